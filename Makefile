@@ -1,0 +1,37 @@
+# `make help` lists the targets. Each folder's build.mk has its rules.
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.SECONDARY:
+.DEFAULT_GOAL := all
+
+include tools/target.mk
+include deps/build.mk
+include libjitunwind/build.mk
+-include agent/build.mk
+-include bench/build.mk
+-include fuzz/build.mk
+-include tests/build.mk
+
+.PHONY: all setup demo test lint clean help
+
+all: library dropin agent ## Build TARGET (this machine's by default) in build/TARGET
+
+setup: ## Install what the build and the tests need
+	@tools/setup
+
+demo: setup ## Profile a sample program on ARM64 .NET, and compare three unwinders on one sample
+	@$(MAKE) -s -j$(JOBS) TARGET=aarch64-gnu demo-programs
+	@bench/demo/run
+
+test: setup ## Build every target, then run the linters and every test
+	@tests/run
+
+lint: ## Run the formatters' checks, the linters and the type checker
+	@tools/lint
+
+clean: ## Remove everything that was built or downloaded
+	rm -rf build
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
+	@echo "TARGET is one of: $(TARGETS)"

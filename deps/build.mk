@@ -1,0 +1,69 @@
+# Recipes for the dependencies. Only what is used is compiled, and none needs its own dependencies'
+# installs, so most are built from their sources directly.
+DEPS_CC := $(TARGET_CC) -O2 $(CODE_FLAGS) $(DEPS_SANITIZE) -w
+
+.SECONDEXPANSION:
+$(SRC)/%/.ready: deps/sources $$(sort $$(wildcard deps/patches/$$*/*.patch))
+	deps/fetch $* $(@D) $(filter %.patch,$^)
+
+$(SRC)/libunwind-stock/.ready: deps/sources
+	deps/fetch libunwind $(@D)
+
+# $(call dependency,NAME,FILES,FLAGS) sets NAME_OBJECTS.
+define dependency
+$(1)_OBJECTS := $(patsubst %,$(DEPS)/$(1)/%.o,$(2))
+$$($(1)_OBJECTS): $(DEPS)/$(1)/%.o: $(SRC)/$(1)/.ready | $(TOOLCHAIN)
+	@mkdir -p $$(@D)
+	$(DEPS_CC) $(3) -c -o $$@ $(SRC)/$(1)/$$*.c
+endef
+
+$(eval $(call dependency,capstone,cs utils Mapping MCInst MCInstrDesc MCRegisterInfo SStream \
+    $(addprefix arch/AArch64/AArch64,BaseInfo Disassembler InstPrinter Mapping Module) \
+    $(addprefix arch/X86/X86,Disassembler DisassemblerDecoder InstPrinterCommon IntelInstPrinter \
+    Mapping Module),-I$(SRC)/capstone/include -DCAPSTONE_HAS_ARM64 -DCAPSTONE_HAS_X86 \
+    -DCAPSTONE_X86_ATT_DISABLE -DCAPSTONE_STATIC -DNDEBUG -U_FORTIFY_SOURCE))
+
+$(eval $(call dependency,zlib,adler32 crc32 deflate trees zutil inflate inffast inftrees,))
+
+$(eval $(call dependency,protobuf-c,protobuf-c/protobuf-c,-DNDEBUG))
+
+$(eval $(call dependency,libiberty,libiberty/cp-demangle,-I$(SRC)/libiberty/include \
+    -DHAVE_STDLIB_H -DHAVE_STRING_H -DHAVE_LIMITS_H -DHAVE_ALLOCA_H))
+
+$(eval $(call dependency,elfutils,lib/eu-search $(addprefix libelf/,elf_begin elf_end elf_error \
+    elf_version elf_memory elf_readall elf_getdata elf_getscn elf_nextscn elf_strptr elf_compress \
+    elf_getphdrnum elf_getshdrnum elf_getshdrstrndx elf32_getphdr elf64_getphdr elf32_getshdr elf64_getshdr \
+    elf32_fsize elf64_fsize elf32_xlatetom elf64_xlatetom elf32_getchdr elf64_getchdr gelf_fsize \
+    gelf_getchdr gelf_getehdr gelf_getnote gelf_getphdr gelf_getshdr gelf_getsym gelf_xlate \
+    libelf_next_prime),-DHAVE_CONFIG_H -Ideps/elfutils -I$(SRC)/elfutils/lib \
+    -I$(SRC)/elfutils/libelf -I$(SRC)/zlib))
+$(elfutils_OBJECTS): $(SRC)/zlib/.ready deps/elfutils/config.h
+
+# libunwind's DWARF parser alone. Its ARM64 build has columns enough for both architectures, and
+# a remote-only build runs on any host.
+CFI_HEADERS := $(SRC)/libunwind-cfi
+$(CFI_HEADERS)/.ready: $(SRC)/libunwind/.ready
+	@mkdir -p $(@D)/tdep
+	cp $(SRC)/libunwind/include/libunwind-aarch64.h $(@D)/libunwind.h
+	sed 's/@PKG_MAJOR@/1/; s/@PKG_MINOR@/8/; s/@PKG_EXTRA@/1/' \
+	    $(SRC)/libunwind/include/libunwind-common.h.in >$(@D)/libunwind-common.h
+	cp $(SRC)/libunwind/include/tdep-aarch64/libunwind_i.h $(@D)/tdep/
+	touch $@
+
+$(eval $(call dependency,libunwind,$(addprefix src/dwarf/,Gparser Gfde Gpe),-DUNW_REMOTE_ONLY \
+    -DHAVE_ELF_H -DHAVE_LINK_H -DHAVE_ENDIAN_H -DHAVE__BUILTIN_UNREACHABLE -DNDEBUG \
+    -I$(CFI_HEADERS) $(addprefix -I$(SRC)/libunwind/,include include/tdep-aarch64 src)))
+$(libunwind_OBJECTS): $(CFI_HEADERS)/.ready
+
+# Whole installs of libunwind: "libunwind" is patched, and "libunwind-stock" is the peer.
+LIBUNWIND_OPTIONS := --host=$(ARCH)-linux-$(LIBC) --prefix=/ --with-pic \
+    $(addprefix --disable-,shared tests documentation minidebuginfo zlibdebuginfo coredump ptrace \
+    setjmp dependency-tracking cxx-exceptions debug-frame)
+$(DEPS)/install-libunwind/.ready: LIBUNWIND_FLAGS := -DCONFIG_DYN_PROVIDER
+$(DEPS)/install-%/.ready: $(SRC)/%/.ready | $(TOOLCHAIN)
+	rm -rf $(@D)
+	mkdir -p $(@D)/work
+	cd $(@D)/work && { $(CURDIR)/$(SRC)/$*/configure $(LIBUNWIND_OPTIONS) CC="$(TARGET_CC)" \
+	    CFLAGS="-O2 -fno-plt $(LIBUNWIND_FLAGS) $(filter -m% -ffile%,$(CODE_FLAGS))" && \
+	    $(MAKE) install DESTDIR=$(CURDIR)/$(@D); } >log 2>&1 || { tail -n 30 log; exit 1; }
+	touch $@

@@ -1,0 +1,82 @@
+/* Which search to believe. */
+#include "analysis/decoder.h"
+#include "analysis/search.h"
+
+enum { MOST_GUESSED_ENTRIES = 4, LONGEST_PROLOGUE = 32 }; /* instructions */
+
+/* How hard to look for an entry. Most tail jumps are in stubs, which have none and whose rules
+ * cannot be cached, so that search is short. */
+struct effort {
+    uint64_t reach; /* bytes */
+    struct limits limits;
+};
+
+static const struct limits thorough = {8192, true};
+static const struct effort for_function = {32768, {2048, true}};
+static const struct effort for_stub = {512, {128, true}};
+
+/* From the saving of the link register back to the start of its prologue. */
+static uint64_t prologue_start(const struct subject *subject, uint64_t address)
+{
+    uint8_t length = subject->arch->fixed_length;
+    for (int i = 0; length && i < LONGEST_PROLOGUE && address - length >= subject->start; i++) {
+        struct instruction before;
+        if (!decode(subject->arch, subject->code, address - length, &before))
+            break;
+        bool is_probe_loop = before.flow == FLOW_BRANCH && before.displacement < 0;
+        if (before.flow != FLOW_NEXT && !is_probe_loop)
+            break;
+        address -= length;
+    }
+    return address;
+}
+
+/* For code with no known entry, and for funclets that were registered with their method. */
+static enum finding search_from_guessed_entry(const struct subject *subject, struct effort effort,
+                                              struct jitunwind_rule *rule)
+{
+    uint64_t before = subject->position.pc;
+    uint64_t floor = before - subject->start > effort.reach ? before - effort.reach : subject->start;
+    enum finding best = FOUND_NOTHING;
+    for (int i = 0; i < MOST_GUESSED_ENTRIES && best != FOUND_PROOF; i++) {
+        before = subject->arch->previous_prologue(subject->code, before, floor);
+        if (!before)
+            break;
+        struct jitunwind_rule candidate;
+        struct subject guessed = *subject;
+        guessed.start = prologue_start(subject, before);
+        enum finding finding = search_from_entry(&guessed, guessed.start, effort.limits, &candidate);
+        if (finding > best) {
+            best = finding;
+            *rule = candidate;
+            rule->flags |= JITUNWIND_RULE_GUESSED;
+        }
+    }
+    return best;
+}
+
+bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
+{
+    enum finding exit = search_to_exit(subject, thorough, rule);
+    if (exit == FOUND_PROOF)
+        return true;
+
+    struct jitunwind_rule known;
+    struct jitunwind_rule guessed;
+    enum finding from_known =
+        subject->start ? search_from_entry(subject, subject->start, thorough, &known)
+                       : FOUND_NOTHING;
+    if (from_known == FOUND_PROOF) {
+        *rule = known;
+        return true;
+    }
+    enum finding from_guessed = search_from_guessed_entry(
+        subject, exit == FOUND_TAIL ? for_stub : for_function, &guessed);
+    if (exit == FOUND_TAIL && from_guessed != FOUND_PROOF)
+        return true;
+    if (from_guessed != FOUND_NOTHING)
+        *rule = guessed;
+    else if (from_known != FOUND_NOTHING)
+        *rule = known;
+    return exit != FOUND_NOTHING || from_known != FOUND_NOTHING || from_guessed != FOUND_NOTHING;
+}

@@ -1,0 +1,19 @@
+/* Rules from the code itself. These must run on a scratch stack. */
+#pragma once
+
+#include "formats/formats.h"
+
+struct subject {
+    const struct arch *arch;
+    struct reader *code;
+    uint64_t start; /* where the function is entered, or 0 if that is unknown */
+    uint64_t end;   /* 0 if unknown */
+    struct position position;
+};
+
+bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule);
+
+/* Replaces a rule from CFI, and returns true, if the code proves it wrong. The subject is the
+ * FDE's range, which is only known to be entered at its start if starts_at_entry. */
+bool analysis_correct(const struct subject *subject, bool starts_at_entry,
+                      struct jitunwind_rule *rule);

@@ -1,0 +1,83 @@
+/* CFI is not always the truth. Assembly gets it wrong, and some compilers describe only the body
+ * of a function. It is overruled by what the code proves, never by a guess. */
+#include "analysis/search.h"
+#include "formats/rule.h"
+
+enum {
+    NEARBY = 96,             /* instructions: prologues and epilogues are short */
+    WHOLE_FUNCTION = 4096,
+    LARGEST_HAND_WRITTEN = 512, /* bytes; larger functions are believed in their bodies */
+};
+
+static bool same_slot(const struct jitunwind_rule *a, const struct jitunwind_rule *b,
+                      unsigned number)
+{
+    return (a->saved & b->saved & BIT(number)) && a->offsets[number] == b->offsets[number];
+}
+
+/* A value may be both in its register and in its slot, and a frame may have two bases. */
+static bool agree(const struct arch *arch, const struct jitunwind_rule *claim,
+                  const struct jitunwind_rule *proof)
+{
+    if (proof->flags & JITUNWIND_RULE_OUTERMOST)
+        return false;
+    if (proof->flags & JITUNWIND_RULE_RETURN_SAVED &&
+        (!(claim->flags & JITUNWIND_RULE_RETURN_SAVED) ||
+         claim->return_offset != proof->return_offset))
+        return false;
+    if (proof->saved & BIT(arch->fp) && !same_slot(claim, proof, arch->fp))
+        return false;
+    if (claim->cfa_register == proof->cfa_register)
+        return claim->cfa_offset == proof->cfa_offset;
+    if (claim->cfa_register != arch->fp)
+        return true;
+    return same_slot(claim, proof, arch->fp) && claim->cfa_offset == -claim->offsets[arch->fp];
+}
+
+static bool prove_nearby(const struct subject *subject, bool starts_at_entry,
+                         const struct jitunwind_rule *claim, struct jitunwind_rule *proof)
+{
+    const struct arch *arch = subject->arch;
+    enum finding finding = search_to_exit(subject, (struct limits){NEARBY, false}, proof);
+    if (finding == FOUND_PROOF || !starts_at_entry)
+        return finding == FOUND_PROOF;
+    if (rule_has_no_frame(arch, claim)) /* perhaps a prologue that is described at its end */
+        return search_from_entry(subject, subject->start, (struct limits){NEARBY, false}, proof) ==
+               FOUND_PROOF;
+    return finding == FOUND_TAIL && /* perhaps the end of an epilogue that is not described */
+           search_from_entry(subject, subject->start, (struct limits){WHOLE_FUNCTION, true},
+                             proof) == FOUND_PROOF &&
+           rule_has_no_frame(arch, proof);
+}
+
+static bool prove_across_calls(const struct subject *subject, bool starts_at_entry,
+                               const struct jitunwind_rule *claim, struct jitunwind_rule *proof)
+{
+    const struct arch *arch = subject->arch;
+    const struct limits limits = {LARGEST_HAND_WRITTEN / 4, true};
+    if (subject->end - subject->start > LARGEST_HAND_WRITTEN ||
+        search_to_exit(subject, limits, proof) != FOUND_PROOF)
+        return false;
+    if (!arch->call_push || agree(arch, claim, proof))
+        return true;
+    /* Where arguments are pushed, what follows a call that never returns may be at another depth. */
+    struct jitunwind_rule second;
+    return starts_at_entry &&
+           search_from_entry(subject, subject->start, limits, &second) == FOUND_PROOF &&
+           agree(arch, &second, proof) && !agree(arch, claim, &second);
+}
+
+bool analysis_correct(const struct subject *subject, bool starts_at_entry,
+                      struct jitunwind_rule *rule)
+{
+    struct jitunwind_rule proof;
+    if (rule->flags & (JITUNWIND_RULE_OUTERMOST | JITUNWIND_RULE_INDIRECT))
+        return false;
+    bool proven =
+        (subject->position.exact && prove_nearby(subject, starts_at_entry, rule, &proof)) ||
+        prove_across_calls(subject, starts_at_entry, rule, &proof);
+    if (!proven || agree(subject->arch, rule, &proof))
+        return false;
+    *rule = proof;
+    return true;
+}

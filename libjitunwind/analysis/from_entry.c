@@ -1,0 +1,111 @@
+/* The code that has run built the frame, so running it again says where everything is. */
+#include "analysis/search.h"
+#include "formats/rule.h"
+
+struct search {
+    const struct subject *subject;
+    struct jitunwind_rule *rule;
+    enum finding finding;
+};
+
+/* Finds the slot, counted from the entry's SP, that still holds a register's first value. */
+static bool find_slot(const struct arch *arch, const struct machine *machine, unsigned number,
+                      int32_t *slot)
+{
+    struct value sp = machine->registers[arch->sp];
+    for (unsigned i = 0; i < machine->store_count; i++) {
+        const struct store *store = &machine->stores[i];
+        *slot = store->address.number;
+        if (values_equal(store->value, first_value(number)) &&
+            is_offset_from(store->address, arch->sp) &&
+            (!is_offset_from(sp, arch->sp) || *slot >= sp.number))
+            return true;
+    }
+    return false;
+}
+
+/* Another path may have grown the frame, so a frame pointer is the better base. */
+static bool describe_cfa(const struct arch *arch, const struct machine *machine,
+                         struct jitunwind_rule *rule)
+{
+    struct value sp = machine->registers[arch->sp];
+    struct value fp = machine->registers[arch->fp];
+    bool has_record = is_offset_from(fp, arch->sp) &&
+                      values_equal(machine_load(arch, machine, fp), first_value(arch->fp));
+    bool use_fp = has_record || !is_offset_from(sp, arch->sp);
+    struct value base = use_fp ? fp : sp;
+    rule->cfa_register = use_fp ? arch->fp : arch->sp;
+    rule->cfa_offset = arch->call_push - base.number;
+    return is_offset_from(base, arch->sp) && base.number <= 0;
+}
+
+static bool describe_return(const struct arch *arch, const struct machine *machine,
+                            struct jitunwind_rule *rule)
+{
+    int32_t slot;
+    if (arch->call_push)
+        return true;
+    if (find_slot(arch, machine, arch->lr, &slot)) {
+        rule_save_return(rule, slot);
+        return true;
+    }
+    for (int number = arch->lr; number >= 0; number--) {
+        rule->return_register = (uint32_t)number;
+        if (values_equal(machine->registers[number], first_value(arch->lr)))
+            return true;
+    }
+    return false;
+}
+
+static bool describe(const struct arch *arch, const struct machine *machine,
+                     struct jitunwind_rule *rule)
+{
+    rule_at_entry(arch, JITUNWIND_SOURCE_ANALYSIS, rule);
+    for (uint32_t rest = arch->callee_saved; rest; rest &= rest - 1) {
+        unsigned number = lowest_bit(rest);
+        int32_t slot;
+        if (find_slot(arch, machine, number, &slot))
+            rule_save(rule, number, slot - arch->call_push);
+        else if (!values_equal(machine->registers[number], first_value(number)))
+            rule->lost |= BIT(number);
+    }
+    return describe_cfa(arch, machine, rule) && describe_return(arch, machine, rule);
+}
+
+static enum verdict visit(void *argument, const struct path *path,
+                          const struct instruction *instruction)
+{
+    struct search *search = argument;
+    const struct subject *subject = search->subject;
+    struct position position = subject->position;
+    struct jitunwind_rule rule;
+    bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
+    bool switches = is_switch(path, instruction);
+    bool arrived = position.exact ? path->address == position.pc
+                                  : calls && path->address + instruction->length == position.pc;
+    bool hints = (calls || switches) && search->finding == FOUND_NOTHING;
+    if ((arrived || hints) && describe(subject->arch, &path->machine, &rule)) {
+        if (!arrived)
+            rule.flags |= JITUNWIND_RULE_GUESSED;
+        search->finding = arrived ? FOUND_PROOF : FOUND_HINT;
+        *search->rule = rule;
+        if (arrived)
+            return SEARCH_ENDS;
+    }
+    bool straddles = position.pc - path->address - 1 < instruction->length - 1U;
+    if (arrived || straddles || !subject_holds(subject, path->address))
+        return PATH_ENDS;
+    if (instruction->flow == FLOW_INDIRECT || instruction->flow == FLOW_SWITCH)
+        return switches && !path->machine.has_popped ? PATH_GOES_ON : PATH_ENDS;
+    return PATH_GOES_ON;
+}
+
+enum finding search_from_entry(const struct subject *subject, uint64_t entry, struct limits limits,
+                               struct jitunwind_rule *rule)
+{
+    struct search search = {subject, rule, FOUND_NOTHING};
+    struct path path;
+    path_start(subject->arch, entry, &path);
+    paths_follow(subject, limits, &path, visit, &search);
+    return search.finding;
+}

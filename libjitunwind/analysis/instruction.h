@@ -1,0 +1,73 @@
+/* An instruction of either architecture, reduced to what can move a frame. */
+#pragma once
+
+#include "arch/arch.h"
+
+enum flow {
+    FLOW_NEXT,
+    FLOW_JUMP,   /* to displacement */
+    FLOW_BRANCH, /* to displacement, or on */
+    FLOW_CALL,
+    FLOW_CALL_INDIRECT,
+    FLOW_RETURN,   /* to via, or to the top of the stack */
+    FLOW_INDIRECT, /* to via, or to a pointer in memory */
+    FLOW_SWITCH,   /* through a table in memory */
+    FLOW_SYSCALL,
+    FLOW_STOP,
+};
+
+enum effect_kind {
+    EFFECT_ADD,      /* target = source + immediate */
+    EFFECT_COMBINE,  /* target = source + index * immediate */
+    EFFECT_CONSTANT, /* target = immediate */
+    EFFECT_INSERT,   /* the 16 bits of target from bit number index = immediate */
+    EFFECT_LOAD,     /* target = *(source + immediate) */
+    EFFECT_STORE,    /* *(source + immediate) = target */
+};
+
+/* Any of the registers may be NO_REGISTER, which reads as unknown and ignores writes. */
+struct effect {
+    uint8_t kind;
+    uint8_t target;
+    uint8_t source;
+    uint8_t index;
+    int32_t immediate;
+};
+
+enum { MOST_EFFECTS = 3, INSERTED_BITS = 16 };
+
+struct instruction {
+    uint8_t length;
+    uint8_t flow;
+    uint8_t via;
+    uint8_t effect_count;
+    uint32_t clobbered;   /* after the effects, these hold something unknown */
+    int32_t displacement; /* from the instruction's own address */
+    struct effect effects[MOST_EFFECTS];
+};
+
+/* From capstone's decoding at address 0, into an instruction that so far does nothing. */
+void lower_arm64(const struct cs_insn *decoded, struct instruction *instruction);
+void lower_x64(const struct cs_insn *decoded, struct instruction *instruction);
+
+static inline void instruction_clobber(struct instruction *instruction, uint8_t number)
+{
+    if (number != NO_REGISTER)
+        instruction->clobbered |= BIT(number);
+}
+
+static inline void instruction_add(struct instruction *instruction, enum effect_kind kind,
+                                   uint8_t target, uint8_t source, int64_t immediate)
+{
+    if (immediate == (int32_t)immediate && instruction->effect_count < MOST_EFFECTS)
+        instruction->effects[instruction->effect_count++] =
+            (struct effect){(uint8_t)kind, target, source, 0, (int32_t)immediate};
+    else if (kind != EFFECT_STORE)
+        instruction_clobber(instruction, target);
+}
+
+/* For EFFECT_COMBINE and EFFECT_INSERT, which stand alone. */
+static inline void instruction_add_indexed(struct instruction *instruction, struct effect effect)
+{
+    instruction->effects[instruction->effect_count++] = effect;
+}

@@ -1,0 +1,221 @@
+/* capstone's access flags are wrong for many ARM64 aliases, so operands go by position. */
+#include "analysis/instruction.h"
+
+#include <capstone/capstone.h>
+
+static uint8_t wide_register(unsigned name)
+{
+    if (name >= ARM64_REG_X0 && name <= ARM64_REG_X28)
+        return (uint8_t)(name - ARM64_REG_X0);
+    if (name == ARM64_REG_FP)
+        return ARM64_FP;
+    if (name == ARM64_REG_LR)
+        return ARM64_LR;
+    return name == ARM64_REG_SP ? ARM64_SP : NO_REGISTER;
+}
+
+static uint8_t wide(const cs_arm64_op *operand)
+{
+    return operand->type == ARM64_OP_REG ? wide_register(operand->reg) : NO_REGISTER;
+}
+
+static uint8_t any_width(const cs_arm64_op *operand)
+{
+    if (operand->type == ARM64_OP_REG && operand->reg >= ARM64_REG_W0 &&
+        operand->reg <= ARM64_REG_W30)
+        return (uint8_t)(operand->reg - ARM64_REG_W0);
+    return wide(operand);
+}
+
+static unsigned left_shift(const cs_arm64_op *operand)
+{
+    return operand->shift.type == ARM64_SFT_LSL ? operand->shift.value : 0;
+}
+
+static int64_t shifted_immediate(const cs_arm64_op *operand)
+{
+    return (int64_t)((uint64_t)operand->imm << left_shift(operand));
+}
+
+static enum flow flow_of(const cs_insn *decoded)
+{
+    arm64_cc condition = decoded->detail->arm64.cc;
+    switch (decoded->id) {
+    case ARM64_INS_B:
+        return condition == ARM64_CC_INVALID || condition >= ARM64_CC_AL ? FLOW_JUMP : FLOW_BRANCH;
+    case ARM64_INS_BC:
+    case ARM64_INS_CBZ:
+    case ARM64_INS_CBNZ:
+    case ARM64_INS_TBZ:
+    case ARM64_INS_TBNZ:
+        return FLOW_BRANCH;
+    case ARM64_INS_BL:
+        return FLOW_CALL;
+    case ARM64_INS_BLR:
+    case ARM64_INS_BLRAA:
+    case ARM64_INS_BLRAAZ:
+    case ARM64_INS_BLRAB:
+    case ARM64_INS_BLRABZ:
+        return FLOW_CALL_INDIRECT;
+    case ARM64_INS_RET:
+    case ARM64_INS_RETAA:
+    case ARM64_INS_RETAB:
+        return FLOW_RETURN;
+    case ARM64_INS_BR:
+    case ARM64_INS_BRAA:
+    case ARM64_INS_BRAAZ:
+    case ARM64_INS_BRAB:
+    case ARM64_INS_BRABZ:
+        return FLOW_INDIRECT;
+    case ARM64_INS_SVC:
+        return FLOW_SYSCALL;
+    case ARM64_INS_BRK:
+    case ARM64_INS_HLT:
+    case ARM64_INS_UDF:
+        return FLOW_STOP;
+    default:
+        return FLOW_NEXT;
+    }
+}
+
+static void lower_flow(const cs_arm64 *detail, struct instruction *instruction)
+{
+    const cs_arm64_op *first = detail->operands;
+    if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH)
+        instruction->displacement = detail->op_count ? (int32_t)first[detail->op_count - 1].imm : 0;
+    else if (instruction->flow == FLOW_SYSCALL)
+        instruction_clobber(instruction, 0);
+    else
+        instruction->via = detail->op_count ? wide(first) : ARM64_LR;
+    if (instruction->flow == FLOW_INDIRECT && instruction->via == ARM64_LR)
+        instruction->flow = FLOW_RETURN;
+}
+
+static void lower_transfers(const cs_insn *decoded, const cs_arm64_op *memory,
+                            struct instruction *instruction)
+{
+    const cs_arm64_op *first = decoded->detail->arm64.operands;
+    unsigned id = decoded->id;
+    bool loads = id == ARM64_INS_LDR || id == ARM64_INS_LDUR || id == ARM64_INS_LDP;
+    bool stores = id == ARM64_INS_STR || id == ARM64_INS_STUR || id == ARM64_INS_STP;
+    uint8_t base = wide_register(memory->mem.base);
+    bool is_plain = memory->mem.index == ARM64_REG_INVALID;
+    for (const cs_arm64_op *operand = first; operand < memory; operand++) {
+        int64_t offset = memory->mem.disp + (operand - first) * WORD_SIZE;
+        /* The first load of a pair must not move the base of the second. */
+        bool moves_base = loads && operand + 1 < memory && wide(operand) == base;
+        if ((loads || stores) && is_plain && wide(operand) != NO_REGISTER && !moves_base)
+            instruction_add(instruction, loads ? EFFECT_LOAD : EFFECT_STORE, wide(operand), base,
+                            offset);
+        else if (!stores && id != ARM64_INS_STLR)
+            instruction_clobber(instruction, any_width(operand));
+    }
+}
+
+static void lower_access(const cs_insn *decoded, const cs_arm64_op *memory,
+                         struct instruction *instruction)
+{
+    const cs_arm64 *detail = &decoded->detail->arm64;
+    uint8_t base = wide_register(memory->mem.base);
+    const cs_arm64_op *after = memory + 1;
+    lower_transfers(decoded, memory, instruction);
+    if (after == detail->operands + detail->op_count) {
+        if (detail->writeback)
+            instruction_add(instruction, EFFECT_ADD, base, base, memory->mem.disp);
+    } else if (after->type == ARM64_OP_IMM) {
+        instruction_add(instruction, EFFECT_ADD, base, base, after->imm);
+    } else {
+        instruction_clobber(instruction, base);
+    }
+}
+
+static bool lower_sum(const cs_arm64 *detail, int sign, struct instruction *instruction)
+{
+    const cs_arm64_op *operands = detail->operands;
+    uint8_t target = wide(&operands[0]);
+    if (detail->op_count != 3 || target == NO_REGISTER)
+        return false;
+    const cs_arm64_op *addend = &operands[2];
+    if (addend->type == ARM64_OP_IMM) {
+        instruction_add(instruction, EFFECT_ADD, target, wide(&operands[1]),
+                        sign * shifted_immediate(addend));
+        return true;
+    }
+    bool scales = addend->shift.type <= ARM64_SFT_LSL && left_shift(addend) < INSERTED_BITS;
+    instruction_add_indexed(instruction,
+                            (struct effect){EFFECT_COMBINE, target, wide(&operands[1]),
+                                            scales ? wide(addend) : NO_REGISTER,
+                                            scales ? sign * (1 << left_shift(addend)) : 0});
+    return true;
+}
+
+static bool lower_move(const cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_arm64_op *operands = decoded->detail->arm64.operands;
+    uint8_t target = any_width(&operands[0]);
+    bool is_wide = wide(&operands[0]) != NO_REGISTER;
+    if (operands[1].type != ARM64_OP_IMM) {
+        instruction_add(instruction, EFFECT_ADD, target, wide(&operands[1]), 0);
+        return is_wide;
+    }
+    if (decoded->id == ARM64_INS_MOVK) {
+        instruction_add_indexed(instruction, (struct effect){EFFECT_INSERT, target, target,
+                                                             (uint8_t)left_shift(&operands[1]),
+                                                             (uint16_t)operands[1].imm});
+        return true;
+    }
+    int64_t value = shifted_immediate(&operands[1]);
+    if (decoded->id == ARM64_INS_MOVN)
+        value = ~value;
+    instruction_add(instruction, EFFECT_CONSTANT, target, NO_REGISTER,
+                    is_wide ? value : (int64_t)(uint32_t)value);
+    return true;
+}
+
+/* Returns false if the first operand gets a value that is not tracked. */
+static bool lower_data(const cs_insn *decoded, struct instruction *instruction)
+{
+    switch (decoded->id) {
+    case ARM64_INS_ADD:
+        return lower_sum(&decoded->detail->arm64, 1, instruction);
+    case ARM64_INS_SUB:
+        return lower_sum(&decoded->detail->arm64, -1, instruction);
+    case ARM64_INS_MOV:
+    case ARM64_INS_MOVZ:
+    case ARM64_INS_MOVN:
+    case ARM64_INS_MOVK:
+        return lower_move(decoded, instruction);
+    case ARM64_INS_CMP:
+    case ARM64_INS_CMN:
+    case ARM64_INS_TST:
+    case ARM64_INS_CCMP:
+    case ARM64_INS_CCMN:
+    /* Every return address is stripped, so signing one changes nothing. */
+    case ARM64_INS_PACIA:
+    case ARM64_INS_PACIB:
+    case ARM64_INS_AUTIA:
+    case ARM64_INS_AUTIB:
+    case ARM64_INS_XPACI:
+        return true;
+    default:
+        return false;
+    }
+}
+
+void lower_arm64(const struct cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_arm64 *detail = &decoded->detail->arm64;
+    instruction->flow = (uint8_t)flow_of(decoded);
+    if (instruction->flow != FLOW_NEXT) {
+        lower_flow(detail, instruction);
+        return;
+    }
+    for (unsigned i = 0; i < detail->op_count; i++) {
+        if (detail->operands[i].type == ARM64_OP_MEM) {
+            lower_access(decoded, &detail->operands[i], instruction);
+            return;
+        }
+    }
+    if (detail->op_count > 0 && !lower_data(decoded, instruction))
+        instruction_clobber(instruction, any_width(&detail->operands[0]));
+}

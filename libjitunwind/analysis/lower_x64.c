@@ -1,0 +1,221 @@
+#include "analysis/instruction.h"
+
+#include <capstone/capstone.h>
+
+static uint8_t wide_register(unsigned name)
+{
+    static const uint16_t names[] = {X86_REG_RAX, X86_REG_RDX, X86_REG_RCX, X86_REG_RBX,
+                                     X86_REG_RSI, X86_REG_RDI, X86_REG_RBP, X86_REG_RSP};
+    if (name >= X86_REG_R8 && name <= X86_REG_R15)
+        return (uint8_t)(X64_R8 + name - X86_REG_R8);
+    for (size_t number = 0; number < sizeof names / sizeof *names; number++) {
+        if (names[number] == name)
+            return (uint8_t)number;
+    }
+    return NO_REGISTER;
+}
+
+static uint8_t any_width_register(unsigned name)
+{
+    static const uint16_t parts[][4] = {
+        {X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
+        {X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+        {X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
+        {X86_REG_EBX, X86_REG_BX, X86_REG_BL, X86_REG_BH},
+        {X86_REG_ESI, X86_REG_SI, X86_REG_SIL, X86_REG_SIL},
+        {X86_REG_EDI, X86_REG_DI, X86_REG_DIL, X86_REG_DIL},
+        {X86_REG_EBP, X86_REG_BP, X86_REG_BPL, X86_REG_BPL},
+        {X86_REG_ESP, X86_REG_SP, X86_REG_SPL, X86_REG_SPL},
+    };
+    if (name >= X86_REG_R8B && name <= X86_REG_R15W) /* three runs of eight */
+        return (uint8_t)(X64_R8 + (name - X86_REG_R8B) % (X64_R15 + 1 - X64_R8));
+    for (size_t number = 0; number < sizeof parts / sizeof *parts; number++) {
+        const uint16_t *part = parts[number];
+        if (name == part[0] || name == part[1] || name == part[2] || name == part[3])
+            return (uint8_t)number;
+    }
+    return wide_register(name);
+}
+
+static uint8_t wide(const cs_x86_op *operand)
+{
+    return operand->type == X86_OP_REG ? wide_register(operand->reg) : NO_REGISTER;
+}
+
+/* The register of an operand that is one register and a displacement. */
+static uint8_t plain_base(const cs_x86_op *operand)
+{
+    bool is_plain = operand->type == X86_OP_MEM && operand->mem.index == X86_REG_INVALID &&
+                    operand->mem.segment == X86_REG_INVALID;
+    return is_plain ? wide_register(operand->mem.base) : NO_REGISTER;
+}
+
+static bool in_group(const cs_insn *decoded, uint8_t group)
+{
+    for (unsigned i = 0; i < decoded->detail->groups_count; i++) {
+        if (decoded->detail->groups[i] == group)
+            return true;
+    }
+    return false;
+}
+
+static enum flow flow_of(const cs_insn *decoded)
+{
+    const cs_x86_op *first = decoded->detail->x86.operands;
+    if (decoded->bytes[0] == 0 && decoded->bytes[1] == 0) /* unused memory, not an addition */
+        return FLOW_STOP;
+    switch (decoded->id) {
+    case X86_INS_JMP:
+        if (first->type == X86_OP_MEM && first->mem.index != X86_REG_INVALID)
+            return FLOW_SWITCH;
+        return first->type == X86_OP_IMM ? FLOW_JUMP : FLOW_INDIRECT;
+    case X86_INS_CALL:
+        return first->type == X86_OP_IMM ? FLOW_CALL : FLOW_CALL_INDIRECT;
+    case X86_INS_RET:
+        return decoded->detail->x86.op_count == 0 ? FLOW_RETURN : FLOW_STOP;
+    case X86_INS_SYSCALL:
+        return FLOW_SYSCALL;
+    case X86_INS_INT3:
+    case X86_INS_HLT:
+    case X86_INS_UD2:
+    case X86_INS_IRETQ:
+    case X86_INS_RETF:
+    case X86_INS_LJMP:
+        return FLOW_STOP;
+    default:
+        return in_group(decoded, X86_GRP_BRANCH_RELATIVE) ? FLOW_BRANCH : FLOW_NEXT;
+    }
+}
+
+static void push(struct instruction *instruction, uint8_t source)
+{
+    instruction_add(instruction, EFFECT_STORE, source, X64_RSP, -WORD_SIZE);
+    instruction_add(instruction, EFFECT_ADD, X64_RSP, X64_RSP, -WORD_SIZE);
+}
+
+static void pop(struct instruction *instruction, uint8_t target)
+{
+    instruction_add(instruction, EFFECT_LOAD, target, X64_RSP, 0);
+    instruction_add(instruction, EFFECT_ADD, X64_RSP, X64_RSP, WORD_SIZE);
+}
+
+static bool lower_move(const cs_x86_op *to, const cs_x86_op *from, struct instruction *instruction)
+{
+    if (to->type == X86_OP_MEM) {
+        instruction_add(instruction, EFFECT_STORE, wide(from), plain_base(to), to->mem.disp);
+    } else if (from->type == X86_OP_IMM && to->size >= sizeof(uint32_t)) {
+        instruction_add(instruction, EFFECT_CONSTANT, any_width_register(to->reg), NO_REGISTER,
+                        to->size == WORD_SIZE ? from->imm : (int64_t)(uint32_t)from->imm);
+    } else if (from->type == X86_OP_IMM && to->reg == X86_REG_AL) {
+        /* musl's thread exit clears eax, then sets al. Only system call numbers depend on it. */
+        instruction_add(instruction, EFFECT_CONSTANT, X64_RAX, NO_REGISTER, (uint8_t)from->imm);
+    } else if (wide(to) == NO_REGISTER) {
+        return false;
+    } else if (from->type == X86_OP_MEM) {
+        instruction_add(instruction, EFFECT_LOAD, wide(to), plain_base(from), from->mem.disp);
+    } else {
+        instruction_add(instruction, EFFECT_ADD, wide(to), wide(from), 0);
+    }
+    return true;
+}
+
+static bool lower_sum(const cs_x86_op *to, const cs_x86_op *addend, int sign,
+                      struct instruction *instruction)
+{
+    if (wide(to) == NO_REGISTER)
+        return false;
+    if (addend->type == X86_OP_IMM)
+        instruction_add(instruction, EFFECT_ADD, wide(to), wide(to),
+                        sign * (int64_t)(int32_t)addend->imm);
+    else
+        instruction_add_indexed(
+            instruction, (struct effect){EFFECT_COMBINE, wide(to), wide(to), wide(addend), sign});
+    return true;
+}
+
+static bool lower_address(const cs_x86_op *to, const cs_x86_op *from,
+                          struct instruction *instruction)
+{
+    if (wide(to) == NO_REGISTER)
+        return false;
+    if (from->mem.index == X86_REG_INVALID)
+        instruction_add(instruction, EFFECT_ADD, wide(to), plain_base(from), from->mem.disp);
+    else
+        instruction_add_indexed(
+            instruction, (struct effect){EFFECT_COMBINE, wide(to), NO_REGISTER, NO_REGISTER, 0});
+    return true;
+}
+
+/* Returns false if what the instruction writes is not tracked. */
+static bool lower_data(const cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_x86_op *operands = decoded->detail->x86.operands;
+    switch (decoded->id) {
+    case X86_INS_PUSH:
+        push(instruction, wide(&operands[0]));
+        return true;
+    case X86_INS_PUSHFQ:
+        push(instruction, NO_REGISTER);
+        return true;
+    case X86_INS_POP:
+        pop(instruction, wide(&operands[0]));
+        return true;
+    case X86_INS_POPFQ:
+        pop(instruction, NO_REGISTER);
+        return true;
+    case X86_INS_LEAVE:
+        instruction_add(instruction, EFFECT_ADD, X64_RSP, X64_RBP, 0);
+        pop(instruction, X64_RBP);
+        return true;
+    case X86_INS_MOV:
+    case X86_INS_MOVABS:
+        return lower_move(&operands[0], &operands[1], instruction);
+    case X86_INS_LEA:
+        return lower_address(&operands[0], &operands[1], instruction);
+    case X86_INS_ADD:
+        return lower_sum(&operands[0], &operands[1], 1, instruction);
+    case X86_INS_SUB:
+        return lower_sum(&operands[0], &operands[1], -1, instruction);
+    case X86_INS_CMP:
+    case X86_INS_TEST:
+    case X86_INS_NOP:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void clobber_outputs(const cs_detail *detail, struct instruction *instruction)
+{
+    for (unsigned i = 0; i < detail->x86.op_count; i++) {
+        const cs_x86_op *operand = &detail->x86.operands[i];
+        if (operand->type == X86_OP_REG && operand->access != CS_AC_READ)
+            instruction_clobber(instruction, any_width_register(operand->reg));
+    }
+    for (unsigned i = 0; i < detail->regs_write_count; i++)
+        instruction_clobber(instruction, any_width_register(detail->regs_write[i]));
+}
+
+void lower_x64(const struct cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_x86_op *first = decoded->detail->x86.operands;
+    instruction->flow = (uint8_t)flow_of(decoded);
+    switch (instruction->flow) {
+    case FLOW_JUMP:
+    case FLOW_BRANCH:
+        instruction->displacement = (int32_t)first->imm;
+        break;
+    case FLOW_INDIRECT:
+        instruction->via = wide(first);
+        break;
+    case FLOW_SYSCALL:
+        instruction->clobbered = BIT(X64_RAX) | BIT(X64_RCX) | BIT(X64_R11);
+        break;
+    case FLOW_NEXT:
+        if (!lower_data(decoded, instruction))
+            clobber_outputs(decoded->detail, instruction);
+        break;
+    default:
+        break;
+    }
+}

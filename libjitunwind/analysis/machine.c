@@ -1,0 +1,137 @@
+#include "analysis/machine.h"
+
+#include "formats/rule.h"
+
+static const struct value unknown;
+
+void machine_start(const struct arch *arch, struct machine *machine)
+{
+    *machine = (struct machine){0};
+    unsigned count = arch->call_push ? X64_RETURN_COLUMN : REGISTER_COUNT;
+    for (unsigned number = 0; number < count; number++)
+        machine->registers[number] = first_value(number);
+}
+
+static void clobber(struct machine *machine, uint32_t mask)
+{
+    for (; mask; mask &= mask - 1)
+        machine->registers[lowest_bit(mask)] = unknown;
+}
+
+void machine_call(const struct arch *arch, struct machine *machine)
+{
+    if (!machine->has_called)
+        machine->call_sp = machine->registers[arch->sp];
+    machine->has_called = true;
+    machine->has_popped = false;
+    clobber(machine, ~(arch->callee_saved | BIT(arch->sp)));
+}
+
+static struct value plus(struct value value, int64_t amount)
+{
+    if (amount == 0)
+        return value;
+    int64_t sum = value.number + amount;
+    if ((value.kind != VALUE_OFFSET && value.kind != VALUE_CONSTANT) || !offset_is_sane(sum))
+        return unknown;
+    return (struct value){value.kind, value.base, (int32_t)sum};
+}
+
+static struct value combine(struct value source, struct value index, int32_t scale)
+{
+    if (index.kind == VALUE_CONSTANT)
+        return plus(source, (int64_t)index.number * scale);
+    return (struct value){.kind = VALUE_COMPUTED};
+}
+
+static struct value insert(struct value value, unsigned position, int32_t bits)
+{
+    uint64_t others = (uint64_t)(int64_t)value.number & ~((uint64_t)UINT16_MAX << position);
+    int64_t result = (int64_t)(others | (uint64_t)bits << position);
+    if (value.kind != VALUE_CONSTANT || result != (int32_t)result)
+        return unknown;
+    return (struct value){VALUE_CONSTANT, 0, (int32_t)result};
+}
+
+static bool is_stack_address(const struct arch *arch, struct value address)
+{
+    return is_offset_from(address, arch->sp) || is_offset_from(address, arch->fp);
+}
+
+struct value machine_load(const struct arch *arch, const struct machine *machine,
+                          struct value address)
+{
+    if (address.kind != VALUE_OFFSET)
+        return unknown;
+    for (unsigned i = 0; i < machine->store_count; i++) {
+        if (values_equal(machine->stores[i].address, address))
+            return machine->stores[i].value;
+    }
+    /* What lies below the first stack pointer was put there on the way. */
+    if (address.base == arch->sp && address.number < 0)
+        return unknown;
+    return (struct value){VALUE_LOADED, address.base, address.number};
+}
+
+/* Whether a value can be part of the caller's state. */
+static bool matters(const struct arch *arch, struct value value)
+{
+    return value.kind == VALUE_OFFSET && value.number == 0 &&
+           (value.base == arch->lr || (BIT(value.base) & arch->callee_saved));
+}
+
+static void store(const struct arch *arch, struct machine *machine, struct value address,
+                  struct value value)
+{
+    if (!is_stack_address(arch, address))
+        return;
+    unsigned place = 0;
+    while (place < machine->store_count && !values_equal(machine->stores[place].address, address))
+        place++;
+    if (place == MOST_STORES) {
+        for (place = 0; place < MOST_STORES && matters(arch, machine->stores[place].value);)
+            place++;
+        if (place == MOST_STORES || !matters(arch, value))
+            return;
+    }
+    if (place == machine->store_count)
+        machine->store_count++;
+    machine->stores[place] = (struct store){address, value};
+}
+
+static struct value result_of(const struct arch *arch, const struct machine *machine,
+                              struct effect effect)
+{
+    struct value source = machine_register(machine, effect.source);
+    switch (effect.kind) {
+    case EFFECT_ADD:
+        return plus(source, effect.immediate);
+    case EFFECT_COMBINE:
+        return combine(source, machine_register(machine, effect.index), effect.immediate);
+    case EFFECT_CONSTANT:
+        return (struct value){VALUE_CONSTANT, 0, effect.immediate};
+    case EFFECT_INSERT:
+        return insert(source, effect.index, effect.immediate);
+    default:
+        return machine_load(arch, machine, plus(source, effect.immediate));
+    }
+}
+
+void machine_execute(const struct arch *arch, struct machine *machine,
+                     const struct instruction *instruction)
+{
+    struct value before = machine->registers[arch->sp];
+    for (unsigned i = 0; i < instruction->effect_count; i++) {
+        struct effect effect = instruction->effects[i];
+        if (effect.kind == EFFECT_STORE)
+            store(arch, machine, plus(machine_register(machine, effect.source), effect.immediate),
+                  machine_register(machine, effect.target));
+        else if (effect.target != NO_REGISTER)
+            machine->registers[effect.target] = result_of(arch, machine, effect);
+    }
+    clobber(machine, instruction->clobbered);
+    struct value after = machine->registers[arch->sp];
+    if (!values_equal(before, after))
+        machine->has_popped = after.kind == VALUE_OFFSET &&
+                              (!is_offset_from(before, after.base) || after.number > before.number);
+}

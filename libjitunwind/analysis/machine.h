@@ -1,0 +1,64 @@
+/* Running instructions symbolically: each value is put in terms of the registers and the stack as
+ * they were where the run began. */
+#pragma once
+
+#include "analysis/instruction.h"
+
+enum value_kind {
+    VALUE_UNKNOWN,
+    VALUE_CONSTANT,
+    VALUE_OFFSET,   /* base's first value + number */
+    VALUE_LOADED,   /* what first lay at that address */
+    VALUE_COMPUTED, /* an unknown sum of two registers, as a jump table's target is */
+};
+
+struct value {
+    uint8_t kind;
+    uint8_t base;
+    int32_t number;
+};
+
+struct store {
+    struct value address;
+    struct value value;
+};
+
+enum { MOST_STORES = 20 };
+
+struct machine {
+    struct value registers[REGISTER_COUNT];
+    struct store stores[MOST_STORES];
+    uint8_t store_count;
+    bool has_called;
+    bool has_popped;      /* the stack pointer last moved up, and no call came after */
+    struct value call_sp; /* at the first call */
+};
+
+void machine_start(const struct arch *arch, struct machine *machine);
+/* A call's effect on the caller. */
+void machine_call(const struct arch *arch, struct machine *machine);
+/* Everything but the instruction's flow. */
+void machine_execute(const struct arch *arch, struct machine *machine,
+                     const struct instruction *instruction);
+struct value machine_load(const struct arch *arch, const struct machine *machine,
+                          struct value address);
+
+static inline struct value first_value(unsigned number)
+{
+    return (struct value){VALUE_OFFSET, (uint8_t)number, 0};
+}
+
+static inline bool values_equal(struct value a, struct value b)
+{
+    return a.kind == b.kind && a.base == b.base && a.number == b.number;
+}
+
+static inline bool is_offset_from(struct value value, unsigned base)
+{
+    return value.kind == VALUE_OFFSET && value.base == base;
+}
+
+static inline struct value machine_register(const struct machine *machine, uint8_t number)
+{
+    return number == NO_REGISTER ? (struct value){0} : machine->registers[number];
+}

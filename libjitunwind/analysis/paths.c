@@ -1,0 +1,160 @@
+#include "analysis/paths.h"
+
+#include "analysis/decoder.h"
+#include "os/scratch.h"
+
+#include <string.h>
+
+enum {
+    MOST_WAITING = 256,
+    SEEN_BITS = 12,
+    SEEN_SIZE = 1 << SEEN_BITS,
+    MOST_SEEN = SEEN_SIZE * 3 / 4,
+    LONGEST_PROBE_LOOP = 32, /* bytes */
+    LONG_AGO = 1 << 16,
+};
+
+struct frontier {
+    unsigned first;
+    unsigned count;
+    unsigned seen_count;
+    uint32_t seen[SEEN_SIZE];
+    struct path waiting[MOST_WAITING]; /* a ring, used from both ends */
+};
+
+_Static_assert(DECODER_SIZE + sizeof(struct frontier) <= SCRATCH_DATA_SIZE, "it must fit");
+
+void path_start(const struct arch *arch, uint64_t address, struct path *path)
+{
+    path->address = address;
+    path->since_indirect_call = LONG_AGO;
+    machine_start(arch, &path->machine);
+}
+
+/* Paths that meet are told apart only by what decides where the caller is. */
+static bool is_new(const struct arch *arch, struct frontier *frontier, uint64_t address,
+                   const struct machine *machine)
+{
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    struct value sp = machine->registers[arch->sp];
+    uint64_t hash = address * golden_ratio;
+    hash = (hash ^ (uint32_t)sp.number) * golden_ratio;
+    hash = (hash ^ (uint64_t)(sp.kind << 8 | machine_register(machine, arch->lr).kind)) *
+           golden_ratio;
+    uint32_t mark = (uint32_t)(hash >> (32 - SEEN_BITS)) | 1;
+    size_t place = hash >> (64 - SEEN_BITS);
+    for (; frontier->seen[place]; place = (place + 1) % SEEN_SIZE) {
+        if (frontier->seen[place] == mark)
+            return false;
+    }
+    if (frontier->seen_count == MOST_SEEN)
+        return false;
+    frontier->seen_count++;
+    frontier->seen[place] = mark;
+    return true;
+}
+
+static void postpone(struct frontier *frontier, const struct path *path, uint64_t address,
+                     bool until_last)
+{
+    if (frontier->count == MOST_WAITING)
+        return;
+    if (!until_last)
+        frontier->first = (frontier->first + MOST_WAITING - 1) % MOST_WAITING;
+    unsigned place = (frontier->first + (until_last ? frontier->count : 0)) % MOST_WAITING;
+    frontier->waiting[place] = *path;
+    frontier->waiting[place].address = address;
+    frontier->count++;
+}
+
+static bool resume(const struct arch *arch, struct frontier *frontier, struct path *path)
+{
+    while (frontier->count > 0) {
+        const struct path *next = &frontier->waiting[frontier->first];
+        frontier->first = (frontier->first + 1) % MOST_WAITING;
+        frontier->count--;
+        if (is_new(arch, frontier, next->address, &next->machine)) {
+            *path = *next;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A stack probe moves SP a page on each of an unknown number of turns. */
+static bool loop_moves_stack(const struct subject *subject, uint64_t top, uint64_t branch)
+{
+    struct instruction instruction;
+    if (branch - top > LONGEST_PROBE_LOOP)
+        return false;
+    bool moves = false;
+    for (uint64_t address = top; address < branch; address += instruction.length) {
+        if (!decode(subject->arch, subject->code, address, &instruction) ||
+            instruction.flow != FLOW_NEXT)
+            return false;
+        for (unsigned i = 0; i < instruction.effect_count; i++) {
+            struct effect effect = instruction.effects[i];
+            moves |= effect.kind != EFFECT_STORE && effect.target == subject->arch->sp;
+        }
+    }
+    return moves;
+}
+
+/* Runs one instruction, and returns whether the path goes straight on to another. */
+static bool advance(const struct subject *subject, struct limits limits, struct frontier *frontier,
+                    struct path *path, const struct instruction *instruction)
+{
+    const struct arch *arch = subject->arch;
+    uint64_t here = path->address;
+    uint64_t target = jump_target(path, instruction);
+    machine_execute(arch, &path->machine, instruction);
+    path->address += instruction->length;
+    path->since_indirect_call++;
+    bool can_fall = path->address != subject->end;
+
+    switch (instruction->flow) {
+    case FLOW_JUMP:
+        path->address = target;
+        return is_new(arch, frontier, target, &path->machine);
+    case FLOW_BRANCH:
+        if (loop_moves_stack(subject, target, here))
+            path->machine.registers[arch->sp] = (struct value){0};
+        postpone(frontier, path, target, false);
+        return can_fall && is_new(arch, frontier, path->address, &path->machine);
+    case FLOW_CALL:
+    case FLOW_CALL_INDIRECT:
+        machine_call(arch, &path->machine);
+        path->since_indirect_call = instruction->flow == FLOW_CALL ? LONG_AGO : 0;
+        if (limits.cross_calls && can_fall)
+            postpone(frontier, path, path->address, true);
+        return false;
+    case FLOW_INDIRECT:
+    case FLOW_SWITCH:
+        if (can_fall)
+            postpone(frontier, path, path->address, true);
+        return false;
+    case FLOW_RETURN:
+    case FLOW_STOP:
+        return false;
+    default:
+        return can_fall;
+    }
+}
+
+void paths_follow(const struct subject *subject, struct limits limits, struct path *path,
+                  path_visitor *visit, void *argument)
+{
+    struct frontier *frontier = (struct frontier *)((uint8_t *)scratch_data() + DECODER_SIZE);
+    memset(frontier, 0, offsetof(struct frontier, waiting));
+    for (unsigned count = 0; count < limits.instructions; count++) {
+        struct instruction instruction;
+        enum verdict verdict = PATH_ENDS;
+        if (decode(subject->arch, subject->code, path->address, &instruction))
+            verdict = visit(argument, path, &instruction);
+        if (verdict == SEARCH_ENDS)
+            return;
+        if ((verdict == PATH_ENDS || !advance(subject, limits, frontier, path, &instruction)) &&
+            !resume(subject->arch, frontier, path))
+            return;
+    }
+}

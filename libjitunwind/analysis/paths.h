@@ -1,0 +1,47 @@
+/* Following every path from an instruction, those with the fewest calls first: a call may never
+ * return, and then what follows it is some other code. */
+#pragma once
+
+#include "analysis/analysis.h"
+#include "analysis/machine.h"
+
+struct limits {
+    unsigned instructions;
+    bool cross_calls;
+};
+
+struct path {
+    uint64_t address;
+    struct machine machine;
+    unsigned since_indirect_call; /* in instructions */
+};
+
+enum verdict { PATH_GOES_ON, PATH_ENDS, SEARCH_ENDS };
+
+/* Called before each instruction runs. With PATH_GOES_ON, an indirect jump is taken to be a switch
+ * whose first case follows it. */
+typedef enum verdict path_visitor(void *argument, const struct path *path,
+                                  const struct instruction *instruction);
+
+void path_start(const struct arch *arch, uint64_t address, struct path *path);
+
+/* Changes path as it goes. */
+void paths_follow(const struct subject *subject, struct limits limits, struct path *path,
+                  path_visitor *visit, void *argument);
+
+static inline bool subject_holds(const struct subject *subject, uint64_t address)
+{
+    return address >= subject->start && (subject->end == 0 || address < subject->end);
+}
+
+static inline uint64_t jump_target(const struct path *path, const struct instruction *instruction)
+{
+    return path->address + (uint64_t)instruction->displacement;
+}
+
+static inline bool is_switch(const struct path *path, const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_SWITCH ||
+           (instruction->flow == FLOW_INDIRECT &&
+            machine_register(&path->machine, instruction->via).kind == VALUE_COMPUTED);
+}

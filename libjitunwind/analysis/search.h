@@ -1,0 +1,20 @@
+/* The two ways to a rule: from the instruction to the function's exit, and from its entry to the
+ * instruction. */
+#pragma once
+
+#include "analysis/paths.h"
+
+/* In order of strength. */
+enum finding {
+    FOUND_NOTHING,
+    FOUND_HINT, /* a rule that holds if the code is ordinary */
+    FOUND_TAIL, /* a jump out with no frame popped before it: a stub, or the end of an epilogue */
+    FOUND_PROOF,
+};
+
+enum finding search_to_exit(const struct subject *subject, struct limits limits,
+                            struct jitunwind_rule *rule);
+
+/* Where no path reaches the instruction, the hint is the frame at the function's first call. */
+enum finding search_from_entry(const struct subject *subject, uint64_t entry, struct limits limits,
+                               struct jitunwind_rule *rule);

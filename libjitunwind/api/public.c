@@ -1,0 +1,98 @@
+/* The public functions. */
+#include "api/instance.h"
+
+#include <errno.h>
+
+_Atomic(const struct instance *) serving_instance;
+
+/* Asking for the frame's address makes the compiler build a frame record there. */
+#define CALLER(ucontext)                                                                           \
+    {                                                                                              \
+        (ucontext), (uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(),      \
+            *(const uint64_t *)__builtin_frame_address(0), false                                   \
+    }
+
+const char *jitunwind_version(void)
+{
+    const struct instance *instance = instance_get();
+    return instance ? instance->version : JITUNWIND_VERSION;
+}
+
+int jitunwind_register(const struct jitunwind_method *method)
+{
+    return instance_start()->register_method(method);
+}
+
+int jitunwind_register_table(const struct jitunwind_table *table)
+{
+    return instance_start()->register_table(table);
+}
+
+int jitunwind_unregister(const void *code)
+{
+    return instance_start()->unregister(code);
+}
+
+int jitunwind_set_repair_hook(jitunwind_repair_hook *hook, void *argument)
+{
+    return instance_start()->set_repair_hook(hook, argument);
+}
+
+int jitunwind_lookup(const void *address, struct jitunwind_code *code, char *name, size_t name_size)
+{
+    const struct instance *instance = instance_get();
+    return instance ? instance->lookup(address, code, name, name_size) : -ENOENT;
+}
+
+__attribute__((noinline)) int jitunwind_backtrace(const void *ucontext, void **pcs, int max)
+{
+    const struct start start = CALLER(ucontext);
+    const struct instance *instance = instance_get();
+    return instance ? instance->backtrace(&start, 0, pcs, max) : 0;
+}
+
+__attribute__((noinline)) int jitunwind_walk(const struct jitunwind_walk_options *options)
+{
+    const struct start caller = CALLER(NULL);
+    const struct instance *instance = instance_get();
+    return instance ? instance->walk(options, &caller) : JITUNWIND_END_BUSY;
+}
+
+int jitunwind_rule_at(const struct jitunwind_rule_query *query, struct jitunwind_rule *rule)
+{
+    const struct instance *instance = instance_get();
+    return instance ? instance->rule_at(query, rule) : -EAGAIN;
+}
+
+int jitunwind_get_stats(struct jitunwind_stats *stats)
+{
+    const struct instance *instance = instance_get();
+    return instance ? instance->get_stats(stats) : -EAGAIN;
+}
+
+const char *jitunwind_end_name(enum jitunwind_end end)
+{
+    static const char *const names[] = {
+        [JITUNWIND_END_COMPLETE] = "complete",
+        [JITUNWIND_END_TRUNCATED] = "truncated",
+        [JITUNWIND_END_NO_RULE] = "no rule",
+        [JITUNWIND_END_BAD_RETURN] = "bad return address",
+        [JITUNWIND_END_BAD_STACK] = "bad stack",
+        [JITUNWIND_END_UNKNOWN_REGISTER] = "unknown register",
+        [JITUNWIND_END_BUSY] = "busy",
+    };
+    return (size_t)end < sizeof names / sizeof *names ? names[end] : "unknown";
+}
+
+const char *jitunwind_source_name(enum jitunwind_source source)
+{
+    static const char *const names[] = {
+        [JITUNWIND_SOURCE_NONE] = "none",
+        [JITUNWIND_SOURCE_ARM64_XDATA] = "xdata",
+        [JITUNWIND_SOURCE_X64_UNWIND_INFO] = "unwind info",
+        [JITUNWIND_SOURCE_EH_FRAME] = "eh_frame",
+        [JITUNWIND_SOURCE_ANALYSIS] = "analysis",
+        [JITUNWIND_SOURCE_SIGNAL_FRAME] = "signal frame",
+    };
+    return (size_t)source < sizeof names / sizeof *names ? names[source] : "unknown";
+}

@@ -1,0 +1,57 @@
+#include "api/query.h"
+
+#include "api/sized.h"
+#include "formats/formats.h"
+#include "os/scratch.h"
+
+#include <errno.h>
+
+struct request {
+    const struct jitunwind_rule_query *query;
+    struct jitunwind_rule *rule;
+    int result;
+};
+
+static int answer(const struct jitunwind_rule_query *theirs, struct jitunwind_rule *rule)
+{
+    struct jitunwind_rule_query query;
+    struct jitunwind_method method;
+    int error = sized_import(&query, sizeof query, theirs, FIRST_RULE_QUERY_SIZE);
+    if (!error)
+        error = sized_import(&method, sizeof method, query.method, FIRST_METHOD_SIZE);
+    if (error)
+        return error;
+    bool exact = !(query.flags & JITUNWIND_WALK_FROM_RETURN);
+    if ((query.arch != JITUNWIND_ARCH_ARM64 && query.arch != JITUNWIND_ARCH_X64) ||
+        (query.flags & ~(uint32_t)JITUNWIND_WALK_FROM_RETURN) || !rule ||
+        rule->struct_size < FIRST_RULE_SIZE || query.offset - !exact >= method.code_size)
+        return -EINVAL;
+
+    const struct arch *arch = query.arch == JITUNWIND_ARCH_ARM64 ? &arch_arm64 : &arch_x64;
+    uint64_t start = query.code_address ? query.code_address : (uintptr_t)method.code;
+    struct function function;
+    struct reader info;
+    struct reader code;
+    struct jitunwind_rule found;
+    error = format_open(arch, &method, start, &function, &info);
+    if (error)
+        return error;
+    reader_over_bytes(&code, method.code, start, method.code_size);
+    if (!format_rule(&function, &code, (struct position){start + query.offset, exact}, &found))
+        return -ENODATA;
+    sized_export(rule, &found, sizeof found);
+    return 0;
+}
+
+static void serve(void *argument)
+{
+    struct request *request = argument;
+    request->result = answer(request->query, request->rule);
+}
+
+int query_rule_at(const struct jitunwind_rule_query *query, struct jitunwind_rule *rule)
+{
+    struct request request = {query, rule, -EAGAIN};
+    scratch_run(serve, &request);
+    return request.result;
+}

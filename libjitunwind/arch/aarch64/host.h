@@ -1,0 +1,61 @@
+/* The machine that this build runs on: ARM64. */
+#pragma once
+
+#include "arch/arch.h"
+
+#include <signal.h>
+#include <ucontext.h>
+
+#define HOST_ARCH (&arch_arm64)
+#define HOST_CALLEE_SAVED ARM64_CALLEE_SAVED
+#define HOST_ALL_REGISTERS UINT32_MAX
+
+enum {
+    HOST_SP = ARM64_SP,
+    HOST_FP = ARM64_FP,
+    HOST_LR = ARM64_LR,
+    HOST_HAS_LR = 1,
+    HOST_REGISTER_COUNT = REGISTER_COUNT,
+    HOST_RED_ZONE = 0,
+    /* From SP in the sigreturn stub. */
+    HOST_SIGNAL_CONTEXT_OFFSET = sizeof(siginfo_t),
+    HOST_CONTEXT_PC = offsetof(ucontext_t, uc_mcontext.pc),
+};
+
+/* Where a register lies in a ucontext_t. SP follows x30 there, as in DWARF's numbering. */
+static inline size_t host_context_offset(unsigned number)
+{
+    return offsetof(ucontext_t, uc_mcontext.regs) + (size_t)number * WORD_SIZE;
+}
+
+/* Removes a pointer authentication code. XPACLRI does nothing on cores that have none. */
+static inline uint64_t host_strip(uint64_t address)
+{
+    register uint64_t lr __asm__("x30") = address;
+    __asm__("hint #7" : "+r"(lr));
+    return lr;
+}
+
+static inline uint64_t host_thread_pointer(void)
+{
+    uint64_t pointer;
+    __asm__("mrs %0, tpidr_el0" : "=r"(pointer));
+    return pointer;
+}
+
+/* Returns a negative errno on failure, and leaves errno alone. */
+static inline long host_syscall(long number, const uint64_t arguments[6])
+{
+    register long x8 __asm__("x8") = number;
+    register uint64_t x0 __asm__("x0") = arguments[0];
+    register uint64_t x1 __asm__("x1") = arguments[1];
+    register uint64_t x2 __asm__("x2") = arguments[2];
+    register uint64_t x3 __asm__("x3") = arguments[3];
+    register uint64_t x4 __asm__("x4") = arguments[4];
+    register uint64_t x5 __asm__("x5") = arguments[5];
+    __asm__ volatile("svc #0"
+                     : "+r"(x0)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                     : "memory");
+    return (long)x0;
+}

@@ -1,0 +1,81 @@
+/* What differs between instruction sets. Both descriptions are present on every host. */
+#pragma once
+
+#include <jitunwind.h>
+#include <stdbool.h>
+
+enum {
+    WORD_SIZE = 8,
+    STACK_ALIGNMENT = 16,
+    REGISTER_COUNT = JITUNWIND_REGISTER_COUNT,
+    NO_REGISTER = 0xff,
+};
+
+enum x64_register {
+    X64_RAX,
+    X64_RDX,
+    X64_RCX,
+    X64_RBX,
+    X64_RSI,
+    X64_RDI,
+    X64_RBP,
+    X64_RSP,
+    X64_R8,
+    X64_R9,
+    X64_R10,
+    X64_R11,
+    X64_R12,
+    X64_R13,
+    X64_R14,
+    X64_R15,
+    X64_RETURN_COLUMN,
+};
+
+enum arm64_register {
+    ARM64_X8 = 8,
+    ARM64_X19 = 19,
+    ARM64_FP = JITUNWIND_ARM64_FP,
+    ARM64_LR = JITUNWIND_ARM64_LR,
+    ARM64_SP = JITUNWIND_ARM64_SP,
+};
+
+#define BIT(index) (UINT32_C(1) << (index))
+#define ARM64_CALLEE_SAVED (BIT(ARM64_LR) - BIT(ARM64_X19))
+#define X64_CALLEE_SAVED                                                                           \
+    (BIT(X64_RBX) | BIT(X64_RBP) | BIT(X64_R12) | BIT(X64_R13) | BIT(X64_R14) | BIT(X64_R15))
+
+enum call_kind { CALL_NONE, CALL_DIRECT, CALL_INDIRECT };
+
+struct cs_insn;
+struct instruction;
+struct reader;
+
+struct arch {
+    enum jitunwind_arch id;
+    enum jitunwind_format native_format;
+    uint8_t sp;
+    uint8_t fp;
+    uint8_t lr;               /* NO_REGISTER where a call pushes its return address */
+    uint8_t call_push;        /* bytes that a call pushes */
+    uint8_t fixed_length;     /* of every instruction, or 0 */
+    uint8_t syscall_register; /* holds a system call's number */
+    int32_t exit_syscall;     /* ends the calling thread */
+    uint32_t callee_saved;
+    bool red_zone; /* signals leave the words just below SP alone */
+
+    void (*lower)(const struct cs_insn *decoded, struct instruction *instruction);
+    /* The kind of call that ends just before an address. */
+    enum call_kind (*call_before)(struct reader *code, uint64_t address);
+    /* Whether an address is inside the stub that returns from a signal handler. */
+    bool (*is_sigreturn)(struct reader *code, uint64_t address, bool exact);
+    /* The nearest address in [floor, before) that looks like part of a prologue, or 0. */
+    uint64_t (*previous_prologue)(struct reader *code, uint64_t before, uint64_t floor);
+};
+
+extern const struct arch arch_arm64;
+extern const struct arch arch_x64;
+
+static inline unsigned lowest_bit(uint32_t mask)
+{
+    return (unsigned)__builtin_ctz(mask);
+}

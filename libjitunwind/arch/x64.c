@@ -1,0 +1,100 @@
+/* x86-64 encodings that are matched without a disassembler, since they are searched backwards. */
+#include "analysis/instruction.h"
+#include "arch/arch.h"
+#include "arch/x64_encoding.h"
+#include "os/reader.h"
+
+#include <string.h>
+
+enum { SYSCALL_EXIT = 60, SYSCALL_LENGTH = 2, LONGEST_CALL = 7 };
+enum { MOD_NO_DISPLACEMENT, MOD_DISP8, MOD_DISP32, MOD_REGISTER };
+enum { RM_SIB = 4, RM_DISP32 = 5, RM_MASK = 7 };
+
+/* Of an opcode byte with this operand. */
+static size_t instruction_length(uint8_t modrm, uint8_t sib)
+{
+    unsigned mod = modrm >> 6;
+    if (mod == MOD_REGISTER)
+        return 2;
+    bool has_sib = (modrm & RM_MASK) == RM_SIB;
+    size_t length = has_sib ? 3 : 2;
+    if (mod == MOD_DISP8)
+        return length + sizeof(int8_t);
+    if (mod == MOD_DISP32 || ((has_sib ? sib : modrm) & RM_MASK) == RM_DISP32)
+        return length + sizeof(int32_t);
+    return length;
+}
+
+static enum call_kind call_before(struct reader *code, uint64_t address)
+{
+    for (size_t length = 2; length <= LONGEST_CALL; length++) {
+        uint8_t bytes[LONGEST_CALL] = {0};
+        if (!reader_get(code, address - length, bytes, length))
+            break;
+        if (length == REL32_LENGTH && bytes[0] == OPCODE_CALL_REL32)
+            return CALL_DIRECT;
+        if (bytes[0] == OPCODE_GROUP5 && modrm_reg(bytes[1]) == GROUP5_CALL &&
+            instruction_length(bytes[1], bytes[2]) == length)
+            return CALL_INDIRECT;
+    }
+    return CALL_NONE;
+}
+
+static bool is_sigreturn(struct reader *code, uint64_t address, bool exact)
+{
+    /* mov $15, %rax; syscall */
+    static const uint8_t stub[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
+    uint8_t bytes[sizeof stub];
+    if (reader_get(code, address, bytes, sizeof bytes) && memcmp(bytes, stub, sizeof stub) == 0)
+        return true;
+    return exact && reader_get(code, address + SYSCALL_LENGTH - sizeof stub, bytes, sizeof bytes) &&
+           memcmp(bytes, stub, sizeof stub) == 0;
+}
+
+/* Whether the bytes before could be a function's last instruction, or padding. */
+static bool follows_function(const uint8_t *at)
+{
+    return at[-1] == OPCODE_RET || at[-1] == OPCODE_INT3 || at[-1] == OPCODE_NOP || at[-1] == 0 ||
+           at[-REL8_LENGTH] == OPCODE_JMP_REL8 || at[-REL32_LENGTH] == OPCODE_JMP_REL32 ||
+           at[-REL32_LENGTH] == OPCODE_CALL_REL32 || at[-2] == OPCODE_GROUP5;
+}
+
+static bool opens_frame(const uint8_t *at)
+{
+    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    const uint8_t *opcode = at[0] == (OPCODE_REX | REX_B) ? at + 1 : at;
+    if ((*opcode & ~OPCODE_REGISTER_MASK) == OPCODE_PUSH)
+        return true;
+    if (at[0] == (OPCODE_REX | REX_W) && at[2] == MODRM_SUB_RSP)
+        return at[1] == OPCODE_ARITHMETIC_IMM8 || at[1] == OPCODE_ARITHMETIC_IMM32;
+    return memcmp(at, endbr64, sizeof endbr64) == 0;
+}
+
+static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t floor)
+{
+    for (uint64_t address = before - 1; address > floor; address--) {
+        uint8_t bytes[REL32_LENGTH + 4];
+        if (!reader_get(code, address - REL32_LENGTH, bytes, sizeof bytes))
+            break;
+        if (opens_frame(bytes + REL32_LENGTH) && follows_function(bytes + REL32_LENGTH))
+            return address;
+    }
+    return 0;
+}
+
+const struct arch arch_x64 = {
+    .id = JITUNWIND_ARCH_X64,
+    .native_format = JITUNWIND_X64_UNWIND_INFO,
+    .sp = X64_RSP,
+    .fp = X64_RBP,
+    .lr = NO_REGISTER,
+    .call_push = WORD_SIZE,
+    .syscall_register = X64_RAX,
+    .exit_syscall = SYSCALL_EXIT,
+    .callee_saved = X64_CALLEE_SAVED,
+    .red_zone = true,
+    .lower = lower_x64,
+    .call_before = call_before,
+    .is_sigreturn = is_sigreturn,
+    .previous_prologue = previous_prologue,
+};

@@ -1,0 +1,109 @@
+/* Loads are relaxed, since writers hold a lock. Stores are releases, for the readers. */
+#include "control/index.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum { LARGE_RANGE = 1 << 16 };
+
+typedef _Atomic(struct record *) link;
+
+static struct record *follow(link *from)
+{
+    return atomic_load_explicit(from, memory_order_relaxed);
+}
+
+static void publish(link *at, struct record *record)
+{
+    atomic_store_explicit(at, record, memory_order_release);
+}
+
+/* The link to the first record in a granule that ends after an address. */
+static link *link_reaching(link *cell, uint64_t address)
+{
+    while (follow(cell) && record_end(follow(cell)) <= address)
+        cell = &follow(cell)->next;
+    return cell;
+}
+
+struct span {
+    enum index_kind kind;
+    uint64_t first;
+    uint64_t last;
+};
+
+static struct span span_in(enum index_kind kind, const struct record *record)
+{
+    unsigned bits = index_granule_bits(kind);
+    return (struct span){kind, record->start >> bits, (record_end(record) - 1) >> bits};
+}
+
+static struct span own_span(const struct record *record)
+{
+    return span_in(record->size < LARGE_RANGE ? INDEX_SMALL : INDEX_LARGE, record);
+}
+
+static bool overlaps(enum index_kind kind, const struct record *record)
+{
+    struct span span = span_in(kind, record);
+    for (uint64_t granule = span.first; granule <= span.last; granule++) {
+        link *cell = index_cell(kind, granule);
+        if (!cell) {
+            granule |= RADIX_FANOUT - 1; /* the whole leaf is absent */
+            continue;
+        }
+        const struct record *other = follow(link_reaching(cell, record->start));
+        if (other && other->start < record_end(record))
+            return true;
+    }
+    return false;
+}
+
+static bool make_leaf(enum index_kind kind, uint64_t number)
+{
+    _Atomic(struct index_branch *) *to_branch =
+        &registry_indexes[kind].branches[number >> RADIX_BITS];
+    struct index_branch *branch = atomic_load_explicit(to_branch, memory_order_relaxed);
+    if (!branch) {
+        branch = calloc(1, sizeof *branch);
+        if (!branch)
+            return false;
+        atomic_store_explicit(to_branch, branch, memory_order_release);
+    }
+    _Atomic(struct index_leaf *) *to_leaf = &branch->leaves[number % RADIX_FANOUT];
+    if (atomic_load_explicit(to_leaf, memory_order_relaxed))
+        return true;
+    struct index_leaf *leaf = calloc(1, sizeof *leaf);
+    atomic_store_explicit(to_leaf, leaf, memory_order_release);
+    return leaf != NULL;
+}
+
+/* The link that holds, or would hold, a record in one of its granules. */
+static link *place_in(struct span span, uint64_t granule, const struct record *record)
+{
+    return link_reaching(index_cell(span.kind, granule), record->start);
+}
+
+int index_insert(struct record *record)
+{
+    if (overlaps(INDEX_SMALL, record) || overlaps(INDEX_LARGE, record))
+        return -EEXIST;
+    struct span span = own_span(record);
+    for (uint64_t leaf = span.first >> RADIX_BITS; leaf <= span.last >> RADIX_BITS; leaf++) {
+        if (!make_leaf(span.kind, leaf))
+            return -ENOMEM;
+    }
+    atomic_init(&record->next, follow(place_in(span, span.last, record)));
+    for (uint64_t granule = span.first; granule <= span.last; granule++)
+        publish(place_in(span, granule, record), record);
+    return 0;
+}
+
+void index_remove(const struct record *record)
+{
+    struct span span = own_span(record);
+    for (uint64_t granule = span.first; granule <= span.last; granule++) {
+        link *place = place_in(span, granule, record);
+        publish(place, granule == span.last ? follow(&follow(place)->next) : NULL);
+    }
+}

@@ -1,0 +1,110 @@
+/* At load: finding an earlier copy of the library, or becoming the one that serves. */
+#include "api/instance.h"
+
+#include "api/query.h"
+#include "api/stats.h"
+#include "control/register.h"
+#include "control/setup.h"
+#include "registry/registry.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <pthread.h>
+#include <string.h>
+
+#define NOTE_NAME "jitunwind"
+
+/* The note's content is the distance from itself to serving_instance. */
+__asm__(".pushsection .note.jitunwind, \"a\", %note\n"
+        ".balign 4\n"
+        ".long 10, 4, 1\n"
+        ".asciz \"" NOTE_NAME "\"\n"
+        ".balign 4\n"
+        ".long serving_instance - .\n"
+        ".popsection");
+
+struct note {
+    Elf64_Nhdr header;
+    char name[12];
+    int32_t distance;
+};
+
+static const struct instance own_instance = {
+    .struct_size = sizeof own_instance,
+    .version = JITUNWIND_VERSION,
+    .register_method = register_method,
+    .register_table = register_table,
+    .unregister = register_remove,
+    .set_repair_hook = register_repair_hook,
+    .lookup = registry_lookup,
+    .backtrace = walk_backtrace,
+    .walk = walk_frames,
+    .single_step = walk_single_step,
+    .rule_at = query_rule_at,
+    .get_stats = stats_get,
+};
+
+/* Notes are aligned to four bytes, so ours is found without parsing the others. */
+__attribute__((no_sanitize("address"))) static const struct instance *
+instance_in_notes(const uint8_t *notes, size_t size)
+{
+    for (size_t offset = 0; offset + sizeof(struct note) <= size; offset += sizeof(uint32_t)) {
+        const struct note *note = (const struct note *)(notes + offset);
+        if (note->header.n_namesz == sizeof NOTE_NAME && note->header.n_type == 1 &&
+            note->header.n_descsz == sizeof note->distance &&
+            strncmp(note->name, NOTE_NAME, sizeof NOTE_NAME) == 0) {
+            const _Atomic(const struct instance *) *serving =
+                (const void *)((const uint8_t *)&note->distance + note->distance);
+            return atomic_load_explicit(serving, memory_order_acquire); /* see instance_get */
+        }
+    }
+    return NULL;
+}
+
+static int search_object(struct dl_phdr_info *object, size_t size, void *argument)
+{
+    const struct instance **found = argument;
+    (void)size;
+    for (unsigned i = 0; i < object->dlpi_phnum && !*found; i++) {
+        const Elf64_Phdr *header = &object->dlpi_phdr[i];
+        if (header->p_type == PT_NOTE)
+            *found =
+                instance_in_notes(memory_at(object->dlpi_addr + header->p_vaddr), header->p_filesz);
+    }
+    return *found != NULL;
+}
+
+/* Later copies keep pointers to this one, so it must outlive a dlclose. */
+static void pin_self(void)
+{
+    Dl_info self;
+    if (dladdr(&own_instance, &self) && self.dli_fname &&
+        !dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
+        (void)dlerror(); /* the program itself, which needs no pin */
+}
+
+static void choose_instance(void)
+{
+    const struct instance *instance = NULL;
+    dl_iterate_phdr(search_object, &instance);
+    if (!instance) {
+        pin_self();
+        setup_process();
+        instance = &own_instance;
+    }
+    atomic_store_explicit(&serving_instance, instance, memory_order_release); /* see instance_get */
+}
+
+const struct instance *instance_start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!instance_get())
+        pthread_once(&once, choose_instance);
+    return instance_get();
+}
+
+/* Before the constructors of a program that links the library statically. */
+__attribute__((constructor(101))) static void start_at_load(void)
+{
+    instance_start();
+}

@@ -1,0 +1,181 @@
+#include "control/register.h"
+
+#include "api/sized.h"
+#include "api/stats.h"
+#include "control/index.h"
+#include "formats/formats.h"
+#include "formats/table.h"
+#include "host.h"
+#include "registry/readers.h"
+#include "walk/cache.h"
+#include "walk/step.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { READER_POLL_NANOSECONDS = 50000 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Removed records that readers may still hold, oldest first. */
+static struct record *retired;
+static struct record **retired_tail = &retired;
+
+void register_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+void register_unlock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+static int64_t record_bytes(const struct record *record)
+{
+    const char *name = record_name(record);
+    return name + strlen(name) + 1 - (const char *)record;
+}
+
+static void free_retired(void)
+{
+    while (retired && readers_have_left(retired->retired_epoch)) {
+        struct record *record = retired;
+        retired = record->next_retired;
+        stats_add(STAT_RECORD_BYTES, -record_bytes(record));
+        free(record);
+    }
+    if (!retired)
+        retired_tail = &retired;
+}
+
+static bool range_is_possible(const void *code, size_t size)
+{
+    const uint64_t limit = UINT64_C(1) << ADDRESS_BITS;
+    return code && size > 0 && size <= UINT32_MAX && (uintptr_t)code <= limit - size;
+}
+
+/* Publishes a copy of the header, followed by the info and the name. */
+static int add(const struct record *header, const void *info, size_t info_size, const char *name)
+{
+    if (!name)
+        name = "";
+    size_t name_size = strlen(name) + 1;
+    struct record *record = malloc(sizeof *record + info_size + name_size);
+    if (!record)
+        return -ENOMEM;
+    memcpy(record, header, sizeof *record);
+    if (info_size > 0)
+        memcpy(record->data, info, info_size);
+    memcpy(record->data + info_size, name, name_size);
+
+    register_lock();
+    int error = index_insert(record);
+    if (!error) {
+        /* The range may have been cached as part of a native module. */
+        cache_invalidate(record->start, record->size);
+        stats_add(record->is_table ? STAT_TABLES : STAT_METHODS, 1);
+        stats_add(STAT_RECORD_BYTES, record_bytes(record));
+    }
+    free_retired();
+    register_unlock();
+    if (error)
+        free(record);
+    return error;
+}
+
+int register_method(const struct jitunwind_method *method)
+{
+    struct jitunwind_method given;
+    int error = sized_import(&given, sizeof given, method, FIRST_METHOD_SIZE);
+    if (error)
+        return error;
+    if (!range_is_possible(given.code, given.code_size))
+        return -EINVAL;
+    struct function function;
+    struct reader info;
+    error = format_open(HOST_ARCH, &given, (uintptr_t)given.code, &function, &info);
+    if (error)
+        return error;
+    const struct record header = {.start = function.start,
+                                  .size = (uint32_t)given.code_size,
+                                  .info_size = (uint32_t)info.size,
+                                  .info_address = function.info_address,
+                                  .base = given.base,
+                                  .cookie = given.cookie,
+                                  .format = (uint8_t)given.format};
+    return add(&header, given.info, info.size, given.name);
+}
+
+int register_table(const struct jitunwind_table *table)
+{
+    struct jitunwind_table given;
+    int error = sized_import(&given, sizeof given, table, FIRST_TABLE_SIZE);
+    if (error)
+        return error;
+    if (!range_is_possible(given.code, given.code_size))
+        return -EINVAL;
+    error = table_validate(HOST_ARCH, &given);
+    if (error)
+        return error;
+    const struct record header = {.start = (uintptr_t)given.code,
+                                  .size = (uint32_t)given.code_size,
+                                  .info_size = (uint32_t)given.entry_count,
+                                  .info_address = (uintptr_t)given.entries,
+                                  .base = given.base,
+                                  .cookie = given.cookie,
+                                  .format = (uint8_t)given.format,
+                                  .is_table = true};
+    return add(&header, NULL, 0, given.name);
+}
+
+int register_remove(const void *code)
+{
+    register_lock();
+    struct record *record = (struct record *)registry_find((uintptr_t)code);
+    if (!record || record->start != (uintptr_t)code) {
+        register_unlock();
+        return -ENOENT;
+    }
+    index_remove(record);
+    cache_invalidate(record->start, record->size);
+    bool borrowed = record->is_table;
+    uint64_t epoch = readers_close_epoch();
+    record->retired_epoch = epoch;
+    *retired_tail = record;
+    retired_tail = &record->next_retired;
+    stats_add(borrowed ? STAT_TABLES : STAT_METHODS, -1);
+    free_retired();
+    register_unlock();
+
+    while (borrowed && !readers_have_left(epoch))
+        nanosleep(&(struct timespec){.tv_nsec = READER_POLL_NANOSECONDS}, NULL);
+    return 0;
+}
+
+int register_repair_hook(jitunwind_repair_hook *function, void *argument)
+{
+    /* Never freed, since walks call hooks without being readers. */
+    static struct repair_hook *every_hook;
+    int error = 0;
+    struct repair_hook *hook = NULL;
+
+    register_lock();
+    if (function && atomic_load_explicit(&repair_hook, memory_order_relaxed)) { /* under the lock */
+        error = -EBUSY;
+    } else if (function) {
+        hook = malloc(sizeof *hook);
+        if (hook) {
+            *hook = (struct repair_hook){function, argument, every_hook};
+            every_hook = hook;
+        } else {
+            error = -ENOMEM;
+        }
+    }
+    if (!error) /* Release: walks see the hook filled in. */
+        atomic_store_explicit(&repair_hook, hook, memory_order_release);
+    register_unlock();
+    return error;
+}

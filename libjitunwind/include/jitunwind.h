@@ -1,0 +1,273 @@
+/* jitunwind: a stack unwinder for JIT code. SPDX-License-Identifier: MIT
+ *
+ * Conventions
+ * - No initialisation call comes first, and every call may be made from any thread.
+ * - "Signal-safe" calls take no lock, allocate nothing, use no file descriptor, never call the
+ *   loader, are re-entrant and preserve errno. A walk needs about 1 KiB of the caller's stack.
+ * - Failures are negative errno values, and a call that fails changes nothing.
+ * - A struct that starts with struct_size can grow. Zero it and set struct_size to its sizeof.
+ *   One that is larger than this library knows gets -E2BIG unless the excess is zero.
+ * - Registers go by their DWARF numbers, and are bits in masks.
+ * - However many copies of the library a process holds, it has one registry.
+ */
+#ifndef JITUNWIND_H
+#define JITUNWIND_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define JITUNWIND_VERSION "0.1.0"
+#define JITUNWIND_API __attribute__((visibility("default")))
+
+/* The version of the copy that serves this process. Signal-safe. */
+JITUNWIND_API const char *jitunwind_version(void);
+
+/* ---- Registering code ---- */
+
+enum jitunwind_format {
+    JITUNWIND_ANALYZE,         /* no information: analyse the code */
+    JITUNWIND_ARM64_XDATA,     /* one .xdata record, whose length is code_size */
+    JITUNWIND_X64_UNWIND_INFO, /* one UNWIND_INFO, followed by any that it chains to */
+    JITUNWIND_EH_FRAME,        /* CIEs and FDEs; code that they leave out is analysed */
+};
+
+/* One range of code, entered at its first byte. Register a method's funclets and fragments one by
+ * one, with the same cookie. */
+struct jitunwind_method {
+    size_t struct_size;
+    const void *code;
+    size_t code_size; /* under 4 GiB, and ending below 2^48 */
+    enum jitunwind_format format;
+    const void *info; /* copied */
+    size_t info_size;
+    uint64_t info_address; /* where pc-relative info was meant to lie; 0 means at info */
+    uint64_t base;         /* what RVAs in info count from, if it has any */
+    const char *name;      /* optional, copied */
+    uint64_t cookie;       /* the owner's, returned with each frame */
+    uint32_t flags;        /* none is defined; unknown bits are refused */
+};
+
+/* Many functions, described by a sorted table of RUNTIME_FUNCTION entries as in a PE image:
+ * {begin, unwind data} for ARM64 and {begin, end, unwind data} for x64, all 32-bit RVAs.
+ * Code between entries is analysed. With JITUNWIND_ANALYZE there are no entries. */
+struct jitunwind_table {
+    size_t struct_size;
+    const void *code;
+    size_t code_size;
+    enum jitunwind_format format;
+    const void *entries; /* borrowed until jitunwind_unregister returns, as is the unwind data */
+    size_t entry_count;
+    uint64_t base;    /* what the RVAs count from */
+    const char *name; /* optional, copied */
+    uint64_t cookie;
+    uint32_t flags; /* none is defined */
+};
+
+/* Return 0, or:
+ *   -EBADMSG  the information is malformed, or does not describe the code
+ *   -EEXIST   the range overlaps one that is registered
+ *   -ENOTSUP  the format is another architecture's
+ *   -EINVAL   a null pointer, an empty or impossible range, an unknown format or flag
+ *   -ENOMEM
+ * Not signal-safe. They never wait for a walk. */
+JITUNWIND_API int jitunwind_register(const struct jitunwind_method *method);
+JITUNWIND_API int jitunwind_register_table(const struct jitunwind_table *table);
+
+/* Removes the method or table that starts at code, which may then be unmapped or reused at once.
+ * Returns 0 or -ENOENT. Not signal-safe. For a table, it waits for walks that are reading one. */
+JITUNWIND_API int jitunwind_unregister(const void *code);
+
+struct jitunwind_code {
+    size_t struct_size;
+    uint64_t start; /* the registered range */
+    uint64_t size;
+    uint64_t cookie;
+    size_t name_length; /* the whole name's, whatever was copied */
+};
+
+/* Finds the registration that holds an address; subtract one from a return address first.
+ * Copies as much of the name as fits, terminated. Either of code and name may be NULL.
+ * Returns 0, -ENOENT, or -EAGAIN if too many other calls are under way. Signal-safe. */
+JITUNWIND_API int jitunwind_lookup(const void *address, struct jitunwind_code *code, char *name,
+                                   size_t name_size);
+
+/* ---- Walking ---- */
+
+/* Stores the interrupted PC, then return addresses, and returns their count. ucontext is a signal
+ * handler's third argument, or NULL to start at the caller. Signal-safe, whatever the registers
+ * hold. It gives the same addresses as jitunwind_walk, faster, but not the reason for ending. */
+JITUNWIND_API int jitunwind_backtrace(const void *ucontext, void **pcs, int max);
+
+enum jitunwind_source {
+    JITUNWIND_SOURCE_NONE,
+    JITUNWIND_SOURCE_ARM64_XDATA,
+    JITUNWIND_SOURCE_X64_UNWIND_INFO,
+    JITUNWIND_SOURCE_EH_FRAME,
+    JITUNWIND_SOURCE_ANALYSIS,
+    JITUNWIND_SOURCE_SIGNAL_FRAME,
+};
+
+enum jitunwind_frame_flags {
+    JITUNWIND_FRAME_EXACT_PC = 1 << 0,   /* pc was interrupted; otherwise it is a return address */
+    JITUNWIND_FRAME_GUESSED = 1 << 1,    /* the step to here was a guess, and pc follows a call */
+    JITUNWIND_FRAME_REPAIRED = 1 << 2,   /* pc came from the repair hook */
+    JITUNWIND_FRAME_REGISTERED = 1 << 3, /* pc is in registered code, so cookie is set */
+};
+
+struct jitunwind_frame {
+    size_t struct_size; /* set by the library */
+    uint64_t pc;
+    uint64_t sp;
+    uint64_t function; /* where the function, funclet or fragment starts, or 0 if unknown */
+    uint64_t cookie;
+    enum jitunwind_source source; /* what gave the rule at pc */
+    uint32_t flags;
+};
+
+/* Why a walk ended. Later versions may add reasons. */
+enum jitunwind_end {
+    JITUNWIND_END_COMPLETE,         /* it reached the thread's entry */
+    JITUNWIND_END_TRUNCATED,        /* max_frames was reached, or on_frame asked to stop */
+    JITUNWIND_END_NO_RULE,          /* nothing says where the last frame's caller is */
+    JITUNWIND_END_BAD_RETURN,       /* the next return address does not follow a call */
+    JITUNWIND_END_BAD_STACK,        /* the stack is unreadable, or the next frame is not above */
+    JITUNWIND_END_UNKNOWN_REGISTER, /* the rule needs a register whose value is not known */
+    JITUNWIND_END_BUSY,             /* too many other walks were looking for rules */
+};
+
+enum jitunwind_register {
+    JITUNWIND_ARM64_FP = 29,
+    JITUNWIND_ARM64_LR = 30,
+    JITUNWIND_ARM64_SP = 31,
+    JITUNWIND_X64_RBP = 6,
+    JITUNWIND_X64_RSP = 7,
+    JITUNWIND_REGISTER_COUNT = 32,
+};
+
+struct jitunwind_registers {
+    uint64_t pc;
+    uint64_t known; /* must include the stack pointer */
+    uint64_t value[JITUNWIND_REGISTER_COUNT];
+};
+
+enum jitunwind_walk_flags {
+    JITUNWIND_WALK_FROM_RETURN = 1 << 0, /* the first pc is a return address */
+};
+
+struct jitunwind_walk_options {
+    size_t struct_size;
+    /* Where to start: at most one of these. With neither, the walk starts at the caller. */
+    const void *ucontext;
+    const struct jitunwind_registers *registers;
+    /* Optional. Reads a word of the stack, which may be a copy; returns 0 on success.
+     * Code is always that of this process. */
+    int (*read)(void *argument, uint64_t address, uint64_t *value);
+    /* Called for each frame, innermost first; returns 0 to go on. */
+    int (*on_frame)(void *argument, const struct jitunwind_frame *frame);
+    void *argument;
+    uint32_t max_frames; /* 0 means 65,536 */
+    uint32_t flags;
+};
+
+/* Returns an enum jitunwind_end, or -EINVAL. Signal-safe if the callbacks are. */
+JITUNWIND_API int jitunwind_walk(const struct jitunwind_walk_options *options);
+
+/* Short static names, such as "no rule" and "analysis". Signal-safe. */
+JITUNWIND_API const char *jitunwind_end_name(enum jitunwind_end end);
+JITUNWIND_API const char *jitunwind_source_name(enum jitunwind_source source);
+
+/* ---- Repairing return addresses ---- */
+
+struct jitunwind_return {
+    size_t struct_size; /* set by the library */
+    uint64_t slot;      /* where value was read, or 0 if it was in a register */
+    uint64_t callee_pc; /* the frame that would return there */
+    uint64_t value;     /* the hook may change these two */
+    uint64_t sp;        /* the stack pointer after the return */
+};
+
+/* Returns non-zero if it repaired the address. It runs inside walks, so it must be signal-safe. */
+typedef int jitunwind_repair_hook(void *argument, struct jitunwind_return *address);
+
+/* Some runtimes swap a return address for a trampoline's. Every kind of walk, libunwind's too,
+ * offers the hook each return address that follows no call or lies at the edge of a native
+ * function. NULL removes the hook, but does not wait for calls in progress.
+ * Returns 0, -EBUSY if there is a hook already, or -ENOMEM. Not signal-safe. */
+JITUNWIND_API int jitunwind_set_repair_hook(jitunwind_repair_hook *hook, void *argument);
+
+/* ---- Rules ---- */
+
+enum jitunwind_arch {
+    JITUNWIND_ARCH_ARM64 = 1,
+    JITUNWIND_ARCH_X64,
+};
+
+enum jitunwind_rule_flags {
+    JITUNWIND_RULE_RETURN_SAVED = 1 << 0,
+    JITUNWIND_RULE_INDIRECT = 1 << 1,  /* as in a frame that realigns the stack */
+    JITUNWIND_RULE_SIGNAL = 1 << 2,    /* the caller was interrupted; comes with INDIRECT */
+    JITUNWIND_RULE_OUTERMOST = 1 << 3, /* there is no caller, and the other fields mean nothing */
+    JITUNWIND_RULE_GUESSED = 1 << 4,   /* the code does not prove it */
+    JITUNWIND_RULE_TAIL_JUMP = 1 << 5, /* guessed from a jump; a stub may have pushed arguments */
+};
+
+/* Where the caller's registers are, at one instruction:
+ *   base = the value of cfa_register
+ *   cfa  = INDIRECT ? *(base + cfa_offset) : base + cfa_offset        the caller's stack pointer
+ *   pc   = RETURN_SAVED ? *((SIGNAL ? base : cfa) + return_offset) : the value of return_register
+ *   r    = *((INDIRECT ? base : cfa) + offsets[r])                    for each r in saved
+ * Callee-saved registers that are neither saved nor lost are unchanged. On ARM64, pc may carry a
+ * pointer authentication code. */
+struct jitunwind_rule {
+    size_t struct_size;
+    enum jitunwind_source source;
+    uint32_t flags;
+    uint32_t cfa_register;
+    int32_t cfa_offset;
+    uint32_t return_register;
+    int32_t return_offset;
+    uint32_t saved;
+    uint32_t lost;
+    int32_t offsets[JITUNWIND_REGISTER_COUNT];
+};
+
+struct jitunwind_rule_query {
+    size_t struct_size;
+    enum jitunwind_arch arch;              /* either, on any host */
+    const struct jitunwind_method *method; /* code points to the bytes; nothing is registered */
+    uint64_t code_address;                 /* where the code was meant to lie; 0 means at code */
+    size_t offset;                         /* of an instruction, from the start of the code */
+    uint32_t flags;                        /* JITUNWIND_WALK_FROM_RETURN: offset follows a call */
+};
+
+/* Returns 0, -ENODATA if no rule can be found there, -EAGAIN if too many other calls are under way,
+ * or an error of jitunwind_register. Reads nothing but code and info. Signal-safe. */
+JITUNWIND_API int jitunwind_rule_at(const struct jitunwind_rule_query *query,
+                                    struct jitunwind_rule *rule);
+
+/* ---- Statistics ---- */
+
+struct jitunwind_stats {
+    size_t struct_size;
+    uint64_t methods; /* registered now */
+    uint64_t tables;
+    uint64_t record_bytes;    /* their records, with those that wait to be freed */
+    uint64_t cache_misses;    /* rules worked out, in all */
+    uint64_t uncached_rules;  /* of those, in code that may change without notice */
+    uint64_t analysed_rules;  /* of those, by analysis */
+    uint64_t corrected_rules; /* of those, where the code contradicted its own CFI */
+    uint64_t busy_walks;
+};
+
+/* Returns 0 or -EINVAL. Signal-safe. */
+JITUNWIND_API int jitunwind_get_stats(struct jitunwind_stats *stats);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

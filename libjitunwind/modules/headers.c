@@ -1,0 +1,53 @@
+/* Reading an object's program headers. */
+#include "modules/module.h"
+
+enum { MOST_HEADERS = 128, MOST_NOTES = 16, NOTE_ALIGNMENT = 4 };
+
+static uint64_t padded(uint32_t size)
+{
+    return ((uint64_t)size + NOTE_ALIGNMENT - 1) & -(uint64_t)NOTE_ALIGNMENT;
+}
+
+static void find_identity(struct reader *memory, struct range notes, struct identity *identity)
+{
+    uint64_t at = notes.start;
+    Elf64_Nhdr note;
+    for (int i = 0; i < MOST_NOTES && range_holds(notes, at + sizeof note); i++) {
+        if (!reader_get(memory, at, &note, sizeof note))
+            return;
+        uint64_t content = at + sizeof note + padded(note.n_namesz);
+        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU" &&
+            note.n_descsz >= sizeof identity->word &&
+            reader_get(memory, content, &identity->word, sizeof identity->word))
+            identity->address = content;
+        at = content + padded(note.n_descsz);
+    }
+}
+
+static bool get_header(struct reader *memory, uint64_t headers, unsigned index, Elf64_Phdr *header)
+{
+    return index < MOST_HEADERS &&
+           reader_get(memory, headers + index * sizeof *header, header, sizeof *header);
+}
+
+bool module_parse(struct reader *memory, uint64_t bias, uint64_t headers, unsigned count,
+                  uint64_t address, struct module *module)
+{
+    Elf64_Phdr header;
+    *module = (struct module){0};
+    for (unsigned i = 0; i < count && get_header(memory, headers, i, &header); i++) {
+        struct range segment = {bias + header.p_vaddr, header.p_filesz};
+        if (header.p_type == PT_LOAD && (header.p_flags & PF_X) && range_holds(segment, address))
+            module->code = segment;
+        else if (header.p_type == PT_GNU_EH_FRAME)
+            module->eh_frame_hdr = segment.start;
+        else if (header.p_type == PT_NOTE)
+            find_identity(memory, segment, &module->identity);
+    }
+    for (unsigned i = 0; i < count && get_header(memory, headers, i, &header); i++) {
+        struct range segment = {bias + header.p_vaddr, header.p_filesz};
+        if (header.p_type == PT_LOAD && range_holds(segment, module->eh_frame_hdr))
+            module->info = segment;
+    }
+    return module->code.size > 0;
+}

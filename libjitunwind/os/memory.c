@@ -1,0 +1,54 @@
+#include "os/memory.h"
+
+#include "host.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+enum { INVALID_HOW = -1, KERNEL_SIGSET_SIZE = 8 };
+
+/* Relaxed: a thread that misses the news is refused once more. */
+static atomic_bool copy_refused;
+
+/* The kernel reads the set before it looks at `how`, so the error tells whether it could. */
+static bool page_is_readable(uint64_t page)
+{
+    const uint64_t arguments[6] = {(uint64_t)INVALID_HOW, page, 0, KERNEL_SIGSET_SIZE};
+    return host_syscall(SYS_rt_sigprocmask, arguments) == -EINVAL;
+}
+
+/* Unlike the kernel's copy, this can lose a race with munmap. The volatile keeps it from becoming
+ * a call to memcpy, which sanitizers intercept. */
+__attribute__((no_sanitize("address", "thread"))) static bool
+probe_and_copy(uint64_t address, uint8_t *buffer, size_t size)
+{
+    for (uint64_t page = address & -(uint64_t)MEMORY_PAGE; page < address + size;
+         page += MEMORY_PAGE) {
+        if (!page_is_readable(page))
+            return false;
+    }
+    const volatile uint8_t *source = memory_at(address);
+    for (size_t i = 0; i < size; i++)
+        buffer[i] = source[i];
+    return true;
+}
+
+bool memory_read_checked(uint64_t address, void *buffer, size_t size)
+{
+    if (address < MEMORY_PAGE || address + size < address)
+        return false;
+    if (!atomic_load_explicit(&copy_refused, memory_order_relaxed)) {
+        const struct iovec local = {buffer, size};
+        const struct iovec remote = {(void *)(uintptr_t)address, size};
+        /* By thread id, since the process id names no memory once the main thread has exited. */
+        uint64_t self = (uint64_t)host_syscall(SYS_gettid, (const uint64_t[6]){0});
+        const uint64_t arguments[6] = {self, (uintptr_t)&local, 1, (uintptr_t)&remote, 1};
+        long copied = host_syscall(SYS_process_vm_readv, arguments);
+        if (copied >= 0 || copied == -EFAULT || copied == -ENOMEM)
+            return copied == (long)size;
+        atomic_store_explicit(&copy_refused, true, memory_order_relaxed);
+    }
+    return probe_and_copy(address, buffer, size);
+}

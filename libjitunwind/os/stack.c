@@ -1,0 +1,60 @@
+#include "os/stack.h"
+
+#include <sys/syscall.h>
+
+enum {
+    /* Bounds the work of one walk. A deeper stack is learned over several. */
+    MOST_PROBES = 256,
+    /* An address further below the top than this is taken to be on some other stack. */
+    LARGEST_STACK = 1 << 30,
+    /* Start-up code aligns SP, and a loader that is run as a command drops an argument. */
+    ARGUMENT_SEARCH_WORDS = 4,
+};
+
+struct process process;
+
+static uint64_t first_word(void)
+{
+    const uint64_t none[6] = {0};
+    uint64_t word = 0;
+    if (host_syscall(SYS_gettid, none) == host_syscall(SYS_getpid, none))
+        word = STACK_OF_FIRST_THREAD;
+    return word | (stack_top(word) & -(uint64_t)MEMORY_PAGE);
+}
+
+uint64_t stack_learn(uint64_t wanted)
+{
+    uint64_t word = libc_thread_word();
+    if (word == 0)
+        word = first_word();
+    if (stack_top(word) - wanted <= LARGEST_STACK) {
+        for (int i = 0; i < MOST_PROBES && !(word & STACK_BOTTOM_FOUND); i++) {
+            uint64_t low = word & -(uint64_t)MEMORY_PAGE;
+            uint8_t byte;
+            if (low <= wanted)
+                break;
+            if (memory_read_checked(low - 1, &byte, sizeof byte))
+                word -= MEMORY_PAGE;
+            else if (word & STACK_OF_FIRST_THREAD) /* this one grows on demand */
+                break;
+            else
+                word |= STACK_BOTTOM_FOUND;
+        }
+    }
+    /* A nested signal may have stored a word meanwhile. Either one is true. */
+    libc_set_thread_word(word);
+    return word;
+}
+
+bool stack_is_initial(uint64_t sp)
+{
+    uint64_t words[ARGUMENT_SEARCH_WORDS];
+    if (!memory_read_checked(sp, words, sizeof words))
+        return false;
+    for (int i = 1; i < ARGUMENT_SEARCH_WORDS; i++) {
+        /* argc, then argv[0] */
+        if (words[i] == process.program_name && words[i - 1] - 1 < INT32_MAX)
+            return true;
+    }
+    return false;
+}

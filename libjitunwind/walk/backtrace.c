@@ -1,0 +1,168 @@
+/* The fast walk. It tracks PC, SP and FP through compact rules, and hands a frame that has none to
+ * a cursor. If that is not enough either, a cursor walks the whole stack again. */
+#include "walk/cache.h"
+#include "walk/compact.h"
+#include "walk/walk.h"
+
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+struct trace {
+    uint64_t pc; /* the next to store, once it is known to be a return address */
+    uint64_t sp;
+    uint64_t fp;
+    void **next;
+    void **end;
+};
+
+static ALWAYS_INLINE void store(struct trace *trace, uint64_t pc)
+{
+    *trace->next++ = (void *)(uintptr_t)pc;
+}
+
+/* SP is on the thread's stack and only rises, so the top is the one bound to check.
+ * Returns false, and changes nothing, if the rule reads nothing or would leave the stack. */
+static ALWAYS_INLINE bool pop_frame(struct trace *trace, uint64_t rule, uint64_t last_record)
+{
+    uint64_t slot;
+    if ((rule & COMPACT_OTHER) == COMPACT_RECORD) {
+        if (UNLIKELY(trace->fp < trace->sp || trace->fp > last_record))
+            return false;
+        slot = trace->fp + WORD_SIZE;
+        trace->fp = memory_word(trace->fp);
+    } else {
+        slot = trace->sp + compact_below(rule);
+        if (UNLIKELY((rule & COMPACT_OTHER) != COMPACT_STACK || slot > last_record))
+            return false;
+        uint64_t saved = memory_word(slot - compact_link(rule));
+        trace->fp = compact_link(rule) ? saved : trace->fp;
+    }
+    trace->pc = host_strip(memory_word(slot));
+    trace->sp = slot + compact_above(rule);
+    return true;
+}
+
+/* Returns true if the walk is over. There must be room for one more address. */
+static ALWAYS_INLINE bool follow_returns(struct trace *trace, struct stack_bounds bounds)
+{
+    uint64_t last_record = bounds.high - (uint64_t)2 * WORD_SIZE;
+    if (UNLIKELY(!stack_holds_word(bounds, trace->sp)))
+        return false;
+    do {
+        uint64_t pc = trace->pc;
+        uint64_t rule = slots_get(&cache_compact[false], pc);
+        if (UNLIKELY(!pop_frame(trace, rule, last_record))) {
+            if ((rule & PAYLOAD_MASK) != COMPACT_END)
+                return false;
+            store(trace, pc);
+            return true;
+        }
+        store(trace, pc);
+    } while (trace->next != trace->end);
+    return true;
+}
+
+static ALWAYS_INLINE bool leave_interrupted(struct trace *trace, const void *context,
+                                            struct stack_bounds bounds)
+{
+    uint64_t rule = slots_get(&cache_compact[true], trace->pc);
+    if (HOST_HAS_LR && (rule & COMPACT_END) == COMPACT_OTHER) {
+        trace->pc = host_strip(context_word(context, host_context_offset(HOST_LR)));
+        trace->sp += compact_above(rule);
+        return true;
+    }
+    return stack_holds_word(bounds, trace->sp) &&
+           pop_frame(trace, rule, bounds.high - (uint64_t)2 * WORD_SIZE);
+}
+
+/* Goes on from a frame that is located and already stored, to the end of the walk. */
+static int follow_cursor(struct cursor *cursor, struct trace *trace, bool may_hurry)
+{
+    while (trace->next != trace->end) {
+        int result = cursor_step(cursor);
+        if (result != STEPPED)
+            return result;
+        struct trace hurried = {cursor->pc, cursor->value[HOST_SP], 0, trace->next, trace->end};
+        if (may_hurry && !cursor_is_exact(cursor) && !cursor->site.identity.address &&
+            cursor_get(cursor, HOST_FP, &hurried.fp)) {
+            bool is_over = follow_returns(&hurried, cursor->bounds);
+            if (hurried.next != trace->next) {
+                *trace = hurried;
+                return is_over ? JITUNWIND_END_COMPLETE : STEPPED;
+            }
+        }
+        store(trace, cursor->pc);
+    }
+    return JITUNWIND_END_TRUNCATED;
+}
+
+/* Returns false if the result depends on more than compact rules keep track of. */
+static bool take_over(struct cursor *cursor, struct trace *trace)
+{
+    int result = STEPPED;
+    while (result == STEPPED) {
+        cursor->pc = trace->pc;
+        cursor->flags = 0;
+        cursor->known = BIT(HOST_SP) | BIT(HOST_FP);
+        cursor->in_memory = 0;
+        cursor->value[HOST_SP] = trace->sp;
+        cursor->value[HOST_FP] = trace->fp;
+        if (cursor_locate(cursor) != STEPPED || !site_is_plain_return(&cursor->site))
+            return false;
+        store(trace, trace->pc);
+        result = follow_cursor(cursor, trace, true);
+    }
+    return result != JITUNWIND_END_UNKNOWN_REGISTER;
+}
+
+static int from_start(struct cursor *cursor, const struct start *start, int skip,
+                      struct trace *trace, bool may_hurry)
+{
+    cursor_load(cursor, start);
+    if (!skip)
+        store(trace, cursor->pc);
+    int result = cursor_locate_loosely(cursor);
+    return result == STEPPED ? follow_cursor(cursor, trace, may_hurry) : result;
+}
+
+/* Out of line, so that a warm walk has no cursor on its stack. */
+static __attribute__((noinline)) int finish(const struct start *start, int skip, void **pcs,
+                                            struct trace *trace)
+{
+    struct cursor cursor;
+    int result = STEPPED;
+    if (trace->next == pcs)
+        result = from_start(&cursor, start, skip, trace, true);
+    else
+        cursor_prepare(&cursor, trace->sp);
+    if (result == STEPPED && !take_over(&cursor, trace)) {
+        trace->next = pcs;
+        from_start(&cursor, start, skip, trace, false);
+    }
+    return (int)(trace->next - pcs);
+}
+
+int walk_backtrace(const struct start *start, int skip, void **pcs, int max)
+{
+    if (max <= 0 || !pcs)
+        return 0;
+    const void *context = start->context;
+    struct trace trace = {host_strip(start->pc), start->sp, start->fp, pcs, pcs + max};
+    if (context) {
+        trace.pc = context_word(context, HOST_CONTEXT_PC);
+        trace.sp = context_word(context, host_context_offset(HOST_SP));
+        trace.fp = context_word(context, host_context_offset(HOST_FP));
+    }
+    struct stack_bounds bounds = stack_bounds(trace.sp);
+    bool is_at_return = !context || start->is_return;
+    if (!is_at_return && max > 1 && !skip) {
+        uint64_t pc = trace.pc;
+        is_at_return = leave_interrupted(&trace, context, bounds);
+        if (is_at_return)
+            store(&trace, pc);
+    }
+    if (is_at_return && !skip && follow_returns(&trace, bounds))
+        return (int)(trace.next - pcs);
+    struct trace rest = trace;
+    return finish(start, skip, pcs, &rest);
+}

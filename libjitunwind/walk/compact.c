@@ -1,0 +1,53 @@
+#include "walk/compact.h"
+
+#include "walk/slots.h"
+
+_Static_assert(ABOVE_SHIFT + ABOVE_BITS == PAYLOAD_BITS, "the fields fill a payload");
+
+static bool put(uint32_t *payload, int32_t bytes, unsigned shift, unsigned bits)
+{
+    uint32_t words = (uint32_t)bytes / WORD_SIZE;
+    *payload |= words % BIT(bits) << shift;
+    return bytes >= 0 && bytes % WORD_SIZE == 0 && words < BIT(bits);
+}
+
+static uint32_t from_leaf(const struct site *site)
+{
+    uint32_t payload = COMPACT_OTHER;
+    bool fits = HOST_HAS_LR && site->return_register == HOST_LR && site->cfa_register == HOST_SP &&
+                !(site->saved & BIT(HOST_FP)) &&
+                put(&payload, site->cfa_offset, ABOVE_SHIFT, ABOVE_BITS);
+    return fits ? payload : 0;
+}
+
+static uint32_t from_frame(const struct site *site)
+{
+    bool saves_fp = site->saved & BIT(HOST_FP);
+    int fp_index = __builtin_popcount(site->saved & (BIT(HOST_FP) - 1));
+    int32_t above = -site->return_offset;
+    int32_t below = site->cfa_offset - above;
+    int32_t link = saves_fp ? site->return_offset - site->slots[fp_index] : 0;
+    uint32_t payload = 0;
+    if (above <= 0 || (!HOST_HAS_LR && above != WORD_SIZE) || (saves_fp && link <= 0) ||
+        link > below || !put(&payload, above, ABOVE_SHIFT, ABOVE_BITS))
+        return 0;
+    if (site->cfa_register == HOST_FP)
+        return below == WORD_SIZE && link == WORD_SIZE ? payload | COMPACT_RECORD : 0;
+    bool fits = site->cfa_register == HOST_SP && put(&payload, below, BELOW_SHIFT, BELOW_BITS) &&
+                put(&payload, link, LINK_SHIFT, LINK_BITS);
+    return fits ? payload | COMPACT_STACK : 0;
+}
+
+uint32_t compact_from_site(const struct site *site, bool exact)
+{
+    if (!site->source || site->identity.address || (site->rule_flags & JITUNWIND_RULE_INDIRECT) ||
+        (!exact && !site_is_plain_return(site)))
+        return 0;
+    if (site->rule_flags & JITUNWIND_RULE_OUTERMOST)
+        return COMPACT_END;
+    if (site->lost & BIT(HOST_FP))
+        return 0;
+    if (site->rule_flags & JITUNWIND_RULE_RETURN_SAVED)
+        return from_frame(site);
+    return exact ? from_leaf(site) : 0;
+}

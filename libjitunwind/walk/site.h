@@ -1,0 +1,41 @@
+/* Everything that a walk needs to know about one position in this process's code. */
+#pragma once
+
+#include "formats/formats.h"
+#include "host.h"
+#include "modules/module.h"
+
+enum site_flags {
+    SITE_REGISTERED = 1 << 0,
+    SITE_FOLLOWS_CALL = 1 << 1,
+    SITE_AT_EDGE = 1 << 2, /* as a return address, it may be the start of the next function */
+};
+
+enum { SITE_SLOTS = __builtin_popcount(HOST_CALLEE_SAVED) };
+
+/* The rule's fields are those of struct jitunwind_rule. With no source there is no rule. */
+struct site {
+    uint64_t function;
+    uint64_t cookie;
+    struct identity identity; /* set if the code can be unloaded */
+    int32_t cfa_offset;
+    int32_t return_offset;
+    uint32_t saved;
+    uint32_t lost;
+    int32_t slots[SITE_SLOTS]; /* the offsets of the saved registers, lowest number first */
+    uint8_t source;
+    uint8_t rule_flags;
+    uint8_t cfa_register;
+    uint8_t return_register;
+    uint8_t flags;
+};
+
+/* Whether it needs no second look as a return address. */
+static inline bool site_is_plain_return(const struct site *site)
+{
+    return (site->flags & (SITE_FOLLOWS_CALL | SITE_AT_EDGE)) == SITE_FOLLOWS_CALL ||
+           (site->rule_flags & JITUNWIND_RULE_SIGNAL);
+}
+
+/* Works a site out, and caches it. Returns false if every scratch stack is taken. */
+bool site_resolve(struct position position, struct site *site);

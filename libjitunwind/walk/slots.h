@@ -1,0 +1,51 @@
+/* A lock-free map from an address to 30 bits. Key and payload share a word, so a reader needs one
+ * load. Neighbouring addresses have neighbouring sets, so a range is cheap to clear. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    SET_BITS = 14,
+    SET_COUNT = 1 << SET_BITS,
+    SET_WAYS = 4,
+    PAYLOAD_BITS = 30,
+    PAYLOAD_MASK = (1 << PAYLOAD_BITS) - 1,
+    /* A payload with none of these bits is no entry: the slot is empty, or reserved. */
+    PAYLOAD_PRESENT = 3,
+};
+
+struct slots {
+    _Alignas(64) _Atomic uint64_t sets[SET_COUNT][SET_WAYS];
+};
+
+static inline unsigned slots_set(uint64_t address)
+{
+    return (address ^ address >> SET_BITS) % SET_COUNT;
+}
+
+/* Only the low PAYLOAD_BITS of the result are the payload. Relaxed: it needs no other memory. */
+static inline uint64_t slots_get(const struct slots *slots, uint64_t address)
+{
+    const _Atomic uint64_t *set = slots->sets[slots_set(address)];
+#pragma GCC unroll 4
+    for (int way = 0; way < SET_WAYS; way++) {
+        uint64_t slot = atomic_load_explicit(&set[way], memory_order_relaxed);
+        if (__builtin_expect(slot >> PAYLOAD_BITS == address >> SET_BITS, 1))
+            return slot;
+    }
+    return 0;
+}
+
+struct reservation {
+    _Atomic uint64_t *slot;
+    uint64_t mark;
+};
+
+/* Takes a slot for an address. No two reservations under way may have the same ticket. */
+struct reservation slots_reserve(struct slots *slots, uint64_t address, uint32_t ticket);
+/* Does nothing if the slot has been cleared or taken meanwhile. A zero payload gives it back. */
+void slots_commit(struct reservation reservation, uint32_t payload);
+/* Clears the entries and reservations of the addresses from first to last. */
+void slots_clear(struct slots *slots, uint64_t first, uint64_t last);

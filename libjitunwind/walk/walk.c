@@ -1,0 +1,99 @@
+#include "walk/walk.h"
+
+#include "api/sized.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum { DEFAULT_MOST_FRAMES = 1 << 16 };
+
+static bool load_registers(struct cursor *cursor, const struct jitunwind_registers *registers,
+                           bool is_return)
+{
+    cursor->pc = is_return ? host_strip(registers->pc) : registers->pc;
+    cursor->flags = is_return ? 0 : JITUNWIND_FRAME_EXACT_PC;
+    cursor->known = (uint32_t)registers->known & HOST_ALL_REGISTERS;
+    if (is_return && HOST_HAS_LR)
+        cursor->known &= ~BIT(HOST_LR);
+    memcpy(cursor->value, registers->value, sizeof cursor->value);
+    if (!(cursor->known & BIT(HOST_SP)))
+        return false;
+    cursor_prepare(cursor, cursor->value[HOST_SP]);
+    return true;
+}
+
+static bool load(struct cursor *cursor, const struct jitunwind_walk_options *options,
+                 const struct start *caller)
+{
+    bool is_return = options->flags & JITUNWIND_WALK_FROM_RETURN;
+    if (options->registers)
+        return !options->ucontext && load_registers(cursor, options->registers, is_return);
+    const struct start given = {.context = options->ucontext, .is_return = is_return};
+    cursor_load(cursor, options->ucontext ? &given : caller);
+    return true;
+}
+
+static int report(const struct cursor *cursor, const struct jitunwind_walk_options *options)
+{
+    const struct jitunwind_frame frame = {.struct_size = sizeof frame,
+                                          .pc = cursor->pc,
+                                          .sp = cursor->value[HOST_SP],
+                                          .function = cursor->site.function,
+                                          .cookie = cursor->site.cookie,
+                                          .source = cursor->site.source,
+                                          .flags = cursor->flags};
+    return options->on_frame(options->argument, &frame);
+}
+
+int walk_frames(const struct jitunwind_walk_options *options, const struct start *caller)
+{
+    struct jitunwind_walk_options given;
+    struct cursor cursor;
+    int error = sized_import(&given, sizeof given, options, FIRST_WALK_OPTIONS_SIZE);
+    if (error)
+        return error;
+    if (!given.on_frame || (given.flags & ~(uint32_t)JITUNWIND_WALK_FROM_RETURN) ||
+        !load(&cursor, &given, caller))
+        return -EINVAL;
+    cursor.read = given.read;
+    cursor.argument = given.argument;
+
+    int result = cursor_locate(&cursor);
+    for (uint32_t left = given.max_frames ? given.max_frames : DEFAULT_MOST_FRAMES; left; left--) {
+        if (report(&cursor, &given) != 0)
+            break;
+        if (result == STEPPED)
+            result = cursor_step(&cursor);
+        if (result != STEPPED)
+            return result;
+    }
+    return JITUNWIND_END_TRUNCATED;
+}
+
+int walk_single_step(struct single_step *frame)
+{
+    struct cursor cursor;
+    cursor_prepare(&cursor, frame->sp);
+    cursor.pc = frame->pc;
+    cursor.flags = frame->is_return ? 0 : JITUNWIND_FRAME_EXACT_PC;
+    cursor.known = frame->known | BIT(HOST_SP);
+    cursor.in_memory = frame->in_memory & ~BIT(HOST_SP);
+    memcpy(cursor.value, frame->value, HOST_REGISTER_COUNT * sizeof *cursor.value);
+    cursor.value[HOST_SP] = frame->sp;
+
+    int result = cursor_locate_loosely(&cursor);
+    bool is_signal_frame = cursor.site.rule_flags & JITUNWIND_RULE_SIGNAL;
+    if (result == STEPPED)
+        result = cursor_step(&cursor);
+    if (result != STEPPED)
+        return result;
+    frame->context = is_signal_frame ? frame->sp + HOST_SIGNAL_CONTEXT_OFFSET : 0;
+    frame->pc = cursor.pc;
+    frame->sp = cursor.value[HOST_SP];
+    frame->return_slot = cursor.return_slot;
+    frame->is_return = !cursor_is_exact(&cursor);
+    frame->known = cursor.known;
+    frame->in_memory = cursor.in_memory;
+    memcpy(frame->value, cursor.value, HOST_REGISTER_COUNT * sizeof *cursor.value);
+    return STEPPED;
+}
