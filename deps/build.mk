@@ -60,6 +60,7 @@ LIBUNWIND_OPTIONS := --host=$(ARCH)-linux-$(LIBC) --prefix=/ --with-pic \
     $(addprefix --disable-,shared tests documentation minidebuginfo zlibdebuginfo coredump ptrace \
     setjmp dependency-tracking cxx-exceptions debug-frame)
 $(DEPS)/install-libunwind/.ready: LIBUNWIND_FLAGS := -DCONFIG_DYN_PROVIDER
+$(DEPS)/install-libunwind-stock/.ready: LIBUNWIND_OPTIONS += --enable-per-thread-cache
 $(DEPS)/install-%/.ready: $(SRC)/%/.ready | $(TOOLCHAIN)
 	rm -rf $(@D)
 	mkdir -p $(@D)/work

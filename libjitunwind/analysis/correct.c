@@ -4,7 +4,7 @@
 #include "formats/rule.h"
 
 enum {
-    NEARBY = 96,             /* instructions: prologues and epilogues are short */
+    NEARBY = 32,             /* instructions: prologues and epilogues are short */
     WHOLE_FUNCTION = 4096,
     LARGEST_HAND_WRITTEN = 512, /* bytes; larger functions are believed in their bodies */
 };

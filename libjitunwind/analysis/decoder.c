@@ -6,7 +6,7 @@
 #include <stdalign.h>
 #include <string.h>
 
-enum { LONGEST_INSTRUCTION = 15, ARENA_SIZE = 36 * 1024, MEMO_BITS = 9 };
+enum { LONGEST_INSTRUCTION = 15, ARENA_SIZE = 36 * 1024, MEMO_BITS = 10 };
 
 struct memo {
     uint32_t word;

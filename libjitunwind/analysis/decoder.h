@@ -4,7 +4,7 @@
 #include "analysis/instruction.h"
 #include "os/reader.h"
 
-enum { DECODER_SIZE = 64 * 1024 }; /* it uses this much of scratch_data(), from the start */
+enum { DECODER_SIZE = 80 * 1024 }; /* it uses this much of scratch_data(), from the start */
 
 /* At load. */
 void decoder_start(void);

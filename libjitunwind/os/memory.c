@@ -29,9 +29,13 @@ probe_and_copy(uint64_t address, uint8_t *buffer, size_t size)
         if (!page_is_readable(page))
             return false;
     }
+    typedef uint64_t __attribute__((aligned(1), may_alias)) word;
     const volatile uint8_t *source = memory_at(address);
-    for (size_t i = 0; i < size; i++)
-        buffer[i] = source[i];
+    size_t done = 0;
+    for (; done + sizeof(word) <= size; done += sizeof(word))
+        *(word *)(buffer + done) = *(const volatile word *)(source + done);
+    for (; done < size; done++)
+        buffer[done] = source[done];
     return true;
 }
 

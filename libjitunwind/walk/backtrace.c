@@ -2,6 +2,7 @@
  * a cursor. If that is not enough either, a cursor walks the whole stack again. */
 #include "walk/cache.h"
 #include "walk/compact.h"
+#include "walk/libraries.h"
 #include "walk/walk.h"
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -25,14 +26,14 @@ static ALWAYS_INLINE void store(struct trace *trace, uint64_t pc)
 static ALWAYS_INLINE bool pop_frame(struct trace *trace, uint64_t rule, uint64_t last_record)
 {
     uint64_t slot;
-    if ((rule & COMPACT_OTHER) == COMPACT_RECORD) {
+    if ((rule & COMPACT_KIND) == COMPACT_RECORD) {
         if (UNLIKELY(trace->fp < trace->sp || trace->fp > last_record))
             return false;
         slot = trace->fp + WORD_SIZE;
         trace->fp = memory_word(trace->fp);
     } else {
         slot = trace->sp + compact_below(rule);
-        if (UNLIKELY((rule & COMPACT_OTHER) != COMPACT_STACK || slot > last_record))
+        if (UNLIKELY((rule & COMPACT_KIND) != COMPACT_STACK || slot > last_record))
             return false;
         uint64_t saved = memory_word(slot - compact_link(rule));
         trace->fp = compact_link(rule) ? saved : trace->fp;
@@ -43,7 +44,8 @@ static ALWAYS_INLINE bool pop_frame(struct trace *trace, uint64_t rule, uint64_t
 }
 
 /* Returns true if the walk is over. There must be room for one more address. */
-static ALWAYS_INLINE bool follow_returns(struct trace *trace, struct stack_bounds bounds)
+static ALWAYS_INLINE bool follow_returns(struct trace *trace, struct stack_bounds bounds,
+                                         struct range verified)
 {
     uint64_t last_record = bounds.high - (uint64_t)2 * WORD_SIZE;
     if (UNLIKELY(!stack_holds_word(bounds, trace->sp)))
@@ -51,6 +53,8 @@ static ALWAYS_INLINE bool follow_returns(struct trace *trace, struct stack_bound
     do {
         uint64_t pc = trace->pc;
         uint64_t rule = slots_get(&cache_compact[false], pc);
+        if (verified.size && range_holds(verified, pc - 1))
+            rule &= ~(uint64_t)COMPACT_UNLOADABLE;
         if (UNLIKELY(!pop_frame(trace, rule, last_record))) {
             if ((rule & PAYLOAD_MASK) != COMPACT_END)
                 return false;
@@ -62,11 +66,28 @@ static ALWAYS_INLINE bool follow_returns(struct trace *trace, struct stack_bound
     return true;
 }
 
+/* As follow_returns, but it also goes through libraries that can be unloaded. */
+static bool follow_libraries(struct trace *trace, struct stack_bounds bounds)
+{
+    struct trace local = *trace;
+    bool is_over = false;
+    void **before;
+    do {
+        struct range verified = {0};
+        before = local.next;
+        if (slots_get(&cache_compact[false], local.pc) & COMPACT_UNLOADABLE)
+            verified = libraries_verify(local.pc - 1);
+        is_over = follow_returns(&local, bounds, verified);
+    } while (!is_over && local.next != before);
+    *trace = local;
+    return is_over;
+}
+
 static ALWAYS_INLINE bool leave_interrupted(struct trace *trace, const void *context,
                                             struct stack_bounds bounds)
 {
     uint64_t rule = slots_get(&cache_compact[true], trace->pc);
-    if (HOST_HAS_LR && (rule & COMPACT_END) == COMPACT_OTHER) {
+    if (HOST_HAS_LR && (rule & (COMPACT_END | COMPACT_KIND)) == COMPACT_OTHER) {
         trace->pc = host_strip(context_word(context, host_context_offset(HOST_LR)));
         trace->sp += compact_above(rule);
         return true;
@@ -83,9 +104,8 @@ static int follow_cursor(struct cursor *cursor, struct trace *trace, bool may_hu
         if (result != STEPPED)
             return result;
         struct trace hurried = {cursor->pc, cursor->value[HOST_SP], 0, trace->next, trace->end};
-        if (may_hurry && !cursor_is_exact(cursor) && !cursor->site.identity.address &&
-            cursor_get(cursor, HOST_FP, &hurried.fp)) {
-            bool is_over = follow_returns(&hurried, cursor->bounds);
+        if (may_hurry && !cursor_is_exact(cursor) && cursor_get(cursor, HOST_FP, &hurried.fp)) {
+            bool is_over = follow_libraries(&hurried, cursor->bounds);
             if (hurried.next != trace->next) {
                 *trace = hurried;
                 return is_over ? JITUNWIND_END_COMPLETE : STEPPED;
@@ -161,8 +181,11 @@ int walk_backtrace(const struct start *start, int skip, void **pcs, int max)
         if (is_at_return)
             store(&trace, pc);
     }
-    if (is_at_return && !skip && follow_returns(&trace, bounds))
+    is_at_return &= !skip;
+    if (is_at_return && follow_returns(&trace, bounds, (struct range){0}))
         return (int)(trace.next - pcs);
     struct trace rest = trace;
+    if (is_at_return && follow_libraries(&rest, bounds))
+        return (int)(rest.next - pcs);
     return finish(start, skip, pcs, &rest);
 }

@@ -38,11 +38,8 @@ static uint32_t from_frame(const struct site *site)
     return fits ? payload | COMPACT_STACK : 0;
 }
 
-uint32_t compact_from_site(const struct site *site, bool exact)
+static uint32_t from_rule(const struct site *site, bool exact)
 {
-    if (!site->source || site->identity.address || (site->rule_flags & JITUNWIND_RULE_INDIRECT) ||
-        (!exact && !site_is_plain_return(site)))
-        return 0;
     if (site->rule_flags & JITUNWIND_RULE_OUTERMOST)
         return COMPACT_END;
     if (site->lost & BIT(HOST_FP))
@@ -50,4 +47,15 @@ uint32_t compact_from_site(const struct site *site, bool exact)
     if (site->rule_flags & JITUNWIND_RULE_RETURN_SAVED)
         return from_frame(site);
     return exact ? from_leaf(site) : 0;
+}
+
+uint32_t compact_from_site(const struct site *site, bool exact)
+{
+    if (!site->source || (site->rule_flags & JITUNWIND_RULE_INDIRECT) ||
+        (!exact && !site_is_plain_return(site)))
+        return 0;
+    uint32_t payload = from_rule(site, exact);
+    if (!site->identity.address)
+        return payload;
+    return payload && (site->flags & SITE_NOTED_LIBRARY) ? payload | COMPACT_UNLOADABLE : 0;
 }

@@ -5,7 +5,7 @@
  *
  * The CFA is `above` over the return address. Both bits together mark the two rules that read
  * nothing: the end of the stack if `link` is set, and otherwise a return to the link register with
- * the CFA `above` over SP. */
+ * the CFA `above` over SP. A rule marked COMPACT_UNLOADABLE holds once its library is verified. */
 #pragma once
 
 #include "walk/site.h"
@@ -14,6 +14,8 @@ enum {
     COMPACT_RECORD = 1,
     COMPACT_STACK = 2,
     COMPACT_OTHER = COMPACT_RECORD | COMPACT_STACK,
+    COMPACT_UNLOADABLE = 4,
+    COMPACT_KIND = COMPACT_OTHER | COMPACT_UNLOADABLE,
     BELOW_SHIFT = 3, /* in place, the field counts bytes */
     BELOW_BITS = 13,
     LINK_SHIFT = BELOW_SHIFT + BELOW_BITS,

@@ -8,6 +8,7 @@
 #include "os/scratch.h"
 #include "registry/registry.h"
 #include "walk/cache.h"
+#include "walk/libraries.h"
 
 enum { LONGEST_ENTRY_STUB = 64 };
 
@@ -122,6 +123,8 @@ static bool in_native_code(struct resolution *work)
         reader_over_process(&work->info, module.info.start, module.info.size);
     } else if (has_module) {
         work->site->identity = module.identity;
+        if (module.identity.address && libraries_note(&module))
+            work->site->flags |= SITE_NOTED_LIBRARY;
     }
     work->is_cacheable = has_module && (module.is_permanent || module.identity.address);
     if (HOST_ARCH->is_sigreturn(&work->code, work->position.pc, work->position.exact))

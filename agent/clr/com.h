@@ -1,0 +1,69 @@
+/* As much of CoreCLR's profiling API as the agent uses. Slots count IUnknown's three. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef int32_t hresult;
+typedef uint16_t wchar;
+typedef uintptr_t clr_id; /* a FunctionID, ClassID, ModuleID or ThreadID */
+typedef void com_slot(void);
+
+struct com_object {
+    com_slot *const *slots;
+};
+
+struct guid {
+    uint32_t first;
+    uint16_t second;
+    uint16_t third;
+    uint8_t rest[8];
+};
+
+#define S_OK 0
+#define E_NOINTERFACE ((hresult)0x80004002)
+#define E_FAIL ((hresult)0x80004005)
+
+enum com_slots {
+    SLOT_QUERY_INTERFACE = 0,
+    SLOT_RELEASE = 2,
+    FACTORY_CREATE_INSTANCE = 3,
+    FACTORY_SLOTS = 5,
+
+    CALLBACK_INITIALIZE = 3,
+    CALLBACK_SHUTDOWN = 4,
+    CALLBACK_MODULE_LOAD_FINISHED = 14,
+    CALLBACK_MODULE_UNLOAD_STARTED = 15,
+    CALLBACK_THREAD_DESTROYED = 30,
+    CALLBACK_THREAD_ASSIGNED_TO_OS_THREAD = 31,
+    CALLBACK_EVENT_PIPE_EVENT_DELIVERED = 95,
+    CALLBACK_SLOTS = 97, /* of ICorProfilerCallback10 */
+
+    INFO_IS_ARRAY_CLASS = 11,
+    INFO_GET_MODULE_META_DATA = 21,
+    INFO_GET_FUNCTION_INFO2 = 38,
+    INFO_GET_CLASS_ID_INFO2 = 41,
+    INFO_GET_MODULE_INFO2 = 70,
+    INFO_SET_EVENT_MASK2 = 82,
+    INFO_GET_FUNCTION_FROM_IP3 = 88,
+    INFO_EVENT_PIPE_START_SESSION = 101,
+
+    METADATA_CLOSE_ENUM = 3,
+    METADATA_GET_TYPE_DEF_PROPS = 12,
+    METADATA_GET_METHOD_PROPS = 30,
+    METADATA_GET_NESTED_CLASS_PROPS = 62,
+    METADATA_ENUM_GENERIC_PARAMS = 65,
+    METADATA_GET_GENERIC_PARAM_PROPS = 66,
+};
+
+/* COM_METHOD(object, slot, parameter types...)(object, arguments...) */
+#define COM_METHOD(object, slot, ...)                                                              \
+    ((hresult(*)(struct com_object *, __VA_ARGS__))(object)->slots[slot])
+
+static inline void com_release(struct com_object *object)
+{
+    ((uint32_t(*)(struct com_object *))object->slots[SLOT_RELEASE])(object);
+}
+
+/* The runtime's ICorProfilerInfo12, set before any other callback. */
+extern struct com_object *clr_info;

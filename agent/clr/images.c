@@ -1,0 +1,100 @@
+#include "clr/images.h"
+
+#include "clr/host.h"
+#include "clr/methods.h"
+#include "clr/ready_to_run.h"
+#include "util/log.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MODULE_FLAT_LAYOUT = 0x20, LONGEST_PATH = 1024, HEXADECIMAL = 16 };
+
+struct module {
+    uint64_t base;
+    uint32_t flags;
+    wchar path[LONGEST_PATH];
+};
+
+static bool describe(clr_id id, struct module *module)
+{
+    uint32_t length;
+    clr_id assembly;
+    *module = (struct module){0};
+    /* A path that does not fit is an error, but the rest is still filled in. */
+    COM_METHOD(clr_info, INFO_GET_MODULE_INFO2, clr_id, uint64_t *, uint32_t, uint32_t *, wchar *,
+               clr_id *, uint32_t *)
+    (clr_info, id, &module->base, LONGEST_PATH, &length, module->path, &assembly, &module->flags);
+    return module->base != 0;
+}
+
+static bool find_table(uint64_t base, struct jitunwind_table *table)
+{
+    *table = (struct jitunwind_table){.struct_size = sizeof *table, .format = CLR_FORMAT};
+    return ready_to_run_table(peek_process, base, table);
+}
+
+static void add_table(struct jitunwind_table *table, const char *path, bool analysis_only)
+{
+    table->name = path_leaf(path);
+    table->cookie = COOKIE_IMAGE;
+    int error = analysis_only ? -EBADMSG : jitunwind_register_table(table);
+    if (error == -EBADMSG) {
+        if (!analysis_only)
+            log_line(LOG_WARN, "cannot read the unwind table of %s; its code is analysed", path);
+        table->format = JITUNWIND_ANALYZE;
+        table->entry_count = 0;
+        error = jitunwind_register_table(table);
+    }
+    if (error == 0)
+        log_line(LOG_DEBUG, "%p %zu %s", table->code, table->code_size, path);
+    else if (error != -EEXIST) /* one image can serve several modules */
+        log_line(LOG_WARN, "cannot register %s: %s", path, strerror(-error));
+}
+
+/* No callback announces a composite image. It is mapped before any of its components loads. */
+static void add_composite(const char *file_name, bool analysis_only)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    char *line = NULL;
+    size_t capacity = 0;
+    while (maps && getline(&line, &capacity, maps) > 0) {
+        struct jitunwind_table table;
+        line[strcspn(line, "\n")] = '\0';
+        if (strcmp(path_leaf(line), file_name) == 0 &&
+            find_table(strtoull(line, NULL, HEXADECIMAL), &table))
+            add_table(&table, file_name, analysis_only);
+    }
+    free(line);
+    if (maps)
+        (void)fclose(maps);
+}
+
+void images_add(clr_id id, bool analysis_only)
+{
+    struct module module;
+    struct jitunwind_table table;
+    char owner[LONGEST_OWNER_NAME];
+    if (!describe(id, &module))
+        return;
+    bool is_flat = module.flags & MODULE_FLAT_LAYOUT;
+    if (ready_to_run_owner(peek_process, module.base, is_flat, owner)) {
+        add_composite(owner, analysis_only);
+    } else if (!is_flat && find_table(module.base, &table)) {
+        struct text path = {0};
+        text_add_utf16(&path, module.path, LONGEST_PATH);
+        add_table(&table, text_string(&path), analysis_only);
+        text_free(&path);
+    }
+}
+
+void images_remove(clr_id id)
+{
+    struct module module;
+    struct jitunwind_table table;
+    if (describe(id, &module) && !(module.flags & MODULE_FLAT_LAYOUT) &&
+        find_table(module.base, &table))
+        jitunwind_unregister(table.code);
+}

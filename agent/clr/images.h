@@ -1,0 +1,7 @@
+/* ReadyToRun images. Their methods raise no events, so each image is registered as one table. */
+#pragma once
+
+#include "clr/com.h"
+
+void images_add(clr_id module, bool analysis_only);
+void images_remove(clr_id module);

@@ -1,0 +1,196 @@
+#include "clr/names.h"
+
+#include <string.h>
+
+enum { LONGEST_NAME = 1024, MOST_ARGUMENTS = 32, DEEPEST_TYPE = 6, DEEPEST_NESTING = 16 };
+
+struct arguments {
+    uint32_t count;
+    clr_id types[MOST_ARGUMENTS];
+};
+
+struct type {
+    clr_id module;
+    uint32_t token;
+    struct arguments arguments;
+};
+
+static struct com_object *open_metadata(clr_id module)
+{
+    static const struct guid import2 = {
+        0xfce5efa0, 0x8bba, 0x4f8e, {0xa0, 0x36, 0x8f, 0x20, 0x22, 0xb0, 0x84, 0x66}};
+    struct com_object *metadata;
+    hresult result =
+        COM_METHOD(clr_info, INFO_GET_MODULE_META_DATA, clr_id, uint32_t, const struct guid *,
+                   struct com_object **)(clr_info, module, 0, &import2, &metadata);
+    return result == S_OK ? metadata : NULL;
+}
+
+static bool describe_type(clr_id id, struct type *type)
+{
+    clr_id parent;
+    return id && COM_METHOD(clr_info, INFO_GET_CLASS_ID_INFO2, clr_id, clr_id *, uint32_t *,
+                            clr_id *, uint32_t, uint32_t *,
+                            clr_id *)(clr_info, id, &type->module, &type->token, &parent,
+                                      MOST_ARGUMENTS, &type->arguments.count,
+                                      type->arguments.types) == S_OK;
+}
+
+/* One level of a type, without its arity. Only the outermost has a namespace. */
+static bool add_definition(struct text *name, struct com_object *metadata, uint32_t token,
+                           char separator)
+{
+    wchar units[LONGEST_NAME];
+    uint32_t ignored;
+    size_t start = name->length;
+    if (COM_METHOD(metadata, METADATA_GET_TYPE_DEF_PROPS, uint32_t, wchar *, uint32_t, uint32_t *,
+                   uint32_t *, uint32_t *)(metadata, token, units, LONGEST_NAME, &ignored, &ignored,
+                                           &ignored) < S_OK)
+        return false;
+    text_add_utf16(name, units, LONGEST_NAME);
+    if (name->length == start)
+        return false;
+    char *arity = strrchr(name->bytes + start, '`');
+    if (arity && arity[1 + strspn(arity + 1, "0123456789")] == '\0')
+        text_truncate(name, (size_t)(arity - name->bytes));
+    char *dot = strrchr(name->bytes + start, '.');
+    if (dot)
+        *dot = separator;
+    return true;
+}
+
+static bool add_nested(struct text *name, struct com_object *metadata, uint32_t token,
+                       char separator)
+{
+    uint32_t levels[DEEPEST_NESTING] = {token};
+    size_t outer = 0;
+    while (outer + 1 < DEEPEST_NESTING &&
+           COM_METHOD(metadata, METADATA_GET_NESTED_CLASS_PROPS, uint32_t,
+                      uint32_t *)(metadata, levels[outer], &levels[outer + 1]) == S_OK)
+        outer++;
+    bool added = add_definition(name, metadata, levels[outer], separator);
+    while (added && outer-- > 0) {
+        text_add(name, ".");
+        added = add_definition(name, metadata, levels[outer], '.');
+    }
+    return added;
+}
+
+static void add_arguments(struct text *name, const struct arguments *arguments, char separator,
+                          int depth);
+
+// NOLINTNEXTLINE(misc-no-recursion): DEEPEST_TYPE bounds it
+static void add_type(struct text *name, clr_id id, char separator, int depth)
+{
+    uint32_t element_kind;
+    uint32_t rank;
+    clr_id element;
+    struct type type;
+    if (depth < DEEPEST_TYPE && id &&
+        COM_METHOD(clr_info, INFO_IS_ARRAY_CLASS, clr_id, uint32_t *, clr_id *,
+                   uint32_t *)(clr_info, id, &element_kind, &element, &rank) == S_OK) {
+        add_type(name, element, separator, depth + 1);
+        text_format(name, "[%.*s]", (int)rank - 1, ",,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,");
+        return;
+    }
+    struct com_object *metadata =
+        depth < DEEPEST_TYPE && describe_type(id, &type) ? open_metadata(type.module) : NULL;
+    if (metadata && add_nested(name, metadata, type.token, separator))
+        add_arguments(name, &type.arguments, '.', depth + 1);
+    else
+        text_add(name, "...");
+    if (metadata)
+        com_release(metadata);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as above
+static void add_arguments(struct text *name, const struct arguments *arguments, char separator,
+                          int depth)
+{
+    for (uint32_t i = 0; i < arguments->count && i < MOST_ARGUMENTS; i++) {
+        text_add(name, i == 0 ? "<" : ", ");
+        add_type(name, arguments->types[i], separator, depth);
+    }
+    if (arguments->count > 0)
+        text_add(name, ">");
+}
+
+/* Code that is shared between instantiations has no type of its own, only parameters. */
+static void add_parameters(struct text *name, struct com_object *metadata, uint32_t token)
+{
+    void *enumeration = NULL;
+    uint32_t parameters[MOST_ARGUMENTS];
+    uint32_t count = 0;
+    COM_METHOD(metadata, METADATA_ENUM_GENERIC_PARAMS, void **, uint32_t, uint32_t *, uint32_t,
+               uint32_t *)
+    (metadata, &enumeration, token, parameters, MOST_ARGUMENTS, &count);
+    for (uint32_t i = 0; i < count; i++) {
+        wchar units[LONGEST_NAME] = {0};
+        uint32_t ignored;
+        COM_METHOD(metadata, METADATA_GET_GENERIC_PARAM_PROPS, uint32_t, uint32_t *, uint32_t *,
+                   uint32_t *, uint32_t *, wchar *, uint32_t, uint32_t *)
+        (metadata, parameters[i], &ignored, &ignored, &ignored, &ignored, units, LONGEST_NAME,
+         &ignored);
+        text_add(name, i == 0 ? "<" : ", ");
+        text_add_utf16(name, units, LONGEST_NAME);
+    }
+    if (count > 0)
+        text_add(name, ">");
+    if (enumeration)
+        COM_METHOD(metadata, METADATA_CLOSE_ENUM, void *)(metadata, enumeration);
+}
+
+static bool add_member(struct text *name, struct com_object *metadata, uint32_t token,
+                       clr_id owner_id)
+{
+    wchar units[LONGEST_NAME];
+    uint32_t owner_token;
+    uint32_t ignored;
+    const void *signature;
+    struct type owner;
+    if (COM_METHOD(metadata, METADATA_GET_METHOD_PROPS, uint32_t, uint32_t *, wchar *, uint32_t,
+                   uint32_t *, uint32_t *, const void **, uint32_t *, uint32_t *,
+                   uint32_t *)(metadata, token, &owner_token, units, LONGEST_NAME, &ignored,
+                               &ignored, &signature, &ignored, &ignored, &ignored) < S_OK ||
+        !add_nested(name, metadata, owner_token, '!'))
+        return false;
+    if (describe_type(owner_id, &owner))
+        add_arguments(name, &owner.arguments, '.', 0);
+    else
+        add_parameters(name, metadata, owner_token);
+    text_add(name, ".");
+    text_add_utf16(name, units, LONGEST_NAME);
+    return true;
+}
+
+bool names_add_method(struct text *name, clr_id function)
+{
+    size_t start = name->length;
+    clr_id owner;
+    struct type method;
+    if (COM_METHOD(clr_info, INFO_GET_FUNCTION_INFO2, clr_id, clr_id, clr_id *, clr_id *,
+                   uint32_t *, uint32_t, uint32_t *,
+                   clr_id *)(clr_info, function, 0, &owner, &method.module, &method.token,
+                             MOST_ARGUMENTS, &method.arguments.count,
+                             method.arguments.types) != S_OK)
+        return false;
+    struct com_object *metadata = open_metadata(method.module);
+    if (!metadata)
+        return false;
+    bool added = add_member(name, metadata, method.token, owner);
+    com_release(metadata);
+    if (added)
+        add_arguments(name, &method.arguments, '!', 0);
+    else
+        text_truncate(name, start);
+    return added;
+}
+
+bool names_add_method_at(struct text *name, uint64_t address)
+{
+    clr_id function = 0;
+    clr_id rejit;
+    return COM_METHOD(clr_info, INFO_GET_FUNCTION_FROM_IP3, uint64_t, clr_id *,
+                      clr_id *)(clr_info, address, &function, &rejit) == S_OK &&
+           function && names_add_method(name, function);
+}

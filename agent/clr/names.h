@@ -1,0 +1,10 @@
+/* Managed methods' names, as Namespace!Type<Args>.Method<Args>. They call into the runtime.
+ * On failure they leave the text as it was. */
+#pragma once
+
+#include "clr/com.h"
+#include "util/text.h"
+
+bool names_add_method(struct text *name, clr_id function);
+/* For ReadyToRun code. Not for a signal handler: the runtime takes a lock. */
+bool names_add_method_at(struct text *name, uint64_t address);

@@ -1,0 +1,153 @@
+#include "clr/ready_to_run.h"
+
+#include "clr/host.h"
+
+#include <string.h>
+
+enum {
+    DOS_PE_OFFSET = 0x3c,
+    PE_SIGNATURE = 0x4550,
+    PE32_PLUS = 0x20b,
+    MACHINE_ARM64 = 0xaa64,
+    MACHINE_AMD64 = 0x8664,
+    MACHINE_LINUX_XOR = 0x7b79,
+    DIRECTORY_EXCEPTION = 3,
+    DIRECTORY_CLI = 14,
+    DIRECTORY_COUNT = 16,
+    SECTION_EXECUTE = 0x20000000,
+    CLI_MANAGED_NATIVE_HEADER = 64,
+    READYTORUN_SIGNATURE = 0x525452,
+    SECTION_OWNER_COMPOSITE_EXECUTABLE = 116,
+    MOST_RECORDS = 64,
+};
+
+struct directory {
+    uint32_t rva;
+    uint32_t size;
+};
+
+struct pe_header {
+    uint32_t signature;
+    uint16_t machine;
+    uint16_t section_count;
+    uint32_t unused[3];
+    uint16_t optional_size;
+    uint16_t characteristics;
+    uint16_t magic; /* the optional header starts here */
+    uint8_t unused_optional[110];
+    struct directory directories[DIRECTORY_COUNT];
+};
+
+struct section {
+    char name[8];
+    uint32_t size;
+    uint32_t rva;
+    uint32_t file_size;
+    uint32_t file_offset;
+    uint32_t unused[3];
+    uint32_t characteristics;
+};
+
+struct ready_to_run_header {
+    uint32_t signature;
+    uint32_t version;
+    uint32_t flags;
+    uint32_t record_count;
+};
+
+struct record {
+    uint32_t type;
+    struct directory content;
+};
+
+struct image {
+    peek_function *peek;
+    uint64_t base;
+    bool is_flat; /* laid out as in its file */
+    uint64_t sections;
+    struct pe_header header;
+};
+
+static bool open_image(struct image *image)
+{
+    uint32_t offset;
+    if (!image->peek(image->base + DOS_PE_OFFSET, &offset, sizeof offset) ||
+        !image->peek(image->base + offset, &image->header, sizeof image->header))
+        return false;
+    image->sections =
+        image->base + offset + offsetof(struct pe_header, magic) + image->header.optional_size;
+    return image->header.signature == PE_SIGNATURE && image->header.magic == PE32_PLUS;
+}
+
+static bool find_section(const struct image *image, struct directory range, struct section *section)
+{
+    for (size_t i = 0; i < image->header.section_count; i++) {
+        if (!image->peek(image->sections + i * sizeof *section, section, sizeof *section))
+            return false;
+        if (range.rva >= section->rva &&
+            (uint64_t)range.rva + range.size <= (uint64_t)section->rva + section->size)
+            return true;
+    }
+    return false;
+}
+
+static bool read_at(const struct image *image, uint32_t rva, void *buffer, uint32_t size)
+{
+    struct section section;
+    if (!find_section(image, (struct directory){rva, size}, &section))
+        return false;
+    uint64_t offset = image->is_flat ? (uint64_t)section.file_offset + (rva - section.rva) : rva;
+    return image->peek(image->base + offset, buffer, size);
+}
+
+bool ready_to_run_table(peek_function *peek, uint64_t base, struct jitunwind_table *table)
+{
+    struct image image = {.peek = peek, .base = base};
+    unsigned machine = table->format == JITUNWIND_ARM64_XDATA ? MACHINE_ARM64 : MACHINE_AMD64;
+    if (!open_image(&image) || image.header.machine != (machine ^ MACHINE_LINUX_XOR))
+        return false;
+    struct directory functions = image.header.directories[DIRECTORY_EXCEPTION];
+    struct section section;
+    uint32_t first;
+    uint8_t last_byte;
+    /* Only the code's own section is taken, since the gaps between sections may be unmapped. */
+    if (functions.size == 0 || !find_section(&image, functions, &section) ||
+        !read_at(&image, functions.rva + functions.size - 1, &last_byte, sizeof last_byte) ||
+        !read_at(&image, functions.rva, &first, sizeof first) ||
+        !find_section(&image, (struct directory){first, 1}, &section) ||
+        !(section.characteristics & SECTION_EXECUTE) ||
+        !peek(base + section.rva + section.size - 1, &last_byte, sizeof last_byte))
+        return false;
+    table->code = (const void *)(uintptr_t)(base + section.rva);
+    table->code_size = section.size;
+    table->entries = (const void *)(uintptr_t)(base + functions.rva);
+    table->entry_count = functions.size / runtime_function_size(table->format);
+    table->base = base;
+    return true;
+}
+
+bool ready_to_run_owner(peek_function *peek, uint64_t base, bool is_flat,
+                        char name[LONGEST_OWNER_NAME])
+{
+    struct image image = {.peek = peek, .base = base, .is_flat = is_flat};
+    struct directory native;
+    struct ready_to_run_header header;
+    if (!open_image(&image) ||
+        !read_at(&image, image.header.directories[DIRECTORY_CLI].rva + CLI_MANAGED_NATIVE_HEADER,
+                 &native, sizeof native) ||
+        !read_at(&image, native.rva, &header, sizeof header) ||
+        header.signature != READYTORUN_SIGNATURE)
+        return false;
+    for (uint32_t i = 0; i < header.record_count && i < MOST_RECORDS; i++) {
+        struct record record;
+        uint32_t rva = native.rva + (uint32_t)(sizeof header + i * sizeof record);
+        if (!read_at(&image, rva, &record, sizeof record))
+            return false;
+        if (record.type == SECTION_OWNER_COMPOSITE_EXECUTABLE) {
+            memset(name, 0, LONGEST_OWNER_NAME);
+            return record.content.size < LONGEST_OWNER_NAME &&
+                   read_at(&image, record.content.rva, name, record.content.size);
+        }
+    }
+    return false;
+}

@@ -1,0 +1,50 @@
+#include "export/formats.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* The format has no escapes, so what would split a frame or a line is replaced. */
+static void add_frame(struct text *file, const struct interned *name)
+{
+    size_t start = file->length;
+    text_add_bytes(file, name->key, name->size);
+    for (char *at = file->bytes + start; !file->failed && (at = strpbrk(at, ";\n\r"));)
+        *at = '_';
+}
+
+/* Stacks that differ only in addresses become one line: its names, from the root. */
+static bool merge(const struct profile *profile, struct intern_table *lines)
+{
+    struct text names = {0};
+    int32_t number = 0;
+    for (uint32_t i = 0; i < profile->stacks.count && number != INTERN_FAILED; i++) {
+        const struct interned *stack = &profile->stacks.entries[i];
+        const uint32_t *locations = stack->key;
+        text_truncate(&names, 0);
+        for (size_t depth = stack->size / sizeof *locations; depth-- > 0;) {
+            uint32_t name = profile_location_name(profile, locations[depth]);
+            text_add_bytes(&names, &name, sizeof name);
+        }
+        number = names.failed ? INTERN_FAILED : intern(lines, text_string(&names), names.length);
+        if (number != INTERN_FAILED)
+            lines->entries[number].value += stack->value;
+    }
+    text_free(&names);
+    return number != INTERN_FAILED;
+}
+
+void format_folded(const struct profile *profile, struct text *file)
+{
+    struct intern_table lines = {0};
+    file->failed |= !merge(profile, &lines);
+    for (uint32_t i = 0; i < lines.count; i++) {
+        const uint32_t *names = lines.entries[i].key;
+        for (size_t depth = 0; depth < lines.entries[i].size / sizeof *names; depth++) {
+            if (depth > 0)
+                text_add(file, ";");
+            add_frame(file, &profile->strings.entries[names[depth]]);
+        }
+        text_format(file, " %" PRIu64 "\n", lines.entries[i].value);
+    }
+    intern_free(&lines);
+}

@@ -1,0 +1,165 @@
+#include "sampling/timers.h"
+
+#include "util/log.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { CPUCLOCK_SCHED_PER_THREAD = 6, CPUCLOCK_BITS = 3, BUCKETS = 1024, DECIMAL = 10 };
+
+/* The kernel's struct sigevent. musl has no name for the thread, and wraps timer ids. */
+struct kernel_sigevent {
+    uint64_t value;
+    int32_t signal_number;
+    int32_t notify;
+    int32_t thread;
+    int32_t padding[11];
+};
+
+struct timer {
+    struct timer *next;
+    pid_t thread;
+    int id;
+    unsigned last_scan; /* that saw the thread */
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct timer *buckets[BUCKETS];
+static int timer_signal; /* 0 while stopped */
+static int64_t period;
+static unsigned scan_number;
+static unsigned seed;
+
+pid_t current_thread_id(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
+
+static struct timespec from_nanoseconds(int64_t nanoseconds)
+{
+    return (struct timespec){nanoseconds / NANOSECONDS_PER_SECOND,
+                             nanoseconds % NANOSECONDS_PER_SECOND};
+}
+
+static bool arm(struct timer *timer)
+{
+    const struct kernel_sigevent event = {
+        .signal_number = timer_signal, .notify = SIGEV_THREAD_ID, .thread = timer->thread};
+    clockid_t clock =
+        (clockid_t)(~(unsigned)timer->thread << CPUCLOCK_BITS | CPUCLOCK_SCHED_PER_THREAD);
+    /* With a random phase, threads that use less than a period still get their share. */
+    int64_t phase = 1 + period * rand_r(&seed) / ((int64_t)RAND_MAX + 1);
+    const struct itimerspec times = {from_nanoseconds(period), from_nanoseconds(phase)};
+    if (syscall(SYS_timer_create, clock, &event, &timer->id) != 0) {
+        if (errno != EINVAL) /* which means that the thread has ended */
+            LOG_ONCE(LOG_WARN, "some threads are not sampled: timer_create: %s", strerror(errno));
+        return false;
+    }
+    syscall(SYS_timer_settime, timer->id, 0, &times, NULL);
+    return true;
+}
+
+static void discard(struct timer **link)
+{
+    struct timer *timer = *link;
+    *link = timer->next;
+    syscall(SYS_timer_delete, timer->id);
+    free(timer);
+}
+
+static bool is_running(const struct timer *timer)
+{
+    struct itimerspec times = {0};
+    syscall(SYS_timer_gettime, timer->id, &times);
+    return times.it_value.tv_sec != 0 || times.it_value.tv_nsec != 0;
+}
+
+static void add(pid_t thread, bool is_new)
+{
+    pthread_mutex_lock(&lock);
+    struct timer **link = &buckets[thread % BUCKETS];
+    while (*link && (*link)->thread != thread)
+        link = &(*link)->next;
+    struct timer *timer = *link;
+    if (timer && is_new && !is_running(timer)) { /* the id of a thread that ended since the scan */
+        discard(link);
+        timer = NULL;
+    }
+    if (timer) {
+        timer->last_scan = scan_number;
+    } else if (timer_signal && (timer = malloc(sizeof *timer))) {
+        *timer = (struct timer){*link, thread, 0, scan_number};
+        if (arm(timer))
+            *link = timer;
+        else
+            free(timer);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+void timers_add(pid_t thread)
+{
+    int saved_errno = errno;
+    add(thread, true);
+    errno = saved_errno;
+}
+
+static void discard_unseen(void)
+{
+    for (size_t i = 0; i < BUCKETS; i++) {
+        for (struct timer **link = &buckets[i]; *link;) {
+            if ((*link)->last_scan != scan_number)
+                discard(link);
+            else
+                link = &(*link)->next;
+        }
+    }
+}
+
+void timers_scan(void)
+{
+    DIR *tasks = opendir("/proc/self/task");
+    if (!tasks) {
+        LOG_ONCE(LOG_WARN, "native threads are not sampled: /proc/self/task: %s", strerror(errno));
+        return;
+    }
+    pid_t self = current_thread_id();
+    pthread_mutex_lock(&lock);
+    scan_number++;
+    pthread_mutex_unlock(&lock);
+    for (const struct dirent *entry; (entry = readdir(tasks));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, DECIMAL);
+        if (thread > 0 && thread != self)
+            add(thread, false);
+    }
+    closedir(tasks);
+    pthread_mutex_lock(&lock);
+    discard_unseen();
+    pthread_mutex_unlock(&lock);
+}
+
+void timers_start(int signal_number, int64_t period_nanoseconds)
+{
+    pthread_mutex_lock(&lock);
+    timer_signal = signal_number;
+    period = period_nanoseconds;
+    seed = (unsigned)getpid();
+    pthread_mutex_unlock(&lock);
+}
+
+void timers_stop(void)
+{
+    pthread_mutex_lock(&lock);
+    timer_signal = 0;
+    scan_number++;
+    discard_unseen();
+    pthread_mutex_unlock(&lock);
+}

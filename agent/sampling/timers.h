@@ -1,0 +1,17 @@
+/* A CPU timer for each thread. It fires only while its thread runs, so it never interrupts a
+ * blocked system call, and an idle thread costs nothing. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+enum { NANOSECONDS_PER_SECOND = 1000000000 };
+
+void timers_start(int signal_number, int64_t period_nanoseconds);
+/* Does nothing before timers_start, or after timers_stop. */
+void timers_add(pid_t thread);
+/* Finds the threads that no callback announces, except the caller, and forgets those that ended. */
+void timers_scan(void);
+void timers_stop(void);
+
+pid_t current_thread_id(void);

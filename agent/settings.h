@@ -1,0 +1,17 @@
+/* The JITUNWIND_* environment variables. */
+#pragma once
+
+#include "util/text.h"
+
+enum output_format { FORMAT_PPROF, FORMAT_FOLDED };
+
+struct settings {
+    struct text output; /* with %p and %t filled in */
+    enum output_format format;
+    bool profile_cpu;
+    bool analysis_only;
+    unsigned hertz;
+};
+
+/* Logs one line for each bad setting, and uses its default. Also sets the log's threshold. */
+void settings_read(char *const *environment, struct settings *settings);

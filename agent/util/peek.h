@@ -1,0 +1,12 @@
+/* Reading the runtime's private structures, whose layout may not be the one that we know. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Copies all of the bytes, or returns false. Parsers take one, so that they can be fuzzed. */
+typedef bool peek_function(uint64_t address, void *buffer, size_t size);
+
+/* This process's memory. It never faults on memory that stays as it is during the call. */
+peek_function peek_process;

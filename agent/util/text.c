@@ -1,0 +1,125 @@
+#include "util/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    HIGH_SURROGATE = 0xd800,
+    LOW_SURROGATE = 0xdc00,
+    SURROGATE_BITS = 10,
+    REPLACEMENT = 0xfffd,
+    FIRST_SUPPLEMENTARY = 0x10000,
+    CONTINUATION = 0x80,
+    CONTINUATION_BITS = 6,
+};
+
+static bool reserve(struct text *text, size_t more)
+{
+    if (!text->failed && text->length + more >= text->capacity) {
+        size_t capacity = 2 * (text->length + more) + 1;
+        char *bytes = realloc(text->bytes, capacity);
+        text->failed = !bytes;
+        if (bytes) {
+            text->bytes = bytes;
+            text->capacity = capacity;
+        }
+    }
+    return !text->failed;
+}
+
+void text_add_bytes(struct text *text, const void *bytes, size_t size)
+{
+    if (!reserve(text, size))
+        return;
+    if (size > 0)
+        memcpy(text->bytes + text->length, bytes, size);
+    text->length += size;
+    text->bytes[text->length] = '\0';
+}
+
+void text_add(struct text *text, const char *string)
+{
+    text_add_bytes(text, string, strlen(string));
+}
+
+void text_format(struct text *text, const char *format, ...)
+{
+    char *formatted;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&formatted, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        text->failed = true;
+        return;
+    }
+    text_add_bytes(text, formatted, (size_t)length);
+    free(formatted);
+}
+
+static void add_code_point(struct text *text, uint32_t point)
+{
+    static const uint32_t limits[] = {0x80, 0x800, FIRST_SUPPLEMENTARY};
+    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
+    uint8_t bytes[sizeof leads];
+    size_t extra = 0;
+    while (extra < sizeof limits / sizeof *limits && point >= limits[extra])
+        extra++;
+    for (size_t i = extra; i > 0; i--) {
+        bytes[i] = (uint8_t)(CONTINUATION | point % (1U << CONTINUATION_BITS));
+        point >>= CONTINUATION_BITS;
+    }
+    bytes[0] = (uint8_t)(leads[extra] | point);
+    text_add_bytes(text, bytes, extra + 1);
+}
+
+static uint32_t unit_at(const void *units, size_t count, size_t index)
+{
+    uint16_t unit = 0;
+    if (index < count)
+        memcpy(&unit, (const uint8_t *)units + index * sizeof unit, sizeof unit);
+    return unit;
+}
+
+static bool is_surrogate(uint32_t unit, uint32_t first)
+{
+    return (unit - first) >> SURROGATE_BITS == 0;
+}
+
+void text_add_utf16(struct text *text, const void *units, size_t count)
+{
+    uint32_t point;
+    for (size_t i = 0; (point = unit_at(units, count, i)) != 0; i++) {
+        uint32_t next = unit_at(units, count, i + 1);
+        if (is_surrogate(point, HIGH_SURROGATE) && is_surrogate(next, LOW_SURROGATE)) {
+            point = FIRST_SUPPLEMENTARY + ((point - HIGH_SURROGATE) << SURROGATE_BITS) +
+                    (next - LOW_SURROGATE);
+            i++;
+        } else if (is_surrogate(point, HIGH_SURROGATE) || is_surrogate(point, LOW_SURROGATE)) {
+            point = REPLACEMENT;
+        }
+        add_code_point(text, point);
+    }
+}
+
+void text_truncate(struct text *text, size_t length)
+{
+    if (length < text->length) {
+        text->length = length;
+        text->bytes[length] = '\0';
+    }
+}
+
+void text_free(struct text *text)
+{
+    free(text->bytes);
+    *text = (struct text){0};
+}
+
+const char *path_leaf(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
