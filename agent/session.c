@@ -1,5 +1,6 @@
 #include "session.h"
 
+#include "clr/com.h"
 #include "export/output.h"
 #include "profile/registered.h"
 #include "profile/stacks.h"
@@ -133,7 +134,7 @@ void session_start(const struct settings *settings)
         return;
     }
     atomic_store(&owner, getpid());
-    termination_start(&wake);
+    termination_start(&wake, clr_info->slots);
     (void)atexit(session_finish); /* native code may call exit without telling the runtime */
     log_line(LOG_INFO, "version %s is sampling at %u Hz", jitunwind_version(), settings->hertz);
 }

@@ -30,9 +30,9 @@ TARGET_CC := musl-gcc -Wl,--eh-frame-hdr
 else
 TOOLCHAIN := build/obj/$(TARGET)/musl.specs
 TARGET_CC := $(CROSS)gcc -specs=$(CURDIR)/$(TOOLCHAIN) -Wl,--eh-frame-hdr
-$(TOOLCHAIN): $(ARM64_ROOT)/.ready
+$(TOOLCHAIN): $(ARM64_ROOT)/.ready tools/target.mk
 	@mkdir -p $(@D)
-	sed -E 's#(^| |-L)/usr/#\1$(ARM64_ROOT)/usr/#g' \
+	sed -E 's#(^| |-L)/usr/#\1$(ARM64_ROOT)/usr/#g; s#^-L#&$(ARM64_ROOT)/lib/aarch64-linux-musl &#' \
 	    $(ARM64_ROOT)/usr/lib/aarch64-linux-musl/musl-gcc.specs >$@
 endif
 ifeq ($(VARIANT),asan)

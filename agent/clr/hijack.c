@@ -1,5 +1,5 @@
 /* The trampoline is not exported, and the Thread's layout is private. Both are learned from the
- * first hijack that a walk meets: the Thread then points to the very slot that was read. */
+ * first hijack that a walk meets. */
 #include "clr/hijack.h"
 
 #include "clr/host.h"
@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <string.h>
 
-enum { SEARCHED_WORDS = 64, LONGEST_TRAMPOLINE = 128 };
+enum { SEARCHED_WORDS = 64, LONGEST_TRAMPOLINE = 128, LARGEST_FRAME = 1 << 20 };
 
 /* Two neighbouring fields of a Thread. Both keep their values after the hijack is over. */
 struct hijack {
@@ -19,48 +19,55 @@ struct hijack {
 
 static pthread_key_t thread_key;
 static bool has_key;
-static _Atomic size_t hijack_word;
-static _Atomic uint64_t trampoline; /* released after hijack_word, and acquired before it */
+/* Relaxed: each is learned once, and means the same without the other. */
+static _Atomic size_t slot_word;
+static _Atomic uint64_t trampoline;
 
 static bool is_managed(uint64_t address)
 {
     return jitunwind_lookup((const void *)(uintptr_t)address, NULL, NULL, 0) == 0;
 }
 
-static uint64_t learn(const uint64_t *thread, const struct jitunwind_return *address)
+static const struct hijack *find_hijack(const uint64_t *thread, uint64_t sp)
 {
-    size_t word = 1;
-    while (word < SEARCHED_WORDS && thread[word] != address->slot)
-        word++;
-    if (address->slot == 0 || word == SEARCHED_WORDS || !is_managed(address->callee_pc) ||
-        !is_managed(thread[word - 1]) || is_managed(address->value))
-        return 0;
-    atomic_store_explicit(&hijack_word, word - 1, memory_order_relaxed);
-    atomic_store_explicit(&trampoline, address->value, memory_order_release);
-    return address->value;
+    size_t known = atomic_load_explicit(&slot_word, memory_order_relaxed);
+    for (size_t word = 1; !known && word < SEARCHED_WORDS; word++) {
+        if (sp - thread[word] < LARGEST_FRAME && is_managed(thread[word - 1])) {
+            known = word;
+            atomic_store_explicit(&slot_word, word, memory_order_relaxed);
+        }
+    }
+    return known ? (const void *)(thread + known - 1) : NULL;
+}
+
+static bool is_trampoline(const struct hijack *hijack, const struct jitunwind_return *address)
+{
+    uint64_t known = atomic_load_explicit(&trampoline, memory_order_relaxed);
+    if (known || is_managed(address->value))
+        return known && address->value == known;
+    /* On ARM64 the trampoline is entered by a return, and then saves its own address as LR. */
+    bool is_own_caller = CLR_IS_ARM64 && !address->follows_call &&
+                         address->callee_pc - address->value < LONGEST_TRAMPOLINE;
+    if (!is_own_caller && (address->slot != hijack->slot || !is_managed(address->callee_pc)))
+        return false;
+    atomic_store_explicit(&trampoline, address->value, memory_order_relaxed);
+    return true;
 }
 
 /* Runs in signal handlers. */
 static int repair_hijack(void *argument, struct jitunwind_return *address)
 {
     const uint64_t *thread = pthread_getspecific(thread_key);
-    uint64_t entry = atomic_load_explicit(&trampoline, memory_order_acquire);
+    const struct hijack *hijack = thread ? find_hijack(thread, address->sp) : NULL;
     (void)argument;
-    if (thread && !entry)
-        entry = learn(thread, address);
-    if (!thread || !entry)
+    if (!hijack)
         return 0;
-    const struct hijack *hijack =
-        (const void *)(thread + atomic_load_explicit(&hijack_word, memory_order_relaxed));
-    /* On x64 the trampoline is entered by a return, so it has no return address of its own. */
-    bool is_inside = CLR_FORMAT == JITUNWIND_X64_UNWIND_INFO &&
-                     address->callee_pc - entry < LONGEST_TRAMPOLINE &&
-                     address->slot - hijack->slot <= sizeof(uint64_t);
-    if (address->value != entry && !is_inside)
+    /* On x64 the trampoline makes room for the real address, and fills that in later. */
+    bool is_unfilled =
+        !CLR_IS_ARM64 && !address->follows_call && address->sp == hijack->slot + sizeof(uint64_t);
+    if (!is_trampoline(hijack, address) && !is_unfilled)
         return 0;
     address->value = hijack->original;
-    if (is_inside)
-        address->sp = hijack->slot + sizeof(uint64_t);
     return 1;
 }
 

@@ -4,10 +4,12 @@
 #include <jitunwind.h>
 
 #ifdef __aarch64__
-#define CLR_FORMAT JITUNWIND_ARM64_XDATA
+enum { CLR_IS_ARM64 = 1 };
 #else
-#define CLR_FORMAT JITUNWIND_X64_UNWIND_INFO
+enum { CLR_IS_ARM64 = 0 };
 #endif
+
+#define CLR_FORMAT (CLR_IS_ARM64 ? JITUNWIND_ARM64_XDATA : JITUNWIND_X64_UNWIND_INFO)
 
 /* Of a RUNTIME_FUNCTION: {begin, unwind data} on ARM64, and {begin, end, unwind data} on x64. */
 static inline size_t runtime_function_size(enum jitunwind_format format)

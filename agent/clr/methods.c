@@ -65,11 +65,13 @@ void methods_add(const struct method_event *event, bool analysis_only)
         return;
     struct text name = {0};
     add_name(&name, event);
-    struct owner owner = {text_string(&name), COOKIE_METHOD | atomic_fetch_add_explicit(
-                                                                  &serial, 1, memory_order_relaxed)};
+    struct owner owner = {text_string(&name),
+                          COOKIE_METHOD |
+                              atomic_fetch_add_explicit(&serial, 1, memory_order_relaxed)};
     log_line(LOG_DEBUG, "0x%" PRIx64 " %" PRIu32 " %s%s", event->start, event->size, owner.name,
              event->is_osr ? " (OSR)" : "");
-    if (analysis_only || !code_header_parts(CLR_FORMAT, peek_process, event, register_part, &owner)) {
+    if (analysis_only ||
+        !code_header_parts(CLR_FORMAT, peek_process, event, register_part, &owner)) {
         struct jitunwind_method whole = {.struct_size = sizeof whole,
                                          .code = (const void *)(uintptr_t)event->start,
                                          .code_size = event->size};

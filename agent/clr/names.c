@@ -30,10 +30,9 @@ static bool describe_type(clr_id id, struct type *type)
 {
     clr_id parent;
     return id && COM_METHOD(clr_info, INFO_GET_CLASS_ID_INFO2, clr_id, clr_id *, uint32_t *,
-                            clr_id *, uint32_t, uint32_t *,
-                            clr_id *)(clr_info, id, &type->module, &type->token, &parent,
-                                      MOST_ARGUMENTS, &type->arguments.count,
-                                      type->arguments.types) == S_OK;
+                            clr_id *, uint32_t, uint32_t *, clr_id *)(
+                     clr_info, id, &type->module, &type->token, &parent, MOST_ARGUMENTS,
+                     &type->arguments.count, type->arguments.types) == S_OK;
 }
 
 /* One level of a type, without its arity. Only the outermost has a namespace. */
@@ -169,10 +168,9 @@ bool names_add_method(struct text *name, clr_id function)
     clr_id owner;
     struct type method;
     if (COM_METHOD(clr_info, INFO_GET_FUNCTION_INFO2, clr_id, clr_id, clr_id *, clr_id *,
-                   uint32_t *, uint32_t, uint32_t *,
-                   clr_id *)(clr_info, function, 0, &owner, &method.module, &method.token,
-                             MOST_ARGUMENTS, &method.arguments.count,
-                             method.arguments.types) != S_OK)
+                   uint32_t *, uint32_t, uint32_t *, clr_id *)(
+            clr_info, function, 0, &owner, &method.module, &method.token, MOST_ARGUMENTS,
+            &method.arguments.count, method.arguments.types) != S_OK)
         return false;
     struct com_object *metadata = open_metadata(method.module);
     if (!metadata)

@@ -57,7 +57,8 @@ static hresult initialize(struct com_object *self, struct com_object *runtime)
     if (result == S_OK)
         result = subscribe();
     if (result != S_OK) {
-        log_line(LOG_ERROR, "the runtime gives no method events (0x%08x); .NET 6 or later is needed",
+        log_line(LOG_ERROR,
+                 "the runtime gives no method events (0x%08x); .NET 6 or later is needed",
                  (unsigned)result);
         return result;
     }
@@ -136,8 +137,8 @@ static hresult answer_query(struct com_object *self, const struct guid *wanted, 
 {
     /* The runtime asks for the newest callback interface first, then for older ones. */
     static const uint32_t ours[] = {
-        0x00000000, /* IUnknown */
-        0x00000001, /* IClassFactory */
+        0x00000000,                                                 /* IUnknown */
+        0x00000001,                                                 /* IClassFactory */
         0x176fbed1, 0x8a8cc829, 0x4fd2ed52, 0x7b63b2e3, 0x8dfba405, /* ICorProfilerCallback 1-5 */
         0xfc13df4b, 0xf76a2dba, 0x5bed9b15, 0x27583ec3, 0xcec5b60e, /* 6-10 */
     };

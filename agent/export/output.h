@@ -1,4 +1,5 @@
-/* The profile's file, written whole or not at all. A path that cannot be written is reported once. */
+/* The profile's file, written whole or not at all. A path that cannot be written is reported once.
+ */
 #pragma once
 
 #include "profile/profile.h"

@@ -20,7 +20,8 @@ static struct kept *generations[2];
 static bool look_up(uint64_t address, struct jitunwind_code *code, char *name, size_t size)
 {
     int error;
-    while ((error = jitunwind_lookup((const void *)(uintptr_t)address, code, name, size)) == -EAGAIN)
+    while ((error = jitunwind_lookup((const void *)(uintptr_t)address, code, name, size)) ==
+           -EAGAIN)
         sched_yield();
     return error == 0;
 }

@@ -11,7 +11,7 @@
 struct symbol {
     uint64_t start;
     uint64_t size;
-    size_t name;   /* an offset into names */
+    size_t name;    /* an offset into names */
     size_t demerit; /* among aliases, the lowest is shown */
 };
 

@@ -1,5 +1,6 @@
 #include "sampling/termination.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -10,6 +11,7 @@ enum { DEADLINE_SECONDS = 2 };
 
 struct watched {
     int number;
+    struct sigaction previous;
     timer_t deadline; /* sends the signal again, if the worker is stuck */
     atomic_bool is_pending;
 };
@@ -20,13 +22,13 @@ enum { WATCHED_COUNT = sizeof watched / sizeof *watched };
 static sem_t *wake_worker;
 static pid_t owner;
 
-/* The default action is back by now. It never waits: this thread may hold a lock that the worker
- * needs. */
+/* It never waits: this thread may hold a lock that the worker needs. */
 static void hold_back(int number)
 {
     int saved_errno = errno;
     struct watched *signal = &watched[number == watched[0].number ? 0 : 1];
     const struct itimerspec once = {.it_value.tv_sec = DEADLINE_SECONDS};
+    sigaction(number, &signal->previous, NULL);
     if (getpid() == owner) {
         timer_settime(signal->deadline, 0, &once, NULL);
         atomic_store(&signal->is_pending, true);
@@ -37,28 +39,27 @@ static void hold_back(int number)
     errno = saved_errno;
 }
 
-static bool is_default(int number)
+static bool is_unclaimed(const struct sigaction *action, const void *runtime)
 {
-    struct sigaction current;
-    return sigaction(number, NULL, &current) == 0 && current.sa_handler == SIG_DFL;
+    Dl_info handler_object;
+    Dl_info runtime_object;
+    return action->sa_handler == SIG_DFL ||
+           (dladdr((const void *)action->sa_handler, &handler_object) &&
+            dladdr(runtime, &runtime_object) &&
+            handler_object.dli_fbase == runtime_object.dli_fbase);
 }
 
-static void install(int number)
+void termination_start(sem_t *wake, const void *runtime)
 {
-    const struct sigaction ours = {.sa_handler = hold_back,
-                                   .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-    sigaction(number, &ours, NULL);
-}
-
-void termination_start(sem_t *wake)
-{
+    const struct sigaction ours = {.sa_handler = hold_back, .sa_flags = SA_RESTART};
     wake_worker = wake;
     owner = getpid();
-    for (size_t i = 0; i < WATCHED_COUNT; i++) {
-        struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = watched[i].number};
-        if (is_default(watched[i].number) &&
-            timer_create(CLOCK_MONOTONIC, &event, &watched[i].deadline) == 0)
-            install(watched[i].number);
+    for (struct watched *signal = watched; signal < watched + WATCHED_COUNT; signal++) {
+        struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal->number};
+        if (sigaction(signal->number, NULL, &signal->previous) == 0 &&
+            is_unclaimed(&signal->previous, runtime) &&
+            timer_create(CLOCK_MONOTONIC, &event, &signal->deadline) == 0)
+            sigaction(signal->number, &ours, NULL);
     }
 }
 
@@ -69,13 +70,12 @@ bool termination_is_pending(void)
 
 void termination_proceed(void)
 {
-    for (size_t i = 0; i < WATCHED_COUNT; i++) {
-        if (!atomic_exchange(&watched[i].is_pending, false))
-            continue;
-        kill(owner, watched[i].number);
-        if (owner == 1 && is_default(watched[i].number)) {
-            timer_settime(watched[i].deadline, 0, &(struct itimerspec){0}, NULL);
-            install(watched[i].number);
-        }
+    for (struct watched *signal = watched; signal < watched + WATCHED_COUNT; signal++) {
+        const struct itimerspec never = {0};
+        struct itimerspec left = {0};
+        if (atomic_exchange(&signal->is_pending, false))
+            timer_settime(signal->deadline, 0, &never, &left);
+        if (left.it_value.tv_sec != 0 || left.it_value.tv_nsec != 0)
+            kill(owner, signal->number);
     }
 }

@@ -1,11 +1,12 @@
-/* SIGTERM and SIGINT, where nobody handles them: they are held back while the profile is written,
- * for two seconds at most, and then end the process as they would have. */
+/* SIGTERM and SIGINT, where they are left to the runtime or to the default action, which may end
+ * the process without a word. Each is held back while the profile is written, for two seconds at
+ * most, and then sent again. */
 #pragma once
 
 #include <semaphore.h>
 #include <stdbool.h>
 
-void termination_start(sem_t *wake);
+/* runtime is any address in the runtime's library. */
+void termination_start(sem_t *wake, const void *runtime);
 bool termination_is_pending(void);
-/* Returns only if the signal is ignored, as it is in process 1. */
 void termination_proceed(void);

@@ -49,7 +49,9 @@ static bool grow(struct intern_table *table)
         return false;
     }
     free(table->buckets);
-    *table = (struct intern_table){entries, buckets, table->count, room};
+    table->entries = entries;
+    table->buckets = buckets;
+    table->room = room;
     for (uint32_t number = 0; number < table->count; number++)
         *find_bucket(table, &entries[number]) = number + 1;
     return true;

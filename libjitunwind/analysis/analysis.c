@@ -5,7 +5,8 @@
 enum { MOST_GUESSED_ENTRIES = 4, LONGEST_PROLOGUE = 32 }; /* instructions */
 
 /* How hard to look for an entry. Most tail jumps are in stubs, which have none and whose rules
- * cannot be cached, so that search is short. */
+ * cannot be cached, so that search is short. It crosses no call, since a stub often follows a
+ * function's last call, which never returns. */
 struct effort {
     uint64_t reach; /* bytes */
     struct limits limits;
@@ -13,7 +14,7 @@ struct effort {
 
 static const struct limits thorough = {8192, true};
 static const struct effort for_function = {32768, {2048, true}};
-static const struct effort for_stub = {512, {128, true}};
+static const struct effort for_stub = {512, {128, false}};
 
 /* From the saving of the link register back to the start of its prologue. */
 static uint64_t prologue_start(const struct subject *subject, uint64_t address)
@@ -36,7 +37,8 @@ static enum finding search_from_guessed_entry(const struct subject *subject, str
                                               struct jitunwind_rule *rule)
 {
     uint64_t before = subject->position.pc;
-    uint64_t floor = before - subject->start > effort.reach ? before - effort.reach : subject->start;
+    uint64_t floor =
+        before - subject->start > effort.reach ? before - effort.reach : subject->start;
     enum finding best = FOUND_NOTHING;
     for (int i = 0; i < MOST_GUESSED_ENTRIES && best != FOUND_PROOF; i++) {
         before = subject->arch->previous_prologue(subject->code, before, floor);
@@ -45,7 +47,8 @@ static enum finding search_from_guessed_entry(const struct subject *subject, str
         struct jitunwind_rule candidate;
         struct subject guessed = *subject;
         guessed.start = prologue_start(subject, before);
-        enum finding finding = search_from_entry(&guessed, guessed.start, effort.limits, &candidate);
+        enum finding finding =
+            search_from_entry(&guessed, guessed.start, effort.limits, &candidate);
         if (finding > best) {
             best = finding;
             *rule = candidate;
@@ -63,15 +66,15 @@ bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
 
     struct jitunwind_rule known;
     struct jitunwind_rule guessed;
-    enum finding from_known =
-        subject->start ? search_from_entry(subject, subject->start, thorough, &known)
-                       : FOUND_NOTHING;
+    enum finding from_known = subject->start
+                                  ? search_from_entry(subject, subject->start, thorough, &known)
+                                  : FOUND_NOTHING;
     if (from_known == FOUND_PROOF) {
         *rule = known;
         return true;
     }
-    enum finding from_guessed = search_from_guessed_entry(
-        subject, exit == FOUND_TAIL ? for_stub : for_function, &guessed);
+    enum finding from_guessed =
+        search_from_guessed_entry(subject, exit == FOUND_TAIL ? for_stub : for_function, &guessed);
     if (exit == FOUND_TAIL && from_guessed != FOUND_PROOF)
         return true;
     if (from_guessed != FOUND_NOTHING)

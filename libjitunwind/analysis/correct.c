@@ -4,7 +4,7 @@
 #include "formats/rule.h"
 
 enum {
-    NEARBY = 32,             /* instructions: prologues and epilogues are short */
+    NEARBY = 32, /* instructions: prologues and epilogues are short */
     WHOLE_FUNCTION = 4096,
     LARGEST_HAND_WRITTEN = 512, /* bytes; larger functions are believed in their bodies */
 };
@@ -60,7 +60,12 @@ static bool prove_across_calls(const struct subject *subject, bool starts_at_ent
         return false;
     if (!arch->call_push || agree(arch, claim, proof))
         return true;
-    /* Where arguments are pushed, what follows a call that never returns may be at another depth. */
+    /* The proof has the stack aligned at calls, so this claim does not. */
+    if (claim->cfa_register == proof->cfa_register &&
+        (claim->cfa_offset - proof->cfa_offset) % STACK_ALIGNMENT != 0)
+        return true;
+    /* Where arguments are pushed, what follows a call that never returns may be at another depth.
+     */
     struct jitunwind_rule second;
     return starts_at_entry &&
            search_from_entry(subject, subject->start, limits, &second) == FOUND_PROOF &&

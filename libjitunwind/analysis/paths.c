@@ -39,8 +39,8 @@ static bool is_new(const struct arch *arch, struct frontier *frontier, uint64_t 
     struct value sp = machine->registers[arch->sp];
     uint64_t hash = address * golden_ratio;
     hash = (hash ^ (uint32_t)sp.number) * golden_ratio;
-    hash = (hash ^ (uint64_t)(sp.kind << 8 | machine_register(machine, arch->lr).kind)) *
-           golden_ratio;
+    hash =
+        (hash ^ (uint64_t)(sp.kind << 8 | machine_register(machine, arch->lr).kind)) * golden_ratio;
     uint32_t mark = (uint32_t)(hash >> (32 - SEEN_BITS)) | 1;
     size_t place = hash >> (64 - SEEN_BITS);
     for (; frontier->seen[place]; place = (place + 1) % SEEN_SIZE) {

@@ -23,8 +23,8 @@ static bool describe_return(const struct arch *arch, const struct machine *machi
                             struct jitunwind_rule *rule)
 {
     struct value sp = machine->registers[arch->sp];
-    struct value address = arch->call_push ? machine_load(arch, machine, sp)
-                                           : machine_register(machine, via);
+    struct value address =
+        arch->call_push ? machine_load(arch, machine, sp) : machine_register(machine, via);
     if (sp.kind != VALUE_OFFSET)
         return false;
     *rule = (struct jitunwind_rule){.struct_size = sizeof *rule,
@@ -133,8 +133,8 @@ static enum verdict visit(void *argument, const struct path *path,
     }
 }
 
-/* Whether an instruction does no more than build a constant in a scratch register. */
-static bool builds_constant(const struct subject *subject, uint64_t address)
+/* Whether an instruction does no more than build a constant or a sum in a scratch register. */
+static bool builds_operand(const struct subject *subject, uint64_t address)
 {
     struct instruction instruction;
     if (!subject_holds(subject, address) ||
@@ -142,7 +142,8 @@ static bool builds_constant(const struct subject *subject, uint64_t address)
         instruction.effect_count != 1)
         return false;
     struct effect effect = instruction.effects[0];
-    return (effect.kind == EFFECT_CONSTANT || effect.kind == EFFECT_INSERT) &&
+    return (effect.kind == EFFECT_CONSTANT || effect.kind == EFFECT_INSERT ||
+            effect.kind == EFFECT_COMBINE) &&
            effect.target < ARM64_X19;
 }
 
@@ -160,9 +161,9 @@ enum finding search_to_exit(const struct subject *subject, struct limits limits,
         if (arch->call_before(subject->code, path.address) == CALL_INDIRECT)
             path.since_indirect_call = 0;
     } else if (arch->fixed_length) {
-        /* The size of a large frame may be part-way into a register. */
+        /* The size of a large frame, or the target of a switch, may be in a register already. */
         for (int i = 0;
-             i < LONGEST_CONSTANT && builds_constant(subject, path.address - arch->fixed_length);
+             i < LONGEST_CONSTANT && builds_operand(subject, path.address - arch->fixed_length);
              i++)
             path.address -= arch->fixed_length;
     }

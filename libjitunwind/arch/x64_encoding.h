@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 enum x64_opcode {
-    OPCODE_REX = 0x40, /* the low four bits are W, R, X and B */
+    OPCODE_REX = 0x40,  /* the low four bits are W, R, X and B */
     OPCODE_PUSH = 0x50, /* the low three bits are a register */
     OPCODE_POP = 0x58,
     OPCODE_ARITHMETIC_IMM32 = 0x81,

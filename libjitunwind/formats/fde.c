@@ -83,7 +83,8 @@ static bool convert_cfa(struct reader *info, const unw_cfi_row_t *row, struct ji
         return row->cfa.value < REGISTER_COUNT && offset_is_sane((int64_t)row->cfa_offset);
     }
     struct expression expression;
-    if (row->cfa.how != UNW_CFI_AT_EXPRESSION || !match_expression(info, row->cfa.value, &expression))
+    if (row->cfa.how != UNW_CFI_AT_EXPRESSION ||
+        !match_expression(info, row->cfa.value, &expression))
         return false;
     rule->cfa_register = expression.base;
     rule->cfa_offset = expression.offset;

@@ -30,7 +30,8 @@ int format_open(const struct arch *arch, const struct jitunwind_method *method, 
         start + method->code_size <= start || (format != JITUNWIND_ANALYZE && !method->info) ||
         info_size > UINT32_MAX || info_address + info_size < info_address)
         return -EINVAL;
-    if (format != JITUNWIND_ANALYZE && format != JITUNWIND_EH_FRAME && format != arch->native_format)
+    if (format != JITUNWIND_ANALYZE && format != JITUNWIND_EH_FRAME &&
+        format != arch->native_format)
         return -ENOTSUP;
     reader_over_bytes(info, method->info, info_address, info_size);
     *function = (struct function){.arch = arch,

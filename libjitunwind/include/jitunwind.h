@@ -183,11 +183,12 @@ JITUNWIND_API const char *jitunwind_source_name(enum jitunwind_source source);
 /* ---- Repairing return addresses ---- */
 
 struct jitunwind_return {
-    size_t struct_size; /* set by the library */
-    uint64_t slot;      /* where value was read, or 0 if it was in a register */
-    uint64_t callee_pc; /* the frame that would return there */
-    uint64_t value;     /* the hook may change these two */
-    uint64_t sp;        /* the stack pointer after the return */
+    size_t struct_size;    /* set by the library */
+    uint64_t slot;         /* where value was read, or 0 if it was in a register */
+    uint64_t callee_pc;    /* the frame that would return there */
+    uint64_t value;        /* the hook may change these two */
+    uint64_t sp;           /* the stack pointer after the return */
+    uint32_t follows_call; /* if so, value may be genuine */
 };
 
 /* Returns non-zero if it repaired the address. It runs inside walks, so it must be signal-safe. */

@@ -1,4 +1,5 @@
-/* Bounded access to code and unwind information, by the address that it has or was meant to have. */
+/* Bounded access to code and unwind information, by the address that it has or was meant to have.
+ */
 #pragma once
 
 #include "os/memory.h"

@@ -8,7 +8,7 @@
 enum site_flags {
     SITE_REGISTERED = 1 << 0,
     SITE_FOLLOWS_CALL = 1 << 1,
-    SITE_AT_EDGE = 1 << 2, /* as a return address, it may be the start of the next function */
+    SITE_AT_EDGE = 1 << 2,       /* as a return address, it may be the start of the next function */
     SITE_NOTED_LIBRARY = 1 << 3, /* see libraries.h */
 };
 

@@ -108,7 +108,9 @@ static int leave_signal_frame(struct cursor *cursor)
 static bool makes_progress(const struct cursor *cursor, uint64_t cfa)
 {
     uint64_t sp = cursor->value[HOST_SP];
-    if (cfa > sp || (cfa == sp && cursor_is_exact(cursor)))
+    bool needs_no_frame =
+        cursor_is_exact(cursor) || !(cursor->site.rule_flags & JITUNWIND_RULE_RETURN_SAVED);
+    if (cfa > sp || (cfa == sp && needs_no_frame))
         return true;
     return cursor->site.cfa_register != HOST_SP && !cursor->read &&
            !stack_holds_word(cursor->bounds, sp) && stack_holds_word(stack_bounds(cfa), cfa);
@@ -139,6 +141,7 @@ static int apply_rule(struct cursor *cursor)
         cursor->return_slot = 0;
         if (!cursor_get(cursor, site->return_register, &pc))
             return missing(cursor, site->return_register);
+        cursor->known &= ~BIT(site->return_register); /* a second use would go round in circles */
     }
 
     const int32_t *slot = site->slots;
@@ -156,8 +159,9 @@ static bool repair(struct cursor *cursor, uint64_t callee_pc)
 {
     /* Acquire: the hook was filled in before it was published. */
     const struct repair_hook *hook = atomic_load_explicit(&repair_hook, memory_order_acquire);
-    struct jitunwind_return address = {sizeof address, cursor->return_slot, callee_pc, cursor->pc,
-                                       cursor->value[HOST_SP]};
+    struct jitunwind_return address = {
+        sizeof address, cursor->return_slot,    callee_pc,
+        cursor->pc,     cursor->value[HOST_SP], (cursor->site.flags & SITE_FOLLOWS_CALL) != 0};
     if (!hook || !hook->function(hook->argument, &address))
         return false;
     cursor->pc = host_strip(address.value);
@@ -215,6 +219,16 @@ static int judge_return(struct cursor *cursor, struct callee callee)
     return JITUNWIND_END_BAD_RETURN;
 }
 
+/* Assembly may keep its return address in a scratch register, across a call to a leaf that it
+ * knows to leave that register alone. */
+static void keep_return_register(struct cursor *cursor, uint32_t known_in_callee)
+{
+    const struct site *site = &cursor->site;
+    if (site->source && !(site->rule_flags & JITUNWIND_RULE_RETURN_SAVED))
+        cursor->known |=
+            known_in_callee & BIT(site->return_register) & ~(HOST_CALLEE_SAVED | BIT(HOST_LR));
+}
+
 int cursor_step(struct cursor *cursor)
 {
     const struct callee callee = {cursor->pc, cursor->site.source, cursor->site.rule_flags,
@@ -225,9 +239,11 @@ int cursor_step(struct cursor *cursor)
         return JITUNWIND_END_COMPLETE;
     if (callee.rule_flags & JITUNWIND_RULE_SIGNAL)
         return leave_signal_frame(cursor);
+    uint32_t known_in_callee = cursor->known;
     int result = apply_rule(cursor);
     if (result == STEPPED)
         result = cursor_locate(cursor);
+    keep_return_register(cursor, known_in_callee);
     if (result != STEPPED || site_is_plain_return(&cursor->site))
         return result;
     return judge_return(cursor, callee);
