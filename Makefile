@@ -7,12 +7,12 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 include tools/target.mk
 include deps/build.mk
 include libjitunwind/build.mk
--include agent/build.mk
--include bench/build.mk
--include fuzz/build.mk
--include tests/build.mk
+include agent/build.mk
+include bench/build.mk
+include fuzz/build.mk
+include tests/build.mk
 
-.PHONY: all setup demo test lint clean help
+.PHONY: all setup demo test bench lint clean help
 
 all: library dropin agent ## Build TARGET (this machine's by default) in build/TARGET
 
@@ -25,6 +25,11 @@ demo: setup ## Profile a sample program on ARM64 .NET, and compare three unwinde
 
 test: setup ## Build every target, then run the linters and every test
 	@tests/run
+
+bench: setup ## Compare unwinders; PARTS may be any of: speed differential accuracy
+	@for arch in $(sort aarch64 $(HOST_ARCH)); do \
+	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-gnu bench-programs || exit; done
+	@PYTHONPATH=bench python3 -m harness $(PARTS)
 
 lint: ## Run the formatters' checks, the linters and the type checker
 	@tools/lint

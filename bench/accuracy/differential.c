@@ -1,0 +1,150 @@
+/* Usage: differential IMAGE [STRIDE]
+ * At every instruction of every function in an ARM64 ReadyToRun image, or of every STRIDEth one,
+ * holds the rule from analysis against the rule from .xdata. It runs on any host. Each difference
+ * gets a line, and the last line is a summary in JSON. */
+#include <fcntl.h>
+#include <jitunwind.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Offsets in a PE32+ file's headers, and in a section's. */
+enum { PE_POINTER = 0x3c, SECTION_COUNT = 6, EXCEPTION_DIRECTORY = 160, SECTIONS = 264 };
+enum { SECTION_SIZE = 40, SECTION_RVA = 12, SECTION_FILE_OFFSET = 20 };
+enum { INSTRUCTION_SIZE = 4, XDATA_LENGTH_MASK = 0x3ffff, LONGEST_XDATA = 1 << 16 };
+
+static const uint8_t *file;
+static size_t file_size;
+
+static uint32_t word_at(size_t offset)
+{
+    uint32_t word = 0;
+    if (offset + sizeof word <= file_size)
+        memcpy(&word, file + offset, sizeof word);
+    return word;
+}
+
+static size_t file_offset(uint32_t rva)
+{
+    size_t header = word_at(PE_POINTER);
+    size_t offset = 0;
+    for (size_t i = 0; i < (word_at(header + SECTION_COUNT) & UINT16_MAX); i++) {
+        size_t section = header + SECTIONS + i * SECTION_SIZE;
+        if (word_at(section + SECTION_RVA) <= rva)
+            offset = rva - word_at(section + SECTION_RVA) + word_at(section + SECTION_FILE_OFFSET);
+    }
+    return offset;
+}
+
+static bool get_rule(struct jitunwind_method method, enum jitunwind_format format, size_t offset,
+                     struct jitunwind_rule *rule)
+{
+    const struct jitunwind_rule_query query = {
+        sizeof query, JITUNWIND_ARCH_ARM64, &method, 0, offset, 0};
+    method.format = format;
+    *rule = (struct jitunwind_rule){.struct_size = sizeof *rule};
+    return jitunwind_rule_at(&query, rule) == 0;
+}
+
+/* What .xdata says of the frame once it is built. */
+struct frame {
+    int32_t from_sp;
+    int32_t from_fp;
+    struct jitunwind_rule slots;
+};
+
+static void widen(struct frame *frame, const struct jitunwind_rule *rule)
+{
+    if (rule->cfa_register == JITUNWIND_ARM64_FP)
+        frame->from_fp = rule->cfa_offset;
+    else if (rule->cfa_offset > frame->from_sp)
+        frame->from_sp = rule->cfa_offset;
+    if (rule->flags & JITUNWIND_RULE_RETURN_SAVED &&
+        (rule->saved & frame->slots.saved) == frame->slots.saved)
+        frame->slots = *rule;
+}
+
+/* A built frame has two bases. A register that is being saved or restored is in two places, but
+ * only .xdata's word counts for its being in the register. Returns what differs, or NULL. */
+static const char *difference(const struct frame *frame, const struct jitunwind_rule *xdata,
+                              const struct jitunwind_rule *analysis)
+{
+    int32_t other_base =
+        analysis->cfa_register == JITUNWIND_ARM64_FP ? frame->from_fp : frame->from_sp;
+    bool same_base = analysis->cfa_register == xdata->cfa_register;
+    if (analysis->cfa_offset != (same_base ? xdata->cfa_offset : other_base))
+        return "CFA";
+    if (analysis->flags & JITUNWIND_RULE_RETURN_SAVED
+            ? analysis->return_offset != frame->slots.return_offset
+            : xdata->flags & JITUNWIND_RULE_RETURN_SAVED ||
+                  analysis->return_register != JITUNWIND_ARM64_LR)
+        return "return address";
+    for (unsigned number = 0; number < JITUNWIND_REGISTER_COUNT; number++) {
+        if (analysis->saved >> number & 1
+                ? analysis->offsets[number] != frame->slots.offsets[number]
+                : (xdata->saved | analysis->lost) >> number & 1)
+            return "saved register";
+    }
+    return NULL;
+}
+
+static size_t count_differences(uint32_t rva, struct jitunwind_method method)
+{
+    struct frame frame = {0};
+    struct jitunwind_rule xdata;
+    struct jitunwind_rule analysis;
+    size_t count = 0;
+    for (size_t offset = 0; offset < method.code_size; offset += INSTRUCTION_SIZE) {
+        if (get_rule(method, JITUNWIND_ARM64_XDATA, offset, &xdata))
+            widen(&frame, &xdata);
+    }
+    for (size_t offset = 0; offset < method.code_size; offset += INSTRUCTION_SIZE) {
+        const char *what = "no rule";
+        if (get_rule(method, JITUNWIND_ARM64_XDATA, offset, &xdata) &&
+            get_rule(method, JITUNWIND_ANALYZE, offset, &analysis))
+            what = difference(&frame, &xdata, &analysis);
+        if (what)
+            printf("%#x+%#zx %08x %s: xdata x%u+%d, analysis x%u+%d\n", rva, offset,
+                   word_at(file_offset(rva) + offset), what, xdata.cfa_register, xdata.cfa_offset,
+                   analysis.cfa_register, analysis.cfa_offset);
+        count += what != NULL;
+    }
+    return count;
+}
+
+int main(int count, char **arguments)
+{
+    int descriptor = count > 1 ? open(arguments[1], O_RDONLY) : -1;
+    size_t stride = count > 2 ? strtoul(arguments[2], NULL, 10) : 1;
+    file_size = (size_t)lseek(descriptor, 0, SEEK_END);
+    file = mmap(NULL, file_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    if (file == MAP_FAILED || stride == 0) {
+        (void)fputs("usage: differential IMAGE [STRIDE]\n", stderr);
+        return EXIT_FAILURE;
+    }
+    size_t directory = word_at(PE_POINTER) + EXCEPTION_DIRECTORY;
+    size_t table = file_offset(word_at(directory));
+    size_t functions = 0;
+    size_t instructions = 0;
+    size_t differences = 0;
+    for (size_t at = 0; at < word_at(directory + 4); at += stride * 2 * sizeof(uint32_t)) {
+        uint32_t rva = word_at(table + at);
+        size_t info = file_offset(word_at(table + at + 4));
+        size_t length = word_at(info) & XDATA_LENGTH_MASK;
+        const struct jitunwind_method method = {
+            .struct_size = sizeof method,
+            .code = file + file_offset(rva),
+            .code_size = length * INSTRUCTION_SIZE,
+            .info = file + info,
+            .info_size = file_size - info < LONGEST_XDATA ? file_size - info : LONGEST_XDATA};
+        functions++;
+        instructions += length;
+        differences += count_differences(rva, method);
+    }
+    printf("{\"functions\": %zu, \"instructions\": %zu, \"differences\": %zu}\n", functions,
+           instructions, differences);
+    return EXIT_SUCCESS;
+}

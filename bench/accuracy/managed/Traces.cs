@@ -1,0 +1,61 @@
+// Inside funclets and above hardware faults, jitunwind's frames against the runtime's stack trace.
+using System.Diagnostics;
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+using static System.Runtime.CompilerServices.MethodImplOptions;
+
+namespace Stepped;
+
+static class Traces
+{
+    const MethodImplOptions Jitted = NoInlining | AggressiveOptimization; // so the registry has its name
+
+    [DllImport("observer")]
+    static extern unsafe int managed_frames(sbyte* text, int size);
+
+    // While a catch or finally runs, the throwing frames are still on the stack. The runtime leaves
+    // them out, so they are known by construction, and its trace must be what remains.
+    [MethodImpl(Jitted)]
+    static unsafe bool Check(string name, params string[] expected)
+    {
+        sbyte* text = stackalloc sbyte[8192];
+        bool isComplete = managed_frames(text, 8192) != 0;
+        const string prefix = "Stepped!Traces.";
+        var ours = new string(text).Split('\n').Where(line => line.StartsWith(prefix)).Select(line => line[prefix.Length..]).ToList();
+        var runtime = new StackTrace().GetFrames().Select(frame => frame.GetMethod()!)
+            .Where(method => method.DeclaringType == typeof(Traces)).Select(method => method.Name).ToList();
+        int matched = ours.Aggregate(0, (count, frame) => count < runtime.Count && runtime[count] == frame ? count + 1 : count);
+        bool isRight = isComplete && matched == runtime.Count && ours.SequenceEqual(expected.Prepend(nameof(Check)).Append(nameof(CheckAll)));
+        Console.WriteLine($"trace {(isRight ? "right" : "wrong")} {name}: {string.Join(' ', ours)}");
+        return true;
+    }
+
+    [MethodImpl(Jitted)]
+    static int Fail(int[]? array, int divisor) => array == null && divisor == 1 ? throw new InvalidOperationException() : array!.Length / divisor;
+
+    [MethodImpl(Jitted)]
+    static void Unwinds(string kind, int[]? array, int divisor)
+    {
+        try { Scenarios.Sink = Fail(array, divisor); }
+        finally { Check($"finally, {kind}", nameof(Unwinds), nameof(Fail), nameof(Unwinds), nameof(Catches)); }
+    }
+
+    [MethodImpl(Jitted)]
+    static void Catches(string kind, int[]? array, int divisor)
+    {
+        try { Unwinds(kind, array, divisor); }
+        catch (Exception) when (Check($"filter, {kind}", nameof(Catches), nameof(Fail), nameof(Unwinds), nameof(Catches)))
+        {
+            Check($"catch, {kind}", nameof(Catches), nameof(Fail), nameof(Unwinds), nameof(Catches));
+        }
+    }
+
+    [MethodImpl(Jitted)]
+    public static void CheckAll()
+    {
+        Catches("throw", null, 1);
+        Catches("null reference", null, 2);
+        Catches("division by zero", new int[1], 0);
+        Scenarios.Sink++;
+    }
+}

@@ -1,0 +1,12 @@
+/* Steps through a workload's scenarios on a new thread, and judges every contestant at every
+ * instruction. The environment says how:
+ *   BENCH_UNWINDERS  their libraries, between colons
+ *   BENCH_STEPS      the most steps for one scenario
+ *   BENCH_RECORDS    the file to write: the contestants, the memory map, then a line for each step
+ */
+#pragma once
+
+/* Called twice for each number: first to warm up, then to be stepped. */
+typedef void scenario_function(int number, int is_stepped);
+
+__attribute__((visibility("default"))) void observer_run(scenario_function *scenario, int count);

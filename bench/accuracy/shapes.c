@@ -1,0 +1,119 @@
+/* Native frames of many shapes. Built by each compiler, with and without frame pointers and CFI. */
+#include <alloca.h>
+#include <math.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define KEPT static __attribute__((noinline))
+
+static volatile int sink;
+
+KEPT int leaf(int x)
+{
+    return x * 3 + sink;
+}
+
+static int (*volatile indirect)(int) = leaf;
+
+KEPT int early_exit(int x)
+{
+    if (x < 0)
+        return sink;
+    int first = indirect(x);
+    if (first % 2)
+        return first + indirect(first);
+    return indirect(x + first) * indirect(x - first);
+}
+
+KEPT int large(int x)
+{
+    volatile char bytes[70000];
+    bytes[x] = 1;
+    return early_exit(x) + bytes[x];
+}
+
+KEPT int dynamic(int x)
+{
+    volatile char *bytes = alloca((size_t)x + 1);
+    bytes[x] = 1;
+    return early_exit(x) + bytes[x];
+}
+
+KEPT int aligned(int x)
+{
+    _Alignas(128) volatile int cell = x;
+    return indirect((int)((size_t)&cell % 256)) + cell;
+}
+
+KEPT int variadic(int count, ...)
+{
+    va_list arguments;
+    int sum = 0;
+    va_start(arguments, count);
+    while (count-- > 0)
+        sum += indirect(va_arg(arguments, int));
+    va_end(arguments);
+    return sum;
+}
+
+KEPT int tail(int x)
+{
+    sink = indirect(x);
+    return x % 2 ? indirect(x) : early_exit(x);
+}
+
+KEPT int table(int x)
+{
+    switch (x) {
+    case 0:
+        return large(x) + 1;
+    case 1:
+        return dynamic(x) * 2;
+    case 2:
+        return aligned(x) - 3;
+    case 3:
+        return variadic(9, 1, 2, 3, 4, 5, 6, 7, 8, x) ^ 4;
+    case 4:
+        return tail(x + 1) + tail(x);
+    case 5:
+        return early_exit(-x) + early_exit(x);
+    default:
+        abort();
+    }
+}
+
+KEPT int compare(const void *left, const void *right)
+{
+    return indirect(*(const int *)left) - *(const int *)right * 3;
+}
+
+KEPT void on_signal(int number)
+{
+    if (number == SIGUSR2)
+        syscall(SYS_tkill, syscall(SYS_gettid), SIGURG);
+    sink = leaf(0) * 0;
+}
+
+/* Its first calls to the C library go through the PLT's lazy binding. */
+__attribute__((visibility("default"))) void shapes(void)
+{
+    int keys[] = {3, 1, 2};
+    char text[32];
+    struct timespec now;
+    for (int x = sink; x < 6; x++)
+        keys[0] += table(x);
+    sink = 0;
+    qsort(keys, sizeof keys / sizeof *keys, sizeof *keys, compare);
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    (void)snprintf(text, sizeof text, "%d", keys[0]);
+    sink = (int)pow((double)strlen(text), 0.5 + sink) * 0;
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_signal}, NULL);
+    sigaction(SIGURG, &(struct sigaction){.sa_handler = on_signal}, NULL);
+    syscall(SYS_tkill, syscall(SYS_gettid), SIGUSR2);
+}

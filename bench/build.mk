@@ -1,0 +1,89 @@
+BENCH := $(OUT)/bench
+STOCK := $(DEPS)/install-libunwind-stock
+BENCH_INCLUDES := $(PUBLIC_INCLUDES) -Ibench/include
+BENCH_OBJECTS := $(call objects,$(wildcard bench/*/*.c))
+$(BENCH_OBJECTS): INCLUDES := $(BENCH_INCLUDES)
+
+# Contestants. Those named stock_* and patched_* link that build of libunwind.
+UNWINDERS := $(patsubst bench/%.c,$(BENCH)/%.so,$(wildcard bench/unwinders/*.c))
+ON_STOCK := $(call objects,$(wildcard bench/unwinders/stock_*.c))
+ON_PATCHED := $(call objects,$(wildcard bench/unwinders/patched_*.c))
+$(ON_STOCK): INCLUDES += -isystem $(STOCK)/include
+$(ON_STOCK): | $(STOCK)/.ready
+$(ON_PATCHED): INCLUDES += -isystem $(PATCHED)/include
+$(ON_PATCHED): | $(PATCHED)/.ready
+$(filter $(BENCH)/unwinders/stock_%,$(UNWINDERS)): LIBRARIES := $(STOCK)/lib/libunwind.a
+$(filter $(BENCH)/unwinders/patched_%,$(UNWINDERS)): LIBRARIES := $(DROPIN)/libunwind.a
+
+$(BENCH)/unwinders/%.so: $(OBJ)/bench/unwinders/%.o $(OUT)/lib/libjitunwind.a $(DROPIN)/libunwind.so.8
+	@mkdir -p $(@D)
+	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $< $(LIBRARIES) $(OUT)/lib/libjitunwind.a
+
+$(OBJ)/bench/speed/links.o: INCLUDES += -fno-omit-frame-pointer
+$(OBJ)/bench/speed/walks.o: INCLUDES += -fno-omit-frame-pointer
+$(OBJ)/bench/speed/frameless.o: bench/speed/links.c
+	@mkdir -p $(@D)
+	$(TARGET_CC) $(CFLAGS) $(CODE_FLAGS) -fomit-frame-pointer -DLINKS=frameless_links -c -o $@ $<
+
+$(BENCH)/links.so: $(OBJ)/bench/speed/links.o
+	@mkdir -p $(@D)
+	$(LINK_SHARED) -o $@ $^
+
+$(BENCH)/walks: $(addprefix $(OBJ)/bench/speed/,links.o frameless.o)
+$(BENCH)/walks $(BENCH)/registration: $(BENCH)/%: $(OBJ)/bench/speed/%.o $(OBJ)/bench/speed/jit.o \
+    $(OUT)/lib/libjitunwind.a
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^)
+
+.PHONY: speed-programs demo-programs
+speed-programs: $(UNWINDERS) $(addprefix $(BENCH)/,walks links.so registration)
+
+$(eval $(call dotnet_app,demo,bench/demo))
+$(BENCH)/libcompare.so: $(OBJ)/bench/demo/compare.o $(OUT)/lib/libjitunwind.a
+	@mkdir -p $(@D)
+	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $^
+
+demo-programs: agent $(BENCH)/libcompare.so build/apps/demo-$(ARCH)-10/.ready \
+    $(patsubst %,$(BENCH)/unwinders/%.so,stock_step frame_pointers jitunwind)
+
+OBSERVER := $(patsubst %,$(OBJ)/bench/accuracy/%.o,observer tracer shadow verdict for_managed)
+# So that a frame-pointer walk is not marked down for the harness.
+$(OBSERVER) $(OBJ)/bench/accuracy/native.o: INCLUDES += -fno-omit-frame-pointer
+$(BENCH)/libobserver.so: $(OBSERVER) $(OUT)/lib/libjitunwind.a
+	@mkdir -p $(@D)
+	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $^
+
+$(BENCH)/native: $(OBSERVER)
+$(BENCH)/native $(BENCH)/differential: $(BENCH)/%: $(OBJ)/bench/accuracy/%.o $(OUT)/lib/libjitunwind.a
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^)
+
+# Each word of a name chooses flags. "bare" code has neither CFI nor symbols.
+SHAPES := $(foreach compiler,gcc clang,$(foreach frame,framed frameless,$(foreach info,cfi bare,\
+    $(compiler)-$(frame)-$(info))) $(if $(filter aarch64,$(ARCH)),$(compiler)-pac-cfi $(compiler)-pac-bare))
+SHAPE_gcc := $(TARGET_CC)
+SHAPE_clang := clang --target=$(ARCH)-linux-gnu
+SHAPE_framed := -fno-omit-frame-pointer
+SHAPE_frameless := -fomit-frame-pointer
+SHAPE_pac := -mbranch-protection=standard
+SHAPE_cfi := -fasynchronous-unwind-tables
+SHAPE_bare := -fno-asynchronous-unwind-tables -fno-unwind-tables
+$(BENCH)/shapes/%.so: bench/accuracy/shapes.c
+	@mkdir -p $(@D)
+	$(foreach word,$(subst -, ,$*),$(SHAPE_$(word))) -O2 -fPIC -c -o $(@:.so=.o) $<
+	$(TARGET_CC) -shared $(if $(findstring bare,$*),-s) -Wl,--build-id,-z,lazy -o $@ $(@:.so=.o) -lm
+
+$(eval $(call dotnet_app,stepped,bench/accuracy/managed))
+build/apps/composite-%/.ready: $(wildcard bench/accuracy/managed/*) Directory.Build.props
+	tools/publish bench/accuracy/managed $(@D) $(subst -, ,$*) -p:PublishReadyToRun=true \
+	    -p:PublishReadyToRunComposite=true
+
+build/count.so: bench/speed/count.c
+	cc -O2 -shared -fPIC $(WARNINGS) -o $@ $<
+
+.PHONY: accuracy-programs bench-programs
+accuracy-programs: agent $(UNWINDERS) $(addprefix $(BENCH)/,libobserver.so native differential \
+    $(SHAPES:%=shapes/%.so)) $(foreach name,stepped composite,build/apps/$(name)-$(ARCH)-8/.ready \
+    build/apps/$(name)-$(ARCH)-10/.ready)
+bench-programs: speed-programs accuracy-programs build/count.so \
+    $(if $(CROSS),$(ARM64_ROOT)/.ready build/arm64-kernel/.ready)

@@ -1,0 +1,60 @@
+"""Compares unwinders. Each part that is run replaces its share of build/bench/results.json."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from . import accuracy, chart, report, speed
+from .places import ARCHITECTURES, BUILD, HOST
+
+MOST_STEPS = 12000  # for each scenario
+
+
+def measure_accuracy() -> dict[str, Any]:
+    def run(job: tuple[str, accuracy.Workload]) -> None:
+        print(f"Stepping through {job[1]} on {job[0]}", file=sys.stderr)
+        accuracy.step_through(*job, MOST_STEPS)
+
+    jobs = [(arch, workload) for arch in ARCHITECTURES for workload in accuracy.FULL]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(run, jobs))
+    results = {arch: accuracy.Results() for arch in ARCHITECTURES}
+    for arch, workload in jobs:
+        accuracy.add_results(results[arch], arch, workload)
+    return {arch: one.to_json() for arch, one in results.items()}
+
+
+def measure_differential() -> dict[str, Any]:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return dict(zip(["8", "10"], pool.map(accuracy.differential, [8, 10])))
+
+
+PARTS = {"speed": speed.measure, "differential": measure_differential, "accuracy": measure_accuracy}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make bench PARTS=", description=__doc__)
+    parser.add_argument("parts", nargs="*", choices=[*PARTS, "all"], default="all")
+    chosen = parser.parse_args().parts
+    path = BUILD / "bench/results.json"
+    path.parent.mkdir(exist_ok=True)
+    results = json.loads(path.read_text()) if path.exists() else {}
+    results["machine"] = report.NAMES[HOST]
+    for name, measure in PARTS.items():
+        if name in chosen or "all" in chosen:
+            print(f"Measuring {name}", file=sys.stderr)
+            results[name] = measure()
+            path.write_text(json.dumps(results, indent=1) + "\n")
+    print(report.markdown(results))
+    if "accuracy" in results and "speed" in results:
+        path.with_name("chart.svg").write_text(chart.svg(results))
+    print(f"The JSON and the chart are in {os.path.relpath(path.parent)}.", file=sys.stderr)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+#include "libunwind_walks.h"
+
+const struct unwinder unwinder = {"patched unw_backtrace", NULL, walk_by_backtrace, NULL, false};

@@ -1,0 +1,3 @@
+#include "libunwind_walks.h"
+
+const struct unwinder unwinder = {"stock unw_step", NULL, walk_by_step, NULL, true};

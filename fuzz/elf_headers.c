@@ -1,0 +1,18 @@
+#include "fuzz.h"
+
+#include "formats/eh_frame.h"
+#include "modules/module.h"
+#include "profile/objects.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct reader reader;
+    struct module module;
+    char build_id[2 * LONGEST_BUILD_ID + 1];
+    reader_over_bytes(&reader, data, INFO_ADDRESS, size);
+    if (module_parse(&reader, INFO_ADDRESS, INFO_ADDRESS, UINT16_MAX, INFO_ADDRESS, &module))
+        require(range_holds(module.code, INFO_ADDRESS));
+    eh_frame_hdr_search(&reader, INFO_ADDRESS, INFO_ADDRESS);
+    build_id_from_notes(data, size, build_id);
+    return 0;
+}

@@ -1,0 +1,70 @@
+TEST_INCLUDES := $(PUBLIC_INCLUDES) -Ibench/include
+TEST_BIN := $(OUT)/tests
+WORKLOAD_OBJECTS := $(call objects,$(wildcard tests/workloads/*/*.c tests/programs/*.c))
+$(WORKLOAD_OBJECTS): INCLUDES := $(TEST_INCLUDES) -isystem $(PATCHED)/include
+$(call objects,tests/workloads/scenarios/helper.c): | $(PATCHED)/.ready
+
+$(GENERATED)/CallTree.cs: tests/workloads/calltree/tree.py
+	@mkdir -p $(@D)
+	python3 $< >$@
+
+$(eval $(call dotnet_app,calltree,tests/workloads/calltree,$(GENERATED)/CallTree.cs))
+$(eval $(call dotnet_app,scenarios,tests/workloads/scenarios))
+$(eval $(call dotnet_app,web,tests/workloads/web))
+
+$(TEST_BIN)/libprobe.so: $(call objects,tests/workloads/calltree/probe.c) $(OUT)/lib/libjitunwind.a
+	@mkdir -p $(@D)
+	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $^
+
+$(TEST_BIN)/libhelper.so: $(call objects,tests/workloads/scenarios/helper.c) \
+    $(OUT)/lib/libjitunwind.a $(DROPIN)/libunwind.so.8
+	@mkdir -p $(@D)
+	$(LINK_SHARED) -Wl,--exclude-libs,ALL,-rpath,'$$ORIGIN/../lib/jitunwind' -o $@ $^
+
+.PHONY: workloads
+workloads: agent $(TEST_BIN)/libprobe.so $(TEST_BIN)/libhelper.so \
+    $(patsubst %,build/apps/calltree-$(ARCH)-%/.ready,6 8 9 10) \
+    $(foreach name,scenarios web,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10))
+
+UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
+UNIT_AGENT := $(call objects,$(addprefix agent/,clr/code_header.c clr/xdata.c util/peek.c util/text.c))
+# Criterion's headers are the same for every architecture.
+CRITERION := $(if $(CROSS),$(ARM64_ROOT))/usr
+$(UNIT_OBJECTS): INCLUDES := $(TEST_INCLUDES) -Iagent -isystem $(PATCHED)/include \
+    -idirafter $(CRITERION)/include
+$(UNIT_OBJECTS): | $(PATCHED)/.ready $(if $(CROSS),$(ARM64_ROOT)/.ready)
+
+$(TEST_BIN)/unit: $(UNIT_OBJECTS) $(UNIT_AGENT) $(OUT)/lib/libjitunwind.so $(DROPIN)/libunwind.so.8
+	@mkdir -p $(@D)
+	$(LINK) -Wl,--no-gc-sections,--allow-shlib-undefined,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../lib/jitunwind' \
+	    -o $@ $^ $(CRITERION)/lib/$(ARCH)-linux-gnu/libcriterion.so
+
+$(TEST_BIN)/plugin-%.so: tests/programs/plugin.c
+	@mkdir -p $(@D)
+	$(TARGET_CC) -O2 -fPIC -shared -fomit-frame-pointer -Wl,--build-id -DFRAME_SIZE=$* -o $@ $<
+
+$(OBJ)/tests/programs/sampled.o: INCLUDES += $(if $(filter aarch64,$(ARCH)),-mbranch-protection=pac-ret)
+$(TEST_BIN)/sampled: $(OBJ)/tests/programs/sampled.o $(OUT)/lib/libjitunwind.a
+	@mkdir -p $(@D)
+	$(LINK) -rdynamic -o $@ $^
+
+# Everything that the signal-safe calls and the agent's handlers can reach, by a call or a pointer.
+# Its undefined symbols are all that they can call outside.
+SIGNAL_ROOTS := walk_backtrace walk_frames walk_single_step registry_lookup query_rule_at stats_get \
+    $(addprefix jitunwind_,backtrace walk lookup rule_at get_stats version end_name source_name) \
+    arena_malloc arena_calloc arena_realloc arena_free format_nothing \
+    take_sample hold_back repair_hijack
+$(TEST_BIN)/signal-reach.o: $(AGENT_OBJECTS) $(LIBRARY_PARTS)
+	@mkdir -p $(@D)
+	$(CROSS)ld -r --unique='.text.*' --unique='.data.*' -o $@.all $^
+	$(CROSS)objcopy --strip-debug -R '.init_array*' $(SIGNAL_ROOTS:%=--globalize-symbol=%) $@.all
+	$(CROSS)ld -r --gc-sections $(SIGNAL_ROOTS:%=--require-defined=%) -o $@ $@.all
+
+.PHONY: unit-tests target-tests
+unit-tests: $(addprefix $(TEST_BIN)/,unit plugin-200.so plugin-400.so)
+target-tests: library $(TEST_BIN)/sampled $(TEST_BIN)/signal-reach.o $(if $(CROSS),$(ARM64_ROOT)/.ready)
+
+.PHONY: tidy-flags
+tidy-flags: $(AGENT_HEADERS) $(SRC)/capstone/.ready $(PATCHED)/.ready
+	@echo -std=gnu11 -D_GNU_SOURCE -isystem $(PATCHED)/include $(LIBRARY_INCLUDES) $(AGENT_INCLUDES) \
+	    $(BENCH_INCLUDES)

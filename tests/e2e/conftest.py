@@ -1,0 +1,21 @@
+import pytest
+
+
+@pytest.fixture
+def figure(record_property):
+    """Notes a measurement, to be printed at the end of the run."""
+    return lambda text: record_property("figure", text)
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
+    for report in sorted(reports, key=lambda report: report.nodeid):
+        for _, text in report.user_properties:
+            terminalreporter.write_line(f"{report.nodeid.split('::')[-1]}: {text}")
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and not hasattr(config, "workerinput"):
+        passed, failed, errors = (len(reporter.stats.get(key, [])) for key in ("passed", "failed", "error"))
+        reporter.write_line(f"{passed} passed, {failed + errors} failed")

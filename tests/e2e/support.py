@@ -1,0 +1,81 @@
+"""Running the workloads under the agent, and reading what it writes."""
+
+import os
+import platform
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+HOST = platform.machine()
+NOT_HERE = pytest.mark.skipif(HOST != "x86_64", reason="x86-64 is not emulated on other machines")
+ARCHITECTURES = ["aarch64", pytest.param("x86_64", marks=NOT_HERE)]
+TIMEOUT = 900
+
+
+def command(app, arch, version, arguments, settings, every_instruction=False):
+    environment = {
+        "CORECLR_ENABLE_PROFILING": 1,
+        "CORECLR_PROFILER": "{606450BE-00B2-4AF0-82F2-96F3876D3445}",
+        "CORECLR_PROFILER_PATH": BUILD / f"{arch}-gnu/lib/libjitunwind-agent.so",
+        "LD_LIBRARY_PATH": BUILD / f"{arch}-gnu/tests",
+        "JITUNWIND_HZ": 250,
+        **settings,
+    }
+    return [
+        ROOT / "tools/run", f"{arch}-gnu", *(["--every-instruction"] if every_instruction else []),
+        *(f"{name}={value}" for name, value in environment.items() if value is not None),
+        BUILD / f"apps/{app}-{arch}-{version}/{app}", *map(str, arguments),
+    ]
+
+
+def run(arguments, **options):
+    return subprocess.run(arguments, capture_output=True, text=True, timeout=TIMEOUT, **options)
+
+
+def read_folded(path):
+    """Samples by stack, each a tuple of names from the root."""
+    stacks = Counter()
+    for line in Path(path).read_text().splitlines():
+        frames, count = line.rsplit(" ", 1)
+        assert tuple(frames.split(";")) not in stacks
+        stacks[tuple(frames.split(";"))] = int(count)
+    return stacks
+
+
+def count(stacks, condition):
+    return sum(samples for stack, samples in stacks.items() if condition(stack))
+
+
+def describe(stacks, condition):
+    """The commonest stacks that meet a condition, for a failure's message."""
+    chosen = Counter({stack: n for stack, n in stacks.items() if condition(stack)})
+    return "\n".join(f"{n} {';'.join(stack)}" for stack, n in chosen.most_common(12))
+
+
+def is_incomplete(stack):
+    return stack[0].startswith("[incomplete: ")
+
+
+def entries(stacks):
+    """The two roots that a process's stacks can have: the program's entry, and that of threads.
+
+    The agent's own word is not enough. They are the roots under frames that only those two call.
+    """
+    program = {stack[0] for stack in stacks if "__libc_start_main" in stack[:2]}
+    threads = Counter(stack[0] for stack in stacks if stack[0] not in program
+                      and (stack[0].startswith("libc.so.6+") or "clone" in stack[0]
+                           or stack[0] == "thread_start"))
+    assert len(program) <= 1
+    return program | {name for name, _ in threads.most_common(1)}
+
+
+def pprof(*arguments, cwd):
+    result = run(["go", "tool", "pprof", *arguments], cwd=cwd,
+                 env={**os.environ, "PPROF_BINARY_PATH": str(cwd), "GOTOOLCHAIN": "local",
+                      "GOCACHE": str(BUILD / "go-cache")})
+    assert result.returncode == 0, result.stderr
+    return result

@@ -1,0 +1,90 @@
+"""Stacks that are known by construction, sampled at any instruction of real CoreCLR."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import judge
+from support import ARCHITECTURES, command, count, describe, entries, is_incomplete, read_folded, run
+
+SAMPLES = 5000
+
+
+def profile(tmp_path, arch, version, samples, settings):
+    settings = {"JITUNWIND_OUTPUT": tmp_path / "%p.folded", "DOTNET_PerfMapEnabled": 3 if version > 6 else 1,
+                "DOTNET_PerfMapJitDumpPath": tmp_path, **settings}
+    result = run(command("calltree", arch, version, [samples, tmp_path / "records"], settings, True))
+    assert (result.returncode, result.stderr) == (0, "")
+    (folded,) = tmp_path.glob("*.folded")
+    name = f"perf-{folded.stem}.map"
+    if not (tmp_path / name).exists():  # .NET 6 knows one place only
+        (tmp_path / name).write_bytes(Path("/tmp", name).read_bytes())
+        for stray in (name, f"perfinfo-{folded.stem}.map"):
+            Path("/tmp", stray).unlink(missing_ok=True)
+    perf_map = judge.PerfMap(tmp_path / name)
+    return read_folded(folded), perf_map, *judge.judge_records(tmp_path / "records", perf_map)
+
+
+def is_in_tree(stack):
+    return any(judge.label(name).startswith("Node") for name in stack)
+
+
+def is_right(stack):
+    return stack[2:3] == (judge.ROOT,) and judge.tree_part(stack) in judge.CHAINS
+
+
+def check(stacks, verdicts, faults, samples, bar, figure):
+    inside = count(stacks, is_in_tree)
+    outside = sum(stacks.values()) - inside
+    roots = entries(stacks)
+    strays = count(stacks, lambda stack: not is_in_tree(stack) and stack[0] not in roots)
+    figure(f"{verdicts['right']} of {verdicts['all']} right, {verdicts['wrong']} wrong; frame pointers "
+           f"{verdicts['frame pointers'] / verdicts['all']:.1%}; {outside - strays} of {outside} outside")
+
+    assert verdicts["all"] >= samples
+    assert verdicts["right"] >= bar * verdicts["all"], "\n".join(faults[:20])
+    assert verdicts["wrong"] == 0, "\n".join(faults[:20])
+    assert verdicts["disagreements"] == 0
+    assert verdicts["frame pointers"] < 0.95 * verdicts["all"]
+
+    # The agent's own file, which has no marker to go by.
+    def is_wrong(stack):
+        return is_in_tree(stack) and not is_right(stack) and not is_incomplete(stack)
+
+    assert inside >= 0.9 * samples
+    assert count(stacks, is_wrong) == 0, describe(stacks, is_wrong)
+    assert count(stacks, is_right) >= bar * inside, describe(stacks, is_incomplete)
+    assert outside > 0
+    assert strays <= (1 - bar) * outside, describe(stacks, lambda stack: stack[0] not in roots)
+
+
+@pytest.mark.parametrize("tiering", [1, 0])
+@pytest.mark.parametrize("version", [8, 10])
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_stacks_are_right(tmp_path, figure, arch, version, tiering):
+    stacks, perf_map, verdicts, faults = profile(tmp_path, arch, version, SAMPLES,
+                                                 {"DOTNET_TieredCompilation": tiering})
+    check(stacks, verdicts, faults, SAMPLES, 0.999, figure)
+
+    # The workload did what it is meant to.
+    sampled = {judge.tree_part(stack) for stack in stacks if is_right(stack)}
+    reached = [node for node in judge.NODES if node.chain() in sampled]
+    assert {node.body for node in reached} | {"root", "driver"} == {node.body for node in judge.NODES}
+    assert {node.call for node in reached} == {node.call for node in judge.NODES}
+    tiers = {tier for *_, name in perf_map.rows for tier in re.findall(r"Node\d+.*\[(\w+)\]$", name)}
+    assert not tiering or {"OptimizedTier1", "OptimizedTier1OSR"} <= tiers
+
+
+@pytest.mark.parametrize("version", [6, 9])
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_other_runtimes(tmp_path, figure, arch, version):
+    stacks, _, verdicts, faults = profile(tmp_path, arch, version, 1500, {})
+    check(stacks, verdicts, faults, 1500, 0.999, figure)
+
+
+@pytest.mark.parametrize("version", [8, 10])
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_analysis_alone(tmp_path, figure, arch, version):
+    stacks, _, verdicts, faults = profile(tmp_path, arch, version, SAMPLES, {"JITUNWIND_RULES": "analysis"})
+    check(stacks, verdicts, faults, SAMPLES, 0.99, figure)

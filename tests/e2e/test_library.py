@@ -1,0 +1,76 @@
+"""The library's C tests on each target, its fuzzers, and what a signal handler can reach."""
+
+import re
+
+import pytest
+
+from support import ARCHITECTURES, BUILD, HOST, NOT_HERE, ROOT, run
+
+TARGETS = ["aarch64-gnu", "aarch64-musl",
+           pytest.param("x86_64-gnu", marks=NOT_HERE), pytest.param("x86_64-musl", marks=NOT_HERE)]
+FUZZERS = sorted(path.stem for path in (ROOT / "fuzz").glob("*.c"))
+PAC = "max,pauth-impdef=on"
+
+# POSIX lists the first two lines as async-signal-safe. The rest only compute or index an array.
+SIGNAL_SAFE = set("""
+    memcmp memcpy memmove memset strchr strcmp strcpy strlen strncmp strncpy
+    getpid kill sem_post sigaction timer_settime
+    syscall __errno_location __popcountdi2 pthread_getspecific pthread_setspecific
+""".split())
+
+
+@pytest.mark.parametrize("build", [f"{HOST}-gnu-asan", *TARGETS[::2]])
+def test_criterion_suites(figure, build):
+    result = run([ROOT / "tools/run", build, "--system", BUILD / build / "tests/unit", "--verbose"])
+    output = result.stdout + result.stderr
+    assert result.returncode == 0, output
+    tested, passing = re.search(r"Tested: (\d+) \| Passing: (\d+)", output).groups()
+    figure(f"{passing} Criterion tests")
+    assert tested == passing != "0"
+    assert "Sanitizer" not in output
+
+
+@pytest.mark.parametrize("target, cpu", [*((target, "neoverse-n1") for target in TARGETS[:2]),
+                                         ("aarch64-gnu", PAC), ("aarch64-musl", PAC),
+                                         pytest.param("x86_64-gnu", "", marks=NOT_HERE),
+                                         pytest.param("x86_64-musl", "", marks=NOT_HERE)])
+def test_a_sampled_walk_is_right(monkeypatch, target, cpu):
+    monkeypatch.setenv("QEMU_CPU", cpu)
+    result = run([ROOT / "tools/run", target, "--every-instruction", BUILD / target / "tests/sampled"])
+    assert result.stdout.splitlines() == [f"{thread} thread: 750 right, 0 incomplete, 0 wrong"
+                                          for thread in ("first", "second")]
+
+
+def outside_calls(path):
+    relocations = {row[4] for row in map(str.split, run(["readelf", "-rW", path]).stdout.splitlines())
+                   if len(row) > 4}
+    return set(run(["nm", "-uj", path]).stdout.split()) & relocations
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_signal_handlers_reach_only_safe_calls(target):
+    reach = BUILD / target / "tests/signal-reach.o"
+    assert {"cs_disasm_iter", "unw_cfi_row"} <= set(run(["nm", "-j", "--defined-only", reach]).stdout.split())
+    assert outside_calls(reach) - SIGNAL_SAFE == set()
+    assert "malloc" in outside_calls(f"{reach}.all")  # so an unsafe call would be seen
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_each_library_exports_only_its_own_names(arch):
+    def exports(name):
+        symbols = run(["nm", "-D", "--defined-only", "-j", BUILD / f"{arch}-gnu/lib/{name}"]).stdout.split()
+        return {symbol.split("@")[0] for symbol in symbols}
+
+    header = (ROOT / "libjitunwind/include/jitunwind.h").read_text()
+    declared = set(re.findall(r"^JITUNWIND_API .*?(jitunwind_\w+)\(", header, re.MULTILINE))
+    assert exports("libjitunwind.so") == declared | {"JITUNWIND_0.1"}
+    assert {name for name in exports("jitunwind/libunwind.so.8")
+            if not re.match(f"_UL?{arch}_|_U_dyn_|unw_|backtrace$", name)} == set()
+
+
+@pytest.mark.parametrize("name", FUZZERS)
+def test_fuzzer_finds_nothing(tmp_path, name):
+    result = run([BUILD / f"{HOST}-gnu-fuzz/fuzz/{name}", "-seed=1", "-max_total_time=4", "-close_fd_mask=2"],
+                 cwd=tmp_path)
+    assert result.returncode == 0, result.stderr[-4000:]
+    assert int(re.findall(r"cov: (\d+)", result.stderr)[-1]) > 10

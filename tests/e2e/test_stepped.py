@@ -1,0 +1,71 @@
+"""A short run of the benchmark: the truth at every instruction, from single-stepping."""
+
+import pytest
+
+from harness import accuracy, chart, report, speed
+from harness.accuracy import Results, Workload
+from harness.places import HOST, OURS, unwinders
+from support import ARCHITECTURES
+
+everywhere = pytest.mark.parametrize("arch", ARCHITECTURES)
+
+
+def stepped(arch, workload, most_steps, only_ours=True):
+    results = Results()
+    accuracy.step_through(arch, workload, most_steps, only_ours)
+    accuracy.add_results(results, arch, workload)
+    return results
+
+
+def assert_perfect(results, name, least):
+    tally = results.tallies[name]
+    assert set(tally.counts["all"]) == {"right"}, tally.faults.most_common(10)
+    assert tally.counts["all"]["right"] >= least
+
+
+@everywhere
+def test_the_judge_sees_a_corrupted_rule(arch):
+    counts = stepped(arch, Workload("corrupt"), 1000).tallies[OURS].counts["all"]
+    assert counts["wrong"] > 0 and counts["right"] > 0
+
+
+@everywhere
+def test_native_code_and_every_contestant(arch):
+    results = stepped(arch, Workload("native"), 8000 if arch == HOST else 1500, only_ours=False)
+    for name in (OURS, "patched unw_step", "patched unw_backtrace"):
+        assert_perfect(results, name, 15000)
+    assert len(results.tallies) == len(unwinders(arch))
+    assert results.tallies["frame pointers"].counts["all"]["wrong"] > 0
+    assert "100%" in report.markdown({"accuracy": {arch: results.to_json()}})
+
+
+@everywhere
+@pytest.mark.parametrize("workload", [Workload("stepped", 10, "first"), Workload("composite", 8, "off")], ids=str)
+def test_managed_code(figure, arch, workload):
+    results = stepped(arch, workload, 12000 if arch == HOST else 1500)
+    figure(f"{results.tallies[OURS].counts['all']['right']} steps at {len(results.places['all'])} places")
+    assert_perfect(results, OURS, 15000)
+    assert results.traces == {"right": 9}
+    kinds = {"Tier 0", "funclet", "stub", "dynamic"} if workload.app == "stepped" else {"composite"}
+    assert {f"kind: {kind}" for kind in kinds} <= set(results.places)
+    assert sum(results.ambiguous.values()) < 100
+
+
+def test_analysis_agrees_with_xdata():
+    result = accuracy.differential(10, stride=7)
+    assert result["instructions"] > 200000
+    assert result["differences"] == 0, result["examples"]
+
+
+@pytest.mark.parametrize("code", ["framed", "library", "jit"])
+def test_a_warm_walk_makes_no_system_call(code):
+    ours = unwinders(HOST)[0]
+    assert speed.system_calls(speed.Case(code, "warm", 32), ours) == (OURS, {"per_walk": 0})
+    assert speed.system_calls(speed.Case(code, "cold", 32), ours)[1]["per_walk"] > 0
+
+
+def test_names_stay_text_in_the_chart():
+    name = "<b> & co"
+    drawn = chart.svg({"machine": "ARM64", "accuracy": {"aarch64": {"unwinders": {name: {"all": {"right": 1}}}}},
+                       "speed": {"nanoseconds": {str(speed.HEADLINE): {name: {"fault": "crashed"}}}}})
+    assert "&lt;b&gt; &amp; co" in drawn and name not in drawn

@@ -1,0 +1,12 @@
+/* Built twice, with the same instructions at the same offsets but a frame of another size. */
+#ifndef FRAME_SIZE
+#define FRAME_SIZE 200
+#endif
+
+__attribute__((visibility("default"))) int plugin(void (*callback)(volatile char *))
+{
+    volatile char frame[FRAME_SIZE];
+    frame[0] = 0;
+    callback(frame);
+    return frame[0];
+}

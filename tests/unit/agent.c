@@ -1,0 +1,71 @@
+#include "clr/code_header.h"
+#include "clr/xdata.h"
+#include "listing.h"
+
+#include <criterion/criterion.h>
+
+#define NO NOWHERE
+
+Test(agent, an_osr_prolog_starts_inside_the_tier0_frame)
+{
+    static const struct line osr[] = {
+        {"a9bf7bfd", 48, NO, NO, NO, INTACT},    /* stp fp, lr, [sp, #-16]! */
+        {"910003fd", 64, NO, 56, 64, INTACT},    /* mov fp, sp */
+        {"d63f0020", 64, 64, 56, 64, CLOBBERED}, /* blr x1 */
+        {"a8c17bfd", 64, 64, 56, 64, CLOBBERED}, /* ldp fp, lr, [sp], #16 */
+        {"9100c3ff", 48, NO, NO, NO, INTACT},    /* add sp, sp, #48 */
+        {"d65f03c0", 0, NO, NO, NO, INTACT},     /* ret */
+        {0},
+    };
+    const char *forms[] = {"06006008 e18103e4", "06004008 03004000 e18103e4"};
+    for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
+        uint8_t original[16];
+        struct text info = {0};
+        struct text hex = {0};
+        parse_hex(forms[i], original);
+        cr_assert_eq(xdata_copy(peek_process, (uintptr_t)original, true, &info), 24);
+        for (size_t byte = 0; byte < info.length; byte++)
+            text_format(&hex, "%02x", (uint8_t)info.bytes[byte]);
+        check_listing((struct listing){JITUNWIND_ARCH_ARM64, 29, osr}, JITUNWIND_ARM64_XDATA,
+                      text_string(&hex));
+        text_free(&info);
+        text_free(&hex);
+    }
+}
+
+static bool count_part(void *count, struct jitunwind_method *part)
+{
+    *(size_t *)count += part->code_size;
+    return true;
+}
+
+Test(agent, a_code_header_of_another_layout_is_refused)
+{
+    struct {
+        uint64_t header[4];
+        uint32_t count_and_entry[4];
+        uint8_t unwind_info[8];
+        const void *to_header;
+        uint8_t code[8];
+    } heap = {{0, 0, 0, 0x1234}, {1, 64, 72, 48}, {1}, &heap, {0}};
+    struct method_event event = {.method = 0x1234, .start = (uintptr_t)heap.code, .size = 8};
+    size_t taken = 0;
+    cr_assert(
+        code_header_parts(JITUNWIND_X64_UNWIND_INFO, peek_process, &event, count_part, &taken));
+    heap.header[3] = 0;
+    cr_expect_not(
+        code_header_parts(JITUNWIND_X64_UNWIND_INFO, peek_process, &event, count_part, &taken));
+    heap.to_header = (const void *)0x10000;
+    cr_expect_not(
+        code_header_parts(JITUNWIND_X64_UNWIND_INFO, peek_process, &event, count_part, &taken));
+    cr_expect_eq(taken, 8);
+}
+
+Test(agent, names_become_valid_utf8)
+{
+    const uint16_t units[] = {'a', 0xe9, 0x20ac, 0xd83d, 0xde00, 0xdc00, 0xd800, 'z', 0, 'x'};
+    struct text text = {0};
+    text_add_utf16(&text, units, sizeof units / sizeof *units);
+    cr_expect_str_eq(text_string(&text), "a\u00e9\u20ac\U0001f600\ufffd\ufffdz");
+    text_free(&text);
+}

@@ -1,0 +1,97 @@
+#include "listing.h"
+
+#include <criterion/criterion.h>
+#include <errno.h>
+
+#define NO NOWHERE
+#define X64(watched, lines) ((struct listing){JITUNWIND_ARCH_X64, watched, lines})
+
+enum { RBX = 3 };
+
+static const struct line two_exits[] = {
+    {"53", 8, NO, 8, NO, INTACT},           /* push rbx */
+    {"4883ec20", 16, NO, 8, 16, INTACT},    /* sub rsp, 32 */
+    {"ffd6", 48, NO, 8, 16, CLOBBERED},     /* call rsi */
+    {"85c0", 48, NO, 8, 16, CLOBBERED},     /* test eax, eax */
+    {"7506", 48, NO, 8, 16, CLOBBERED},     /* jne second */
+    {"4883c420", 48, NO, 8, 16, CLOBBERED}, /* add rsp, 32 */
+    {"5b", 16, NO, 8, 16, CLOBBERED},       /* pop rbx */
+    {"c3", 8, NO, 8, NO, INTACT},           /* ret */
+    {"eb00", 48, NO, 8, 16, CLOBBERED},     /* second: jmp next */
+    {"4883c420", 48, NO, 8, 16, CLOBBERED}, /* add rsp, 32 */
+    {"5b", 16, NO, 8, 16, CLOBBERED},       /* pop rbx */
+    {"48ffe0", 8, NO, 8, NO, INTACT},       /* rex.w jmp rax */
+    {0},
+};
+
+Test(x64, code_after_an_early_return_and_a_tail_jump)
+{
+    check_listing(X64(RBX, two_exits), JITUNWIND_X64_UNWIND_INFO, "01050200 0532 0130");
+    check_listing(X64(RBX, two_exits), JITUNWIND_ANALYZE, "");
+    check_listing(X64(RBX, two_exits), JITUNWIND_EH_FRAME,
+                  "14000000 00000000 01 7a5200 01 78 10 01 1b 0c0708 9001 0000"
+                  "28000000 1c000000 e0fffeff 1b000000 00"
+                  "41 0e10 8302 44 0e30 4a 0a 0e10 41 0e08 c3 41 0b 46 0e10 41 0e08 c3 0000");
+}
+
+static const struct line dynamic[] = {
+    {"55", 8, NO, 8, NO, INTACT},           /* push rbp */
+    {"4883ec20", 16, NO, 8, 16, INTACT},    /* sub rsp, 32 */
+    {"488d6c2420", 48, NO, 8, 16, INTACT},  /* lea rbp, [rsp + 32] */
+    {"4829fc", 48, 16, 8, 16, CLOBBERED},   /* sub rsp, rdi */
+    {"ffd6", NO, 16, 8, 16, CLOBBERED},     /* call rsi */
+    {"488d6500", NO, 16, 8, 16, CLOBBERED}, /* lea rsp, [rbp] */
+    {"5d", 16, 16, 8, 16, CLOBBERED},       /* pop rbp */
+    {"c3", 8, NO, 8, NO, INTACT},           /* ret */
+    {0},
+};
+
+Test(x64, a_frame_that_grows)
+{
+    check_listing(X64(JITUNWIND_X64_RBP, dynamic), JITUNWIND_X64_UNWIND_INFO,
+                  "010a0325 0a03 0532 0150");
+    check_listing(X64(JITUNWIND_X64_RBP, dynamic), JITUNWIND_X64_UNWIND_INFO,
+                  "010a05f5 0a0b 02000000 0532 0150"); /* UWOP_SET_FPREG_LARGE */
+    check_listing(X64(JITUNWIND_X64_RBP, dynamic), JITUNWIND_ANALYZE, "");
+}
+
+Test(x64, a_cold_part_takes_its_frame_from_the_chain)
+{
+    check_listing(X64(RBX, two_exits + 8), JITUNWIND_X64_UNWIND_INFO,
+                  "21000000 00000000 00000000 10000200 01050200 0532 0130");
+}
+
+static const struct line falls_into_next[] = {
+    {"53", 8, NO, 8, NO, INTACT},       /* push rbx */
+    {"ffd6", 16, NO, 8, 16, CLOBBERED}, /* call rsi, which never returns */
+    {"c3", 8, NO, 8, NO, INTACT},       /* another function */
+    {0},
+};
+
+Test(x64, a_call_that_never_returns)
+{
+    check_listing(X64(RBX, falls_into_next), JITUNWIND_ANALYZE, "");
+}
+
+Test(x64, malformed_information_is_refused)
+{
+    const struct {
+        enum jitunwind_format format;
+        const char *info;
+        int64_t error;
+    } cases[] = {
+        {JITUNWIND_X64_UNWIND_INFO, "01050200 0532", -EBADMSG},      /* cut short */
+        {JITUNWIND_X64_UNWIND_INFO, "03050200 0532 0130", -EBADMSG}, /* version 3 */
+        {JITUNWIND_X64_UNWIND_INFO, "01050100 050c", -EBADMSG},      /* an unknown code */
+        {JITUNWIND_X64_UNWIND_INFO, "01050100 0503", -EBADMSG},      /* no frame register */
+        {JITUNWIND_X64_UNWIND_INFO, "21000000 00000000 00000000 00000200", -EBADMSG}, /* a loop */
+        {JITUNWIND_EH_FRAME, "10000000 04000000", -EBADMSG},
+        {JITUNWIND_EH_FRAME, "00000000", -EBADMSG}, /* describes nothing */
+        {JITUNWIND_ARM64_XDATA, "06002008 e6ce03e4", -ENOTSUP},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        struct jitunwind_rule rule;
+        cr_expect_eq(ask_listing(X64(RBX, two_exits), cases[i].format, cases[i].info, 0, &rule),
+                     cases[i].error, "%s", cases[i].info);
+    }
+}

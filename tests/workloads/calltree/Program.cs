@@ -1,0 +1,40 @@
+// Runs the generated call tree on the probe's thread, while this one forces collections.
+using System.Runtime.InteropServices;
+
+[module: System.Runtime.CompilerServices.SkipLocalsInit]
+
+namespace CallTree;
+
+public unsafe interface INode
+{
+    int Run(int* marker, int x);
+}
+
+public unsafe delegate int Call(int* marker, int x);
+
+public static unsafe class Program
+{
+    public static object? Sink;
+
+    [DllImport("probe")]
+    public static extern int hop_outer(delegate* unmanaged<int*, int, int> callback, int* marker, int x);
+
+    [DllImport("probe")]
+    static extern void probe_start(delegate* unmanaged<int*, int, int> root, int samples);
+
+    [DllImport("probe")]
+    static extern int probe_finish([MarshalAs(UnmanagedType.LPUTF8Str)] string path);
+
+    static void Main(string[] arguments)
+    {
+        Objects.Create();
+        probe_start(&Node0.Run, int.Parse(arguments[0]));
+        while (probe_finish(arguments[1]) == 0)
+        {
+            var watch = System.Diagnostics.Stopwatch.StartNew();
+            GC.Collect(0);
+            // An emulated collection is slow, and the tree must get most of the time.
+            Thread.Sleep(10 + 3 * (int)watch.ElapsedMilliseconds);
+        }
+    }
+}

@@ -1,0 +1,149 @@
+/* Runs the call tree on a thread of its own. At each of the agent's samples there, it also records
+ * the marker, a walk through its own hidden copy of the library, and a frame-pointer walk. */
+#include "frame_pointers.h"
+
+#include <alloca.h>
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <jitunwind.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define EXPORT __attribute__((visibility("default"), noinline))
+
+enum { DEEPEST = 128, MOST_RECORDS = 50000 };
+enum { CURRENT_NODE, STOP, IS_WARM, MARKER_SIZE };
+
+typedef int node(int *marker, int x);
+
+struct stack {
+    int depth;
+    void *pcs[DEEPEST];
+};
+
+struct record {
+    int marker;
+    int end;
+    int fast_walk_agrees;
+    struct stack walked;
+    struct stack frame_pointers;
+};
+
+static struct sigaction agent;
+static struct record *records;
+static int wanted;
+static volatile int count;
+static volatile int marker[MARKER_SIZE];
+static pthread_t thread;
+static volatile uintptr_t stack_top; /* 0 outside the tree */
+static struct stack entry;
+static atomic_bool has_ended;
+
+EXPORT int hop_inner(node *callback, int *mark, int x)
+{
+    volatile char *dynamic = alloca((size_t)(x & 0xff) + 1);
+    *dynamic = 1;
+    return callback(mark, x) + *dynamic;
+}
+
+EXPORT int hop_outer(node *callback, int *mark, int x)
+{
+    return hop_inner(callback, mark, x) ^ x;
+}
+
+static int keep(void *argument, const struct jitunwind_frame *frame)
+{
+    struct stack *stack = argument;
+    stack->pcs[stack->depth++] = (void *)(uintptr_t)frame->pc;
+    return 0;
+}
+
+static void observe(void *context, struct record *record)
+{
+    const struct jitunwind_walk_options options = {.struct_size = sizeof options,
+                                                   .ucontext = context,
+                                                   .on_frame = keep,
+                                                   .argument = &record->walked,
+                                                   .max_frames = DEEPEST};
+    void *fast[DEEPEST];
+    int depth = jitunwind_backtrace(context, fast, DEEPEST);
+    record->marker = marker[CURRENT_NODE];
+    record->end = jitunwind_walk(&options);
+    record->fast_walk_agrees = depth == record->walked.depth;
+    for (int i = 0; i < depth; i++)
+        record->fast_walk_agrees &= fast[i] == record->walked.pcs[i];
+    record->frame_pointers.depth =
+        frame_pointer_walk(context, stack_top, record->frame_pointers.pcs, DEEPEST);
+}
+
+static void on_sample(int number, siginfo_t *info, void *context)
+{
+    if (stack_top && pthread_equal(pthread_self(), thread) && count < MOST_RECORDS) {
+        observe(context, &records[count++]);
+        /* The first round is mostly compilation. It is judged too, but does not count. */
+        wanted -= marker[IS_WARM];
+        marker[STOP] = wanted <= 0 || count == MOST_RECORDS;
+    }
+    agent.sa_sigaction(number, info, context);
+}
+
+EXPORT void *probe_thread(void *root)
+{
+    entry.depth = backtrace(entry.pcs, DEEPEST); /* libgcc's word on what lies below */
+    thread = pthread_self();
+    stack_top = (uintptr_t)__builtin_frame_address(0);
+    ((node *)root)((int *)marker, 1);
+    stack_top = 0;
+    has_ended = true;
+    return NULL;
+}
+
+EXPORT void probe_start(node *root, int samples)
+{
+    const struct sigaction ours = {.sa_sigaction = on_sample, .sa_flags = SA_SIGINFO | SA_RESTART};
+    pthread_t created;
+    wanted = samples;
+    records = calloc(MOST_RECORDS, sizeof *records);
+    if (!records || sigaction(SIGPROF, NULL, &agent) != 0 || agent.sa_handler == SIG_DFL ||
+        sigaction(SIGPROF, &ours, NULL) != 0 ||
+        pthread_create(&created, NULL, probe_thread, (void *)root) != 0)
+        abort();
+}
+
+static bool is_ours(void *pc)
+{
+    struct dl_find_object found;
+    return _dl_find_object(pc, &found) == 0 && found.dlfo_map_start < (void *)&agent &&
+           (void *)&agent < found.dlfo_map_end;
+}
+
+static void print_stack(FILE *file, const struct stack *stack)
+{
+    (void)fputc('|', file);
+    for (int i = 0; i < stack->depth; i++) {
+        Dl_info found;
+        bool is_named = is_ours(stack->pcs[i]) && dladdr((char *)stack->pcs[i] - (i > 0), &found) &&
+                        found.dli_sname;
+        (void)fprintf(file, " %p:%s", stack->pcs[i], is_named ? found.dli_sname : "");
+    }
+}
+
+/* Returns 0 while the tree is running. */
+EXPORT int probe_finish(const char *path)
+{
+    FILE *file = has_ended ? fopen(path, "w") : NULL;
+    if (!file)
+        return has_ended;
+    print_stack(file, &entry);
+    for (const struct record *record = records; record < records + count; record++) {
+        (void)fprintf(file, "\n%d %d %d", record->marker, record->end, record->fast_walk_agrees);
+        print_stack(file, &record->walked);
+        print_stack(file, &record->frame_pointers);
+    }
+    (void)fclose(file);
+    return 1;
+}

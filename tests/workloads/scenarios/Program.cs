@@ -1,0 +1,159 @@
+// Small programs for the agent's tests. The first argument picks one.
+using System.Diagnostics;
+using System.Reflection;
+using System.Reflection.Emit;
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+
+namespace Scenarios;
+
+public static class Program
+{
+    const MethodImplOptions Kept = MethodImplOptions.NoInlining;
+    static int sink;
+
+    [DllImport("helper")]
+    static extern void helper_spin_on_native_thread(int milliseconds);
+
+    [DllImport("helper")]
+    static extern void helper_print_stacks();
+
+    [DllImport("helper")]
+    static extern long helper_registered_methods();
+
+    [DllImport("libc")]
+    static extern void exit(int status);
+
+    [MethodImpl(Kept)]
+    public static int Spin(int milliseconds)
+    {
+        for (var watch = Stopwatch.StartNew(); watch.ElapsedMilliseconds < milliseconds;)
+            for (int i = 0; i < 10000; i++)
+                sink = sink * 31 + i;
+        return sink;
+    }
+
+    static int Main(string[] arguments)
+    {
+        int amount = arguments.Length > 1 ? int.Parse(arguments[1]) : 0;
+        switch (arguments[0])
+        {
+            case "spin": Spin(amount); break;
+            case "threads": Threads(amount); break;
+            case "names": Names(amount); break;
+            case "churn": Churn(amount); break;
+            case "faults": Faults(amount); break;
+            case "walk": Outer<int>.Inner.Walk(); break;
+            case "native-exit": Spin(amount); exit(7); break;
+            case "move": Directory.SetCurrentDirectory("/"); Spin(amount); break;
+            case "forever": Spin(amount); Console.WriteLine("ready"); Spin(int.MaxValue); break;
+            default: throw new ArgumentException(arguments[0]);
+        }
+        Console.WriteLine("done");
+        return 3;
+    }
+
+    [MethodImpl(Kept)]
+    static void Sleeper() => Thread.Sleep(Timeout.Infinite);
+
+    static void Threads(int milliseconds)
+    {
+        for (int i = 0; i < 8; i++)
+            new Thread(Sleeper) { IsBackground = true }.Start();
+        var native = new Thread(() => helper_spin_on_native_thread(milliseconds));
+        native.Start();
+        Spin(milliseconds);
+        native.Join();
+    }
+
+    static class Outer<T>
+    {
+        public static class Inner
+        {
+            [MethodImpl(Kept)]
+            public static int Größe<U>(int milliseconds) => Spin(milliseconds) + 1;
+
+            [MethodImpl(Kept)]
+            public static void Walk()
+            {
+                helper_print_stacks();
+                sink++;
+            }
+        }
+    }
+
+    static void Names(int milliseconds)
+    {
+        Outer<int>.Inner.Größe<KeyValuePair<long, byte>>(milliseconds);
+        sink += Dynamic("odd; name\nhere")(milliseconds);
+        new List<int> { 2, 1 }.Sort((a, b) => Spin(milliseconds) * 0 + a - b);
+    }
+
+    static void EmitSpin(ILGenerator code)
+    {
+        code.Emit(OpCodes.Ldarg_0);
+        code.Emit(OpCodes.Call, typeof(Program).GetMethod(nameof(Spin))!);
+        code.Emit(OpCodes.Ldc_I4_1);
+        code.Emit(OpCodes.Add);
+        code.Emit(OpCodes.Ret);
+    }
+
+    static Func<int, int> Dynamic(string name)
+    {
+        var method = new DynamicMethod(name, typeof(int), new[] { typeof(int) });
+        EmitSpin(method.GetILGenerator());
+        return method.CreateDelegate<Func<int, int>>();
+    }
+
+    static Func<int, int> Collectible(string name)
+    {
+        var type = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName(name), AssemblyBuilderAccess.RunAndCollect)
+            .DefineDynamicModule(name).DefineType("Plugins.Plugin");
+        EmitSpin(type.DefineMethod(name, MethodAttributes.Public | MethodAttributes.Static, typeof(int),
+            new[] { typeof(int) }).GetILGenerator());
+        return type.CreateType()!.GetMethod(name)!.CreateDelegate<Func<int, int>>();
+    }
+
+    [MethodImpl(Kept)]
+    static int CallEven(int round) => Dynamic($"Even{round}")(8) + Collectible($"Even{round}")(8);
+
+    [MethodImpl(Kept)]
+    static int CallOdd(int round) => Dynamic($"Odd{round}")(8) + Collectible($"Odd{round}")(8);
+
+    // Addresses are reused, so a stale name would show as an odd method under the even caller.
+    static void Churn(int rounds)
+    {
+        long before = 0;
+        for (int round = 0; round < rounds; round++)
+        {
+            sink += round % 2 == 0 ? CallEven(round) : CallOdd(round);
+            for (int i = 0; i < 2; i++)
+            {
+                GC.Collect();
+                GC.WaitForPendingFinalizers();
+            }
+            if (round == 10)
+                before = helper_registered_methods();
+        }
+        Console.WriteLine($"grew by {helper_registered_methods() - before}");
+    }
+
+    [MethodImpl(Kept)]
+    static int Dereference(int[]? array) => array!.Length;
+
+    [MethodImpl(Kept)]
+    static void Faults(int milliseconds)
+    {
+        for (var watch = Stopwatch.StartNew(); watch.ElapsedMilliseconds < milliseconds;)
+        {
+            try
+            {
+                sink += Dereference(null);
+            }
+            catch (NullReferenceException)
+            {
+                sink++;
+            }
+        }
+    }
+}

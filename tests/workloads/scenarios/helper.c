@@ -1,0 +1,68 @@
+/* The scenarios' native half. It stands for another profiler in the process: it has its own copy
+ * of the library, and links the patched libunwind, which has a third. */
+#define UNW_LOCAL_ONLY
+#include <jitunwind.h>
+#include <libunwind.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define EXPORT __attribute__((visibility("default"), noinline))
+
+enum { DEEPEST = 128, LONGEST_NAME = 256 };
+
+EXPORT void *native_spinner(void *milliseconds)
+{
+    struct timespec used = {0};
+    while (used.tv_sec * 1000 + used.tv_nsec / 1000000 < (intptr_t)milliseconds) {
+        for (volatile int i = 0; i < 100000; i++)
+            continue;
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    }
+    return NULL;
+}
+
+EXPORT void helper_spin_on_native_thread(int milliseconds)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, native_spinner, (void *)(intptr_t)milliseconds) != 0)
+        abort();
+    pthread_join(thread, NULL);
+}
+
+EXPORT int64_t helper_registered_methods(void)
+{
+    struct jitunwind_stats stats = {.struct_size = sizeof stats};
+    return jitunwind_get_stats(&stats) == 0 ? (int64_t)stats.methods : -1;
+}
+
+/* Leaves out the first frame, which is a different call for each walker. */
+static void print(const char *walker, void *const *pcs, int depth)
+{
+    printf("%s", walker);
+    for (int i = 1; i < depth; i++) {
+        char name[LONGEST_NAME] = "";
+        jitunwind_lookup((char *)pcs[i] - 1, NULL, name, sizeof name);
+        printf("|%p %s", pcs[i], name);
+    }
+    printf("\n");
+}
+
+EXPORT void helper_print_stacks(void)
+{
+    void *pcs[DEEPEST];
+    unw_context_t context;
+    unw_cursor_t cursor;
+    int depth = 0;
+    print("jitunwind_backtrace", pcs, jitunwind_backtrace(NULL, pcs, DEEPEST));
+    print("unw_backtrace", pcs, unw_backtrace(pcs, DEEPEST));
+    unw_getcontext(&context);
+    print("unw_backtrace2", pcs, unw_backtrace2(pcs, DEEPEST, &context, 0));
+    unw_init_local(&cursor, &context);
+    do
+        unw_get_reg(&cursor, UNW_REG_IP, (unw_word_t *)&pcs[depth++]);
+    while (depth < DEEPEST && unw_step(&cursor) > 0);
+    print("unw_step", pcs, depth);
+    (void)fflush(stdout);
+}

@@ -1,0 +1,34 @@
+// An ordinary ASP.NET Core service. It prints its loopback address when it is ready.
+using System.Text.RegularExpressions;
+
+var builder = WebApplication.CreateBuilder(args);
+builder.Logging.ClearProviders();
+builder.WebHost.UseUrls("http://127.0.0.1:0");
+var app = builder.Build();
+
+app.MapGet("/orders/{count:int}", (int count) => Enumerable.Range(0, count)
+    .Select(number => new Order(number, $"item {number * 7919 % 1000}", number * 1.25m))
+    .OrderBy(order => order.Item)
+    .ToList());
+app.MapPost("/total", async (List<Order> orders) =>
+{
+    await Task.Yield();
+    return orders.Where(order => Regex.IsMatch(order.Item, @"\d*[13579]$")).Sum(order => order.Price);
+});
+app.MapGet("/fail", () =>
+{
+    try
+    {
+        return Results.Ok(int.Parse("not a number"));
+    }
+    catch (FormatException error)
+    {
+        return Results.Problem(error.Message);
+    }
+});
+
+await app.StartAsync();
+Console.WriteLine(app.Urls.First());
+await app.WaitForShutdownAsync();
+
+record Order(int Number, string Item, decimal Price);
