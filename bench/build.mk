@@ -74,9 +74,13 @@ $(BENCH)/shapes/%.so: bench/accuracy/shapes.c
 	$(TARGET_CC) -shared $(if $(findstring bare,$*),-s) -Wl,--build-id,-z,lazy -o $@ $(@:.so=.o) -lm
 
 $(eval $(call dotnet_app,stepped,bench/accuracy/managed))
-build/apps/composite-%/.ready: $(wildcard bench/accuracy/managed/*) Directory.Build.props
-	tools/publish bench/accuracy/managed $(@D) $(subst -, ,$*) -p:PublishReadyToRun=true \
-	    -p:PublishReadyToRunComposite=true
+# The same program as a composite image. The framework keeps the images that Microsoft made.
+build/apps/composite-%/.ready: build/apps/stepped-%/.ready
+	tools/publish bench/accuracy/managed $(@D) $(subst -, ,$*) -p:SelfContained=false \
+	    -p:PublishReadyToRun=true -p:PublishReadyToRunComposite=true
+	rm $(@D)/*.json
+	test -f $(@D)/stepped.r2r.dll
+	find $(<D) -type f ! -name stepped.dll ! -name .ready -exec ln -f -t $(@D) {} +
 
 build/count.so: bench/speed/count.c
 	cc -O2 -shared -fPIC $(WARNINGS) -o $@ $<

@@ -10,13 +10,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MODULE_FLAT_LAYOUT = 0x20, LONGEST_PATH = 1024, HEXADECIMAL = 16 };
+enum { MODULE_COLLECTIBLE = 0x8, MODULE_FLAT_LAYOUT = 0x20, LONGEST_PATH = 1024, HEXADECIMAL = 16 };
 
 struct module {
     uint64_t base;
     uint32_t flags;
     wchar path[LONGEST_PATH];
 };
+
+static atomic_bool saw_collectible;
 
 static bool describe(clr_id id, struct module *module)
 {
@@ -77,7 +79,10 @@ void images_add(clr_id id, bool analysis_only)
     struct module module;
     struct jitunwind_table table;
     char owner[LONGEST_OWNER_NAME];
-    if (!describe(id, &module))
+    bool has_image = describe(id, &module);
+    if (module.flags & MODULE_COLLECTIBLE)
+        saw_collectible = true;
+    if (!has_image)
         return;
     bool is_flat = module.flags & MODULE_FLAT_LAYOUT;
     if (ready_to_run_owner(peek_process, module.base, is_flat, owner)) {
@@ -97,4 +102,9 @@ void images_remove(clr_id id)
     if (describe(id, &module) && !(module.flags & MODULE_FLAT_LAYOUT) &&
         find_table(module.base, &table))
         jitunwind_unregister(table.code);
+}
+
+bool images_have_been_collectible(void)
+{
+    return saw_collectible;
 }

@@ -106,6 +106,17 @@ static hresult thread_destroyed(struct com_object *self, clr_id thread)
     return S_OK;
 }
 
+/* At exit the runtime reports every method as unloaded, while other threads may still run them.
+ * Without collectible assemblies, only a DynamicMethod can go. */
+static bool is_really_unloaded(const struct method_event *event)
+{
+    static const wchar stub[] = u"IL_STUB";
+    size_t size = sizeof stub - sizeof *stub;
+    bool is_stub =
+        event->name.count * sizeof *stub >= size && memcmp(event->name.units, stub, size) == 0;
+    return (event->is_dynamic && !is_stub) || images_have_been_collectible();
+}
+
 /* The parameters after the payload are not needed. */
 static hresult event_delivered(struct com_object *self, clr_id provider, uint32_t id,
                                uint32_t version, uint32_t metadata_size, const void *metadata,
@@ -122,7 +133,7 @@ static hresult event_delivered(struct com_object *self, clr_id provider, uint32_
         return S_OK;
     if (id == EVENT_METHOD_LOAD_VERBOSE)
         methods_add(&event, settings.analysis_only);
-    else
+    else if (is_really_unloaded(&event))
         methods_remove(event.start, event.size);
     return S_OK;
 }

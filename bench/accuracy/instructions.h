@@ -62,6 +62,11 @@ static inline bool finish_exclusive(struct moment before, ucontext_t *context)
     return true;
 }
 
+static inline void clear_trap_flag(ucontext_t *context)
+{
+    (void)context;
+}
+
 #else
 
 enum { CALL_PUSH = 8, LONGEST_INSTRUCTION = 15 };
@@ -96,6 +101,13 @@ static inline bool finish_exclusive(struct moment before, ucontext_t *context)
     (void)before;
     (void)context;
     return false;
+}
+
+/* Code that saves and restores its flags would keep the one that stepping had set. */
+static inline void clear_trap_flag(ucontext_t *context)
+{
+    const greg_t trap_flag = 0x100;
+    context->uc_mcontext.gregs[REG_EFL] &= ~trap_flag;
 }
 
 #endif

@@ -12,12 +12,13 @@ enum { SPACING = 64, HEAP_SIZE = 4096 };
 static char **libraries;
 static void (*shapes)(void);
 
-static void run_library(int number, int is_stepped)
+static int run_library(int number, int is_stepped)
 {
     if (is_stepped)
         shapes();
     else
         *(void **)&shapes = dlsym(dlopen(libraries[number], RTLD_LAZY | RTLD_LOCAL), "shapes");
+    return 1;
 }
 
 static void nothing(void *const *rest)
@@ -42,7 +43,7 @@ static char *compile_corrupt(void)
     return heap;
 }
 
-static void run_corrupt(int number, int is_stepped)
+static int run_corrupt(int number, int is_stepped)
 {
     static char *heap;
     (void)number;
@@ -50,6 +51,7 @@ static void run_corrupt(int number, int is_stepped)
         ((void (*)(void *const *))heap)((void *const[]){heap + SPACING, (void *)nothing});
     else
         heap = compile_corrupt();
+    return 1;
 }
 
 int main(int count, char **arguments)

@@ -37,6 +37,7 @@ static size_t record_limit;
 static struct shadow root;
 static struct shadow shadow; /* empty until the scenario is entered */
 static struct moment before;
+static volatile bool is_stepping;
 
 static __attribute__((noinline)) void stepped_scenario(void)
 {
@@ -110,7 +111,9 @@ static void on_step(int number, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
     (void)number;
-    if (observe(info, context))
+    clear_trap_flag(context);
+    is_stepping = is_stepping && observe(info, context);
+    if (is_stepping)
         ask_for_step();
     errno = saved_errno;
 }
@@ -146,9 +149,10 @@ static void *run_thread(void *unused)
     verdict_start();
     tracer_attach_to_this_thread();
     for (scenario_number = 0; scenario_number < scenario_count; scenario_number++) {
-        workload(scenario_number, false);
+        int length = workload(scenario_number, false);
         shadow.depth = 0;
-        record_limit = record_count + most_steps;
+        record_limit = record_count + most_steps * (size_t)length;
+        is_stepping = true;
         ask_for_step();
         stepped_scenario();
     }
@@ -192,7 +196,7 @@ void observer_run(scenario_function *scenario, int count)
     workload = scenario;
     scenario_count = count;
     most_steps = strtoul(setting("BENCH_STEPS"), NULL, 10);
-    records = calloc(most_steps * (size_t)count, sizeof *records);
+    records = calloc(most_steps * LONGEST_SCENARIO * (size_t)count, sizeof *records);
     if (!file || !records || pthread_create(&thread, NULL, run_thread, NULL) != 0)
         abort();
     pthread_join(thread, NULL);

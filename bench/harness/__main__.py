@@ -12,13 +12,17 @@ from typing import Any
 from . import accuracy, chart, report, speed
 from .places import ARCHITECTURES, BUILD, HOST
 
-MOST_STEPS = 12000  # for each scenario
+# For each scenario. An emulated step takes milliseconds; the native scenarios all end sooner.
+MOST_STEPS = 15000
+MOST_EMULATED_STEPS = 2500
 
 
 def measure_accuracy() -> dict[str, Any]:
     def run(job: tuple[str, accuracy.Workload]) -> None:
-        print(f"Stepping through {job[1]} on {job[0]}", file=sys.stderr)
-        accuracy.step_through(*job, MOST_STEPS)
+        arch, workload = job
+        print(f"Stepping through {workload} on {arch}", file=sys.stderr)
+        is_slow = arch != HOST and workload.app != "native"
+        accuracy.step_through(arch, workload, MOST_EMULATED_STEPS if is_slow else MOST_STEPS)
 
     jobs = [(arch, workload) for arch in ARCHITECTURES for workload in accuracy.FULL]
     with ThreadPoolExecutor(os.cpu_count()) as pool:

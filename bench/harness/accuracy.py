@@ -35,8 +35,9 @@ TIERS = {
     "off": (3, {"DOTNET_TieredCompilation": "0"}),
 }
 MANAGED = [("stepped", "first"), ("stepped", "hot"), ("composite", "off")]
-FULL = [Workload("native"), *(Workload(app, version, tiers, alone) for alone in (False, True)
-                              for version in (8, 10) for app, tiers in MANAGED)]
+FULL = [Workload("native"),
+        *(Workload(app, version, tiers) for version in (8, 10) for app, tiers in MANAGED),
+        *(Workload(app, version, tiers, True) for version, (app, tiers) in zip((10, 8, 10), MANAGED))]
 
 
 @dataclass
@@ -69,7 +70,7 @@ def step_through(arch: str, workload: Workload, most_steps: int, only_ours: bool
     settings = {"BENCH_UNWINDERS": ":".join(unwinders(arch, only_ours or workload.analysis_alone)),
                 "BENCH_STEPS": str(most_steps), "BENCH_RECORDS": str(folder / "records")}
     program = [str(bench(arch) / "native")]
-    if workload.app == "native":  # this CPU has pointer authentication and BTI
+    if workload.app == "native":
         program += sorted(map(str, bench(arch).glob("shapes/*.so")))
     elif workload.app == "corrupt":
         program.append("--corrupt")
@@ -82,8 +83,9 @@ def step_through(arch: str, workload: Workload, most_steps: int, only_ours: bool
                      "JITUNWIND_RULES": "analysis" if workload.analysis_alone else "runtime",
                      "LD_LIBRARY_PATH": str(bench(arch)), "DOTNET_GCgen0size": "4000000",
                      "DOTNET_PerfMapEnabled": "3", "DOTNET_PerfMapJitDumpPath": str(folder), **tiers}
-    cpu = ["env", "QEMU_CPU=max,pauth-impdef=on"] if workload.app == "native" else []
-    output = output_of(cpu + command(arch, program, settings, "--system"))
+    # One emulated core steps faster than two. "max" has pointer authentication and BTI.
+    machine = ["env", "QEMU_CORES=1", *["QEMU_CPU=max,pauth-impdef=on"] * (workload.app == "native")]
+    output = output_of(machine + command(arch, program, settings, "--system"))
     (folder / "output").write_text(output)
     return output
 
@@ -91,7 +93,7 @@ def step_through(arch: str, workload: Workload, most_steps: int, only_ours: bool
 def add_results(results: Results, arch: str, workload: Workload) -> None:
     folder = BUILD / f"bench/{arch}-{workload}"
     perf_map = "".join(path.read_text(errors="replace") for path in folder.glob("perf-*.map"))
-    names, steps, code = read_steps(folder / "records", perf_map)
+    names, steps, code = read_steps(folder / "records", perf_map, arch)
     if workload.analysis_alone:
         names = [ANALYSIS_ALONE]
     for step in steps:

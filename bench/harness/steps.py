@@ -54,8 +54,8 @@ class Code:
                  for row in map(str.split, maps) if len(row) > 5 and "doublemapper" not in row[5]]
         self.files = Ranges([(start, end, f"{name} {offset}") for start, end, offset, name in files])
         self.methods = Ranges([(int(start, 16), int(start, 16) + int(size, 16), name) for start, size, name
-                               in (line.split(" ", 2) for line in perf_map.splitlines()) if "::" in name
-                               and not name.startswith("stub<")])
+                               in re.findall(r"^((?:0x)?[\dA-Fa-f]+) ([\dA-Fa-f]+) (.*::.*)$", perf_map, re.M)
+                               if not name.startswith("stub")])
 
     def describe(self, address: int, function: int) -> tuple[str, str]:
         """The kind of code at an address, and its place."""
@@ -89,7 +89,7 @@ def mark_positions(run: list[tuple[Step, Step]]) -> None:
     marks: dict[str, list[int]] = {"prologue": [], "epilogue": []}
     for index, (step, after) in enumerate(run):
         step.position = "leaf" if step.sp == step.entry_sp else "body"
-        if after.arrival == WENT_ON and after.fp != step.fp and step.sp <= after.fp <= step.entry_sp:
+        if after.arrival == WENT_ON and after.fp != step.fp and step.sp <= after.fp < step.entry_sp:
             marks["prologue"].append(index)
         elif after.arrival == WENT_ON and after.sp != step.sp:
             marks["prologue" if after.sp < step.sp else "epilogue"].append(index)
@@ -101,15 +101,16 @@ def mark_positions(run: list[tuple[Step, Step]]) -> None:
                 step.position = position
 
 
-def mark_ambiguous(run: list[tuple[Step, Step]]) -> None:
-    """The end of a context restore, once FP or SP is the target's: its caller's is then nowhere."""
+def mark_ambiguous(run: list[tuple[Step, Step]], arch: str) -> None:
+    """The end of a context restore, once SP is the target's or, on ARM64, FP and LR are."""
     if run and run[-1][1].arrival == RESTORED_CONTEXT:
         target = run[-1][1]
         for step, _ in run[-LONGEST_RESTORE:]:
-            step.is_ambiguous = step.sp > step.entry_sp or step.fp == target.fp != run[0][0].fp
+            has_new_link = arch == "aarch64" and step.fp == target.fp != run[0][0].fp
+            step.is_ambiguous = step.sp > step.entry_sp or has_new_link
 
 
-def read_steps(records: Path, perf_map: str) -> tuple[list[str], list[Step], Code]:
+def read_steps(records: Path, perf_map: str, arch: str) -> tuple[list[str], list[Step], Code]:
     """The contestants' names, the steps, and the code that they were in."""
     lines: dict[str, list[str]] = {"unwinder": [], "map": [], "step": []}
     for line in records.read_text().splitlines():
@@ -123,7 +124,7 @@ def read_steps(records: Path, perf_map: str) -> tuple[list[str], list[Step], Cod
         steps.append(Step(pc, sp, fp, entry_sp, culprit, function, scenario, depth, arrival, verdicts, source))
     for run in activations(steps):
         mark_positions(run)
-        mark_ambiguous(run)
+        mark_ambiguous(run, arch)
     known: dict[int, tuple[str, str]] = {}
     for step in steps:
         if step.pc not in known:

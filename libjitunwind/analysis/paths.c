@@ -90,7 +90,7 @@ static bool loop_moves_stack(const struct subject *subject, uint64_t top, uint64
     bool moves = false;
     for (uint64_t address = top; address < branch; address += instruction.length) {
         if (!decode(subject->arch, subject->code, address, &instruction) ||
-            instruction.flow != FLOW_NEXT)
+            (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_BRANCH))
             return false;
         for (unsigned i = 0; i < instruction.effect_count; i++) {
             struct effect effect = instruction.effects[i];
@@ -111,14 +111,15 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
     path->address += instruction->length;
     path->since_indirect_call++;
     bool can_fall = path->address != subject->end;
+    bool jumps = instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
+    if (jumps && loop_moves_stack(subject, target, here))
+        path->machine.registers[arch->sp] = (struct value){0};
 
     switch (instruction->flow) {
     case FLOW_JUMP:
         path->address = target;
         return is_new(arch, frontier, target, &path->machine);
     case FLOW_BRANCH:
-        if (loop_moves_stack(subject, target, here))
-            path->machine.registers[arch->sp] = (struct value){0};
         postpone(frontier, path, target, false);
         return can_fall && is_new(arch, frontier, path->address, &path->machine);
     case FLOW_CALL:

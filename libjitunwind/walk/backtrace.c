@@ -22,48 +22,70 @@ static ALWAYS_INLINE void store(struct trace *trace, uint64_t pc)
 }
 
 /* SP is on the thread's stack and only rises, so the top is the one bound to check.
- * Returns false, and changes nothing, if the rule reads nothing or would leave the stack. */
-static ALWAYS_INLINE bool pop_frame(struct trace *trace, uint64_t rule, uint64_t last_record)
+ * These return false, and change nothing, for another kind of rule or one that leaves the stack. */
+static ALWAYS_INLINE bool pop_record(struct trace *trace, uint64_t rule, uint64_t last_record)
 {
-    uint64_t slot;
-    if ((rule & COMPACT_KIND) == COMPACT_RECORD) {
-        if (UNLIKELY(trace->fp < trace->sp || trace->fp > last_record))
-            return false;
-        slot = trace->fp + WORD_SIZE;
-        trace->fp = memory_word(trace->fp);
-    } else {
-        slot = trace->sp + compact_below(rule);
-        if (UNLIKELY((rule & COMPACT_KIND) != COMPACT_STACK || slot > last_record))
-            return false;
-        uint64_t saved = memory_word(slot - compact_link(rule));
-        trace->fp = compact_link(rule) ? saved : trace->fp;
-    }
+    if (UNLIKELY((rule & COMPACT_KIND) != COMPACT_RECORD) || UNLIKELY(trace->fp < trace->sp) ||
+        UNLIKELY(trace->fp > last_record))
+        return false;
+    trace->pc = host_strip(memory_word(trace->fp + WORD_SIZE));
+    trace->sp = trace->fp + WORD_SIZE + compact_above(rule);
+    trace->fp = memory_word(trace->fp);
+    return true;
+}
+
+static ALWAYS_INLINE bool pop_stack(struct trace *trace, uint64_t rule, uint64_t last_record)
+{
+    /* The kind is known once the checks pass, so it is taken off rather than masked. */
+    uint64_t beyond = trace->sp + (uint16_t)rule;
+    if (UNLIKELY((rule & COMPACT_KIND) != COMPACT_STACK) || UNLIKELY(beyond > last_record))
+        return false;
+    uint64_t slot = beyond - COMPACT_STACK;
+    uint64_t saved = memory_word(slot - compact_link(rule));
+    trace->fp = compact_link(rule) ? saved : trace->fp;
     trace->pc = host_strip(memory_word(slot));
     trace->sp = slot + compact_above(rule);
     return true;
 }
 
-/* Returns true if the walk is over. There must be room for one more address. */
+static ALWAYS_INLINE uint64_t return_rule(uint64_t pc, struct range verified)
+{
+    uint64_t rule = slots_get(&cache_compact[false], pc);
+    return verified.size && range_holds(verified, pc - 1) ? rule & ~(uint64_t)COMPACT_UNLOADABLE
+                                                          : rule;
+}
+
+/* Returns true if the walk is over. There must be room for one more address. Frames of one kind
+ * come in runs, so each kind has a loop of its own. */
 static ALWAYS_INLINE bool follow_returns(struct trace *trace, struct stack_bounds bounds,
                                          struct range verified)
 {
     uint64_t last_record = bounds.high - (uint64_t)2 * WORD_SIZE;
     if (UNLIKELY(!stack_holds_word(bounds, trace->sp)))
         return false;
+    uint64_t pc = trace->pc;
+    uint64_t rule = return_rule(pc, verified);
+    void **before;
     do {
-        uint64_t pc = trace->pc;
-        uint64_t rule = slots_get(&cache_compact[false], pc);
-        if (verified.size && range_holds(verified, pc - 1))
-            rule &= ~(uint64_t)COMPACT_UNLOADABLE;
-        if (UNLIKELY(!pop_frame(trace, rule, last_record))) {
-            if ((rule & PAYLOAD_MASK) != COMPACT_END)
-                return false;
+        before = trace->next;
+        for (; pop_record(trace, rule, last_record); rule = return_rule(pc, verified)) {
+            store(trace, pc);
+            pc = trace->pc;
+            if (UNLIKELY(trace->next == trace->end))
+                return true;
+        }
+        for (; pop_stack(trace, rule, last_record); rule = return_rule(pc, verified)) {
+            store(trace, pc);
+            pc = trace->pc;
+            if (UNLIKELY(trace->next == trace->end))
+                return true;
+        }
+        if ((rule & PAYLOAD_MASK) == COMPACT_END) {
             store(trace, pc);
             return true;
         }
-        store(trace, pc);
-    } while (trace->next != trace->end);
-    return true;
+    } while (trace->next != before);
+    return false;
 }
 
 /* As follow_returns, but it also goes through libraries that can be unloaded. */
@@ -92,8 +114,9 @@ static ALWAYS_INLINE bool leave_interrupted(struct trace *trace, const void *con
         trace->sp += compact_above(rule);
         return true;
     }
+    uint64_t last_record = bounds.high - (uint64_t)2 * WORD_SIZE;
     return stack_holds_word(bounds, trace->sp) &&
-           pop_frame(trace, rule, bounds.high - (uint64_t)2 * WORD_SIZE);
+           (pop_record(trace, rule, last_record) || pop_stack(trace, rule, last_record));
 }
 
 /* Goes on from a frame that is located and already stored, to the end of the walk. */

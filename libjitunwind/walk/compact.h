@@ -16,7 +16,7 @@ enum {
     COMPACT_OTHER = COMPACT_RECORD | COMPACT_STACK,
     COMPACT_UNLOADABLE = 4,
     COMPACT_KIND = COMPACT_OTHER | COMPACT_UNLOADABLE,
-    BELOW_SHIFT = 3, /* in place, the field counts bytes */
+    BELOW_SHIFT = 3, /* so the low 16 bits are that many bytes, plus the kind */
     BELOW_BITS = 13,
     LINK_SHIFT = BELOW_SHIFT + BELOW_BITS,
     LINK_BITS = 3,
@@ -28,11 +28,6 @@ enum {
 static inline uint64_t compact_bytes(uint64_t payload, unsigned shift, unsigned bits)
 {
     return (payload >> shift) % BIT(bits) * WORD_SIZE;
-}
-
-static inline uint64_t compact_below(uint64_t payload)
-{
-    return compact_bytes(payload, BELOW_SHIFT, BELOW_BITS);
 }
 
 static inline uint64_t compact_link(uint64_t payload)

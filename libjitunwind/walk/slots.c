@@ -36,14 +36,23 @@ void slots_commit(struct reservation reservation, uint32_t payload)
     replace(reservation.slot, reservation.mark, payload ? key | payload : 0);
 }
 
+/* The inverse of slots_set. Each turn recovers MIX_BITS more, from the top. */
+static uint64_t address_in(unsigned index, uint64_t slot)
+{
+    uint64_t high = slot >> PAYLOAD_BITS << SET_BITS;
+    uint64_t address = high;
+    for (int known = 0; known < SET_BITS; known += MIX_BITS)
+        address = high | (index ^ address >> MIX_BITS) % SET_COUNT;
+    return address;
+}
+
 static void clear_set(struct slots *slots, unsigned index, uint64_t first, uint64_t last)
 {
     for (int way = 0; way < SET_WAYS; way++) {
         _Atomic uint64_t *slot = &slots->sets[index][way];
         /* A reservation may be committed between the load and the exchange. */
         for (uint64_t value; (value = peek(slot)) != 0; replace(slot, value, 0)) {
-            uint64_t tag = value >> PAYLOAD_BITS;
-            uint64_t address = tag << SET_BITS | (index ^ tag) % SET_COUNT;
+            uint64_t address = address_in(index, value);
             if (address < first || address > last)
                 break;
         }

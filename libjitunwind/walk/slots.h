@@ -4,12 +4,14 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 enum {
     SET_BITS = 14,
     SET_COUNT = 1 << SET_BITS,
     SET_WAYS = 4,
+    MIX_BITS = SET_BITS / 2, /* aligned code would otherwise crowd a few of the CPU's cache sets */
     PAYLOAD_BITS = 30,
     PAYLOAD_MASK = (1 << PAYLOAD_BITS) - 1,
     /* A payload with none of these bits is no entry: the slot is empty, or reserved. */
@@ -22,13 +24,16 @@ struct slots {
 
 static inline unsigned slots_set(uint64_t address)
 {
-    return (address ^ address >> SET_BITS) % SET_COUNT;
+    return (address ^ address >> MIX_BITS) % SET_COUNT;
 }
 
 /* Only the low PAYLOAD_BITS of the result are the payload. Relaxed: it needs no other memory. */
 static inline uint64_t slots_get(const struct slots *slots, uint64_t address)
 {
-    const _Atomic uint64_t *set = slots->sets[slots_set(address)];
+    /* slots_set, scaled before it is mixed: each step of a walk waits for this. */
+    const size_t size = sizeof *slots->sets;
+    size_t offset = (address * size ^ address / ((1U << MIX_BITS) / size)) & (SET_COUNT - 1) * size;
+    const _Atomic uint64_t *set = (const void *)((const char *)slots->sets + offset);
 #pragma GCC unroll 4
     for (int way = 0; way < SET_WAYS; way++) {
         uint64_t slot = atomic_load_explicit(&set[way], memory_order_relaxed);

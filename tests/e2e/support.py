@@ -16,6 +16,12 @@ ARCHITECTURES = ["aarch64", pytest.param("x86_64", marks=NOT_HERE)]
 TIMEOUT = 900
 
 
+def only_if_thorough(arch, version):
+    """Leaves out a long emulated run whose like is also made on .NET 10."""
+    if arch != HOST and version != 10 and not os.environ.get("THOROUGH"):
+        pytest.skip("takes minutes under emulation; `make test THOROUGH=1` runs it")
+
+
 def command(app, arch, version, arguments, settings, every_instruction=False):
     environment = {
         "CORECLR_ENABLE_PROFILING": 1,

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 import judge
-from support import ARCHITECTURES, command, count, describe, entries, is_incomplete, read_folded, run
+from support import (ARCHITECTURES, command, count, describe, entries, is_incomplete, only_if_thorough,
+                     read_folded, run)
 
 SAMPLES = 5000
 
@@ -63,6 +64,8 @@ def check(stacks, verdicts, faults, samples, bar, figure):
 @pytest.mark.parametrize("version", [8, 10])
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_stacks_are_right(tmp_path, figure, arch, version, tiering):
+    if not tiering:
+        only_if_thorough(arch, version)
     stacks, perf_map, verdicts, faults = profile(tmp_path, arch, version, SAMPLES,
                                                  {"DOTNET_TieredCompilation": tiering})
     check(stacks, verdicts, faults, SAMPLES, 0.999, figure)
@@ -86,5 +89,6 @@ def test_other_runtimes(tmp_path, figure, arch, version):
 @pytest.mark.parametrize("version", [8, 10])
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_analysis_alone(tmp_path, figure, arch, version):
+    only_if_thorough(arch, version)
     stacks, _, verdicts, faults = profile(tmp_path, arch, version, SAMPLES, {"JITUNWIND_RULES": "analysis"})
     check(stacks, verdicts, faults, SAMPLES, 0.99, figure)

@@ -5,7 +5,7 @@ import pytest
 from harness import accuracy, chart, report, speed
 from harness.accuracy import Results, Workload
 from harness.places import HOST, OURS, unwinders
-from support import ARCHITECTURES
+from support import ARCHITECTURES, only_if_thorough
 
 everywhere = pytest.mark.parametrize("arch", ARCHITECTURES)
 
@@ -42,6 +42,7 @@ def test_native_code_and_every_contestant(arch):
 @everywhere
 @pytest.mark.parametrize("workload", [Workload("stepped", 10, "first"), Workload("composite", 8, "off")], ids=str)
 def test_managed_code(figure, arch, workload):
+    only_if_thorough(arch, workload.version)
     results = stepped(arch, workload, 12000 if arch == HOST else 1500)
     figure(f"{results.tallies[OURS].counts['all']['right']} steps at {len(results.places['all'])} places")
     assert_perfect(results, OURS, 15000)

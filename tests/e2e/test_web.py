@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import ARCHITECTURES, HOST, TIMEOUT, command, count, describe, entries, read_folded
+from support import ARCHITECTURES, HOST, TIMEOUT, command, count, describe, entries, only_if_thorough, read_folded
 
 LOAD_SECONDS = 20
 
@@ -38,6 +38,7 @@ def is_unnamed(frame):
 @pytest.mark.parametrize("version", [8, 10])
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_service(tmp_path, figure, arch, version):
+    only_if_thorough(arch, version)
     # An emulated walk takes milliseconds, so at the full rate the service would hardly start.
     settings = {"JITUNWIND_OUTPUT": tmp_path / "cpu.folded", "JITUNWIND_HZ": 250 if arch == HOST else 25}
     with subprocess.Popen(command("web", arch, version, [], settings, True), cwd=tmp_path, text=True,

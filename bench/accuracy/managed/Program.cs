@@ -9,10 +9,10 @@ static unsafe class Program
     static int warmUps;
 
     [DllImport("observer")]
-    static extern void observer_run(delegate* unmanaged<int, int, void> scenario, int count);
+    static extern void observer_run(delegate* unmanaged<int, int, int> scenario, int count);
 
     [UnmanagedCallersOnly]
-    static void Run(int number, int isStepped)
+    static int Run(int number, int isStepped)
     {
         var (scenario, staysCold) = Scenarios.All[number];
         for (int i = 0; i < (isStepped != 0 ? 1 : staysCold ? 0 : warmUps); i++)
@@ -21,6 +21,7 @@ static unsafe class Program
             if (isStepped == 0 && i % 35 == 34)
                 Thread.Sleep(300); // for the background compiler
         }
+        return Scenarios.Long.Contains(scenario) ? 5 : 1;
     }
 
     static void Main(string[] arguments)

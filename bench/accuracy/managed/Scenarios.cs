@@ -23,6 +23,9 @@ static class Scenarios
         (ColdMethod, true), (ColdGeneric, true),
     };
 
+    // These spend thousands of instructions in the runtime before they reach OSR code or a catch.
+    public static readonly Action[] Long = { Loops, Catches };
+
     [MethodImpl(NoInlining)] public static int Leaf(int x) => x * 3 + 1;
 
     // The five ARM64 frame types.
@@ -96,6 +99,8 @@ static class Scenarios
             block.Cells[i] = a;
             a += Leaf(b) ^ (int)Ten(a, b, 2, 3, 4, 5, 6, 7, 8, i);
             b += Small(a) % 7 + (int)block.Cells[i];
+            a ^= (int)Ten(b, a, i, a / 3, b / 5, a % 11, b % 13, a << 3, b >> 2, a * b);
+            b -= (int)Ten(i, b, a, b / 7, a / 9, b % 17, a % 19, b << 5, a >> 4, a - b);
         }
         return a + b;
     }
