@@ -21,13 +21,17 @@ def bar(x: float, y: float, width: float, colour: str, height: int = 16) -> str:
     return f'<rect x="{x:.1f}" y="{y - height + 3:.0f}" width="{width:.1f}" height="{height}" fill="{colour}"/>'
 
 
+def share_right(counts: dict[str, int]) -> float:
+    return counts.get("right", 0) / sum(counts.values())
+
+
 def accuracy_bar(y: int, counts: dict[str, int]) -> list[str]:
     shapes, x, total = [], float(LABELS), sum(counts.values())
     for verdict, colour in COLOURS.items():
         width = BARS * counts.get(verdict, 0) / total
         shapes += [bar(x, y, width, colour)] if width else []
         x += width
-    return shapes + [text(x + 6, y, f"{math.floor(1000 * counts.get('right', 0) / total) / 10:g}%")]
+    return shapes + [text(x + 6, y, f"{math.floor(1000 * share_right(counts)) / 10:g}%")]
 
 
 def time_bar(y: int, cell: dict[str, Any]) -> list[str]:
@@ -47,8 +51,7 @@ def svg(results: dict[str, Any]) -> str:
               text(LABELS + BARS + GAP, 40, "warm, depth 32, logarithmic scale")]
     for x, (verdict, colour) in zip((0, 52, 146, 210), COLOURS.items()):
         shapes += [bar(LABELS + x, 37, 9, colour, 9), text(LABELS + x + 13, 40, verdict)]
-    ranked = sorted(contestants, key=lambda name: -contestants[name]["all"].get("right", 0)
-                    / sum(contestants[name]["all"].values()))
+    ranked = sorted(contestants, key=lambda name: -share_right(contestants[name]["all"]))
     for row, name in enumerate(ranked):
         y = TOP + 8 + row * ROW
         shapes += [text(LABELS - 10, y, name, 'text-anchor="end"'), *accuracy_bar(y, contestants[name]["all"]),

@@ -50,9 +50,9 @@ class Ranges:
 
 class Code:
     def __init__(self, maps: list[str], perf_map: str) -> None:
-        files = [(*(int(end, 16) for end in row[0].split("-")), int(row[2], 16), Path(row[5]).name)
-                 for row in map(str.split, maps) if len(row) > 5 and "doublemapper" not in row[5]]
-        self.files = Ranges([(start, end, f"{name} {offset}") for start, end, offset, name in files])
+        files = [line.replace("-", " ", 1).split() for line in maps if "doublemapper" not in line]
+        self.files = Ranges([(int(row[0], 16), int(row[1], 16), f"{Path(row[6]).name} {int(row[3], 16)}")
+                             for row in files if len(row) > 6])
         self.methods = Ranges([(int(start, 16), int(start, 16) + int(size, 16), name) for start, size, name
                                in re.findall(r"^((?:0x)?[\dA-Fa-f]+) ([\dA-Fa-f]+) (.*::.*)$", perf_map, re.M)
                                if not name.startswith("stub")])
