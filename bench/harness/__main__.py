@@ -14,7 +14,7 @@ from .places import ARCHITECTURES, BUILD, HOST
 
 # For each scenario. An emulated step takes milliseconds; the native scenarios all end sooner.
 MOST_STEPS = 15000
-MOST_EMULATED_STEPS = 2500
+MOST_EMULATED_STEPS = 2000
 
 
 def measure_accuracy() -> dict[str, Any]:
@@ -38,7 +38,8 @@ def measure_differential() -> dict[str, Any]:
         return dict(zip(["8", "10"], pool.map(accuracy.differential, [8, 10])))
 
 
-PARTS = {"speed": speed.measure, "differential": measure_differential, "accuracy": measure_accuracy}
+PARTS = {"speed": speed.measure, "instructions": speed.count_instructions,
+         "differential": measure_differential, "accuracy": measure_accuracy}
 
 
 def main() -> None:

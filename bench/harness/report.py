@@ -57,21 +57,19 @@ def figure(cell: dict[str, Any], key: str) -> str:
 def cases_table(title: str, cases: dict[str, Any], key: str) -> str:
     names = list(next(iter(cases.values())))
     return table(title, ["Case", *names],
-                 [[case, *(figure(row[name], key) for name in names)] for case, row in cases.items()])
+                 [[case, *(figure(row[name], key) if name in row else "" for name in names)]
+                  for case, row in cases.items()])
 
 
 def speed_tables(results: dict[str, Any]) -> list[str]:
     churn = {case: row for case, row in results["nanoseconds"].items() if case.startswith("churn")}
-    tables = [cases_table("Nanoseconds a frame", results["nanoseconds"], "per_frame"),
-              cases_table("The slowest walk during churn, in nanoseconds", churn, "slowest_walk"),
-              cases_table("Times that the walking thread blocked during churn", churn, "waits"),
-              cases_table("System calls a walk", results["system calls"], "per_walk"),
-              table("Registering a method", ["Methods", "Nanoseconds", "Bytes"],
-                    [[f"{int(methods):,}", figure(cost, "nanoseconds"), figure(cost, "bytes")]
-                     for methods, cost in results["registration"].items()])]
-    if "ARM64 instructions" in results:
-        tables.insert(1, cases_table("ARM64 instructions a frame", results["ARM64 instructions"], "per_frame"))
-    return tables
+    return [cases_table("Nanoseconds a frame", results["nanoseconds"], "per_frame"),
+            cases_table("The slowest walk during churn, in nanoseconds", churn, "slowest_walk"),
+            cases_table("Times that the walking thread blocked during churn", churn, "waits"),
+            cases_table("System calls a walk", results["system calls"], "per_walk"),
+            table("Registering a method", ["Methods", "Nanoseconds", "Bytes"],
+                  [[f"{int(methods):,}", figure(cost, "nanoseconds"), figure(cost, "bytes")]
+                   for methods, cost in results["registration"].items()])]
 
 
 def markdown(results: dict[str, Any]) -> str:
@@ -83,4 +81,6 @@ def markdown(results: dict[str, Any]) -> str:
                             for version, one in results["differential"].items()]))
     if "speed" in results:
         parts += speed_tables(results["speed"])
+    if results.get("instructions"):
+        parts.append(cases_table("ARM64 instructions a frame", results["instructions"], "per_frame"))
     return "\n".join(parts)

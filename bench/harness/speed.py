@@ -73,7 +73,7 @@ def timed(case: Case) -> dict[str, Row]:
 def counted(case: Case, library: str) -> tuple[str, Row]:
     """Instructions a frame on ARM64: a run of some walks, less a run of none."""
     totals = []
-    for walks in (0, 1 if case.mode == "cold" else 10):
+    for walks in (0, 1 if case.mode == "cold" else 100):
         output = output_of(command("aarch64", case.arguments("aarch64", walks, 1, [library]),
                                    {"QEMU_PLUGIN": str(BUILD / "count.so")}))
         totals.append(int(re.findall(r"instructions (\d+)", output)[0]) if "nanoseconds" in output else 0)
@@ -112,8 +112,12 @@ def measure() -> Row:
     few_methods = [case for case in SINGLE_THREADED if case.methods == METHODS[0]]
     results["system calls"] = {str(case): dict(system_calls(case, library) for library in unwinders(HOST))
                                for case in few_methods if case.depth == HEADLINE.depth}
-    if HOST != "aarch64":
-        results["ARM64 instructions"] = {
-            str(case): dict(counted(case, library) for library in unwinders("aarch64"))
-            for case in SINGLE_THREADED if case.methods < METHODS[-1]}
     return results
+
+
+def count_instructions() -> Row:
+    """Only ours has a registry, so the others are not counted again with more methods in it."""
+    if HOST == "aarch64":  # time is measured there instead
+        return {}
+    return {str(case): dict(counted(case, library) for library in unwinders("aarch64", case.methods > METHODS[0]))
+            for case in SINGLE_THREADED}
