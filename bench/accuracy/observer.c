@@ -8,10 +8,13 @@
 #include <jitunwind.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MOST_CONTESTANTS = 16, SLOW_PEER_STRIDE = 101, LINE_SIZE = 512 };
+
+enum { VDSO_SIZE = 8192, LONGEST_VDSO_CALL = 200 };
 
 struct record {
     struct moment at;
@@ -76,6 +79,15 @@ static void judge_all(ucontext_t *context, enum transfer arrival)
                                          .argument = &record->kind});
 }
 
+/* The vDSO reads the clock again if a tick came meanwhile, and under slow stepping one always has.
+ */
+static bool is_stuck_in_vdso(uintptr_t pc)
+{
+    static int steps;
+    steps = pc - getauxval(AT_SYSINFO_EHDR) < VDSO_SIZE ? steps + 1 : 0;
+    return steps > LONGEST_VDSO_CALL;
+}
+
 /* Returns whether to take another step. */
 static bool observe(const siginfo_t *info, ucontext_t *context)
 {
@@ -92,7 +104,8 @@ static bool observe(const siginfo_t *info, ucontext_t *context)
         arrival = shadow_follow(&shadow, before, context);
     }
     for (bool has_moved = true; has_moved; arrival = WENT_ON) {
-        if (shadow.depth == root.depth || record_count == record_limit)
+        if (shadow.depth == root.depth || record_count == record_limit ||
+            is_stuck_in_vdso(moment_of(context).pc))
             return false;
         struct moment now = moment_of(context);
         judge_all(context, arrival);

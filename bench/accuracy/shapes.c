@@ -110,10 +110,11 @@ __attribute__((visibility("default"))) void shapes(void)
         keys[0] += table(x);
     sink = 0;
     qsort(keys, sizeof keys / sizeof *keys, sizeof *keys, compare);
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_getres(CLOCK_MONOTONIC, &now);
     (void)snprintf(text, sizeof text, "%d", keys[0]);
     sink = (int)pow((double)strlen(text), 0.5 + sink) * 0;
     sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_signal}, NULL);
     sigaction(SIGURG, &(struct sigaction){.sa_handler = on_signal}, NULL);
     syscall(SYS_tkill, syscall(SYS_gettid), SIGUSR2);
+    clock_gettime(CLOCK_MONOTONIC, &now); /* last, since stepping may end in it */
 }

@@ -34,16 +34,27 @@ static bool agree(const struct arch *arch, const struct jitunwind_rule *claim,
     return same_slot(claim, proof, arch->fp) && claim->cfa_offset == -claim->offsets[arch->fp];
 }
 
+static bool is_impossible(const struct arch *arch, const struct jitunwind_rule *claim)
+{
+    return (claim->cfa_register == arch->sp && claim->cfa_offset < 0) ||
+           (claim->flags & JITUNWIND_RULE_RETURN_SAVED && claim->return_offset >= 0);
+}
+
 static bool prove_nearby(const struct subject *subject, bool starts_at_entry,
                          const struct jitunwind_rule *claim, struct jitunwind_rule *proof)
 {
     const struct arch *arch = subject->arch;
-    enum finding finding = search_to_exit(subject, (struct limits){NEARBY, false}, proof);
-    if (finding == FOUND_PROOF || !starts_at_entry)
-        return finding == FOUND_PROOF;
-    if (rule_has_no_frame(arch, claim)) /* perhaps a prologue that is described at its end */
-        return search_from_entry(subject, subject->start, (struct limits){NEARBY, false}, proof) ==
-               FOUND_PROOF;
+    const struct limits nearby = {NEARBY, false};
+    enum finding finding = search_to_exit(subject, nearby, proof);
+    if (finding == FOUND_PROOF || (finding == FOUND_TAIL && is_impossible(arch, claim)))
+        return true;
+    if (!starts_at_entry)
+        return false;
+    /* Perhaps a prologue that is described at its end. Agreement proves nothing here, since both
+     * assume that the function is entered with no frame. */
+    if (rule_has_no_frame(arch, claim))
+        return search_from_entry(subject, subject->start, nearby, proof) == FOUND_PROOF &&
+               !agree(arch, claim, proof);
     return finding == FOUND_TAIL && /* perhaps the end of an epilogue that is not described */
            search_from_entry(subject, subject->start, (struct limits){WHOLE_FUNCTION, true},
                              proof) == FOUND_PROOF &&

@@ -31,7 +31,7 @@ def test_the_judge_sees_a_corrupted_rule(arch):
 
 @everywhere
 def test_native_code_and_every_contestant(arch):
-    results = stepped(arch, Workload("native"), 8000 if arch == HOST else 1500, only_ours=False)
+    results = stepped(arch, Workload("native"), 15000 if arch == HOST else 1500, only_ours=False)
     for name in (OURS, "patched unw_step", "patched unw_backtrace"):
         assert_perfect(results, name, 15000)
     assert len(results.tallies) == len(unwinders(arch))
