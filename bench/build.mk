@@ -12,8 +12,16 @@ $(ON_STOCK): INCLUDES += -isystem $(STOCK)/include
 $(ON_STOCK): | $(STOCK)/.ready
 $(ON_PATCHED): INCLUDES += -isystem $(PATCHED)/include
 $(ON_PATCHED): | $(PATCHED)/.ready
-$(filter $(BENCH)/unwinders/stock_%,$(UNWINDERS)): LIBRARIES := $(STOCK)/lib/libunwind.a
+STOCK_UNWINDERS := $(filter $(BENCH)/unwinders/stock_%,$(UNWINDERS))
+$(STOCK_UNWINDERS): LIBRARIES := $(BENCH)/libstock.so -Wl,-rpath,'$$ORIGIN/..'
+$(STOCK_UNWINDERS): $(BENCH)/libstock.so
 $(filter $(BENCH)/unwinders/patched_%,$(UNWINDERS)): LIBRARIES := $(DROPIN)/libunwind.a
+
+# One copy for all, since its per-thread cache takes much of the static TLS.
+$(BENCH)/libstock.so: $(STOCK)/.ready
+	@mkdir -p $(@D)
+	$(LINK_SHARED) -Wl,-Bsymbolic,-soname,$(@F) -o $@ -Wl,--whole-archive $(STOCK)/lib/libunwind.a \
+	    -Wl,--no-whole-archive
 
 $(BENCH)/unwinders/%.so: $(OBJ)/bench/unwinders/%.o $(OUT)/lib/libjitunwind.a $(DROPIN)/libunwind.so.8
 	@mkdir -p $(@D)
