@@ -71,6 +71,8 @@ static bool prove_across_calls(const struct subject *subject, bool starts_at_ent
         return false;
     if (!arch->call_push || agree(arch, claim, proof))
         return true;
+    if (!starts_at_entry) /* its author meant it to be unusual */
+        return false;
     /* The proof has the stack aligned at calls, so this claim does not. */
     if (claim->cfa_register == proof->cfa_register &&
         (claim->cfa_offset - proof->cfa_offset) % STACK_ALIGNMENT != 0)
@@ -78,8 +80,7 @@ static bool prove_across_calls(const struct subject *subject, bool starts_at_ent
     /* Where arguments are pushed, what follows a call that never returns may be at another depth.
      */
     struct jitunwind_rule second;
-    return starts_at_entry &&
-           search_from_entry(subject, subject->start, limits, &second) == FOUND_PROOF &&
+    return search_from_entry(subject, subject->start, limits, &second) == FOUND_PROOF &&
            agree(arch, &second, proof) && !agree(arch, claim, &second);
 }
 

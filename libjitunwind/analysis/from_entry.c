@@ -6,6 +6,7 @@ struct search {
     const struct subject *subject;
     struct jitunwind_rule *rule;
     enum finding finding;
+    bool has_seen_body; /* a branch may yet be followed by more of the prologue */
 };
 
 /* Finds the slot, counted from the entry's SP, that still holds a register's first value. */
@@ -83,11 +84,15 @@ static enum verdict visit(void *argument, const struct path *path,
     bool switches = is_switch(path, instruction);
     bool arrived = position.exact ? path->address == position.pc
                                   : calls && path->address + instruction->length == position.pc;
-    bool hints = (calls || switches) && search->finding == FOUND_NOTHING;
+    bool has_frame = is_offset_from(path->machine.registers[subject->arch->fp], subject->arch->sp);
+    bool branches = instruction->flow == FLOW_BRANCH && has_frame;
+    bool hints =
+        calls || switches ? !search->has_seen_body : branches && search->finding == FOUND_NOTHING;
     if ((arrived || hints) && describe(subject->arch, &path->machine, &rule)) {
         if (!arrived)
             rule.flags |= JITUNWIND_RULE_GUESSED;
         search->finding = arrived ? FOUND_PROOF : FOUND_HINT;
+        search->has_seen_body = calls || switches;
         *search->rule = rule;
         if (arrived)
             return SEARCH_ENDS;
@@ -103,7 +108,7 @@ static enum verdict visit(void *argument, const struct path *path,
 enum finding search_from_entry(const struct subject *subject, uint64_t entry, struct limits limits,
                                struct jitunwind_rule *rule)
 {
-    struct search search = {subject, rule, FOUND_NOTHING};
+    struct search search = {subject, rule, FOUND_NOTHING, false};
     struct path path;
     path_start(subject->arch, entry, &path);
     paths_follow(subject, limits, &path, visit, &search);

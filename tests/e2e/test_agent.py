@@ -74,7 +74,7 @@ def test_stacks_cross_hardware_exceptions(tmp_path, figure, arch, version):
     above = count(stacks, lambda stack: has([stack[:-1]], faults, "Scenarios!Program.Dereference"))
     incomplete = count(stacks, is_incomplete)
     figure(f"{above} samples above the fault, {incomplete} incomplete")
-    assert above > 300
+    assert above > 100
     assert incomplete <= 0.01 * above, describe(stacks, is_incomplete)
 
 

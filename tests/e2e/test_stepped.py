@@ -52,8 +52,9 @@ def test_managed_code(figure, arch, workload):
     assert sum(results.ambiguous.values()) < 100
 
 
-def test_analysis_agrees_with_xdata():
-    result = accuracy.differential(10, stride=7)
+@pytest.mark.parametrize("version", [8, 10])
+def test_analysis_agrees_with_xdata(version):
+    result = accuracy.differential(version, stride=7)
     assert result["instructions"] > 200000
     assert result["differences"] == 0, result["examples"]
 
