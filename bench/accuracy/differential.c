@@ -95,7 +95,7 @@ static size_t count_differences(uint32_t rva, struct jitunwind_method method)
 {
     struct frame frame = {0};
     struct jitunwind_rule xdata;
-    struct jitunwind_rule analysis;
+    struct jitunwind_rule analysis = {0};
     size_t count = 0;
     for (size_t offset = 0; offset < method.code_size; offset += INSTRUCTION_SIZE) {
         if (get_rule(method, JITUNWIND_ARM64_XDATA, offset, &xdata))

@@ -47,7 +47,7 @@ static int run_corrupt(int number, int is_stepped)
 {
     static char *heap;
     (void)number;
-    if (is_stepped)
+    if (heap && is_stepped)
         ((void (*)(void *const *))heap)((void *const[]){heap + SPACING, (void *)nothing});
     else
         heap = compile_corrupt();
