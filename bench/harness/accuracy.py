@@ -93,7 +93,7 @@ def step_through(arch: str, workload: Workload, most_steps: int, only_ours: bool
 def add_results(results: Results, arch: str, workload: Workload) -> None:
     folder = BUILD / f"bench/{arch}-{workload}"
     perf_map = "".join(path.read_text(errors="replace") for path in folder.glob("perf-*.map"))
-    names, steps, code = read_steps(folder / "records", perf_map, arch)
+    names, steps, code = read_steps(folder / "records", perf_map)
     if workload.analysis_alone:
         names = [ANALYSIS_ALONE]
     for step in steps:

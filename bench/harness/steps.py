@@ -13,7 +13,7 @@ from pathlib import Path
 
 WENT_ON, CALLED, RETURNED, RESTORED_CONTEXT = range(4)
 LONGEST_GAP = 24  # instructions between two that build a frame, or two that take it down
-LONGEST_RESTORE = 16
+LONGEST_RESTORE = 5
 TIERS = {"QuickJitted": "Tier 0", "Instrumented": "Tier 0", "InstrumentedTier": "Tier 0",
          "OptimizedTier1": "Tier 1", "OptimizedTier1OSR": "OSR"}
 
@@ -101,16 +101,15 @@ def mark_positions(run: list[tuple[Step, Step]]) -> None:
                 step.position = position
 
 
-def mark_ambiguous(run: list[tuple[Step, Step]], arch: str) -> None:
-    """The end of a context restore, once SP is the target's or, on ARM64, FP and LR are."""
+def mark_ambiguous(run: list[tuple[Step, Step]]) -> None:
+    """The end of a context restore, once SP or FP is the target's."""
     if run and run[-1][1].arrival == RESTORED_CONTEXT:
         target = run[-1][1]
         for step, _ in run[-LONGEST_RESTORE:]:
-            has_new_link = arch == "aarch64" and step.fp == target.fp != run[0][0].fp
-            step.is_ambiguous = step.sp > step.entry_sp or has_new_link
+            step.is_ambiguous = step.sp > step.entry_sp or step.fp == target.fp != run[0][0].fp
 
 
-def read_steps(records: Path, perf_map: str, arch: str) -> tuple[list[str], list[Step], Code]:
+def read_steps(records: Path, perf_map: str) -> tuple[list[str], list[Step], Code]:
     """The contestants' names, the steps, and the code that they were in."""
     lines: dict[str, list[str]] = {"unwinder": [], "map": [], "step": []}
     for line in records.read_text().splitlines():
@@ -124,7 +123,7 @@ def read_steps(records: Path, perf_map: str, arch: str) -> tuple[list[str], list
         steps.append(Step(pc, sp, fp, entry_sp, culprit, function, scenario, depth, arrival, verdicts, source))
     for run in activations(steps):
         mark_positions(run)
-        mark_ambiguous(run, arch)
+        mark_ambiguous(run)
     known: dict[int, tuple[str, str]] = {}
     for step in steps:
         if step.pc not in known:

@@ -58,6 +58,16 @@ static enum finding search_from_guessed_entry(const struct subject *subject, str
     return best;
 }
 
+/* Where instructions vary in length, the constants in a run of stubs can look like a prologue.
+ * There, only a jump through a register is doubted: it may be a switch. */
+static bool may_have_frame(const struct subject *subject)
+{
+    struct instruction here;
+    return subject->arch->fixed_length ||
+           (decode(subject->arch, subject->code, subject->position.pc, &here) &&
+            here.flow == FLOW_INDIRECT && here.via != NO_REGISTER);
+}
+
 bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
 {
     enum finding exit = search_to_exit(subject, thorough, rule);
@@ -73,6 +83,8 @@ bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
         *rule = known;
         return true;
     }
+    if (exit == FOUND_TAIL && !may_have_frame(subject))
+        return true;
     enum finding from_guessed =
         search_from_guessed_entry(subject, exit == FOUND_TAIL ? for_stub : for_function, &guessed);
     if (exit == FOUND_TAIL && from_guessed != FOUND_PROOF)

@@ -73,6 +73,19 @@ Test(x64, a_call_that_never_returns)
     check_listing(X64(RBX, falls_into_next), JITUNWIND_ANALYZE, "");
 }
 
+Test(x64, a_stub_is_not_taken_for_the_end_of_what_precedes_it)
+{
+    static const struct line stubs[] = {
+        {"c3c3c3c3c3c3 5353", NO, NO, NO, NO, INTACT}, /* data that looks like a prologue */
+        {"4889fe", 8, NO, 8, NO, INTACT},              /* mov rsi, rdi */
+        {"ff2500000000", 8, NO, 8, NO, INTACT},        /* jmp [rip] */
+        {0},
+    };
+    struct jitunwind_rule rule;
+    cr_assert_eq(ask_listing(X64(RBX, stubs), JITUNWIND_ANALYZE, "", 8, &rule), 0);
+    cr_expect(rule.cfa_offset == 8 && (rule.flags & JITUNWIND_RULE_GUESSED));
+}
+
 Test(x64, malformed_information_is_refused)
 {
     const struct {

@@ -23,8 +23,8 @@ static class Scenarios
         (ColdMethod, true), (ColdGeneric, true),
     };
 
-    // These spend thousands of instructions in the runtime before they reach OSR code or a catch.
-    public static readonly Action[] Long = { Loops, Catches };
+    // This spends thousands of instructions in the runtime before it reaches OSR code.
+    public static readonly Action[] Long = { Loops };
 
     [MethodImpl(NoInlining)] public static int Leaf(int x) => x * 3 + 1;
 
