@@ -110,11 +110,12 @@ static void measure(const char *mode, size_t walks)
         walker->prepare((uintptr_t)__builtin_frame_address(0));
     if (has_churn && pthread_create(&writer, NULL, churn, NULL) != 0)
         abort();
-    if (strcmp(mode, "cold") != 0)
-        run_stacks(has_churn ? walks : 1, has_churn ? 1 : 2);
-    long waits_before = waits();
-    if (!result.wrong)
-        run_stacks(has_churn ? walks : 1, has_churn ? 1 : walks);
+    long waits_before = 0;
+    /* One call serves both passes, so that the measured one has no new return address. */
+    for (volatile int pass = strcmp(mode, "cold") == 0; pass < 2 && !result.wrong; pass++) {
+        waits_before = waits();
+        run_stacks(has_churn ? walks : 1, has_churn || pass == 0 ? 1 : walks);
+    }
     printf("{\"name\": \"%s\", \"nanoseconds\": %ld, \"slowest\": %ld, \"frames\": %ld, "
            "\"walks\": %ld, \"wrong\": %ld, \"waits\": %ld}\n",
            walker->name, result.total, result.slowest, result.frames, result.walks, result.wrong,

@@ -6,7 +6,7 @@ struct search {
     const struct subject *subject;
     struct jitunwind_rule *rule;
     enum finding finding;
-    bool has_seen_body; /* a branch may yet be followed by more of the prologue */
+    bool has_seen_body; /* more of the prologue may follow the setting of FP */
 };
 
 /* Finds the slot, counted from the entry's SP, that still holds a register's first value. */
@@ -85,9 +85,8 @@ static enum verdict visit(void *argument, const struct path *path,
     bool arrived = position.exact ? path->address == position.pc
                                   : calls && path->address + instruction->length == position.pc;
     bool has_frame = is_offset_from(path->machine.registers[subject->arch->fp], subject->arch->sp);
-    bool branches = instruction->flow == FLOW_BRANCH && has_frame;
     bool hints =
-        calls || switches ? !search->has_seen_body : branches && search->finding == FOUND_NOTHING;
+        calls || switches ? !search->has_seen_body : has_frame && search->finding == FOUND_NOTHING;
     if ((arrived || hints) && describe(subject->arch, &path->machine, &rule)) {
         if (!arrived)
             rule.flags |= JITUNWIND_RULE_GUESSED;

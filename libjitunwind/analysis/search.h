@@ -16,6 +16,6 @@ enum finding search_to_exit(const struct subject *subject, struct limits limits,
                             struct jitunwind_rule *rule);
 
 /* Where no path reaches the instruction, the hint is the frame at the function's first call,
- * or else at its first branch with a frame pointer. */
+ * or else once it has a frame pointer. */
 enum finding search_from_entry(const struct subject *subject, uint64_t entry, struct limits limits,
                                struct jitunwind_rule *rule);
