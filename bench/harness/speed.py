@@ -83,17 +83,19 @@ def counted(case: Case, library: str) -> tuple[str, Row]:
 
 
 def system_calls(case: Case, library: str) -> tuple[str, Row]:
-    totals = []
     walks = 1 if case.mode == "cold" else 20
-    for count in (0, walks):
-        with tempfile.NamedTemporaryFile("r") as trace:
-            program = ["strace", "-f", "-qq", "-e", "signal=none", "-o", trace.name,
-                       *case.arguments(HOST, count, 1, [library])]
-            output = output_of(command(HOST, program, {}))
-            totals.append(sum("resumed>" not in line for line in trace))
+    with tempfile.NamedTemporaryFile("r") as trace:
+        program = ["strace", "-f", "-qq", "-e", "signal=none", "-o", trace.name,
+                   *case.arguments(HOST, walks, 1, [library])]
+        output = output_of(command(HOST, program, {}))
+        calls = [line for line in trace if "resumed>" not in line]
     ((name, rounds),) = by_name(output).items()
-    fault = fault_in(rounds)
-    return name, {"fault": fault} if fault else {"per_walk": (totals[1] - totals[0]) / walks}
+    if fault_in(rounds):
+        return name, {"fault": fault_in(rounds)}
+    # The measured pass lies between the last two calls of getrusage. Reading the clock is the harness's.
+    *_, first, last = (index for index, line in enumerate(calls) if "getrusage(" in line)
+    own = [line for line in calls[first + 1:last] if not re.search(r" (clock_gettime|wait4)\(", line)]
+    return name, {"per_walk": len(own) / walks}
 
 
 def registration() -> Row:
