@@ -8,15 +8,6 @@ void profile_start(struct profile *profile, int64_t start_nanoseconds, int64_t p
                                 .period_nanoseconds = period_nanoseconds};
 }
 
-void profile_free(struct profile *profile)
-{
-    intern_free(&profile->strings);
-    intern_free(&profile->mappings);
-    intern_free(&profile->functions);
-    intern_free(&profile->locations);
-    intern_free(&profile->stacks);
-}
-
 uint32_t profile_string(struct profile *profile, const char *string)
 {
     if (profile->strings.count == 0 && intern(&profile->strings, "", 0) == INTERN_FAILED)

@@ -38,7 +38,6 @@ struct profile {
 };
 
 void profile_start(struct profile *profile, int64_t start_nanoseconds, int64_t period_nanoseconds);
-void profile_free(struct profile *profile);
 
 uint32_t profile_string(struct profile *profile, const char *string);
 uint32_t profile_mapping(struct profile *profile, const struct mapping *mapping);

@@ -147,15 +147,6 @@ struct symbols *symbols_load(const struct object *object)
     return symbols;
 }
 
-void symbols_free(struct symbols *symbols)
-{
-    if (symbols) {
-        text_free(&symbols->entries);
-        text_free(&symbols->names);
-    }
-    free(symbols);
-}
-
 const char *symbols_find(const struct symbols *symbols, uint64_t address)
 {
     if (!symbols)

@@ -7,7 +7,6 @@ struct symbols;
 
 /* A file that is missing, malformed or of another build gives none. NULL means no memory. */
 struct symbols *symbols_load(const struct object *object);
-void symbols_free(struct symbols *symbols);
 
 /* The name of the symbol whose size covers an address in the file, or NULL. */
 const char *symbols_find(const struct symbols *symbols, uint64_t address);

@@ -12,6 +12,7 @@ struct tiny_info {
 #ifdef __aarch64__
 
 enum { TINY_CODE_SIZE = 24, TINY_RETURN_OFFSET = 16 };
+#define TINY_FORMAT JITUNWIND_ARM64_XDATA
 
 /* locals is in units of 16 bytes, from 1 to 7. */
 static inline void tiny_emit(void *code, unsigned locals)
@@ -28,23 +29,17 @@ static inline void tiny_emit(void *code, unsigned locals)
     memcpy(code, instructions, sizeof instructions);
 }
 
-static inline struct jitunwind_method tiny_describe(const void *code, unsigned locals,
-                                                    struct tiny_info *info)
+static inline struct tiny_info tiny_info_for(unsigned locals)
 {
     /* One epilog, which shares the prolog's codes from the second: set_fp, save_fplr_x, end. */
-    *info = (struct tiny_info){
+    return (struct tiny_info){
         {TINY_CODE_SIZE / 4, 0, 0x60, 0x08, 0xe1, (uint8_t)(0x81 + 2 * locals), 0xe4, 0xe4}};
-    return (struct jitunwind_method){.struct_size = sizeof(struct jitunwind_method),
-                                     .code = code,
-                                     .code_size = TINY_CODE_SIZE,
-                                     .format = JITUNWIND_ARM64_XDATA,
-                                     .info = info,
-                                     .info_size = 8};
 }
 
 #else
 
 enum { TINY_CODE_SIZE = 23, TINY_RETURN_OFFSET = 17 };
+#define TINY_FORMAT JITUNWIND_X64_UNWIND_INFO
 
 static inline void tiny_emit(void *code, unsigned locals)
 {
@@ -62,17 +57,22 @@ static inline void tiny_emit(void *code, unsigned locals)
     memcpy(code, instructions, sizeof instructions);
 }
 
-static inline struct jitunwind_method tiny_describe(const void *code, unsigned locals,
-                                                    struct tiny_info *info)
+static inline struct tiny_info tiny_info_for(unsigned locals)
 {
     /* UWOP_ALLOC_SMALL, then UWOP_PUSH_NONVOL of rbp. */
-    *info = (struct tiny_info){{1, 5, 2, 0, 5, (uint8_t)((2 * locals - 1) << 4 | 2), 1, 0x50}};
-    return (struct jitunwind_method){.struct_size = sizeof(struct jitunwind_method),
-                                     .code = code,
-                                     .code_size = TINY_CODE_SIZE,
-                                     .format = JITUNWIND_X64_UNWIND_INFO,
-                                     .info = info,
-                                     .info_size = 8};
+    return (struct tiny_info){{1, 5, 2, 0, 5, (uint8_t)((2 * locals - 1) << 4 | 2), 1, 0x50}};
 }
 
 #endif
+
+static inline struct jitunwind_method tiny_describe(const void *code, unsigned locals,
+                                                    struct tiny_info *info)
+{
+    *info = tiny_info_for(locals);
+    return (struct jitunwind_method){.struct_size = sizeof(struct jitunwind_method),
+                                     .code = code,
+                                     .code_size = TINY_CODE_SIZE,
+                                     .format = TINY_FORMAT,
+                                     .info = info,
+                                     .info_size = 8};
+}
