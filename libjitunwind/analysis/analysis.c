@@ -36,7 +36,9 @@ static uint64_t prologue_start(const struct subject *subject, uint64_t address)
 static enum finding search_from_guessed_entry(const struct subject *subject, struct effort effort,
                                               struct jitunwind_rule *rule)
 {
-    uint64_t before = subject->position.pc;
+    /* An interrupted instruction may be the entry itself. */
+    uint64_t before =
+        subject->position.pc + (subject->position.exact && !subject->arch->fixed_length);
     uint64_t floor =
         before - subject->start > effort.reach ? before - effort.reach : subject->start;
     enum finding best = FOUND_NOTHING;

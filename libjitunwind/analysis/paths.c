@@ -12,12 +12,14 @@ enum {
     MOST_SEEN = SEEN_SIZE * 3 / 4,
     LONGEST_PROBE_LOOP = 32, /* bytes */
     LONG_AGO = 1 << 16,
+    LONGEST_LOCAL_BRANCH = 1 << 15, /* bytes */
 };
 
 struct frontier {
     unsigned first;
     unsigned count;
     unsigned seen_count;
+    uint64_t farthest; /* the function reaches at least this far */
     uint32_t seen[SEEN_SIZE];
     struct path waiting[MOST_WAITING]; /* a ring, used from both ends */
 };
@@ -28,6 +30,8 @@ void path_start(const struct arch *arch, uint64_t address, struct path *path)
 {
     path->address = address;
     path->since_indirect_call = LONG_AGO;
+    path->switch_sp = (struct value){0};
+    path->may_be_outside = false;
     machine_start(arch, &path->machine);
 }
 
@@ -73,8 +77,10 @@ static bool resume(const struct arch *arch, struct frontier *frontier, struct pa
         const struct path *next = &frontier->waiting[frontier->first];
         frontier->first = (frontier->first + 1) % MOST_WAITING;
         frontier->count--;
-        if (is_new(arch, frontier, next->address, &next->machine)) {
+        if ((!next->may_be_outside || next->address < frontier->farthest) &&
+            is_new(arch, frontier, next->address, &next->machine)) {
             *path = *next;
+            path->may_be_outside = false;
             return true;
         }
     }
@@ -100,6 +106,17 @@ static bool loop_moves_stack(const struct subject *subject, uint64_t top, uint64
     return moves;
 }
 
+/* A switch's table is not read. Its cases lie one after another, each ending in a jump. */
+static void postpone_next_case(const struct arch *arch, struct frontier *frontier,
+                               struct path *path)
+{
+    path->may_be_outside = true;
+    if (path->switch_sp.kind == VALUE_OFFSET &&
+        values_equal(path->switch_sp, path->machine.registers[arch->sp]))
+        postpone(frontier, path, path->address, true);
+    path->may_be_outside = false;
+}
+
 /* Runs one instruction, and returns whether the path goes straight on to another. */
 static bool advance(const struct subject *subject, struct limits limits, struct frontier *frontier,
                     struct path *path, const struct instruction *instruction)
@@ -117,9 +134,13 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
 
     switch (instruction->flow) {
     case FLOW_JUMP:
+        if (can_fall)
+            postpone_next_case(arch, frontier, path);
         path->address = target;
         return is_new(arch, frontier, target, &path->machine);
     case FLOW_BRANCH:
+        if (target - here < LONGEST_LOCAL_BRANCH && target > frontier->farthest)
+            frontier->farthest = target;
         postpone(frontier, path, target, false);
         return can_fall && is_new(arch, frontier, path->address, &path->machine);
     case FLOW_CALL:
@@ -131,6 +152,7 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
         return false;
     case FLOW_INDIRECT:
     case FLOW_SWITCH:
+        path->switch_sp = path->machine.registers[arch->sp];
         if (can_fall)
             postpone(frontier, path, path->address, true);
         return false;

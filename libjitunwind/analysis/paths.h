@@ -14,12 +14,14 @@ struct path {
     uint64_t address;
     struct machine machine;
     unsigned since_indirect_call; /* in instructions */
+    struct value switch_sp;       /* at the last switch that it went through */
+    bool may_be_outside;          /* it starts at what could be a case, or the next function */
 };
 
 enum verdict { PATH_GOES_ON, PATH_ENDS, SEARCH_ENDS };
 
 /* Called before each instruction runs. With PATH_GOES_ON, an indirect jump is taken to be a switch
- * whose first case follows it. */
+ * whose cases follow it. */
 typedef enum verdict path_visitor(void *argument, const struct path *path,
                                   const struct instruction *instruction);
 

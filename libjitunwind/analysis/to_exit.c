@@ -4,6 +4,7 @@
 #include "formats/rule.h"
 
 enum { LONGEST_CONSTANT = 4, LONGEST_THREAD_EXIT = 4 }; /* in instructions */
+enum { X64_SUM_LENGTH = 3 };
 
 struct search {
     const struct subject *subject;
@@ -147,6 +148,17 @@ static bool builds_operand(const struct subject *subject, uint64_t address)
            effect.target < ARM64_X19;
 }
 
+/* Where instructions vary in length, only the sum just before a switch's jump is looked for. */
+static bool follows_sum(const struct subject *subject, uint64_t address)
+{
+    struct instruction jump;
+    struct instruction sum;
+    return decode(subject->arch, subject->code, address, &jump) && jump.flow == FLOW_INDIRECT &&
+           decode(subject->arch, subject->code, address - X64_SUM_LENGTH, &sum) &&
+           sum.length == X64_SUM_LENGTH && sum.effect_count == 1 &&
+           sum.effects[0].kind == EFFECT_COMBINE && sum.effects[0].target == jump.via;
+}
+
 enum finding search_to_exit(const struct subject *subject, struct limits limits,
                             struct jitunwind_rule *rule)
 {
@@ -166,6 +178,8 @@ enum finding search_to_exit(const struct subject *subject, struct limits limits,
              i < LONGEST_CONSTANT && builds_operand(subject, path.address - arch->fixed_length);
              i++)
             path.address -= arch->fixed_length;
+    } else if (follows_sum(subject, path.address)) {
+        path.address -= X64_SUM_LENGTH;
     }
     paths_follow(subject, limits, &path, visit, &search);
     return search.finding;

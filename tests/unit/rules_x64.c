@@ -108,3 +108,32 @@ Test(x64, malformed_information_is_refused)
                      cases[i].error, "%s", cases[i].info);
     }
 }
+
+/* An interpreter's loop, whose only way out is a later case of its switch. */
+static const struct line interpreter[] = {
+    {"53", 8, NO, 8, NO, INTACT},         /* push rbx */
+    {"83f802", 16, NO, 8, 16, CLOBBERED}, /* loop: cmp eax, 2 */
+    {"770f", 16, NO, 8, 16, CLOBBERED},   /* ja failure */
+    {"4801d6", 16, NO, 8, 16, CLOBBERED}, /* add rsi, rdx */
+    {"ffe6", 16, NO, 8, 16, CLOBBERED},   /* jmp rsi */
+    {"ffd3", 16, NO, 8, 16, CLOBBERED},   /* call rbx */
+    {"ebf2", 16, NO, 8, 16, CLOBBERED},   /* jmp loop */
+    {"ffc0", 16, NO, 8, 16, CLOBBERED},   /* inc eax */
+    {"ebee", 16, NO, 8, 16, CLOBBERED},   /* jmp loop */
+    {"5b", 16, NO, 8, 16, CLOBBERED},     /* pop rbx */
+    {"c3", 8, NO, 8, NO, INTACT},         /* ret */
+    {"cc", 16, NO, 8, 16, CLOBBERED},     /* failure: int3 */
+    {0},
+};
+
+Test(x64, the_exit_is_found_through_the_cases_of_a_switch)
+{
+    struct jitunwind_rule rule;
+    check_listing(X64(RBX, interpreter), JITUNWIND_ANALYZE, "");
+    /* With the entry cut off, only the exit can tell. */
+    for (size_t offset = 0; offset <= 12; offset += offset < 8 ? 8 : 2) {
+        cr_assert_eq(ask_listing(X64(RBX, interpreter + 1), JITUNWIND_ANALYZE, "", offset, &rule),
+                     0);
+        cr_assert_eq(rule.cfa_offset, 16, "at %zu", offset);
+    }
+}
