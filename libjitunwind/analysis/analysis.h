@@ -17,3 +17,6 @@ bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule);
  * FDE's range, which is only known to be entered at its start if starts_at_entry. */
 bool analysis_correct(const struct subject *subject, bool starts_at_entry,
                       struct jitunwind_rule *rule);
+
+/* In a function that can resume a catch: whether its saved registers are being replaced. */
+bool analysis_is_resuming(const struct subject *subject);

@@ -12,6 +12,7 @@ struct fde {
     uint64_t address;
     uint64_t start; /* the code that it describes */
     uint64_t end;
+    bool can_resume; /* it has saved the registers that pass an exception to a catch */
 };
 
 enum fde_result { FDE_MALFORMED, FDE_HAS_NO_RULE, FDE_HAS_RULE };

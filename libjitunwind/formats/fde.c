@@ -173,5 +173,6 @@ enum fde_result fde_rule(const struct arch *arch, struct reader *info, struct fd
         return FDE_MALFORMED;
     fde->start = row.start_ip;
     fde->end = row.end_ip;
+    fde->can_resume = row.column[0].how == UNW_CFI_AT_CFA && row.column[1].how == UNW_CFI_AT_CFA;
     return convert(arch, info, &row, rule) ? FDE_HAS_RULE : FDE_HAS_NO_RULE;
 }

@@ -109,6 +109,8 @@ static bool in_module(struct resolution *work, const struct module *module)
     if (result == FDE_HAS_NO_RULE)
         return analyse(work, is_entered ? fde.start : 0, fde.end);
     const struct subject subject = {HOST_ARCH, &work->code, fde.start, fde.end, work->position};
+    if (fde.can_resume && analysis_is_resuming(&subject))
+        return false;
     if (analysis_correct(&subject, is_entered, &work->rule))
         stats_add(STAT_CORRECTED_RULES, 1);
     return true;

@@ -1,0 +1,45 @@
+/* To resume a catch, an exception runtime overwrites the registers that its own frame saved, and
+ * then "returns" to a computed stack pointer. Meanwhile that frame describes neither stack. */
+#include "analysis/decoder.h"
+#include "analysis/paths.h"
+
+enum { BEFORE_HOOK = 6, TO_EXIT = 64 }; /* instructions */
+
+/* The registers are written by one call, and a hook for debuggers may be called after it. */
+static uint64_t skip_hook(const struct subject *subject)
+{
+    uint64_t address = subject->position.pc;
+    struct instruction instruction = {.flow = FLOW_NEXT};
+    for (int i = 0; i < BEFORE_HOOK && instruction.flow == FLOW_NEXT; i++) {
+        if (!decode(subject->arch, subject->code, address, &instruction))
+            break;
+        address += instruction.length;
+    }
+    return instruction.flow == FLOW_CALL ? address : subject->position.pc;
+}
+
+struct search {
+    const struct arch *arch;
+    bool changes_stack;
+};
+
+static enum verdict visit(void *argument, const struct path *path,
+                          const struct instruction *instruction)
+{
+    struct search *search = argument;
+    if (instruction->flow != FLOW_RETURN && instruction->flow != FLOW_INDIRECT)
+        return PATH_GOES_ON;
+    struct value sp = path->machine.registers[search->arch->sp];
+    search->changes_stack =
+        !is_offset_from(sp, search->arch->sp) && !is_offset_from(sp, search->arch->fp);
+    return SEARCH_ENDS;
+}
+
+bool analysis_is_resuming(const struct subject *subject)
+{
+    struct search search = {subject->arch, false};
+    struct path path;
+    path_start(subject->arch, skip_hook(subject), &path);
+    paths_follow(subject, (struct limits){TO_EXIT, false}, &path, visit, &search);
+    return search.changes_stack;
+}
