@@ -26,7 +26,7 @@ demo: setup ## Profile a sample program on ARM64 .NET, and compare three unwinde
 test: setup ## Build every target, then run the linters and every test
 	@tests/run
 
-bench: setup ## Compare unwinders; PARTS may be any of: speed instructions differential accuracy
+bench: setup ## Compare unwinders; PARTS may be any of: speed instructions differential accuracy publish
 	@for arch in $(sort aarch64 $(HOST_ARCH)); do \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-gnu bench-programs || exit; done
 	@PYTHONPATH=bench python3 -m harness $(PARTS)

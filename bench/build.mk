@@ -81,6 +81,10 @@ $(BENCH)/shapes/%.so: bench/accuracy/shapes.c
 	$(foreach word,$(subst -, ,$*),$(SHAPE_$(word))) -O2 -fPIC -c -o $(@:.so=.o) $<
 	$(TARGET_CC) -shared $(if $(findstring bare,$*),-s) -Wl,--build-id,-z,lazy -o $@ $(@:.so=.o) -lm
 
+$(BENCH)/throws.so: bench/accuracy/throws.cc
+	@mkdir -p $(@D)
+	$(CROSS)g++ -O2 -fno-omit-frame-pointer -fPIC -shared -Wl,--build-id -o $@ $<
+
 $(eval $(call dotnet_app,stepped,bench/accuracy/managed))
 # The same program as a composite image. The framework keeps the images that Microsoft made.
 build/apps/composite-%/.ready: build/apps/stepped-%/.ready
@@ -94,7 +98,7 @@ build/count.so: bench/speed/count.c
 	cc -O2 -shared -fPIC $(WARNINGS) -o $@ $<
 
 .PHONY: accuracy-programs bench-programs
-accuracy-programs: agent $(UNWINDERS) $(addprefix $(BENCH)/,libobserver.so native differential \
+accuracy-programs: agent $(UNWINDERS) $(addprefix $(BENCH)/,libobserver.so native throws.so differential \
     $(SHAPES:%=shapes/%.so)) $(foreach name,stepped composite,build/apps/$(name)-$(ARCH)-8/.ready \
     build/apps/$(name)-$(ARCH)-10/.ready)
 bench-programs: speed-programs accuracy-programs build/count.so \

@@ -1,11 +1,18 @@
 /* What the managed workload calls, besides observer_run. */
+#include <errno.h>
 #include <jitunwind.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
 
 #define EXPORT __attribute__((visibility("default")))
+#define SUSPENSION_SIGNAL SIGRTMIN /* the runtime's */
 
-enum { LONGEST_NAME = 256 };
+enum { LONGEST_NAME = 256, LONGEST_TRACE = 2048, TRACES_OF_A_KIND = 25, TICK_NANOSECONDS = 700000 };
 
 EXPORT int call_back(int (*callback)(int), int value)
 {
@@ -15,24 +22,96 @@ EXPORT int call_back(int (*callback)(int), int value)
 struct names {
     char *next;
     const char *end;
+    bool was_repaired;
+    int exact_frames;
 };
 
 static int add_name(void *argument, const struct jitunwind_frame *frame)
 {
     struct names *names = argument;
     bool is_exact = frame->flags & JITUNWIND_FRAME_EXACT_PC;
+    names->exact_frames += is_exact;
+    names->was_repaired |= (frame->flags & JITUNWIND_FRAME_REPAIRED) != 0;
     if (names->end - names->next > LONGEST_NAME &&
         jitunwind_lookup((const char *)frame->pc - !is_exact, NULL, names->next, LONGEST_NAME) == 0)
         names->next = stpcpy(strchr(names->next, '\0'), "\n");
     return 0;
 }
 
-/* The names of the registered frames, a line each. Returns whether the walk was complete. */
-EXPORT int managed_frames(char *text, int size)
+/* The names of the registered frames, a line each, then how the walk ended. */
+static struct names write_trace(const void *context, char *text, int size)
 {
-    struct names names = {text, text + size};
-    const struct jitunwind_walk_options options = {
-        .struct_size = sizeof options, .on_frame = add_name, .argument = &names};
-    *text = '\0';
-    return jitunwind_walk(&options) == JITUNWIND_END_COMPLETE;
+    struct names names = {text, text + size, false, 0};
+    const struct jitunwind_walk_options options = {.struct_size = sizeof options,
+                                                   .ucontext = context,
+                                                   .on_frame = add_name,
+                                                   .argument = &names};
+    const char *end = jitunwind_end_name((enum jitunwind_end)jitunwind_walk(&options));
+    memcpy(names.next, end, strlen(end) + 1);
+    return names;
+}
+
+EXPORT void managed_frames(char *text, int size)
+{
+    write_trace(NULL, text, size);
+}
+
+/* One thread's traces while the runtime is stopping it, and while it is stopped. */
+enum kind { HIJACKED, SUSPENDED, KINDS };
+static char traces[KINDS][TRACES_OF_A_KIND][LONGEST_TRACE];
+static atomic_int trace_counts[KINDS];
+static struct sigaction runtimes_action;
+static atomic_long watched;
+static timer_t timer;
+
+static void keep_trace(enum kind kind, const void *context)
+{
+    int saved_errno = errno;
+    if (trace_counts[kind] < TRACES_OF_A_KIND && syscall(SYS_gettid) == watched) {
+        struct names names = write_trace(context, traces[kind][trace_counts[kind]], LONGEST_TRACE);
+        trace_counts[kind] += kind == HIJACKED ? names.was_repaired : names.exact_frames > 1;
+    }
+    errno = saved_errno;
+}
+
+/* The runtime's handler either stops the thread there, or swaps a return address and lets it go. */
+static void on_suspension(int number, siginfo_t *info, void *context)
+{
+    runtimes_action.sa_sigaction(number, info, context);
+    keep_trace(HIJACKED, context);
+}
+
+static void start_timer(void)
+{
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = TICK_NANOSECONDS}, NULL);
+}
+
+static void on_tick(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    (void)info;
+    keep_trace(SUSPENDED, context);
+    if (trace_counts[SUSPENDED] < TRACES_OF_A_KIND)
+        start_timer();
+}
+
+EXPORT void watch_suspensions(void)
+{
+    watched = syscall(SYS_gettid);
+    sigaction(SUSPENSION_SIGNAL, NULL, &runtimes_action);
+    struct sigaction action = runtimes_action;
+    action.sa_sigaction = on_suspension;
+    sigaction(SUSPENSION_SIGNAL, &action, NULL);
+    action.sa_sigaction = on_tick;
+    sigaction(SIGPROF, &action, NULL);
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF};
+    event._sigev_un._tid = (pid_t)watched;
+    timer_create(CLOCK_MONOTONIC, &event, &timer);
+    start_timer();
+}
+
+/* NULL if there is no such trace yet. */
+EXPORT const char *suspension_trace(enum kind kind, int number)
+{
+    return number < trace_counts[kind] ? traces[kind][number] : NULL;
 }

@@ -9,7 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import accuracy, chart, report, speed
+from . import accuracy, chart, publish, report, speed
 from .places import ARCHITECTURES, BUILD, HOST
 
 # For each scenario. An emulated step takes milliseconds; the native scenarios all end sooner.
@@ -27,10 +27,11 @@ def measure_accuracy() -> dict[str, Any]:
     jobs = [(arch, workload) for arch in ARCHITECTURES for workload in accuracy.FULL]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(run, jobs))
+        throws = dict(zip(ARCHITECTURES, pool.map(accuracy.throw, ARCHITECTURES)))
     results = {arch: accuracy.Results() for arch in ARCHITECTURES}
     for arch, workload in jobs:
         accuracy.add_results(results[arch], arch, workload)
-    return {arch: one.to_json() for arch, one in results.items()}
+    return {arch: {**one.to_json(), "throw": throws[arch]} for arch, one in results.items()}
 
 
 def measure_differential() -> dict[str, Any]:
@@ -44,7 +45,7 @@ PARTS = {"speed": speed.measure, "instructions": speed.count_instructions,
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench PARTS=", description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=[*PARTS, "all"], default="all")
+    parser.add_argument("parts", nargs="*", choices=[*PARTS, "all", "publish"], default="all")
     chosen = parser.parse_args().parts
     path = BUILD / "bench/results.json"
     path.parent.mkdir(exist_ok=True)
@@ -58,6 +59,8 @@ def main() -> None:
     print(report.markdown(results))
     if "accuracy" in results and "speed" in results:
         path.with_name("chart.svg").write_text(chart.svg(results))
+    if "publish" in chosen:
+        publish.publish(results)
     print(f"The JSON and the chart are in {os.path.relpath(path.parent)}.", file=sys.stderr)
 
 

@@ -12,12 +12,13 @@ from .places import BUILD, HOST, OURS, bench, command, output_of, unwinders
 from .steps import read_steps
 
 ANALYSIS_ALONE = "jitunwind, capstone alone"
+STEPS_IN_A_THROW = 60000
 VERDICTS = {"r": "right", "i": "incomplete", "w": "wrong", "c": "crashed"}
 
 
 @dataclass(frozen=True)
 class Workload:
-    app: str  # "native", "corrupt", or a .NET program
+    app: str  # "native", "corrupt", "throw", or a .NET program
     version: int = 0
     tiers: str = ""
     analysis_alone: bool = False
@@ -72,6 +73,8 @@ def step_through(arch: str, workload: Workload, most_steps: int, only_ours: bool
     program = [str(bench(arch) / "native")]
     if workload.app == "native":
         program += sorted(map(str, bench(arch).glob("shapes/*.so")))
+    elif workload.app == "throw":
+        program.append(str(bench(arch) / "throws.so"))
     elif workload.app == "corrupt":
         program.append("--corrupt")
     else:
@@ -102,6 +105,8 @@ def add_results(results: Results, arch: str, workload: Workload) -> None:
             results.ambiguous[place] += 1
             continue
         groups = ["all", f"position: {step.position}", f"kind: {step.kind}"]
+        if arch == "aarch64" and step.frame_type:
+            groups.append(f"prologue of frame type {step.frame_type}")
         for name, letter in zip(names, step.verdicts):
             is_ours = name in (OURS, ANALYSIS_ALONE)
             for group in groups + [f"source: {step.source}"] * is_ours if letter in VERDICTS else []:
@@ -114,6 +119,15 @@ def add_results(results: Results, arch: str, workload: Workload) -> None:
     for line in (folder / "output").read_text().splitlines():
         if line.startswith("trace "):
             results.traces["right" if line.startswith("trace right") else f"{workload}: {line}"] += 1
+
+
+def throw(arch: str) -> dict[str, Any]:
+    """A whole C++ throw, which overwrites the stack's saved registers twice on its way."""
+    results = Results()
+    step_through(arch, Workload("throw"), STEPS_IN_A_THROW, only_ours=True)
+    add_results(results, arch, Workload("throw"))
+    tally = results.tallies[OURS]
+    return {"verdicts": tally.counts["all"], "faults": dict(tally.faults), "ambiguous": dict(results.ambiguous)}
 
 
 def differential(version: int, stride: int = 1) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from .accuracy import ANALYSIS_ALONE
 from .places import OURS
+from .speed import HEADLINE
 
 NAMES = {"aarch64": "ARM64", "x86_64": "x86-64"}
 
@@ -15,7 +16,7 @@ def table(title: str, header: list[str], rows: list[list[str]]) -> str:
     widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
     lines = [[row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])] for row in cells]
     lines.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    return f"### {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return f"### {title}\n\n" * bool(title) + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def percent(counts: dict[str, int], verdict: str) -> str:
@@ -28,6 +29,10 @@ def percent(counts: dict[str, int], verdict: str) -> str:
 
 def triple(counts: dict[str, int]) -> str:
     return " / ".join(f"{counts.get(verdict, 0):,}" for verdict in ("right", "incomplete", "wrong"))
+
+
+def listing(counts: dict[str, int]) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items()) or "none"
 
 
 def accuracy_tables(arch: str, results: dict[str, Any]) -> list[str]:
@@ -45,7 +50,9 @@ def accuracy_tables(arch: str, results: dict[str, Any]) -> list[str]:
             table(f"{NAMES[arch]} in detail: right / incomplete / wrong, and the peers' share right",
                   ["Instructions", "Distinct", OURS, "capstone alone", *peers], groups),
             f"Ambiguous, and left out: {', '.join(results['ambiguous']) or 'none'}.\n",
-            f"Against the runtime's own stack trace: {dict(results['traces'])}.\n"]
+            f"Against the runtime's own stack trace: {listing(results['traces'])}.\n",
+            *([f"Through a whole C++ throw: {listing(results['throw']['verdicts'])}. Ambiguous: "
+               f"{', '.join(results['throw']['ambiguous'])}.\n"] if "throw" in results else [])]
 
 
 def figure(cell: dict[str, Any], key: str) -> str:
@@ -70,6 +77,18 @@ def speed_tables(results: dict[str, Any]) -> list[str]:
             table("Registering a method", ["Methods", "Nanoseconds", "Bytes"],
                   [[f"{int(methods):,}", figure(cost, "nanoseconds"), figure(cost, "bytes")]
                    for methods, cost in results["registration"].items()])]
+
+
+def headline(results: dict[str, Any]) -> str:
+    contestants = results["accuracy"]["aarch64"]["unwinders"]
+    columns = {f"ns a frame, {results['machine']}": results["speed"]["nanoseconds"],
+               "Instructions a frame, ARM64": results["instructions"]}
+    speeds = {title: cases[str(HEADLINE)] for title, cases in columns.items() if cases}
+    names = sorted((name for name in contestants if name != ANALYSIS_ALONE and not name.startswith("patched")),
+                   key=lambda name: -contestants[name]["all"].get("right", 0) / sum(contestants[name]["all"].values()))
+    return table("", ["Unwinder", "Right, ARM64", "Wrong, ARM64", *speeds],
+                 [[name, *(percent(contestants[name]["all"], verdict) for verdict in ("right", "wrong")),
+                   *(figure(row[name], "per_frame") for row in speeds.values())] for name in names])
 
 
 def markdown(results: dict[str, Any]) -> str:

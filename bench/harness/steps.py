@@ -14,6 +14,7 @@ from pathlib import Path
 WENT_ON, CALLED, RETURNED, RESTORED_CONTEXT = range(4)
 LONGEST_GAP = 24  # instructions between two that build a frame, or two that take it down
 LONGEST_RESTORE = 5
+FRAME_RECORD, LARGEST_SMALL_FRAME = 16, 512
 TIERS = {"QuickJitted": "Tier 0", "Instrumented": "Tier 0", "InstrumentedTier": "Tier 0",
          "OptimizedTier1": "Tier 1", "OptimizedTier1OSR": "OSR"}
 
@@ -33,6 +34,7 @@ class Step:
     source: str
     position: str = ""
     kind: str = ""
+    frame_type: int = 0  # in the prologue of an ARM64 method, RyuJIT's number for its layout
     place: str = ""  # the same instruction has the same place in every run
     is_ambiguous: bool = False
 
@@ -101,6 +103,24 @@ def mark_positions(run: list[tuple[Step, Step]]) -> None:
                 step.position = position
 
 
+def mark_frame_type(run: list[tuple[Step, Step]]) -> None:
+    """Types 1 to 3 keep the frame record at the bottom of the locals, and 4 and 5 at the top."""
+    prologue = [(step, after) for step, after in run if step.position == "prologue"]
+    if not prologue or prologue[0][0].sp != prologue[0][0].entry_sp:
+        return
+    built = prologue[-1][1]
+    size = built.entry_sp - built.sp
+    if not built.sp <= built.fp < built.entry_sp:
+        return
+    is_at_top = built.entry_sp - built.fp == FRAME_RECORD < size
+    if size > LARGEST_SMALL_FRAME:
+        frame_type = 5 if is_at_top else 3
+    else:
+        frame_type = 4 if is_at_top else 1 if built.fp == built.sp else 2
+    for step, _ in prologue:
+        step.frame_type = frame_type
+
+
 def mark_ambiguous(run: list[tuple[Step, Step]]) -> None:
     """The end of a context restore, once SP or FP is the target's."""
     if run and run[-1][1].arrival == RESTORED_CONTEXT:
@@ -123,6 +143,7 @@ def read_steps(records: Path, perf_map: str) -> tuple[list[str], list[Step], Cod
         steps.append(Step(pc, sp, fp, entry_sp, culprit, function, scenario, depth, arrival, verdicts, source))
     for run in activations(steps):
         mark_positions(run)
+        mark_frame_type(run)
         mark_ambiguous(run)
     known: dict[int, tuple[str, str]] = {}
     for step in steps:
@@ -131,4 +152,6 @@ def read_steps(records: Path, perf_map: str) -> tuple[list[str], list[Step], Cod
         step.kind, step.place = known[step.pc]
         if step.kind in ("native", "stub"):
             step.position = step.kind
+        if step.kind in ("native", "stub", "funclet", "OSR"):
+            step.frame_type = 0
     return lines["unwinder"], steps, code

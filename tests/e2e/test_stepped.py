@@ -46,10 +46,20 @@ def test_managed_code(figure, arch, workload):
     results = stepped(arch, workload, 12000 if arch == HOST else 1500)
     figure(f"{results.tallies[OURS].counts['all']['right']} steps at {len(results.places['all'])} places")
     assert_perfect(results, OURS, 15000)
-    assert results.traces == {"right": 9}
+    assert results.traces == {"right": 11}
     kinds = {"Tier 0", "funclet", "stub", "dynamic"} if workload.app == "stepped" else {"composite"}
     assert {f"kind: {kind}" for kind in kinds} <= set(results.places)
+    if arch == "aarch64" and workload.app == "stepped":
+        assert {f"prologue of frame type {number}" for number in range(1, 6)} <= set(results.places)
     assert sum(results.ambiguous.values()) < 100
+
+
+@everywhere
+def test_a_walk_stops_where_a_throw_is_overwriting_the_stack(arch):
+    result = accuracy.throw(arch)
+    assert set(result["verdicts"]) == {"right", "incomplete"}
+    assert result["verdicts"]["incomplete"] < 0.1 * result["verdicts"]["right"]
+    assert all("libgcc_s" in place for place in [*result["faults"], *result["ambiguous"]])
 
 
 @pytest.mark.parametrize("version", [8, 10])

@@ -29,5 +29,6 @@ static unsafe class Program
         warmUps = int.Parse(arguments[0]);
         observer_run(&Run, Scenarios.All.Length);
         Traces.CheckAll();
+        Suspensions.CheckAll();
     }
 }

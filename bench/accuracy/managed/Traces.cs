@@ -11,7 +11,18 @@ static class Traces
     const MethodImplOptions Jitted = NoInlining | AggressiveOptimization; // so the registry has its name
 
     [DllImport("observer")]
-    static extern unsafe int managed_frames(sbyte* text, int size);
+    static extern unsafe void managed_frames(sbyte* text, int size);
+
+    public static bool IsComplete(string trace) => trace.EndsWith("\ncomplete");
+
+    public static List<string> Methods(string trace, Type type) => trace.Split('\n')
+        .Where(line => line.StartsWith($"Stepped!{type.Name}.")).Select(line => line[(line.IndexOf('.') + 1)..]).ToList();
+
+    public static List<string> Methods(StackTrace trace, Type type) => trace.GetFrames().Select(frame => frame.GetMethod()!)
+        .Where(method => method.DeclaringType == type).Select(method => method.Name).ToList();
+
+    public static void Report(string name, bool isRight, string detail) =>
+        Console.WriteLine($"trace {(isRight ? "right" : "wrong")} {name}: {detail}");
 
     // While a catch or finally runs, the throwing frames are still on the stack. The runtime leaves
     // them out, so they are known by construction, and its trace must be what remains.
@@ -19,14 +30,12 @@ static class Traces
     static unsafe bool Check(string name, params string[] expected)
     {
         sbyte* text = stackalloc sbyte[8192];
-        bool isComplete = managed_frames(text, 8192) != 0;
-        const string prefix = "Stepped!Traces.";
-        var ours = new string(text).Split('\n').Where(line => line.StartsWith(prefix)).Select(line => line[prefix.Length..]).ToList();
-        var runtime = new StackTrace().GetFrames().Select(frame => frame.GetMethod()!)
-            .Where(method => method.DeclaringType == typeof(Traces)).Select(method => method.Name).ToList();
+        managed_frames(text, 8192);
+        var ours = Methods(new string(text), typeof(Traces));
+        var runtime = Methods(new StackTrace(), typeof(Traces));
         int matched = ours.Aggregate(0, (count, frame) => count < runtime.Count && runtime[count] == frame ? count + 1 : count);
-        bool isRight = isComplete && matched == runtime.Count && ours.SequenceEqual(expected.Prepend(nameof(Check)).Append(nameof(CheckAll)));
-        Console.WriteLine($"trace {(isRight ? "right" : "wrong")} {name}: {string.Join(' ', ours)}");
+        bool isRight = IsComplete(new string(text)) && matched == runtime.Count && ours.SequenceEqual(expected.Prepend(nameof(Check)).Append(nameof(CheckAll)));
+        Report(name, isRight, string.Join(' ', ours));
         return true;
     }
 

@@ -1,0 +1,22 @@
+"""Writing the results into the manual, between the marks that its pages carry."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from . import chart, report
+from .places import ROOT
+
+BEGIN, END = "<!-- from `make bench PARTS=publish` -->\n", "<!-- end of results -->\n"
+
+
+def fill(page: str, content: str) -> None:
+    path = ROOT / page
+    before, rest = path.read_text().split(BEGIN)
+    path.write_text(f"{before}{BEGIN}\n{content}\n{END}{rest.split(END)[1]}")
+
+
+def publish(results: dict[str, Any]) -> None:
+    fill("README.md", report.headline(results))
+    fill("docs/benchmark.md", report.markdown(results))
+    (ROOT / "docs/chart.svg").write_text(chart.svg(results))
