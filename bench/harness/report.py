@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .accuracy import ANALYSIS_ALONE
+from .chart import share_right
 from .places import OURS
 from .speed import HEADLINE
 
@@ -85,7 +86,7 @@ def headline(results: dict[str, Any]) -> str:
                "Instructions a frame, ARM64": results["instructions"]}
     speeds = {title: cases[str(HEADLINE)] for title, cases in columns.items() if cases}
     names = sorted((name for name in contestants if name != ANALYSIS_ALONE and not name.startswith("patched")),
-                   key=lambda name: -contestants[name]["all"].get("right", 0) / sum(contestants[name]["all"].values()))
+                   key=lambda name: -share_right(contestants[name]["all"]))
     return table("", ["Unwinder", "Right, ARM64", "Wrong, ARM64", *speeds],
                  [[name, *(percent(contestants[name]["all"], verdict) for verdict in ("right", "wrong")),
                    *(figure(row[name], "per_frame") for row in speeds.values())] for name in names])

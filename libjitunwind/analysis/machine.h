@@ -30,8 +30,9 @@ struct machine {
     struct store stores[MOST_STORES];
     uint8_t store_count;
     bool has_called;
-    bool has_popped;      /* the stack pointer last moved up, and no call came after */
-    struct value call_sp; /* at the first call */
+    bool has_popped;        /* the stack pointer last moved up, and no call came after */
+    struct value call_sp;   /* at the first call */
+    struct value switch_sp; /* at the last switch */
 };
 
 void machine_start(const struct arch *arch, struct machine *machine);

@@ -30,12 +30,11 @@ void path_start(const struct arch *arch, uint64_t address, struct path *path)
 {
     path->address = address;
     path->since_indirect_call = LONG_AGO;
-    path->switch_sp = (struct value){0};
     path->may_be_outside = false;
     machine_start(arch, &path->machine);
 }
 
-/* Paths that meet are told apart only by what decides where the caller is. */
+/* Paths that meet are told apart only by what decides where they go, and where the caller is. */
 static bool is_new(const struct arch *arch, struct frontier *frontier, uint64_t address,
                    const struct machine *machine)
 {
@@ -43,8 +42,9 @@ static bool is_new(const struct arch *arch, struct frontier *frontier, uint64_t 
     struct value sp = machine->registers[arch->sp];
     uint64_t hash = address * golden_ratio;
     hash = (hash ^ (uint32_t)sp.number) * golden_ratio;
-    hash =
-        (hash ^ (uint64_t)(sp.kind << 8 | machine_register(machine, arch->lr).kind)) * golden_ratio;
+    int kinds =
+        machine->switch_sp.kind << 16 | sp.kind << 8 | machine_register(machine, arch->lr).kind;
+    hash = (hash ^ (uint64_t)kinds) * golden_ratio;
     uint32_t mark = (uint32_t)(hash >> (32 - SEEN_BITS)) | 1;
     size_t place = hash >> (64 - SEEN_BITS);
     for (; frontier->seen[place]; place = (place + 1) % SEEN_SIZE) {
@@ -111,8 +111,8 @@ static void postpone_next_case(const struct arch *arch, struct frontier *frontie
                                struct path *path)
 {
     path->may_be_outside = true;
-    if (path->switch_sp.kind == VALUE_OFFSET &&
-        values_equal(path->switch_sp, path->machine.registers[arch->sp]))
+    if (path->machine.switch_sp.kind == VALUE_OFFSET &&
+        values_equal(path->machine.switch_sp, path->machine.registers[arch->sp]))
         postpone(frontier, path, path->address, true);
     path->may_be_outside = false;
 }
@@ -152,7 +152,7 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
         return false;
     case FLOW_INDIRECT:
     case FLOW_SWITCH:
-        path->switch_sp = path->machine.registers[arch->sp];
+        path->machine.switch_sp = path->machine.registers[arch->sp];
         if (can_fall)
             postpone(frontier, path, path->address, true);
         return false;

@@ -14,7 +14,6 @@ struct path {
     uint64_t address;
     struct machine machine;
     unsigned since_indirect_call; /* in instructions */
-    struct value switch_sp;       /* at the last switch that it went through */
     bool may_be_outside;          /* it starts at what could be a case, or the next function */
 };
 
