@@ -13,6 +13,7 @@ struct effort {
 };
 
 static const struct limits thorough = {8192, true};
+static const struct limits to_first_call = {LONGEST_PROLOGUE, false};
 static const struct effort for_function = {32768, {2048, true}};
 static const struct effort for_stub = {512, {128, false}};
 
@@ -73,18 +74,21 @@ static bool may_have_frame(const struct subject *subject)
 bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
 {
     enum finding exit = search_to_exit(subject, thorough, rule);
-    if (exit == FOUND_PROOF)
+    if (exit == FOUND_PROOF || (exit == FOUND_RETURN && rule->flags & JITUNWIND_RULE_BUILDS_FRAME))
         return true;
 
     struct jitunwind_rule known;
     struct jitunwind_rule guessed;
-    enum finding from_known = subject->start
-                                  ? search_from_entry(subject, subject->start, thorough, &known)
+    /* If the exit pops a frame record, a call on the way from the entry may have built it. */
+    bool has_record = exit == FOUND_RETURN && rule->cfa_register == subject->arch->fp;
+    enum finding from_known = subject->start && (!has_record || subject->position.exact)
+                                  ? search_from_entry(subject, subject->start,
+                                                      has_record ? to_first_call : thorough, &known)
                                   : FOUND_NOTHING;
-    if (from_known == FOUND_PROOF) {
+    if (from_known == FOUND_PROOF)
         *rule = known;
+    if (from_known == FOUND_PROOF || exit == FOUND_RETURN)
         return true;
-    }
     if (exit == FOUND_TAIL && !may_have_frame(subject))
         return true;
     enum finding from_guessed =

@@ -34,10 +34,13 @@ static bool agree(const struct arch *arch, const struct jitunwind_rule *claim,
     return same_slot(claim, proof, arch->fp) && claim->cfa_offset == -claim->offsets[arch->fp];
 }
 
-static bool is_impossible(const struct arch *arch, const struct jitunwind_rule *claim)
+static bool cannot_hold(const struct arch *arch, const struct jitunwind_rule *claim)
 {
-    return (claim->cfa_register == arch->sp && claim->cfa_offset < 0) ||
-           (claim->flags & JITUNWIND_RULE_RETURN_SAVED && claim->return_offset >= 0);
+    if (claim->flags & JITUNWIND_RULE_RETURN_SAVED
+            ? claim->return_offset >= 0
+            : claim->cfa_register == arch->fp && !(claim->saved & BIT(arch->fp)))
+        return true;
+    return claim->cfa_register == arch->sp && claim->cfa_offset < 0;
 }
 
 static bool prove_nearby(const struct subject *subject, bool starts_at_entry,
@@ -46,13 +49,17 @@ static bool prove_nearby(const struct subject *subject, bool starts_at_entry,
     const struct arch *arch = subject->arch;
     const struct limits nearby = {NEARBY, false};
     enum finding finding = search_to_exit(subject, nearby, proof);
-    if (finding == FOUND_PROOF || (finding == FOUND_TAIL && is_impossible(arch, claim)))
+    bool is_impossible = cannot_hold(arch, claim);
+    if (finding == FOUND_PROOF || (finding == FOUND_TAIL && is_impossible))
+        return true;
+    /* Perhaps the end of an epilogue that pops arguments. */
+    if (finding == FOUND_RETURN && !(proof->flags & JITUNWIND_RULE_RETURN_SAVED))
         return true;
     if (!starts_at_entry)
         return false;
     /* Perhaps a prologue that is described at its end. Agreement proves nothing here, since both
      * assume that the function is entered with no frame. */
-    if (rule_has_no_frame(arch, claim))
+    if (rule_has_no_frame(arch, claim) || is_impossible)
         return search_from_entry(subject, subject->start, nearby, proof) == FOUND_PROOF &&
                !agree(arch, claim, proof);
     return finding == FOUND_TAIL && /* perhaps the end of an epilogue that is not described */
@@ -93,8 +100,12 @@ bool analysis_correct(const struct subject *subject, bool starts_at_entry,
     bool proven =
         (subject->position.exact && prove_nearby(subject, starts_at_entry, rule, &proof)) ||
         prove_across_calls(subject, starts_at_entry, rule, &proof);
-    if (!proven || agree(subject->arch, rule, &proof))
+    if (!proven)
         return false;
+    if (agree(subject->arch, rule, &proof)) {
+        rule->saved &= proof.saved | proof.lost; /* a slot that has been popped may be gone */
+        return false;
+    }
     *rule = proof;
     return true;
 }

@@ -37,7 +37,8 @@ static bool describe_cfa(const struct arch *arch, const struct machine *machine,
     struct value base = use_fp ? fp : sp;
     rule->cfa_register = use_fp ? arch->fp : arch->sp;
     rule->cfa_offset = arch->call_push - base.number;
-    return is_offset_from(base, arch->sp) && base.number <= 0;
+    return is_offset_from(base, arch->sp) && base.number <= 0 &&
+           (use_fp || !machine->pops_arguments);
 }
 
 static bool describe_return(const struct arch *arch, const struct machine *machine,
@@ -45,7 +46,8 @@ static bool describe_return(const struct arch *arch, const struct machine *machi
 {
     int32_t slot;
     if (arch->call_push)
-        return true;
+        return values_equal(machine_load(arch, machine, first_value(arch->sp)),
+                            (struct value){VALUE_LOADED, arch->sp, 0});
     if (find_slot(arch, machine, arch->lr, &slot)) {
         rule_save_return(rule, slot);
         return true;
@@ -70,7 +72,10 @@ static bool describe(const struct arch *arch, const struct machine *machine,
         else if (!values_equal(machine->registers[number], first_value(number)))
             rule->lost |= BIT(number);
     }
-    return describe_cfa(arch, machine, rule) && describe_return(arch, machine, rule);
+    if (!describe_cfa(arch, machine, rule))
+        return false;
+    rule_doubt_vectors(arch, rule);
+    return describe_return(arch, machine, rule);
 }
 
 static enum verdict visit(void *argument, const struct path *path,

@@ -1,5 +1,6 @@
 /* capstone's access flags are wrong for many ARM64 aliases, so operands go by position. */
 #include "analysis/instruction.h"
+#include "os/process.h"
 
 #include <capstone/capstone.h>
 
@@ -100,11 +101,12 @@ static void lower_transfers(const cs_insn *decoded, const cs_arm64_op *memory,
     bool stores = id == ARM64_INS_STR || id == ARM64_INS_STUR || id == ARM64_INS_STP;
     uint8_t base = wide_register(memory->mem.base);
     bool is_plain = memory->mem.index == ARM64_REG_INVALID;
-    for (const cs_arm64_op *operand = first; operand < memory; operand++) {
+    /* The first load of a pair must not move the base of the second. */
+    bool is_reversed = loads && wide(first) == base;
+    for (ptrdiff_t i = 0; i < memory - first; i++) {
+        const cs_arm64_op *operand = is_reversed ? memory - 1 - i : first + i;
         int64_t offset = memory->mem.disp + (operand - first) * WORD_SIZE;
-        /* The first load of a pair must not move the base of the second. */
-        bool moves_base = loads && operand + 1 < memory && wide(operand) == base;
-        if ((loads || stores) && is_plain && wide(operand) != NO_REGISTER && !moves_base)
+        if ((loads || stores) && is_plain && wide(operand) != NO_REGISTER)
             instruction_add(instruction, loads ? EFFECT_LOAD : EFFECT_STORE, wide(operand), base,
                             offset);
         else if (!stores && id != ARM64_INS_STLR)
@@ -145,8 +147,17 @@ static bool lower_sum(const cs_arm64 *detail, int sign, struct instruction *inst
     instruction_add_indexed(instruction,
                             (struct effect){EFFECT_COMBINE, target, wide(&operands[1]),
                                             scales ? wide(addend) : NO_REGISTER,
-                                            scales ? sign * (1 << left_shift(addend)) : 0});
+                                            scales ? sign * (1 << left_shift(addend)) : sign});
     return true;
+}
+
+/* A frame that spills SVE registers is as large as this machine's vectors make it. */
+static bool lower_vector_sum(const cs_arm64_op *operands, struct instruction *instruction)
+{
+    if (process.vector_length)
+        instruction_add(instruction, EFFECT_ADD, wide(&operands[0]), wide(&operands[1]),
+                        operands[2].imm * process.vector_length);
+    return process.vector_length != 0;
 }
 
 static bool lower_move(const cs_insn *decoded, struct instruction *instruction)
@@ -180,6 +191,8 @@ static bool lower_data(const cs_insn *decoded, struct instruction *instruction)
         return lower_sum(&decoded->detail->arm64, 1, instruction);
     case ARM64_INS_SUB:
         return lower_sum(&decoded->detail->arm64, -1, instruction);
+    case ARM64_INS_ADDVL:
+        return lower_vector_sum(decoded->detail->arm64.operands, instruction);
     case ARM64_INS_MOV:
     case ARM64_INS_MOVZ:
     case ARM64_INS_MOVN:

@@ -71,8 +71,8 @@ static enum flow flow_of(const cs_insn *decoded)
         return first->type == X86_OP_IMM ? FLOW_JUMP : FLOW_INDIRECT;
     case X86_INS_CALL:
         return first->type == X86_OP_IMM ? FLOW_CALL : FLOW_CALL_INDIRECT;
-    case X86_INS_RET:
-        return decoded->detail->x86.op_count == 0 ? FLOW_RETURN : FLOW_STOP;
+    case X86_INS_RET: /* any arguments that it pops lie above the CFA */
+        return FLOW_RETURN;
     case X86_INS_SYSCALL:
         return FLOW_SYSCALL;
     case X86_INS_INT3:
@@ -141,8 +141,9 @@ static bool lower_address(const cs_x86_op *to, const cs_x86_op *from,
     if (from->mem.index == X86_REG_INVALID)
         instruction_add(instruction, EFFECT_ADD, wide(to), plain_base(from), from->mem.disp);
     else
-        instruction_add_indexed(
-            instruction, (struct effect){EFFECT_COMBINE, wide(to), NO_REGISTER, NO_REGISTER, 0});
+        instruction_add_indexed(instruction, (struct effect){EFFECT_COMBINE, wide(to),
+                                                             wide_register(from->mem.base),
+                                                             NO_REGISTER, from->mem.scale});
     return true;
 }
 

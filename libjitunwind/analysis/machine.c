@@ -24,6 +24,10 @@ void machine_call(const struct arch *arch, struct machine *machine)
         machine->call_sp = machine->registers[arch->sp];
     machine->has_called = true;
     machine->has_popped = false;
+    machine->last_stored = unknown;
+    if (machine->pops_arguments) /* they were not arguments after all */
+        machine->registers[arch->sp] = unknown;
+    machine->pops_arguments = false;
     clobber(machine, ~(arch->callee_saved | BIT(arch->sp)));
 }
 
@@ -117,17 +121,30 @@ static struct value result_of(const struct arch *arch, const struct machine *mac
     }
 }
 
+/* As a JavaScript function does before it returns. */
+static bool pops_arguments(const struct arch *arch, const struct machine *machine,
+                           struct effect effect)
+{
+    return effect.kind == EFFECT_COMBINE && effect.target == arch->sp &&
+           effect.source == arch->sp && effect.immediate > 0 &&
+           machine_register(machine, effect.index).kind != VALUE_CONSTANT;
+}
+
 void machine_execute(const struct arch *arch, struct machine *machine,
                      const struct instruction *instruction)
 {
     struct value before = machine->registers[arch->sp];
     for (unsigned i = 0; i < instruction->effect_count; i++) {
         struct effect effect = instruction->effects[i];
-        if (effect.kind == EFFECT_STORE)
+        if (effect.kind == EFFECT_STORE) {
+            machine->last_stored = machine_register(machine, effect.target);
             store(arch, machine, plus(machine_register(machine, effect.source), effect.immediate),
-                  machine_register(machine, effect.target));
-        else if (effect.target != NO_REGISTER)
+                  machine->last_stored);
+        } else if (pops_arguments(arch, machine, effect)) {
+            machine->pops_arguments = true;
+        } else if (effect.target != NO_REGISTER) {
             machine->registers[effect.target] = result_of(arch, machine, effect);
+        }
     }
     clobber(machine, instruction->clobbered);
     struct value after = machine->registers[arch->sp];

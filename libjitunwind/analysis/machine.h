@@ -30,7 +30,9 @@ struct machine {
     struct store stores[MOST_STORES];
     uint8_t store_count;
     bool has_called;
-    bool has_popped;        /* the stack pointer last moved up, and no call came after */
+    bool has_popped;     /* the stack pointer last moved up, and no call came after */
+    bool pops_arguments; /* it has raised SP by an unknown amount, which is not counted */
+    struct value last_stored;
     struct value call_sp;   /* at the first call */
     struct value switch_sp; /* at the last switch */
 };

@@ -31,7 +31,8 @@ static enum verdict visit(void *argument, const struct path *path,
         return PATH_GOES_ON;
     struct value sp = path->machine.registers[search->arch->sp];
     search->changes_stack =
-        !is_offset_from(sp, search->arch->sp) && !is_offset_from(sp, search->arch->fp);
+        path->machine.pops_arguments ||
+        (!is_offset_from(sp, search->arch->sp) && !is_offset_from(sp, search->arch->fp));
     return SEARCH_ENDS;
 }
 

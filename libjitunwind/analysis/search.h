@@ -7,8 +7,9 @@
 /* In order of strength. */
 enum finding {
     FOUND_NOTHING,
-    FOUND_HINT, /* a rule that holds if the code is ordinary */
-    FOUND_TAIL, /* a jump out with no frame popped before it: a stub, or the end of an epilogue */
+    FOUND_HINT,   /* a rule that holds if the code is ordinary */
+    FOUND_TAIL,   /* a jump out with no frame popped before it: a stub, or the end of an epilogue */
+    FOUND_RETURN, /* the return address is certain, but not the caller's SP */
     FOUND_PROOF,
 };
 

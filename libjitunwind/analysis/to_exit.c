@@ -46,6 +46,7 @@ static bool describe_return(const struct arch *arch, const struct machine *machi
         else if (!values_equal(value, first_value(number)))
             rule->lost |= BIT(number);
     }
+    rule_doubt_vectors(arch, rule);
     return (sp.base != arch->sp || rule->cfa_offset >= 0) &&
            (!(rule->flags & JITUNWIND_RULE_RETURN_SAVED) || rule->return_offset < 0);
 }
@@ -60,13 +61,47 @@ static bool is_in_step(const struct machine *machine, const struct jitunwind_rul
     return distance > 0 && distance % STACK_ALIGNMENT == 0;
 }
 
+/* A helper that builds its caller's frame takes its own return address off the stack meanwhile.
+ * Until it has set FP, the caller's SP is just above where FP will point. */
+static bool describe_frame_builder(const struct arch *arch, const struct machine *machine,
+                                   uint8_t via, struct jitunwind_rule *rule)
+{
+    struct value sp = machine->registers[arch->sp];
+    struct value fp = machine->registers[arch->fp];
+    struct value address = arch->call_push ? machine->last_stored : machine_register(machine, via);
+    bool sets_fp = arch->call_push && is_offset_from(fp, arch->sp) && fp.number >= -WORD_SIZE;
+    if (machine->has_called || (!sets_fp && !values_equal(fp, first_value(arch->fp))) ||
+        (sp.kind != VALUE_UNKNOWN && !(is_offset_from(sp, arch->sp) && sp.number < 0)))
+        return false;
+    *rule = (struct jitunwind_rule){.struct_size = sizeof *rule,
+                                    .source = JITUNWIND_SOURCE_ANALYSIS,
+                                    .flags = JITUNWIND_RULE_GUESSED |
+                                             (sets_fp ? JITUNWIND_RULE_BUILDS_FRAME : 0),
+                                    .cfa_register = arch->sp,
+                                    .cfa_offset = sets_fp ? fp.number + WORD_SIZE : 0,
+                                    .return_register = address.base,
+                                    .lost = arch->callee_saved & ~BIT(arch->fp)};
+    if (sets_fp && address.kind == VALUE_LOADED && address.base == arch->sp)
+        rule_save_return(rule, address.number - rule->cfa_offset);
+    return rule->return_offset < 0 || (address.kind == VALUE_OFFSET && address.number == 0);
+}
+
 static enum verdict leave(struct search *search, const struct machine *machine, uint8_t via)
 {
     const struct arch *arch = search->subject->arch;
     struct jitunwind_rule rule;
-    if (!describe_return(arch, machine, via, &rule))
+    if (!describe_return(arch, machine, via, &rule)) {
+        if (describe_frame_builder(arch, machine, via, &rule))
+            note(search, FOUND_RETURN, &rule);
         return PATH_ENDS;
+    }
     bool is_ordinary = rule.cfa_register == arch->sp || rule.cfa_register == arch->fp;
+    if (machine->pops_arguments) {
+        rule.flags |= JITUNWIND_RULE_GUESSED;
+        bool is_sure = rule.cfa_register == arch->fp || (is_ordinary && !machine->has_called);
+        note(search, is_sure ? FOUND_RETURN : FOUND_HINT, &rule);
+        return is_sure ? SEARCH_ENDS : PATH_ENDS;
+    }
     if (is_ordinary && is_in_step(machine, &rule)) {
         note(search, FOUND_PROOF, &rule);
         return SEARCH_ENDS;

@@ -2,6 +2,7 @@
 
 #include "analysis/decoder.h"
 #include "control/register.h"
+#include "host.h"
 #include "libc.h"
 #include "modules/module.h"
 #include "os/process.h"
@@ -94,6 +95,7 @@ void setup_process(void)
     process.entry = getauxval(AT_ENTRY);
     process.stack_top = getauxval(AT_RANDOM);
     process.program_name = (uintptr_t)program_invocation_name;
+    process.vector_length = host_vector_length();
     if (LIBC_HAS_FIND_OBJECT) {
         *(void **)&process.find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
         if (!process.find_object)

@@ -201,6 +201,12 @@ static bool save_pairs(struct undo *undo, uint32_t first, int32_t slot)
     return save(undo, first, 2 * pairs, slot);
 }
 
+static void save_vectors(struct undo *undo, uint32_t first, uint32_t count, int32_t slot)
+{
+    for (uint32_t i = 0; i < count && first + i < JITUNWIND_VECTOR_COUNT; i++)
+        rule_save_vector(undo->rule, first + i, slot + (int32_t)i * WORD_SIZE);
+}
+
 static bool apply(struct undo *undo, struct code code)
 {
     int32_t slot = undo->depth + (code.decrements ? 0 : code.z * WORD_SIZE);
@@ -225,7 +231,11 @@ static bool apply(struct undo *undo, struct code code)
         return undo->next_pairs == 0 && save(undo, ARM64_X19 + 2 * code.x, 1, slot) &&
                save(undo, ARM64_LR, 1, slot + WORD_SIZE);
     case XDATA_SAVE_FREGP:
+        save_vectors(undo, code.x, 2 * (1 + undo->next_pairs), slot);
         undo->next_pairs = 0;
+        break;
+    case XDATA_SAVE_FREG:
+        save_vectors(undo, code.x, 1, slot);
         break;
     case XDATA_SET_FP:
         undo->rule->cfa_register = ARM64_FP;
@@ -234,7 +244,6 @@ static bool apply(struct undo *undo, struct code code)
     case XDATA_SAVE_NEXT:
         undo->next_pairs++;
         return true;
-    case XDATA_SAVE_FREG:
     case XDATA_NOP:
     case XDATA_END:
     case XDATA_END_C:

@@ -11,7 +11,11 @@ enum {
     /* The parser reads a word for each byte. A hostile length can send it in circles. */
     MOST_READS = 1 << 18,
     DW_OP_DEREF = 0x06,
+    DW_OP_MINUS = 0x1c,
+    DW_OP_LIT0 = 0x30,
+    DW_OP_LIT31 = 0x4f,
     DW_OP_BREG0 = 0x70,
+    ARM64_D8_COLUMN = 72,
     LEB128_MORE = 0x80,
     LEB128_BITS = 7,
     LONGEST_LEB128 = 4,
@@ -105,7 +109,7 @@ static bool was_popped(const struct arch *arch, const struct jitunwind_rule *rul
 static bool convert_return(const struct arch *arch, const unw_cfi_row_t *row,
                            struct jitunwind_rule *rule)
 {
-    if (row->return_column >= UNW_CFI_COLUMNS)
+    if (row->return_column >= REGISTER_COUNT)
         return false;
     unw_cfi_column_t column = row->column[row->return_column];
     rule->flags &= ~(uint32_t)JITUNWIND_RULE_RETURN_SAVED;
@@ -121,6 +125,27 @@ static bool convert_return(const struct arch *arch, const unw_cfi_row_t *row,
         return column.value < REGISTER_COUNT;
     default:
         return column.how == UNW_CFI_SAME;
+    }
+}
+
+/* An expression starts with the CFA on its stack, so `DW_OP_lit DW_OP_minus` is an offset. */
+static unw_cfi_column_t simplified(struct reader *info, unw_cfi_column_t column)
+{
+    uint8_t block[3];
+    if (column.how == UNW_CFI_AT_EXPRESSION &&
+        reader_get(info, column.value, block, sizeof block) && block[0] == 2 &&
+        block[1] >= DW_OP_LIT0 && block[1] <= DW_OP_LIT31 && block[2] == DW_OP_MINUS)
+        return (unw_cfi_column_t){UNW_CFI_AT_CFA, (uint64_t)(DW_OP_LIT0 - block[1])};
+    return column;
+}
+
+static void convert_vector(unw_cfi_column_t column, unsigned index, struct jitunwind_rule *rule)
+{
+    if (column.how == UNW_CFI_AT_CFA && offset_is_sane((int64_t)column.value)) {
+        if (!was_popped(&arch_arm64, rule, column))
+            rule_save_vector(rule, index, (int32_t)column.value);
+    } else if (column.how != UNW_CFI_SAME) {
+        rule->lost_vectors |= BIT(index);
     }
 }
 
@@ -158,7 +183,10 @@ static bool convert(const struct arch *arch, struct reader *info, const unw_cfi_
         !convert_return(arch, row, rule))
         return false;
     for (uint32_t rest = arch->callee_saved; rest; rest &= rest - 1)
-        convert_register(arch, info, row->column[lowest_bit(rest)], lowest_bit(rest), rule);
+        convert_register(arch, info, simplified(info, row->column[lowest_bit(rest)]),
+                         lowest_bit(rest), rule);
+    for (unsigned i = 0; arch->id == JITUNWIND_ARCH_ARM64 && i < JITUNWIND_VECTOR_COUNT; i++)
+        convert_vector(row->column[ARM64_D8_COLUMN + i], i, rule);
     return true;
 }
 

@@ -46,9 +46,24 @@ static inline void rule_save(struct jitunwind_rule *rule, unsigned number, int32
     rule->offsets[number] = offset;
 }
 
+static inline void rule_save_vector(struct jitunwind_rule *rule, unsigned index, int32_t offset)
+{
+    rule->saved_vectors |= BIT(index);
+    rule->vector_offsets[index] = offset;
+}
+
+/* Analysis does not follow vector registers. Only code with no frame has surely left them alone. */
+static inline void rule_doubt_vectors(const struct arch *arch, struct jitunwind_rule *rule)
+{
+    if (arch->id == JITUNWIND_ARCH_ARM64 && !rule_has_no_frame(arch, rule))
+        rule->lost_vectors = BIT(JITUNWIND_VECTOR_COUNT) - 1;
+}
+
 /* For formats that count slots up from the stack pointer, before the frame's size is known. */
 static inline void rule_count_from_cfa(struct jitunwind_rule *rule, int32_t frame_size)
 {
     for (uint32_t rest = rule->saved; rest; rest &= rest - 1)
         rule->offsets[lowest_bit(rest)] -= frame_size;
+    for (uint32_t rest = rule->saved_vectors; rest; rest &= rest - 1)
+        rule->vector_offsets[lowest_bit(rest)] -= frame_size;
 }

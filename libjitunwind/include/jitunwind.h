@@ -20,7 +20,7 @@
 extern "C" {
 #endif
 
-#define JITUNWIND_VERSION "0.1.0"
+#define JITUNWIND_VERSION "0.2.0"
 #define JITUNWIND_API __attribute__((visibility("default")))
 
 /* The version of the copy that serves this process. Signal-safe. */
@@ -87,6 +87,8 @@ struct jitunwind_code {
     uint64_t size;
     uint64_t cookie;
     size_t name_length; /* the whole name's, whatever was copied */
+    uint64_t function; /* in a table, the entry's range, or 0 between entries; otherwise the same */
+    uint64_t function_size;
 };
 
 /* Finds the registration that holds an address; subtract one from a return address first.
@@ -94,6 +96,33 @@ struct jitunwind_code {
  * Returns 0, -ENOENT, or -EAGAIN if too many other calls are under way. Signal-safe. */
 JITUNWIND_API int jitunwind_lookup(const void *address, struct jitunwind_code *code, char *name,
                                    size_t name_size);
+
+/* ---- Registering code from a JIT's files ---- */
+
+enum jitunwind_file_format {
+    JITUNWIND_FILE_JITDUMP = 1, /* perf's jit-PID.dump; code with no unwinding record is analysed */
+    JITUNWIND_FILE_PERF_MAP,    /* perf-PID.map; all code is analysed */
+};
+
+/* A file that describes this process's code, and what has been read of it. Calls on one must not
+ * overlap. None of them is signal-safe, and none keeps a descriptor. */
+struct jitunwind_file;
+
+/* The file need not exist yet. Returns 0, -EINVAL or -ENOMEM. */
+JITUNWIND_API int jitunwind_file_open(enum jitunwind_file_format format, const char *path,
+                                      struct jitunwind_file **file);
+
+/* Registers what has been added since the last call, in place of the file's earlier methods at the
+ * same addresses. A record that is cut short waits for its rest, a malformed one is passed over,
+ * and a file that was rewritten is read afresh. Returns how many methods it registered, or:
+ *   -EBADMSG  a jitdump is not this architecture's, or a record's size is impossible
+ *   -EPERM    it is not a regular file, or is owned by neither this user nor root
+ *   an error of open or read, such as -ENOENT; or -ENOMEM
+ * What was registered before the error stays, and a later call tries again from there. */
+JITUNWIND_API int jitunwind_file_read(struct jitunwind_file *file);
+
+/* Unregisters the file's methods. file may be NULL. */
+JITUNWIND_API void jitunwind_file_close(struct jitunwind_file *file);
 
 /* ---- Walking ---- */
 
@@ -146,6 +175,7 @@ enum jitunwind_register {
     JITUNWIND_X64_RBP = 6,
     JITUNWIND_X64_RSP = 7,
     JITUNWIND_REGISTER_COUNT = 32,
+    JITUNWIND_VECTOR_COUNT = 8,
 };
 
 struct jitunwind_registers {
@@ -214,6 +244,8 @@ enum jitunwind_rule_flags {
     JITUNWIND_RULE_OUTERMOST = 1 << 3, /* there is no caller, and the other fields mean nothing */
     JITUNWIND_RULE_GUESSED = 1 << 4,   /* the code does not prove it */
     JITUNWIND_RULE_TAIL_JUMP = 1 << 5, /* guessed from a jump; a stub may have pushed arguments */
+    JITUNWIND_RULE_BUILDS_FRAME = 1
+                                  << 6, /* its caller's, so that is still as it was at its entry */
 };
 
 /* Where the caller's registers are, at one instruction:
@@ -234,6 +266,10 @@ struct jitunwind_rule {
     uint32_t saved;
     uint32_t lost;
     int32_t offsets[JITUNWIND_REGISTER_COUNT];
+    /* The same for ARM64's callee-saved vector registers. Bit and index 0 are d8. */
+    uint32_t saved_vectors;
+    uint32_t lost_vectors;
+    int32_t vector_offsets[JITUNWIND_VECTOR_COUNT];
 };
 
 struct jitunwind_rule_query {

@@ -73,4 +73,12 @@ static inline const char *record_name(const struct record *record)
     return (const char *)record->data + (record->is_table ? 0 : record->info_size);
 }
 
+static inline struct jitunwind_table record_table(const struct record *record)
+{
+    return (struct jitunwind_table){.format = record->format,
+                                    .entries = (const void *)(uintptr_t)record->info_address,
+                                    .entry_count = record->info_size,
+                                    .base = record->base};
+}
+
 int registry_lookup(const void *address, struct jitunwind_code *code, char *name, size_t name_size);

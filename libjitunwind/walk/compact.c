@@ -51,7 +51,8 @@ static uint32_t from_rule(const struct site *site, bool exact)
 
 uint32_t compact_from_site(const struct site *site, bool exact)
 {
-    if (!site->source || (site->rule_flags & JITUNWIND_RULE_INDIRECT) ||
+    if (!site->source ||
+        (site->rule_flags & (JITUNWIND_RULE_INDIRECT | JITUNWIND_RULE_BUILDS_FRAME)) ||
         (!exact && !site_is_plain_return(site)))
         return 0;
     uint32_t payload = from_rule(site, exact);

@@ -29,10 +29,7 @@ static bool analyse(struct resolution *work, uint64_t start, uint64_t end)
 
 static bool in_table(struct resolution *work, const struct record *record)
 {
-    const struct jitunwind_table table = {.format = record->format,
-                                          .entries = memory_at(record->info_address),
-                                          .entry_count = record->info_size,
-                                          .base = record->base};
+    const struct jitunwind_table table = record_table(record);
     struct function function;
     /* Unregistering a table waits for us, so its range can be read without a check. */
     reader_over_process(&work->code, record->start, record->size);
@@ -41,6 +38,14 @@ static bool in_table(struct resolution *work, const struct record *record)
         return analyse(work, 0, 0);
     work->site->function = function.start;
     return format_rule(&function, &work->code, work->position, &work->rule);
+}
+
+static bool saves_nothing_at_start(const struct function *function)
+{
+    struct jitunwind_rule first;
+    return eh_frame_rule(function, (struct position){function->start, true}, &first) &&
+           !first.saved &&
+           (rule_has_no_frame(HOST_ARCH, &first) || !(first.flags & JITUNWIND_RULE_RETURN_SAVED));
 }
 
 static bool in_record(struct resolution *work, const struct record *record)
@@ -59,13 +64,20 @@ static bool in_record(struct resolution *work, const struct record *record)
                                       .base = record->base};
     reader_over_bytes(&work->info, record->data, record->info_address, record->info_size);
     work->site->function = record->start;
-    return format_rule(&function, &work->code, work->position, &work->rule);
+    if (!format_rule(&function, &work->code, work->position, &work->rule))
+        return false;
+    const struct subject subject = {HOST_ARCH, &work->code, function.start, function.end,
+                                    work->position};
+    if (work->rule.source == JITUNWIND_SOURCE_EH_FRAME && work->position.exact &&
+        analysis_correct(&subject, saves_nothing_at_start(&function), &work->rule))
+        stats_add(STAT_CORRECTED_RULES, 1);
+    return true;
 }
 
 static bool flagged_rule(struct resolution *work, enum jitunwind_source source, uint32_t flags)
 {
     rule_at_entry(HOST_ARCH, source, &work->rule);
-    work->rule.flags = flags;
+    work->rule.flags |= flags;
     return true;
 }
 
@@ -132,6 +144,11 @@ static bool in_native_code(struct resolution *work)
     if (HOST_ARCH->is_sigreturn(&work->code, work->position.pc, work->position.exact))
         return flagged_rule(work, JITUNWIND_SOURCE_SIGNAL_FRAME,
                             JITUNWIND_RULE_SIGNAL | JITUNWIND_RULE_INDIRECT);
+    uint8_t byte;
+    /* A call through a bad pointer. */
+    if (work->position.exact && !has_module &&
+        !reader_get(&work->code, work->position.pc, &byte, 1))
+        return flagged_rule(work, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_GUESSED);
     return has_module ? in_module(work, &module) : analyse(work, 0, 0);
 }
 
@@ -148,6 +165,13 @@ static void keep_rule(const struct jitunwind_rule *rule, struct site *site)
     int32_t *slot = site->slots;
     for (uint32_t rest = site->saved; rest; rest &= rest - 1)
         *slot++ = rule->offsets[lowest_bit(rest)];
+    site->vectors.saved = (uint8_t)rule->saved_vectors;
+    site->vectors.lost = (uint8_t)rule->lost_vectors;
+    for (unsigned i = 0; i < SITE_VECTORS; i++) {
+        site->vectors.offsets[i] = (int16_t)rule->vector_offsets[i];
+        if (site->vectors.offsets[i] != rule->vector_offsets[i])
+            site->vectors.lost |= (uint8_t)BIT(i);
+    }
 }
 
 struct request {

@@ -13,6 +13,13 @@ enum site_flags {
 };
 
 enum { SITE_SLOTS = __builtin_popcount(HOST_CALLEE_SAVED) };
+enum { SITE_VECTORS = HOST_HAS_VECTORS ? JITUNWIND_VECTOR_COUNT : 1 };
+
+struct site_vectors {
+    int16_t offsets[SITE_VECTORS];
+    uint8_t saved;
+    uint8_t lost;
+};
 
 /* The rule's fields are those of struct jitunwind_rule. With no source there is no rule. */
 struct site {
@@ -24,6 +31,7 @@ struct site {
     uint32_t saved;
     uint32_t lost;
     int32_t slots[SITE_SLOTS]; /* the offsets of the saved registers, lowest number first */
+    struct site_vectors vectors;
     uint8_t source;
     uint8_t rule_flags;
     uint8_t cfa_register;

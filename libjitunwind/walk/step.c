@@ -229,6 +229,18 @@ static void keep_return_register(struct cursor *cursor, uint32_t known_in_callee
             known_in_callee & BIT(site->return_register) & ~(HOST_CALLEE_SAVED | BIT(HOST_LR));
 }
 
+/* The rule at the return address is for the frame that the callee has yet to build. */
+static int rewind_to_entry(struct cursor *cursor)
+{
+    if (!(cursor->site.flags & SITE_FOLLOWS_CALL))
+        return JITUNWIND_END_BAD_RETURN;
+    if (!cursor->site.function)
+        return JITUNWIND_END_NO_RULE;
+    cursor->pc = cursor->site.function;
+    cursor->flags |= JITUNWIND_FRAME_EXACT_PC;
+    return cursor_locate(cursor);
+}
+
 int cursor_step(struct cursor *cursor)
 {
     const struct callee callee = {cursor->pc, cursor->site.source, cursor->site.rule_flags,
@@ -244,6 +256,8 @@ int cursor_step(struct cursor *cursor)
     if (result == STEPPED)
         result = cursor_locate(cursor);
     keep_return_register(cursor, known_in_callee);
+    if (result == STEPPED && callee.rule_flags & JITUNWIND_RULE_BUILDS_FRAME)
+        return rewind_to_entry(cursor);
     if (result != STEPPED || site_is_plain_return(&cursor->site))
         return result;
     return judge_return(cursor, callee);

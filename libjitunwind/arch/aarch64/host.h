@@ -4,6 +4,7 @@
 #include "arch/arch.h"
 
 #include <signal.h>
+#include <sys/auxv.h>
 #include <ucontext.h>
 
 #define HOST_ARCH (&arch_arm64)
@@ -15,6 +16,7 @@ enum {
     HOST_FP = ARM64_FP,
     HOST_LR = ARM64_LR,
     HOST_HAS_LR = 1,
+    HOST_HAS_VECTORS = 1, /* that a callee must save */
     HOST_REGISTER_COUNT = REGISTER_COUNT,
     HOST_RED_ZONE = 0,
     /* From SP in the sigreturn stub. */
@@ -26,6 +28,25 @@ enum {
 static inline size_t host_context_offset(unsigned number)
 {
     return offsetof(ucontext_t, uc_mcontext.regs) + (size_t)number * WORD_SIZE;
+}
+
+/* The same for d8 and on. The kernel's first record has a header of one vector's size, then all 32.
+ */
+static inline size_t host_context_vector_offset(unsigned index)
+{
+    const size_t vector_size = 16;
+    return offsetof(ucontext_t, uc_mcontext.__reserved) + (1 + 8 + (size_t)index) * vector_size;
+}
+
+/* SVE's, in bytes, or 0. */
+static inline uint32_t host_vector_length(void)
+{
+    const unsigned long has_sve = 1UL << 22;
+    if (!(getauxval(AT_HWCAP) & has_sve))
+        return 0;
+    register uint64_t x0 __asm__("x0");
+    __asm__ volatile(".inst 0x04bf5020" : "=r"(x0)); /* rdvl x0, #1 */
+    return (uint32_t)x0;
 }
 
 /* Removes a pointer authentication code. XPACLRI does nothing on cores that have none. */

@@ -15,6 +15,7 @@ enum {
     HOST_FP = X64_RBP,
     HOST_LR = X64_RAX, /* unused */
     HOST_HAS_LR = 0,
+    HOST_HAS_VECTORS = 0, /* that a callee must save */
     HOST_REGISTER_COUNT = X64_RETURN_COLUMN,
     HOST_RED_ZONE = 128,
     /* From SP in the sigreturn stub. */
@@ -29,6 +30,16 @@ static inline size_t host_context_offset(unsigned number)
                                     REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                     REG_R12, REG_R13, REG_R14, REG_R15};
     return offsetof(ucontext_t, uc_mcontext.gregs) + (size_t)index[number] * WORD_SIZE;
+}
+
+static inline size_t host_context_vector_offset(unsigned index)
+{
+    return index; /* unused */
+}
+
+static inline uint32_t host_vector_length(void)
+{
+    return 0;
 }
 
 static inline uint64_t host_strip(uint64_t address)
