@@ -7,14 +7,20 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 include tools/target.mk
 include deps/build.mk
 include libjitunwind/build.mk
+include libjitunwind/libunwind/build.mk
 include agent/build.mk
 include bench/build.mk
 include fuzz/build.mk
 include tests/build.mk
 
-.PHONY: all setup demo test bench lint clean help
+.PHONY: all install setup demo test bench lint clean help
 
 all: library dropin agent ## Build TARGET (this machine's by default) in build/TARGET
+
+PREFIX ?= /usr/local
+install: all ## Copy TARGET's headers and libraries to DESTDIR/PREFIX (/usr/local by default)
+	mkdir -p "$(DESTDIR)$(PREFIX)"
+	cp -RP --remove-destination $(OUT)/include $(OUT)/lib "$(DESTDIR)$(PREFIX)/"
 
 setup: ## Install what the build and the tests need
 	@tools/setup

@@ -138,7 +138,8 @@ static void read_one(char *const *environment, const struct setting *setting,
 
 static void report_if_unknown(const char *variable)
 {
-    if (strncasecmp(variable, PREFIX, strlen(PREFIX)) != 0)
+    bool is_dropins = value_in(variable, PREFIX "JITDUMP") || value_in(variable, PREFIX "PERF_MAP");
+    if (is_dropins || strncasecmp(variable, PREFIX, strlen(PREFIX)) != 0)
         return;
     for (size_t i = 0; i < SETTING_COUNT; i++) {
         if (value_in(variable, table[i].name))

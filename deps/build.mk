@@ -56,11 +56,14 @@ $(eval $(call dependency,libunwind,$(addprefix src/dwarf/,Gparser Gfde Gpe),-DUN
 $(libunwind_OBJECTS): $(CFI_HEADERS)/.ready
 
 # Whole installs of libunwind: "libunwind" is patched, and "libunwind-stock" is the peer.
+LIBUNWIND_EXTRAS := coredump ptrace setjmp
 LIBUNWIND_OPTIONS := --host=$(ARCH)-linux-$(LIBC) --prefix=/ --with-pic \
-    $(addprefix --disable-,shared tests documentation minidebuginfo zlibdebuginfo coredump ptrace \
-    setjmp dependency-tracking cxx-exceptions debug-frame)
+    $(addprefix --disable-,shared tests documentation minidebuginfo zlibdebuginfo \
+    dependency-tracking cxx-exceptions debug-frame)
+$(DEPS)/install-libunwind/.ready: LIBUNWIND_OPTIONS += $(LIBUNWIND_EXTRAS:%=--enable-%)
 $(DEPS)/install-libunwind/.ready: LIBUNWIND_FLAGS := -DCONFIG_DYN_PROVIDER
-$(DEPS)/install-libunwind-stock/.ready: LIBUNWIND_OPTIONS += --enable-per-thread-cache
+$(DEPS)/install-libunwind-stock/.ready: LIBUNWIND_OPTIONS += --enable-per-thread-cache \
+    $(LIBUNWIND_EXTRAS:%=--disable-%)
 $(DEPS)/install-%/.ready: $(SRC)/%/.ready | $(TOOLCHAIN)
 	rm -rf $(@D)
 	mkdir -p $(@D)/work
@@ -68,3 +71,24 @@ $(DEPS)/install-%/.ready: $(SRC)/%/.ready | $(TOOLCHAIN)
 	    CFLAGS="-O2 -fno-plt $(LIBUNWIND_FLAGS) $(filter -m% -ffile%,$(CODE_FLAGS))" && \
 	    $(MAKE) install DESTDIR=$(CURDIR)/$(@D); } >log 2>&1 || { tail -n 30 log; exit 1; }
 	touch $@
+
+# Upstream's tests, with the stock shared libraries that they were linked against.
+$(DEPS)/libunwind-tests/.ready: $(SRC)/libunwind-stock/.ready | $(TOOLCHAIN)
+	rm -rf $(@D)
+	mkdir -p $(@D)
+	cd $(@D) && { $(CURDIR)/$(<D)/configure --host=$(ARCH)-linux-$(LIBC) CC="$(TARGET_CC)" \
+	    CXX=$(CROSS)g++ CFLAGS=-O2 $(LIBUNWIND_EXTRAS:%=--enable-%) $(addprefix --disable-,static \
+	    documentation minidebuginfo zlibdebuginfo dependency-tracking cxx-exceptions) && \
+	    $(MAKE) && $(MAKE) -C tests check TESTS= && $(MAKE) -s -C tests --eval \
+	    'list: ; @echo $$(TESTS) >list' list; } >log 2>&1 || { tail -n 30 log; exit 1; }
+	touch $@
+
+# For tests: gperftools's CPU profiler. Debian's ARM64 build does not use libunwind.
+GPERFTOOLS := $(addprefix $(SRC)/gperftools/src/,profiler.cc profile-handler.cc profiledata.cc \
+    stacktrace.cc fake_stacktrace_scope.cc maybe_threads.cc $(addprefix base/,elf_mem_image.cc vdso_support.cc sysinfo.cc \
+    logging.cc spinlock.cc spinlock_internal.cc))
+$(DEPS)/libprofiler.so.0: $(SRC)/gperftools/.ready deps/gperftools/config.h $(DEPS)/libunwind-tests/.ready
+	$(CROSS)g++ -O2 -w -shared -fPIC -Ideps/gperftools -I$(SRC)/gperftools/src -o $@ $(GPERFTOOLS) \
+	    -x c $(SRC)/gperftools/src/base/dynamic_annotations.c \
+	    -I$(DEPS)/libunwind-tests/include -I$(SRC)/libunwind-stock/include \
+	    -L$(DEPS)/libunwind-tests/src/.libs -lunwind -Wl,-z,defs

@@ -2,6 +2,7 @@
  * the copy that was loaded first, so this struct and those that it takes can only grow. */
 #pragma once
 
+#include "walk/single.h"
 #include "walk/walk.h"
 
 struct instance {
@@ -17,7 +18,14 @@ struct instance {
     int (*single_step)(struct single_step *frame);
     int (*rule_at)(const struct jitunwind_rule_query *query, struct jitunwind_rule *rule);
     int (*get_stats)(struct jitunwind_stats *stats);
+    /* An older copy may lack those below. */
+    int (*quick_step)(struct quick_step *frame);
+    int (*step_with_vectors)(struct single_step *frame, uint64_t *vectors);
+    bool (*find_object)(uint64_t address, struct object *object);
 };
+
+#define INSTANCE_HAS(instance, call)                                                               \
+    ((instance) && (instance)->struct_size > offsetof(struct instance, call))
 
 /* NULL until this copy's constructor has run. Other copies find it through an ELF note. */
 extern _Atomic(const struct instance *) serving_instance __attribute__((visibility("hidden")));
@@ -30,3 +38,6 @@ static inline const struct instance *instance_get(void)
 
 /* For calls that another constructor may make before ours. Not signal-safe. */
 const struct instance *instance_start(void);
+
+/* Keeps the object that holds this copy from being unloaded. Not signal-safe. */
+void instance_pin(void);

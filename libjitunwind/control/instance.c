@@ -42,6 +42,9 @@ static const struct instance own_instance = {
     .single_step = walk_single_step,
     .rule_at = query_rule_at,
     .get_stats = stats_get,
+    .quick_step = walk_quick_step,
+    .step_with_vectors = walk_step_with_vectors,
+    .find_object = module_find_object,
 };
 
 /* Notes are aligned to four bytes, so ours is found without parsing the others. */
@@ -74,8 +77,7 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *argumen
     return *found != NULL;
 }
 
-/* Later copies keep pointers to this one, so it must outlive a dlclose. */
-static void pin_self(void)
+void instance_pin(void)
 {
     Dl_info self;
     if (dladdr(&own_instance, &self) && self.dli_fname &&
@@ -88,7 +90,7 @@ static void choose_instance(void)
     const struct instance *instance = NULL;
     dl_iterate_phdr(search_object, &instance);
     if (!instance) {
-        pin_self();
+        instance_pin(); /* later copies keep pointers to this one */
         setup_process();
         instance = &own_instance;
     }

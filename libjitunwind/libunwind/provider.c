@@ -14,10 +14,13 @@ _Static_assert(sizeof(struct single_step) == sizeof(unw_dyn_frame_t) && SAME_PLA
                    SAME_PLACE(value, reg),
                "a frame is passed on as it is");
 
-JITUNWIND_API int _U_dyn_provider_step(unw_dyn_frame_t *frame)
+_Static_assert(sizeof(struct quick_step) == sizeof(unw_dyn_quick_frame_t) &&
+                   sizeof(struct object) == sizeof(unw_dyn_object_t),
+               "and so are these");
+
+static int translate(int result)
 {
-    const struct instance *instance = instance_get();
-    switch (instance ? instance->single_step((struct single_step *)frame) : JITUNWIND_END_BUSY) {
+    switch (result) {
     case STEPPED:
         return 1;
     case JITUNWIND_END_COMPLETE:
@@ -35,10 +38,66 @@ JITUNWIND_API int _U_dyn_provider_step(unw_dyn_frame_t *frame)
     }
 }
 
+JITUNWIND_API int _U_dyn_provider_step(unw_dyn_frame_t *frame)
+{
+    const struct instance *instance = instance_get();
+    return translate(instance ? instance->single_step((struct single_step *)frame)
+                              : JITUNWIND_END_BUSY);
+}
+
+JITUNWIND_API int _U_dyn_provider_step_vectors(unw_dyn_frame_t *frame, unw_word_t *vectors)
+{
+    const struct instance *instance = instance_get();
+    if (INSTANCE_HAS(instance, step_with_vectors))
+        return translate(instance->step_with_vectors((struct single_step *)frame, vectors));
+    for (int i = 0; vectors && i < JITUNWIND_VECTOR_COUNT; i++)
+        vectors[i] = 0;
+    return _U_dyn_provider_step(frame);
+}
+
+JITUNWIND_API int _U_dyn_provider_step_quickly(unw_dyn_quick_frame_t *frame)
+{
+    const struct instance *instance = instance_get();
+    return INSTANCE_HAS(instance, quick_step) ? instance->quick_step((struct quick_step *)frame)
+                                              : NEEDS_SINGLE_STEP;
+}
+
 JITUNWIND_API int _U_dyn_provider_backtrace(const void *context, int use_prev_instr, int skip,
                                             void **buffer, int size)
 {
     const struct instance *instance = instance_get();
     const struct start start = {.context = context, .is_return = use_prev_instr != 0};
     return instance ? instance->backtrace(&start, skip, buffer, size) : 0;
+}
+
+JITUNWIND_API int _U_dyn_provider_backtrace_from(unw_word_t ip, unw_word_t sp, unw_word_t fp,
+                                                 void **buffer, int size)
+{
+    const struct instance *instance = instance_get();
+    const struct start start = {.pc = ip, .sp = sp, .fp = fp};
+    return instance ? instance->backtrace(&start, 0, buffer, size) : 0;
+}
+
+JITUNWIND_API int _U_dyn_provider_read(unw_word_t address, void *buffer, size_t size)
+{
+    return memory_read_checked(address, buffer, size) ? 0 : -UNW_EINVAL;
+}
+
+JITUNWIND_API int _U_dyn_provider_find_object(unw_word_t ip, unw_dyn_object_t *object)
+{
+    const struct instance *instance = instance_get();
+    if (!INSTANCE_HAS(instance, find_object))
+        return -UNW_EUNSPEC;
+    return instance->find_object(ip, (struct object *)object) ? 0 : -UNW_ENOINFO;
+}
+
+JITUNWIND_API int _U_dyn_provider_get_proc_name(unw_word_t ip, char *name, size_t size,
+                                                unw_word_t *offset)
+{
+    struct jitunwind_code code = {.struct_size = sizeof code};
+    if (jitunwind_lookup(memory_at(ip), &code, name, size) != 0 || code.name_length == 0)
+        return -UNW_ENOINFO;
+    if (offset)
+        *offset = ip - code.start;
+    return code.name_length < size ? 0 : -UNW_ENOMEM;
 }

@@ -83,6 +83,15 @@ bool module_find(uint64_t address, struct module *module)
            parse_library(scan_link_map(address), address, module);
 }
 
+bool module_find_object(uint64_t address, struct object *object)
+{
+    struct module module;
+    if (!module_find(address, &module))
+        return false;
+    *object = module.object;
+    return true;
+}
+
 bool module_is_loaded(struct identity identity)
 {
     struct found_object found;

@@ -34,7 +34,7 @@ bool module_parse(struct reader *memory, uint64_t bias, uint64_t headers, unsign
                   uint64_t address, struct module *module)
 {
     Elf64_Phdr header;
-    *module = (struct module){0};
+    *module = (struct module){.object = {bias, headers, count}};
     for (unsigned i = 0; i < count && get_header(memory, headers, i, &header); i++) {
         struct range segment = {bias + header.p_vaddr, header.p_filesz};
         if (header.p_type == PT_LOAD && (header.p_flags & PF_X) && range_holds(segment, address))

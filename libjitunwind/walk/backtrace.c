@@ -1,51 +1,13 @@
 /* The fast walk. It tracks PC, SP and FP through compact rules, and hands a frame that has none to
  * a cursor. If that is not enough either, a cursor walks the whole stack again. */
 #include "walk/cache.h"
-#include "walk/compact.h"
 #include "walk/libraries.h"
+#include "walk/trace.h"
 #include "walk/walk.h"
-
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-
-struct trace {
-    uint64_t pc; /* the next to store, once it is known to be a return address */
-    uint64_t sp;
-    uint64_t fp;
-    void **next;
-    void **end;
-};
 
 static ALWAYS_INLINE void store(struct trace *trace, uint64_t pc)
 {
     *trace->next++ = (void *)(uintptr_t)pc;
-}
-
-/* SP is on the thread's stack and only rises, so the top is the one bound to check.
- * These return false, and change nothing, for another kind of rule or one that leaves the stack. */
-static ALWAYS_INLINE bool pop_record(struct trace *trace, uint64_t rule, uint64_t last_record)
-{
-    if (UNLIKELY((rule & COMPACT_KIND) != COMPACT_RECORD) || UNLIKELY(trace->fp < trace->sp) ||
-        UNLIKELY(trace->fp > last_record))
-        return false;
-    trace->pc = host_strip(memory_word(trace->fp + WORD_SIZE));
-    trace->sp = trace->fp + WORD_SIZE + compact_above(rule);
-    trace->fp = memory_word(trace->fp);
-    return true;
-}
-
-static ALWAYS_INLINE bool pop_stack(struct trace *trace, uint64_t rule, uint64_t last_record)
-{
-    /* The kind is known once the checks pass, so it is taken off rather than masked. */
-    uint64_t beyond = trace->sp + (uint16_t)rule;
-    if (UNLIKELY((rule & COMPACT_KIND) != COMPACT_STACK) || UNLIKELY(beyond > last_record))
-        return false;
-    uint64_t slot = beyond - COMPACT_STACK;
-    uint64_t saved = memory_word(slot - compact_link(rule));
-    trace->fp = compact_link(rule) ? saved : trace->fp;
-    trace->pc = host_strip(memory_word(slot));
-    trace->sp = slot + compact_above(rule);
-    return true;
 }
 
 static ALWAYS_INLINE uint64_t return_rule(uint64_t pc, struct range verified)
@@ -60,7 +22,7 @@ static ALWAYS_INLINE uint64_t return_rule(uint64_t pc, struct range verified)
 static ALWAYS_INLINE bool follow_returns(struct trace *trace, struct stack_bounds bounds,
                                          struct range verified)
 {
-    uint64_t last_record = bounds.high - (uint64_t)2 * WORD_SIZE;
+    uint64_t last_record = last_record_in(bounds);
     if (UNLIKELY(!stack_holds_word(bounds, trace->sp)))
         return false;
     uint64_t pc = trace->pc;
@@ -114,7 +76,7 @@ static ALWAYS_INLINE bool leave_interrupted(struct trace *trace, const void *con
         trace->sp += compact_above(rule);
         return true;
     }
-    uint64_t last_record = bounds.high - (uint64_t)2 * WORD_SIZE;
+    uint64_t last_record = last_record_in(bounds);
     return stack_holds_word(bounds, trace->sp) &&
            (pop_record(trace, rule, last_record) || pop_stack(trace, rule, last_record));
 }

@@ -69,31 +69,3 @@ int walk_frames(const struct jitunwind_walk_options *options, const struct start
     }
     return JITUNWIND_END_TRUNCATED;
 }
-
-int walk_single_step(struct single_step *frame)
-{
-    struct cursor cursor;
-    cursor_prepare(&cursor, frame->sp);
-    cursor.pc = frame->pc;
-    cursor.flags = frame->is_return ? 0 : JITUNWIND_FRAME_EXACT_PC;
-    cursor.known = frame->known | BIT(HOST_SP);
-    cursor.in_memory = frame->in_memory & ~BIT(HOST_SP);
-    memcpy(cursor.value, frame->value, HOST_REGISTER_COUNT * sizeof *cursor.value);
-    cursor.value[HOST_SP] = frame->sp;
-
-    int result = cursor_locate_loosely(&cursor);
-    bool is_signal_frame = cursor.site.rule_flags & JITUNWIND_RULE_SIGNAL;
-    if (result == STEPPED)
-        result = cursor_step(&cursor);
-    if (result != STEPPED)
-        return result;
-    frame->context = is_signal_frame ? frame->sp + HOST_SIGNAL_CONTEXT_OFFSET : 0;
-    frame->pc = cursor.pc;
-    frame->sp = cursor.value[HOST_SP];
-    frame->return_slot = cursor.return_slot;
-    frame->is_return = !cursor_is_exact(&cursor);
-    frame->known = cursor.known;
-    frame->in_memory = cursor.in_memory;
-    memcpy(frame->value, cursor.value, HOST_REGISTER_COUNT * sizeof *cursor.value);
-    return STEPPED;
-}

@@ -1,0 +1,34 @@
+# The drop-in: a whole install of the patched libunwind, with the library inside its local part.
+PATCHED := $(DEPS)/install-libunwind
+DROPIN := $(OUT)/lib/jitunwind
+PROVIDER := $(call objects,$(wildcard libjitunwind/libunwind/*.c))
+$(PROVIDER): INCLUDES := -isystem $(PATCHED)/include $(LIBRARY_INCLUDES)
+$(PROVIDER): $(PATCHED)/.ready
+
+$(OBJ)/dropin.o: $(LIBRARY_PARTS) $(PROVIDER)
+	$(call combine,_U_dyn_provider_*)
+
+.PHONY: dropin
+dropin: $(DROPIN)/libunwind.so.8 $(DROPIN)/libunwind-$(ARCH).so.8 \
+    $(LIBUNWIND_EXTRAS:%=$(DROPIN)/libunwind-%.so.0)
+
+# $(call link_dropin,NAME,LIBRARIES) makes NAME.so from NAME.a, and the links to it.
+link_dropin = $(LINK_SHARED) -Wl,-soname,$(@F),-rpath,'$$ORIGIN' -o $@ \
+    -Wl,--whole-archive $(@D)/$(1).a -Wl,--no-whole-archive $(2) && ln -sf $(@F) $(@D)/$(1).so
+
+$(DROPIN)/libunwind.so.8: $(PATCHED)/.ready $(OBJ)/dropin.o
+	mkdir -p $(@D)/pkgconfig $(OUT)/include/jitunwind
+	cp $(PATCHED)/include/libunwind*.h $(OUT)/include/jitunwind/
+	cp -P $(PATCHED)/lib/*.a $(@D)/
+	$(CROSS)ar rcsD $(@D)/libunwind.a $(OBJ)/dropin.o
+	for file in $(PATCHED)/lib/pkgconfig/*.pc; do \
+	    sed -e 's|^prefix=.*|prefix=$${pcfiledir}/../../..|' -e '/^\(lib\|include\)dir=/s|$$|/jitunwind|' \
+	        -e '/^Libs.private:/s|$$|-pthread -ldl -Wl,--eh-frame-hdr|' $$file >$(@D)/pkgconfig/$${file##*/}; done
+	$(call link_dropin,libunwind,-pthread -ldl)
+
+$(DROPIN)/libunwind-$(ARCH).so.8: $(DROPIN)/libunwind.so.8
+	$(call link_dropin,libunwind-$(ARCH),$^ -pthread)
+	ln -sf $(@F) $(@D)/libunwind-generic.so
+
+$(DROPIN)/libunwind-%.so.0: $(DROPIN)/libunwind-$(ARCH).so.8 $(DROPIN)/libunwind.so.8
+	$(call link_dropin,libunwind-$*,$^)

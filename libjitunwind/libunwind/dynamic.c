@@ -1,0 +1,159 @@
+/* Entries given to _U_dyn_register go in the registry, a range for each FDE. libunwind holds its
+ * list's lock while it calls the writers here. */
+#define UNW_LOCAL_ONLY
+#include "api/instance.h"
+#include "registry/readers.h"
+#include "sources/ranges.h"
+
+#include <libunwind.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { TAG_SHIFT = 48, LARGEST_ENTRY = 1 << 24, READER_POLL_NANOSECONDS = 50000 };
+
+/* A row of an .eh_frame_hdr's table. */
+struct row {
+    int32_t start;
+    int32_t fde;
+};
+
+struct entry_header {
+    uint32_t length; /* of what follows it */
+    uint32_t cie_distance;
+};
+
+static struct ranges ranges;
+static bool has_overlaps; /* so some entries in the list are not in the registry */
+
+/* A cookie is an entry's address, under a tag that tells this copy's from other owners'. */
+static uint64_t tag(void)
+{
+    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+    return ((uintptr_t)&ranges * golden_ratio | UINT64_C(0xf) << 60) >> TAG_SHIFT;
+}
+
+static size_t entry_size(uint64_t address, struct entry_header *header)
+{
+    return memory_read_checked(address, header, sizeof *header) && header->length < LARGEST_ENTRY &&
+                   header->length >= sizeof header->cie_distance
+               ? sizeof header->length + header->length
+               : 0;
+}
+
+/* Copies an FDE, with its CIE straight before it. The caller frees the result. */
+static void *copy_fde(uint64_t fde, uint64_t load_offset, struct jitunwind_method *method)
+{
+    struct entry_header header;
+    size_t fde_size = entry_size(fde, &header);
+    uint64_t cie = fde_size ? fde + sizeof header.length - header.cie_distance : 0;
+    size_t cie_size = entry_size(cie, &header);
+    uint8_t *info = cie_size ? malloc(cie_size + fde_size) : NULL;
+    if (info && memory_read_checked(cie, info, cie_size) &&
+        memory_read_checked(fde, info + cie_size, fde_size)) {
+        uint32_t distance = (uint32_t)(cie_size + sizeof header.length);
+        memcpy(info + distance, &distance, sizeof distance);
+        method->format = JITUNWIND_EH_FRAME;
+        method->info = info;
+        method->info_size = cie_size + fde_size;
+        method->info_address = fde - cie_size + load_offset;
+    }
+    return info;
+}
+
+static void add_range(const unw_dyn_info_t *entry, uint64_t start, uint64_t end, uint64_t fde)
+{
+    start = start > entry->start_ip ? start : entry->start_ip;
+    end = end < entry->end_ip ? end : entry->end_ip;
+    if (start >= end)
+        return;
+    struct jitunwind_method method = {.code = memory_at(start),
+                                      .code_size = end - start,
+                                      .cookie = tag() << TAG_SHIFT | (uintptr_t)entry};
+    if (entry->format == UNW_INFO_FORMAT_DYNAMIC)
+        method.name = memory_at(entry->u.pi.name_ptr);
+    void *info = fde ? copy_fde(fde, entry->load_offset, &method) : NULL;
+    ranges_replace(&ranges, method);
+    free(info);
+}
+
+static void add_table(const unw_dyn_info_t *entry)
+{
+    const unw_dyn_remote_table_info_t *table = &entry->u.rti;
+    uint64_t base = entry->load_offset +
+                    (entry->format == UNW_INFO_FORMAT_IP_OFFSET ? entry->start_ip : table->segbase);
+    struct row rows[2];
+    for (uint64_t i = 0; i < table->table_len; i++) {
+        size_t count = i + 1 < table->table_len ? 2 : 1;
+        if (!memory_read_checked(table->table_data + i * sizeof *rows, rows, count * sizeof *rows))
+            return;
+        add_range(entry, base + (uint64_t)rows[0].start,
+                  count == 2 ? base + (uint64_t)rows[1].start : entry->end_ip,
+                  table->segbase + (uint64_t)rows[0].fde);
+    }
+}
+
+/* Code in the other formats is analysed: libunwind itself reads neither of them. */
+static void add(const unw_dyn_info_t *entry)
+{
+    if (entry->format == UNW_INFO_FORMAT_REMOTE_TABLE || entry->format == UNW_INFO_FORMAT_IP_OFFSET)
+        add_table(entry);
+    else
+        add_range(entry, entry->start_ip, entry->end_ip, 0);
+}
+
+JITUNWIND_API void _U_dyn_provider_register(const unw_dyn_info_t *entry)
+{
+    has_overlaps |= ranges_overlap(&ranges, entry->start_ip, entry->end_ip);
+    add(entry);
+}
+
+/* The newest entry wins, so they are added again from the oldest. */
+static void uncover(const unw_dyn_info_t *newest, uint64_t start, uint64_t end)
+{
+    const unw_dyn_info_t *entry = newest;
+    while (entry && entry->next)
+        entry = entry->next;
+    for (; entry; entry = entry->prev) {
+        if (entry->start_ip < end && start < entry->end_ip) {
+            add(entry);
+            start = entry->start_ip < start ? entry->start_ip : start;
+            end = entry->end_ip > end ? entry->end_ip : end;
+        }
+    }
+}
+
+JITUNWIND_API void _U_dyn_provider_cancel(const unw_dyn_info_t *entry, const unw_dyn_info_t *rest)
+{
+    ranges_remove(&ranges, entry->start_ip, entry->end_ip);
+    if (has_overlaps)
+        uncover(rest, entry->start_ip, entry->end_ip);
+    for (uint64_t epoch = readers_close_epoch(); !readers_have_left(epoch);)
+        nanosleep(&(struct timespec){.tv_nsec = READER_POLL_NANOSECONDS}, NULL);
+}
+
+JITUNWIND_API int _U_dyn_provider_get_proc_info(unw_word_t ip, unw_proc_info_t *info,
+                                                unw_dyn_extractor_t *extract, void *argument)
+{
+    struct jitunwind_code code = {.struct_size = sizeof code};
+    int slot = readers_enter();
+    if (slot < 0)
+        return -UNW_ENOMEM;
+    int result = jitunwind_lookup(memory_at(ip), &code, NULL, 0) == 0 ? 0 : -UNW_ENOINFO;
+    if (result == 0 && code.cookie >> TAG_SHIFT == tag())
+        result = extract((unw_dyn_info_t *)(code.cookie % (UINT64_C(1) << TAG_SHIFT)), argument);
+    else if (result == 0)
+        *info = (unw_proc_info_t){.start_ip = code.function ? code.function : code.start,
+                                  .end_ip = code.function ? code.function + code.function_size
+                                                          : code.start + code.size,
+                                  .format = UNW_INFO_FORMAT_DYNAMIC};
+    readers_leave(slot);
+    return result;
+}
+
+/* This copy's readers are its own, unless it serves the process. */
+__attribute__((constructor)) static void prepare_for_fork(void)
+{
+    pthread_atfork(NULL, NULL, readers_reset);
+}

@@ -1,0 +1,119 @@
+#include "walk/single.h"
+
+#include "walk/cache.h"
+#include "walk/libraries.h"
+#include "walk/trace.h"
+
+#include <string.h>
+
+/* Returns 0 if there is none, or its library has gone. */
+static ALWAYS_INLINE uint64_t verified_rule(struct quick_step *frame, uint64_t pc)
+{
+    uint64_t rule = slots_get(&cache_compact[false], pc);
+    if (UNLIKELY(rule & COMPACT_UNLOADABLE) && !range_holds(frame->verified, pc - 1)) {
+        frame->verified = libraries_verify(pc - 1);
+        rule = frame->verified.size ? slots_get(&cache_compact[false], pc) : 0;
+    }
+    return rule & PAYLOAD_PRESENT ? rule & PAYLOAD_MASK & ~(uint64_t)COMPACT_UNLOADABLE : 0;
+}
+
+int walk_quick_step(struct quick_step *frame)
+{
+    struct trace trace = {frame->pc, frame->sp, frame->fp, NULL, NULL};
+    struct stack_bounds bounds = stack_bounds(trace.sp);
+    uint64_t rule = frame->rule ? frame->rule : verified_rule(frame, trace.pc);
+    if (UNLIKELY(!stack_holds_word(bounds, trace.sp)))
+        return NEEDS_SINGLE_STEP;
+    if (!pop_record(&trace, rule, last_record_in(bounds)) &&
+        !pop_stack(&trace, rule, last_record_in(bounds)))
+        return rule == COMPACT_END ? HAS_NO_CALLER : NEEDS_SINGLE_STEP;
+    /* Only a plain return address has a compact rule. */
+    rule = verified_rule(frame, trace.pc);
+    if (UNLIKELY(!rule))
+        return NEEDS_SINGLE_STEP;
+    frame->pc = trace.pc;
+    frame->sp = trace.sp;
+    frame->fp = trace.fp;
+    frame->rule = rule;
+    return STEPPED_QUICKLY;
+}
+
+/* libunwind reads saved registers without a check. Most of them share a page. */
+static bool is_readable(const struct cursor *cursor, uint64_t address, uint64_t *good_page)
+{
+    uint64_t word;
+    if (stack_holds_word(cursor->bounds, address) ||
+        address - *good_page <= MEMORY_PAGE - WORD_SIZE)
+        return address != 0;
+    if (!memory_read_checked(address, &word, sizeof word))
+        return false;
+    *good_page = address & -(uint64_t)MEMORY_PAGE;
+    return true;
+}
+
+static void forget_unreadable(struct cursor *cursor, const struct single_step *before)
+{
+    uint64_t good_page = (uintptr_t)cursor & -(uint64_t)MEMORY_PAGE;
+    for (uint32_t rest = cursor->known & cursor->in_memory; rest; rest &= rest - 1) {
+        unsigned number = lowest_bit(rest);
+        bool is_new = !(before->known & before->in_memory & BIT(number)) ||
+                      before->value[number] != cursor->value[number];
+        if (is_new && !is_readable(cursor, cursor->value[number], &good_page))
+            cursor->known &= ~BIT(number);
+    }
+}
+
+static void move_vectors(const struct cursor *cursor, const struct site_vectors *rule,
+                         uint64_t context, uint64_t vectors[SITE_VECTORS])
+{
+    uint64_t good_page = (uintptr_t)cursor & -(uint64_t)MEMORY_PAGE;
+    for (unsigned i = 0; i < SITE_VECTORS; i++) {
+        if (context)
+            vectors[i] = context + host_context_vector_offset(i);
+        else if (rule->saved & BIT(i))
+            vectors[i] = cursor->value[HOST_SP] + (uint64_t)rule->offsets[i];
+        else if (!(rule->lost & BIT(i)))
+            continue;
+        /* libunwind reads the whole of a register, though only half is saved. */
+        if ((!context && rule->lost & BIT(i)) || !is_readable(cursor, vectors[i], &good_page) ||
+            !is_readable(cursor, vectors[i] + WORD_SIZE, &good_page))
+            vectors[i] = 0;
+    }
+}
+
+int walk_step_with_vectors(struct single_step *frame, uint64_t *vectors)
+{
+    struct cursor cursor;
+    cursor_prepare(&cursor, frame->sp);
+    cursor.pc = frame->pc;
+    cursor.flags = frame->is_return ? 0 : JITUNWIND_FRAME_EXACT_PC;
+    cursor.known = frame->known | BIT(HOST_SP);
+    cursor.in_memory = frame->in_memory & ~BIT(HOST_SP);
+    memcpy(cursor.value, frame->value, HOST_REGISTER_COUNT * sizeof *cursor.value);
+    cursor.value[HOST_SP] = frame->sp;
+
+    int result = cursor_locate_loosely(&cursor);
+    bool is_signal_frame = cursor.site.rule_flags & JITUNWIND_RULE_SIGNAL;
+    const struct site_vectors vector_rule = cursor.site.vectors;
+    if (result == STEPPED)
+        result = cursor_step(&cursor);
+    if (result != STEPPED)
+        return result;
+    frame->context = is_signal_frame ? frame->sp + HOST_SIGNAL_CONTEXT_OFFSET : 0;
+    forget_unreadable(&cursor, frame);
+    if (HOST_HAS_VECTORS && vectors)
+        move_vectors(&cursor, &vector_rule, frame->context, vectors);
+    frame->pc = cursor.pc;
+    frame->sp = cursor.value[HOST_SP];
+    frame->return_slot = cursor.return_slot;
+    frame->is_return = !cursor_is_exact(&cursor);
+    frame->known = cursor.known;
+    frame->in_memory = cursor.in_memory;
+    memcpy(frame->value, cursor.value, HOST_REGISTER_COUNT * sizeof *cursor.value);
+    return STEPPED;
+}
+
+int walk_single_step(struct single_step *frame)
+{
+    return walk_step_with_vectors(frame, NULL);
+}
