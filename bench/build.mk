@@ -61,10 +61,10 @@ $(BENCH)/libobserver.so: $(OBSERVER) $(OUT)/lib/libjitunwind.a
 	@mkdir -p $(@D)
 	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $^
 
-$(BENCH)/native: $(OBSERVER)
+$(BENCH)/native: $(OBSERVER) $(OBJ)/bench/accuracy/handwritten.o
 $(BENCH)/native $(BENCH)/differential: $(BENCH)/%: $(OBJ)/bench/accuracy/%.o $(OUT)/lib/libjitunwind.a
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^)
+	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) -lm
 
 # Each word of a name chooses flags. "bare" code has neither CFI nor symbols.
 SHAPES := $(foreach compiler,gcc clang,$(foreach frame,framed frameless,$(foreach info,cfi bare,\

@@ -1,8 +1,8 @@
 TEST_INCLUDES := $(PUBLIC_INCLUDES) -Ibench/include
 TEST_BIN := $(OUT)/tests
-WORKLOAD_OBJECTS := $(call objects,$(wildcard tests/workloads/*/*.c tests/programs/*.c))
+WORKLOAD_OBJECTS := $(call objects,$(wildcard tests/workloads/*/*.c tests/programs/*.c tests/programs/*/*.c))
 $(WORKLOAD_OBJECTS): INCLUDES := $(TEST_INCLUDES) -isystem $(PATCHED)/include
-$(call objects,tests/workloads/scenarios/helper.c): | $(PATCHED)/.ready
+$(WORKLOAD_OBJECTS): | $(PATCHED)/.ready
 
 $(GENERATED)/CallTree.cs: tests/workloads/calltree/tree.py
 	@mkdir -p $(@D)
@@ -36,7 +36,7 @@ $(UNIT_OBJECTS): | $(PATCHED)/.ready $(if $(CROSS),$(ARM64_ROOT)/.ready)
 
 $(TEST_BIN)/unit: $(UNIT_OBJECTS) $(UNIT_AGENT) $(OUT)/lib/libjitunwind.so $(DROPIN)/libunwind.so.8
 	@mkdir -p $(@D)
-	$(LINK) -Wl,--no-gc-sections,--allow-shlib-undefined,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../lib/jitunwind' \
+	$(LINK) -Wl,--no-gc-sections,--allow-shlib-undefined $(USE_BOTH) \
 	    -o $@ $^ $(CRITERION)/lib/$(ARCH)-linux-gnu/libcriterion.so
 
 $(TEST_BIN)/plugin-%.so: tests/programs/plugin.c
@@ -48,9 +48,36 @@ $(TEST_BIN)/sampled: $(OBJ)/tests/programs/sampled.o $(OUT)/lib/libjitunwind.a
 	@mkdir -p $(@D)
 	$(LINK) -rdynamic -o $@ $^
 
+USE_BOTH := -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../lib/jitunwind'
+$(TEST_BIN)/hazards: $(call objects,$(wildcard tests/programs/hazards/*.c)) \
+    $(OUT)/lib/libjitunwind.so $(DROPIN)/libunwind.so.8
+	@mkdir -p $(@D)
+	$(LINK) $(USE_BOTH) -o $@ $^
+
+$(TEST_BIN)/copies: $(OBJ)/tests/programs/copies.o
+	@mkdir -p $(@D)
+	$(LINK) -rdynamic -o $@ $^
+
+$(TEST_BIN)/hidden.so: $(OBJ)/tests/programs/hidden.o $(DROPIN)/libunwind.so.8
+	@mkdir -p $(@D)
+	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $< $(DROPIN)/libunwind.a
+
+# Node.js supplies the addon's undefined symbols.
+$(TEST_BIN)/sampler.node: $(OBJ)/tests/workloads/node/sampler.o $(DROPIN)/libunwind.so.8
+	@mkdir -p $(@D)
+	$(LINK) -shared $(USE_BOTH) -o $@ $^
+
+build/arm64-node/.ready:
+	tools/sysroot $(@D) nodejs
+
+.PHONY: other-profilers
+other-profilers: dropin $(TEST_BIN)/sampler.node $(DEPS)/libunwind-tests/.ready \
+    $(if $(filter aarch64,$(ARCH)),$(DEPS)/libprofiler.so.0) $(if $(CROSS),build/arm64-node/.ready)
+
 # Everything that the signal-safe calls and the agent's handlers can reach, by a call or a pointer.
 # Its undefined symbols are all that they can call outside.
-SIGNAL_ROOTS := walk_backtrace walk_frames walk_single_step registry_lookup query_rule_at stats_get \
+SIGNAL_ROOTS := walk_backtrace walk_frames walk_single_step walk_quick_step \
+    module_find_object registry_lookup query_rule_at stats_get \
     $(addprefix jitunwind_,backtrace walk lookup rule_at get_stats version end_name source_name) \
     arena_malloc arena_calloc arena_realloc arena_free format_nothing \
     take_sample hold_back repair_hijack
@@ -62,7 +89,8 @@ $(TEST_BIN)/signal-reach.o: $(AGENT_OBJECTS) $(LIBRARY_PARTS)
 
 .PHONY: unit-tests target-tests
 unit-tests: $(addprefix $(TEST_BIN)/,unit plugin-200.so plugin-400.so)
-target-tests: library $(TEST_BIN)/sampled $(TEST_BIN)/signal-reach.o $(if $(CROSS),$(ARM64_ROOT)/.ready)
+target-tests: all $(addprefix $(TEST_BIN)/,sampled hazards copies hidden.so plugin-200.so plugin-400.so \
+    signal-reach.o) $(if $(filter gnu,$(LIBC)),$(BENCH)/throws.so) $(if $(CROSS),$(ARM64_ROOT)/.ready)
 
 .PHONY: tidy-flags
 tidy-flags: $(AGENT_HEADERS) $(SRC)/capstone/.ready $(PATCHED)/.ready

@@ -1,9 +1,11 @@
 /* Usage: native LIBRARY...   steps through each build of shapes.c
+ *        native --jit        steps through handwritten.S, unregistered and then for analysis
  *        native --corrupt    steps through JIT code that is registered with a false rule */
 #include "observer.h"
 #include "tiny_jit.h"
 
 #include <dlfcn.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -26,11 +28,16 @@ static void nothing(void *const *rest)
     (void)rest;
 }
 
+static char *map_heap(void)
+{
+    return mmap(NULL, HEAP_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS,
+                -1, 0);
+}
+
 /* The inner method's rule skips the outer one on x64. On ARM64 it denies that there is a frame. */
 static char *compile_corrupt(void)
 {
-    char *heap = mmap(NULL, HEAP_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
-                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *heap = map_heap();
     struct tiny_info info;
     struct jitunwind_method method = tiny_describe(heap + SPACING, 3, &info);
     if (method.format == JITUNWIND_ARM64_XDATA)
@@ -54,10 +61,39 @@ static int run_corrupt(int number, int is_stepped)
     return 1;
 }
 
+static int run_handwritten(int is_registered, int is_stepped)
+{
+    enum { NO_RECORD, EARLY_RETURN, STUB, LEAF, COUNT };
+    extern const char handwritten[];
+    static char *at[COUNT];
+    if (is_stepped) {
+        void (*first)(void *const *, double) = (void (*)(void *const *, double))at[NO_RECORD];
+        first((void *const[]){at[EARLY_RETURN], at[NO_RECORD], at[LEAF]}, 0);
+        first((void *const[]){at[EARLY_RETURN], (void *)cos}, 0.5);
+        first((void *const[]){at[STUB], (void *)exp}, 0.5);
+        __asm__ volatile(""); /* no tail call */
+        return 1;
+    }
+    char *heap = memcpy(map_heap(), handwritten, (size_t)COUNT * SPACING);
+    __builtin___clear_cache(heap, heap + HEAP_SIZE);
+    for (ptrdiff_t i = 0; i < COUNT; i++) {
+        at[i] = heap + i * SPACING;
+        const struct jitunwind_method method = {
+            .struct_size = sizeof method, .code = at[i], .code_size = SPACING};
+        if (is_registered && jitunwind_register(&method) != 0)
+            abort();
+    }
+    return 1;
+}
+
 int main(int count, char **arguments)
 {
     libraries = arguments + 1;
-    observer_run(count == 2 && strcmp(arguments[1], "--corrupt") == 0 ? run_corrupt : run_library,
-                 count - 1);
+    if (count == 2 && strcmp(arguments[1], "--corrupt") == 0)
+        observer_run(run_corrupt, 1);
+    else if (count == 2 && strcmp(arguments[1], "--jit") == 0)
+        observer_run(run_handwritten, 2);
+    else
+        observer_run(run_library, count - 1);
     return EXIT_SUCCESS;
 }

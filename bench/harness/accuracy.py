@@ -18,7 +18,7 @@ VERDICTS = {"r": "right", "i": "incomplete", "w": "wrong", "c": "crashed"}
 
 @dataclass(frozen=True)
 class Workload:
-    app: str  # "native", "corrupt", "throw", or a .NET program
+    app: str  # "native", "jit", "corrupt", "throw", or a .NET program
     version: int = 0
     tiers: str = ""
     analysis_alone: bool = False
@@ -36,7 +36,7 @@ TIERS = {
     "off": (3, {"DOTNET_TieredCompilation": "0"}),
 }
 MANAGED = [("stepped", "first"), ("stepped", "hot"), ("composite", "off")]
-FULL = [Workload("native"),
+FULL = [Workload("native"), Workload("jit"),
         *(Workload(app, version, tiers) for version in (8, 10) for app, tiers in MANAGED),
         *(Workload(app, version, tiers, True) for version, (app, tiers) in zip((10, 8, 10), MANAGED))]
 
@@ -75,8 +75,8 @@ def step_through(arch: str, workload: Workload, most_steps: int, only_ours: bool
         program += sorted(map(str, bench(arch).glob("shapes/*.so")))
     elif workload.app == "throw":
         program.append(str(bench(arch) / "throws.so"))
-    elif workload.app == "corrupt":
-        program.append("--corrupt")
+    elif workload.app in ("corrupt", "jit"):
+        program.append(f"--{workload.app}")
     else:
         warm_ups, tiers = TIERS[workload.tiers]
         program = [str(BUILD / f"apps/{workload.app}-{arch}-{workload.version}/stepped"), str(warm_ups)]

@@ -13,6 +13,8 @@ BUILD = ROOT / "build"
 HOST = platform.machine()
 NOT_HERE = pytest.mark.skipif(HOST != "x86_64", reason="x86-64 is not emulated on other machines")
 ARCHITECTURES = ["aarch64", pytest.param("x86_64", marks=NOT_HERE)]
+TARGETS = ["aarch64-gnu", "aarch64-musl",
+           pytest.param("x86_64-gnu", marks=NOT_HERE), pytest.param("x86_64-musl", marks=NOT_HERE)]
 TIMEOUT = 900
 
 
@@ -38,8 +40,13 @@ def command(app, arch, version, arguments, settings, every_instruction=False):
     ]
 
 
-def run(arguments, **options):
-    return subprocess.run(arguments, capture_output=True, text=True, timeout=TIMEOUT, **options)
+def run(arguments, timeout=TIMEOUT, **options):
+    return subprocess.run(arguments, capture_output=True, text=True, timeout=timeout, **options)
+
+
+def exports(library):
+    symbols = run(["nm", "-D", "--defined-only", "-j", library], check=True).stdout.split()
+    return {symbol.split("@")[0] for symbol in symbols}
 
 
 def read_folded(path):

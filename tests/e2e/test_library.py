@@ -4,10 +4,8 @@ import re
 
 import pytest
 
-from support import ARCHITECTURES, BUILD, HOST, NOT_HERE, ROOT, run
+from support import BUILD, HOST, NOT_HERE, ROOT, TARGETS, exports, run
 
-TARGETS = ["aarch64-gnu", "aarch64-musl",
-           pytest.param("x86_64-gnu", marks=NOT_HERE), pytest.param("x86_64-musl", marks=NOT_HERE)]
 FUZZERS = sorted(path.stem for path in (ROOT / "fuzz").glob("*.c"))
 PAC = "max,pauth-impdef=on"
 
@@ -55,17 +53,12 @@ def test_signal_handlers_reach_only_safe_calls(target):
     assert "malloc" in outside_calls(f"{reach}.all")  # so an unsafe call would be seen
 
 
-@pytest.mark.parametrize("arch", ARCHITECTURES)
-def test_each_library_exports_only_its_own_names(arch):
-    def exports(name):
-        symbols = run(["nm", "-D", "--defined-only", "-j", BUILD / f"{arch}-gnu/lib/{name}"]).stdout.split()
-        return {symbol.split("@")[0] for symbol in symbols}
-
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_library_exports_only_its_own_names(target):
     header = (ROOT / "libjitunwind/include/jitunwind.h").read_text()
     declared = set(re.findall(r"^JITUNWIND_API .*?(jitunwind_\w+)\(", header, re.MULTILINE))
-    assert exports("libjitunwind.so") == declared | {"JITUNWIND_0.1"}
-    assert {name for name in exports("jitunwind/libunwind.so.8")
-            if not re.match(f"_UL?{arch}_|_U_dyn_|unw_|backtrace$", name)} == set()
+    assert {name for name in exports(BUILD / target / "lib/libjitunwind.so")
+            if not name.startswith("JITUNWIND_0.")} == declared
 
 
 @pytest.mark.parametrize("name", FUZZERS)

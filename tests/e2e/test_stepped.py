@@ -40,6 +40,13 @@ def test_native_code_and_every_contestant(arch):
 
 
 @everywhere
+def test_other_jits_frames_with_every_entry_point(arch):
+    results = stepped(arch, Workload("jit"), 1000, only_ours=False)
+    for name in (OURS, "patched unw_step", "patched unw_backtrace"):
+        assert_perfect(results, name, 300)
+
+
+@everywhere
 @pytest.mark.parametrize("workload", [Workload("stepped", 10, "first"), Workload("composite", 8, "off")], ids=str)
 def test_managed_code(figure, arch, workload):
     only_if_thorough(arch, workload.version)

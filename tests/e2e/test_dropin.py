@@ -1,0 +1,114 @@
+"""The drop-in in place of libunwind, under programs that were built against the stock library."""
+
+import re
+import struct
+from collections import defaultdict
+
+import pytest
+
+import judge
+from support import ARCHITECTURES, BUILD, HOST, ROOT, command, exports, run
+
+everywhere = pytest.mark.parametrize("arch", ARCHITECTURES)
+SAMPLES = 5000
+
+
+def upstream(arch):
+    return BUILD / f"obj/{arch}-gnu/deps/libunwind-tests"
+
+
+def dropin(arch):
+    return BUILD / f"{arch}-gnu/lib/jitunwind"
+
+
+@everywhere
+def test_it_has_upstreams_libraries_and_symbols(arch):
+    libraries = [path for path in upstream(arch).glob("src/.libs/*.so.*") if re.search(r"\.so\.\d+$", path.name)]
+    assert len(libraries) == 5
+    for stock in libraries:
+        ours = exports(dropin(arch) / stock.name)
+        assert exports(stock) - ours == set()
+        assert {name for name in ours - exports(stock)
+                if not re.match("_U_dyn_provider_|unw_cfi_row", name)} == set()
+        assert f"soname: [{stock.name}]" in run(["readelf", "-d", dropin(arch) / stock.name]).stdout
+    archives = run(["nm", "-j", "--defined-only", "--extern-only", *dropin(arch).glob("*.a")]).stdout
+    assert "unw_backtrace2" in archives and "_Unwind_" not in archives
+
+
+@everywhere
+def test_upstreams_suite_passes_as_it_does_without_us(figure, arch):
+    """The same binaries run against each library. Scripts that inspect a build tree cannot."""
+    tests = upstream(arch) / "tests"
+    programs = {name: f"./.libs/{name}" for name in (tests / "list").read_text().split()
+                if (tests / ".libs" / name).exists()}
+    programs |= {"ptrace-mapper": "./.libs/test-ptrace -c -n -t ./mapper 30",
+                 "ptrace-misc": "./.libs/test-ptrace -c -t ./test-ptrace-misc"}
+    script = "".join(f"LD_LIBRARY_PATH={folder} timeout 120 {program} >/dev/null 2>&1; echo {which} {name} $?\n"
+                     for which, folder in [("stock", upstream(arch) / "src/.libs"), ("ours", dropin(arch))]
+                     for name, program in programs.items())
+    output = run([ROOT / "tools/run", f"{arch}-gnu", "--system", "sh", "-c", script], cwd=tests).stdout
+    passed = {which: set(re.findall(f"^{which} (.*) 0$", output, re.MULTILINE)) for which in ("stock", "ours")}
+    figure(f"of {len(programs)}, stock passes {len(passed['stock'])} and ours {len(passed['ours'])}")
+    assert len(passed["stock"]) > 20, output
+    assert passed["stock"] - passed["ours"] == set(), output
+
+
+def read_cpu_profile(path):
+    """gperftools's stacks, with their counts."""
+    data = path.read_bytes()
+    words = struct.unpack(f"{len(data) // 8}Q", data[:len(data) // 8 * 8])
+    at = 2 + words[1]
+    while words[at]:
+        yield words[at], words[at + 2:at + 2 + words[at + 1]]
+        at += 2 + words[at + 1]
+
+
+def share_right(folder, arch, libunwind, samples):
+    """Of the samples in the call tree. The probe notes the marker, and the truth below the tree, at each."""
+    folder.mkdir()
+    profiler = BUILD / f"obj/{arch}-gnu/deps/libprofiler.so.0" if arch == "aarch64" else "libprofiler.so.0"
+    result = run(command("calltree", arch, 10, [samples, folder / "records"], {
+        "JITUNWIND_PROFILES": "none", "LD_PRELOAD": profiler, "TCMALLOC_STACKTRACE_METHOD": "libunwind",
+        "LD_LIBRARY_PATH": f"{libunwind}:{BUILD / f'{arch}-gnu/tests'}", "CPUPROFILE": folder / "cpu",
+        "CPUPROFILE_FREQUENCY": 250, "DOTNET_PerfMapEnabled": 3, "DOTNET_PerfMapJitDumpPath": folder}, True))
+    assert result.returncode == 0, result.stderr
+    perf_map = judge.PerfMap(next(folder.glob("perf-*.map")))
+    first, *lines = (folder / "records").read_text().splitlines()
+    below = tuple(pc for pc, _ in judge.parse_stack(first[1:]))[1:]
+    symbols, truths = {}, defaultdict(set)
+    for head, walked, _ in (line.split("|") for line in lines):
+        symbols.update(judge.parse_stack(walked))
+        truths[judge.parse_stack(walked)[0][0]] |= judge.possible(int(head.split()[0]))
+    right = 0
+    for count, pcs in read_cpu_profile(folder / "cpu"):
+        names = perf_map.names([(pc, symbols.get(pc, "")) for pc in pcs])
+        if pcs[-len(below):] == below and names[len(below):len(below) + 1] == [judge.ROOT]:
+            right += count * (judge.tree_part(names) in truths[pcs[0]])
+    assert len(lines) >= samples
+    return right / len(lines)
+
+
+@everywhere
+def test_gperftools_gets_right_stacks_in_dotnet(tmp_path, figure, arch):
+    ours = share_right(tmp_path / "ours", arch, dropin(arch), SAMPLES)
+    figure(f"{ours:.2%} right")
+    assert 0.999 <= ours <= 1
+
+
+@everywhere
+def test_gperftools_does_not_with_the_stock_library(tmp_path, figure, arch):
+    if arch != HOST:
+        pytest.skip("a stock walk outlasts the sampling period under emulation")
+    stock = share_right(tmp_path / "stock", arch, upstream(arch) / "src/.libs", 1000)
+    figure(f"{stock:.2%} right")
+    assert stock < 0.95
+
+
+@pytest.mark.parametrize("setting, value, cause", [
+    ("JITUNWIND_JITDUMP", "/bin/sh", "malformed"), ("JITUNWIND_PERF_MAP", "/tmp", "not a regular file"),
+    ("JITUNWIND_PERF_MAP", "perf-%d.map", "% that is not"), ("JITUNWIND_JITDUMP", "x" * 5000, "too long")],
+    ids=["malformed", "folder", "percent", "long"])
+def test_a_bad_setting_gets_one_line(setting, value, cause):
+    result = run(["env", f"LD_PRELOAD={dropin(HOST)}/libunwind.so.8", f"{setting}={value}", "sleep", "0.5"])
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 0 and line.startswith(f"jitunwind: {setting}: ") and cause in line

@@ -1,0 +1,74 @@
+"""Programs that do what has crashed or hung other unwinders, on every target, under a watchdog."""
+
+import itertools
+import re
+
+import pytest
+
+from support import BUILD, HOST, ROOT, TARGETS, run
+
+WATCHDOG = 240
+everywhere = pytest.mark.parametrize("target", TARGETS)
+
+
+def survive(target, name, **settings):
+    result = run(["env", *(f"{name}={value}" for name, value in settings.items()), ROOT / "tools/run", target,
+                  BUILD / target / "tests/hazards", name], timeout=WATCHDOG)
+    assert (result.returncode, result.stdout.split()[-1:]) == (0, ["survived"]), result.stdout + result.stderr
+    return result.stdout
+
+
+def incomplete_share(output):
+    samples, incomplete = map(int, re.match(r"(\d+) samples, (\d+) incomplete", output).groups())
+    assert samples >= 1500
+    return incomplete / samples
+
+
+@everywhere
+@pytest.mark.parametrize("name", ["registration_storm", "self_unwinding", "cancel_and_free"])
+def test_no_walk_is_cut_short(target, name):
+    output = survive(target, name)
+    assert incomplete_share(output) == 0, output
+
+
+@everywhere
+@pytest.mark.parametrize("name", ["loader_lock", "allocator_and_loader", "threads_libraries_and_forks", "fibers"])
+def test_sampling_never_hangs(figure, target, name):
+    output = survive(target, name)
+    figure(output.split(", last")[0])
+    # A throw's walks stop where libgcc overwrites the stack.
+    assert incomplete_share(output) < (0.05 if name == "loader_lock" else 0.01), output
+
+
+@everywhere
+@pytest.mark.parametrize("name", ["reused_descriptors", "cancellation"])
+def test_the_program_keeps_its_files_and_its_exceptions(target, name):
+    survive(target, name)
+
+
+@everywhere
+@pytest.mark.parametrize("page", [4096, 16384, 65536])
+def test_frames_beside_guard_pages_and_on_a_dead_threads_stack(target, page):
+    if target.startswith(HOST) and page != 4096:
+        pytest.skip("only an emulator can change the size of a page")
+    output = survive(target, "guard_pages", QEMU_PAGESIZE=page)
+    assert target.startswith(HOST) or f"pages of {page}\n" in output
+
+
+@everywhere
+def test_a_cold_walk_keeps_to_its_stack_budget(figure, target):
+    used = dict(re.findall(r"(\w+) takes (\d+) bytes", survive(target, "stack_budget")))
+    figure(str(used))
+    assert len(used) == 3
+    assert all(100 < int(size) <= (2048 if name == "unw_step" else 1280) for name, size in used.items()), used
+
+
+@everywhere
+def test_copies_share_a_registry_in_any_order_and_a_first_walk_allocates_nothing(target):
+    copies = [BUILD / target / name for name in
+              ("lib/libjitunwind.so", "lib/jitunwind/libunwind.so.8", "tests/hidden.so")]
+    for order in itertools.permutations(copies):
+        result = run([ROOT / "tools/run", target, BUILD / target / "tests/copies", *order], timeout=WATCHDOG)
+        *names, frames = result.stdout.splitlines()
+        assert (result.returncode, names) == (0, ["Shared"] * 3), result.stdout + result.stderr
+        assert int(frames.split()[0]) >= 6

@@ -1,0 +1,199 @@
+/* Hazards of stacks that are not what the last walk found. */
+#define UNW_LOCAL_ONLY
+#include "hazards.h"
+#include "machine.h"
+#include "tiny_jit.h"
+
+#include <libunwind.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { LARGE_STACK = 1 << 20, SMALL_STACK = 1 << 18, PAINT = 0xa5 };
+
+static char *method;
+static size_t page;
+
+/* Returns the low end, with a page that cannot be read on either side. */
+static char *map_stack(size_t size)
+{
+    page = (size_t)sysconf(_SC_PAGESIZE);
+    char *mapping = mmap(NULL, size + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(mprotect(mapping + page, size, PROT_READ | PROT_WRITE) == 0);
+    return mapping + page;
+}
+
+/* As if the method had been interrupted with its frame there. No walk may fault. */
+static void walk_frames_around(const char *edge)
+{
+    for (ptrdiff_t offset = -96; offset <= 96; offset += 8) {
+        ucontext_t context = {0};
+        unw_cursor_t cursor;
+        unw_word_t value;
+        void *pcs[DEEPEST];
+        CONTEXT_PC(&context) = (__typeof__(CONTEXT_PC(&context)))(method + TINY_RETURN_OFFSET);
+        CONTEXT_SP(&context) = CONTEXT_FP(&context) =
+            (__typeof__(CONTEXT_SP(&context)))(edge + offset);
+        for (int flag = 0; flag <= UNW_INIT_SIGNAL_FRAME; flag++) {
+            REQUIRE(unw_backtrace2(pcs, DEEPEST, (unw_context_t *)&context, flag) >= 1);
+            unw_init_local2(&cursor, (unw_context_t *)&context, flag);
+            while (unw_step(&cursor) > 0) {
+                for (int number = 0; number < 31; number++)
+                    unw_get_reg(&cursor, number, &value);
+                unw_is_signal_frame(&cursor);
+            }
+        }
+    }
+}
+
+struct bounds {
+    char *low;
+    char *high;
+    char *former_low;
+};
+
+static NOINLINE void *probe_edges(void *argument)
+{
+    const struct bounds *stack = argument;
+    REQUIRE(walks_are_complete(NULL));
+    walk_frames_around(stack->former_low + page);
+    walk_frames_around(stack->low);
+    walk_frames_around(stack->high);
+    REQUIRE(walks_are_complete(NULL));
+    return NULL;
+}
+
+static void run_on(struct bounds stack)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, stack.low, (size_t)(stack.high - stack.low));
+    REQUIRE(pthread_create(&thread, &attributes, probe_edges, &stack) == 0);
+    pthread_join(thread, NULL);
+}
+
+/* The second thread has a smaller stack, with its top where the dead one's was. */
+void guard_pages(void)
+{
+    char *low = map_stack(LARGE_STACK);
+    register_method(method = emit_methods(1));
+    run_on((struct bounds){low, low + LARGE_STACK, low});
+    REQUIRE(mprotect(low, LARGE_STACK - SMALL_STACK, PROT_NONE) == 0);
+    run_on((struct bounds){low + LARGE_STACK - SMALL_STACK, low + LARGE_STACK, low});
+    printf("pages of %zu\n", page);
+}
+
+void run_on_fiber(void (*function)(void), char *top);
+
+/* As a fiber library starts one: with no way back that an unwinder could find. */
+__asm__(".text\n"
+        "run_on_fiber:\n"
+        ".cfi_startproc\n"
+#ifdef __aarch64__
+        ".cfi_undefined x30\n"
+        "mov x2, sp\n mov sp, x1\n stp x2, x30, [sp, #-16]!\n blr x0\n"
+        "ldp x2, x30, [sp]\n mov sp, x2\n ret\n"
+#else
+        ".cfi_undefined %rip\n"
+        "xchg %rsp, %rsi\n push %rsi\n push %rsi\n call *%rdi\n pop %rsp\n ret\n"
+#endif
+        ".cfi_endproc\n");
+
+static NOINLINE void check_fiber(void *const *rest)
+{
+    void *pcs[DEEPEST];
+    (void)rest;
+    REQUIRE(walks_are_complete(NULL) && jitunwind_backtrace(NULL, pcs, DEEPEST) == 4);
+    REQUIRE(pcs[1] == method + TINY_RETURN_OFFSET);
+}
+
+static void fiber_main(void)
+{
+    ((link_function *)method)((void *const[]){(void *)check_fiber});
+    NO_TAIL_CALL();
+}
+
+static void run_and_free_a_fiber(void)
+{
+    char *low = map_stack(SMALL_STACK);
+    run_on_fiber(fiber_main, low + SMALL_STACK);
+    munmap(low - page, SMALL_STACK + 2 * page);
+    walk_frames_around(low + SMALL_STACK - page);
+}
+
+/* A fiber's memory is freed while the thread that ran it lives on. */
+void fibers(void)
+{
+    register_method(method = emit_methods(1));
+    run_sampled((void (*const[])(void)){run_and_free_a_fiber, NULL});
+}
+
+static char *volatile handler_frame;
+static int (*volatile walker)(void *context);
+
+static int ignore_frame(void *unused, const struct jitunwind_frame *frame)
+{
+    (void)unused;
+    (void)frame;
+    return 0;
+}
+
+static int by_backtrace(void *context)
+{
+    static void *pcs[DEEPEST];
+    return jitunwind_backtrace(context, pcs, DEEPEST) > 3;
+}
+
+static int by_walk(void *context)
+{
+    static struct jitunwind_walk_options options = {.struct_size = sizeof options,
+                                                    .on_frame = ignore_frame};
+    options.ucontext = context;
+    return jitunwind_walk(&options) == JITUNWIND_END_COMPLETE;
+}
+
+static int by_steps(void *context)
+{
+    static unw_cursor_t cursor;
+    int result;
+    unw_init_local2(&cursor, context, UNW_INIT_SIGNAL_FRAME);
+    while ((result = unw_step(&cursor)) > 0)
+        continue;
+    return result == 0;
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    (void)info;
+    handler_frame = __builtin_frame_address(0);
+    REQUIRE(walker(context));
+}
+
+static void interrupt_self(void *const *rest)
+{
+    (void)rest;
+    REQUIRE(raise(SIGUSR1) == 0);
+}
+
+/* Each walk has a new method to analyse, so it takes the deepest path. */
+void stack_budget(void)
+{
+    int (*const walkers[])(void *) = {by_backtrace, by_walk, by_steps};
+    const char *const names[] = {"jitunwind_backtrace", "jitunwind_walk", "unw_step"};
+    char *low = map_stack(SMALL_STACK);
+    sigaltstack(&(stack_t){.ss_sp = low, .ss_size = SMALL_STACK}, NULL);
+    sigaction(SIGUSR1,
+              &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK},
+              NULL);
+    for (int i = 0; i < 3; i++) {
+        const char *deepest = memset(low, PAINT, SMALL_STACK);
+        walker = walkers[i];
+        ((link_function *)emit_methods(1))((void *const[]){(void *)interrupt_self});
+        while (*deepest == (char)PAINT)
+            deepest++;
+        printf("%s takes %td bytes\n", names[i], handler_frame - deepest);
+    }
+}
