@@ -111,9 +111,18 @@ static enum verdict leave(struct search *search, const struct machine *machine, 
     return PATH_ENDS;
 }
 
-static enum verdict jump_out(struct search *search, const struct machine *machine, bool may_be_tail)
+/* On x64, what was popped before a jump that may be local could be a call's arguments. */
+static enum verdict jump_out(struct search *search, const struct machine *machine, bool may_be_tail,
+                             bool may_be_local)
 {
     const struct arch *arch = search->subject->arch;
+    struct jitunwind_rule popped;
+    if (machine->has_popped && may_be_local && arch->call_push &&
+        describe_return(arch, machine, arch->lr, &popped) && !popped.saved) {
+        popped.flags |= JITUNWIND_RULE_GUESSED;
+        note(search, may_be_tail ? FOUND_TAIL : FOUND_HINT, &popped);
+        return PATH_GOES_ON;
+    }
     if (machine->has_popped && leave(search, machine, arch->lr) == SEARCH_ENDS)
         return SEARCH_ENDS;
     if (may_be_tail && !machine->has_called &&
@@ -154,14 +163,14 @@ static enum verdict visit(void *argument, const struct path *path,
     case FLOW_INDIRECT:
     case FLOW_SWITCH: {
         bool goes_on = is_switch(path, instruction);
-        if (jump_out(search, &path->machine, !goes_on) == SEARCH_ENDS)
+        if (jump_out(search, &path->machine, !goes_on, goes_on) == SEARCH_ENDS)
             return SEARCH_ENDS;
         return goes_on ? PATH_GOES_ON : PATH_ENDS;
     }
     case FLOW_JUMP: /* to another function or to a cold part: following it is right for both */
         if (subject_holds(subject, jump_target(path, instruction)))
             return PATH_GOES_ON;
-        return jump_out(search, &path->machine, true);
+        return jump_out(search, &path->machine, true, true);
     case FLOW_SYSCALL:
         return system_call(search, path);
     default:
