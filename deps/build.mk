@@ -21,7 +21,13 @@ $(eval $(call dependency,capstone,cs utils Mapping MCInst MCInstrDesc MCRegister
     $(addprefix arch/AArch64/AArch64,BaseInfo Disassembler InstPrinter Mapping Module) \
     $(addprefix arch/X86/X86,Disassembler DisassemblerDecoder InstPrinterCommon IntelInstPrinter \
     Mapping Module),-I$(SRC)/capstone/include -DCAPSTONE_HAS_ARM64 -DCAPSTONE_HAS_X86 \
-    -DCAPSTONE_X86_ATT_DISABLE -DCAPSTONE_STATIC -DNDEBUG -U_FORTIFY_SOURCE))
+    -DCAPSTONE_X86_ATT_DISABLE -DCAPSTONE_STATIC -DNDEBUG -U_FORTIFY_SOURCE -I$(GENERATED)))
+$(capstone_OBJECTS): $(GENERATED)/AArch64Rows.insns.inc $(GENERATED)/X86Rows.insns.inc
+
+$(GENERATED)/%Rows.insns.inc: $(SRC)/capstone/.ready deps/capstone/share_rows.awk
+	@mkdir -p $(@D)
+	awk -v rows=$(@D)/$*Rows.inc -f deps/capstone/share_rows.awk \
+	    $(SRC)/capstone/arch/$*/$*MappingInsn.inc >$@
 
 $(eval $(call dependency,zlib,adler32 crc32 deflate trees zutil inflate inffast inftrees,))
 
