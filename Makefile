@@ -9,11 +9,12 @@ include deps/build.mk
 include libjitunwind/build.mk
 include libjitunwind/libunwind/build.mk
 include agent/build.mk
+include tests/musl/build.mk
 include bench/build.mk
 include fuzz/build.mk
 include tests/build.mk
 
-.PHONY: all install setup demo test bench lint clean help
+.PHONY: all install dist archive setup demo test bench lint clean help
 
 all: library dropin agent ## Build TARGET (this machine's by default) in build/TARGET
 
@@ -21,6 +22,18 @@ PREFIX ?= /usr/local
 install: all ## Copy TARGET's headers and libraries to DESTDIR/PREFIX (/usr/local by default)
 	mkdir -p "$(DESTDIR)$(PREFIX)"
 	cp -RP --remove-destination $(OUT)/include $(OUT)/lib "$(DESTDIR)$(PREFIX)/"
+
+dist: ## Pack an archive in build/dist for each target; those for glibc need micromamba
+	@for target in $(filter aarch64-% $(HOST_ARCH)-%,$(TARGETS)); do \
+	    $(MAKE) -s -j$(JOBS) TARGET=$$target archive || exit; done
+
+ifeq ($(LIBC)-$(VARIANT),gnu-)
+archive: ## Pack TARGET's alone
+	@$(MAKE) VARIANT=portable archive
+else
+archive: all $(OBJ)/agent-without-libelf.o
+	tools/dist $(OUT) jitunwind-$(VERSION)-$(TARGET) $(CROSS)strip $(filter %.o,$^)
+endif
 
 setup: ## Install what the build and the tests need
 	@tools/setup
@@ -34,7 +47,8 @@ test: setup ## Build every target, then run the linters and every test
 
 bench: setup ## Compare unwinders; PARTS may be any of: speed instructions differential accuracy publish
 	@for arch in $(sort aarch64 $(HOST_ARCH)); do \
-	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-gnu bench-programs || exit; done
+	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-gnu bench-programs && \
+	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-musl accuracy-programs || exit; done
 	@PYTHONPATH=bench python3 -m harness $(PARTS)
 
 lint: ## Run the formatters' checks, the linters and the type checker

@@ -1,4 +1,3 @@
-GENERATED := build/generated
 AGENT_SOURCES := $(wildcard agent/*.c agent/*/*.c)
 AGENT_OBJECTS := $(call objects,$(AGENT_SOURCES))
 AGENT_INCLUDES := $(PUBLIC_INCLUDES) -Iagent $(addprefix -isystem ,$(GENERATED) $(SRC)/protobuf-c \
@@ -26,3 +25,6 @@ $(OUT)/lib/libjitunwind-agent.so: $(AGENT_PARTS) agent/agent.map
 	@mkdir -p $(@D)
 	$(LINK_SHARED) -Wl,-z,nodelete,--version-script,agent/agent.map -o $@ $(AGENT_PARTS) \
 	    -pthread -ldl -lrt
+
+$(OBJ)/agent-without-libelf.o: $(filter-out $(elfutils_OBJECTS),$(AGENT_PARTS))
+	$(CROSS)ld -r -o $@ $^

@@ -1,4 +1,5 @@
-# The compiler and flags for one TARGET. VARIANT may be "asan" or "fuzz", on this machine's target.
+# The compiler and flags for one TARGET. VARIANT may be "asan", "tsan" or "fuzz", on this machine's
+# target, or "portable" on glibc.
 TARGETS := aarch64-gnu aarch64-musl x86_64-gnu x86_64-musl
 HOST_ARCH := $(shell uname -m)
 HOST_LIBC := $(if $(findstring musl,$(shell cc -dumpmachine 2>/dev/null)),musl,gnu)
@@ -12,10 +13,11 @@ ARCH := $(firstword $(subst -, ,$(TARGET)))
 LIBC := $(lastword $(subst -, ,$(TARGET)))
 
 OUT := build/$(TARGET)$(VARIANT:%=-%)
-# Dependencies are instrumented for fuzzing only.
-DEPS := build/obj/$(TARGET)$(filter -fuzz,-$(VARIANT))/deps
+# Dependencies are not built again for a sanitizer.
+DEPS := build/obj/$(TARGET)$(filter -fuzz -portable,-$(VARIANT))/deps
 OBJ := build/obj/$(TARGET)$(VARIANT:%=-%)
 SRC := build/src
+GENERATED := build/generated
 ARM64_ROOT := $(CURDIR)/build/arm64-root
 
 CROSS := $(if $(filter $(HOST_ARCH),$(ARCH)),,$(ARCH)-linux-gnu-)
@@ -23,6 +25,14 @@ ifeq ($(VARIANT),fuzz)
 TARGET_CC := clang
 SANITIZE := -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 DEPS_SANITIZE := -fsanitize=fuzzer-no-link,address
+else ifeq ($(VARIANT),portable)
+# --sysroot alone leaves Debian's cross compiler with its own glibc.
+OLD_GLIBC := $(CURDIR)/build/glibc-2.28-$(ARCH)
+TOOLCHAIN := build/glibc-2.28-$(ARCH)/.ready
+TARGET_CC := $(CROSS)gcc --sysroot=$(OLD_GLIBC) -nostdinc -isystem $(shell $(CROSS)gcc -print-file-name=include) \
+    -isystem $(OLD_GLIBC)/usr/include -B$(OLD_GLIBC)/usr/lib64 -L$(OLD_GLIBC)/usr/lib64 -L$(OLD_GLIBC)/lib64
+$(TOOLCHAIN): tools/old-glibc
+	tools/old-glibc $(ARCH) $(@D)
 else ifeq ($(LIBC),$(HOST_LIBC))
 TARGET_CC := $(CROSS)gcc
 else ifeq ($(CROSS),)
@@ -37,6 +47,8 @@ $(TOOLCHAIN): $(ARM64_ROOT)/.ready tools/target.mk
 endif
 ifeq ($(VARIANT),asan)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+else ifeq ($(VARIANT),tsan)
+SANITIZE := -fsanitize=thread -Wno-tsan
 endif
 
 $(ARM64_ROOT)/.ready:

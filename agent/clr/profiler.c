@@ -8,6 +8,7 @@
 #include "session.h"
 #include "util/log.h"
 
+#include <dlfcn.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -199,6 +200,13 @@ DllGetClassObject(const struct guid *class_id, const struct guid *wanted, void *
         log_line(LOG_ERROR, "CORECLR_PROFILER must be {606450BE-00B2-4AF0-82F2-96F3876D3445}");
         return E_FAIL;
     }
+#ifndef __GLIBC__ /* the other mixture fails to load */
+    if (dlsym(RTLD_DEFAULT, "_rtld_global_ro")) {
+        log_line(LOG_ERROR, "not profiling: this is the agent for musl, and the process uses glibc");
+        return E_FAIL;
+    }
+    (void)dlerror();
+#endif
     fill(slots, FACTORY_SLOTS);
     slots[FACTORY_CREATE_INSTANCE] = (com_slot *)create_instance;
     return answer_query(&factory, wanted, result);
