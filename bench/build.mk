@@ -64,10 +64,10 @@ $(BENCH)/libobserver.so: $(OBSERVER) $(OUT)/lib/libjitunwind.a
 $(BENCH)/native: $(OBSERVER) $(OBJ)/bench/accuracy/handwritten.o
 $(BENCH)/native $(BENCH)/differential: $(BENCH)/%: $(OBJ)/bench/accuracy/%.o $(OUT)/lib/libjitunwind.a
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) -lm
+	$(TEST_LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) -lm
 
 # Each word of a name chooses flags. "bare" code has neither CFI nor symbols.
-SHAPES := $(foreach compiler,gcc clang,$(foreach frame,framed frameless,$(foreach info,cfi bare,\
+SHAPES := $(foreach compiler,gcc $(if $(filter gnu,$(LIBC)),clang),$(foreach frame,framed frameless,$(foreach info,cfi bare,\
     $(compiler)-$(frame)-$(info))) $(if $(filter aarch64,$(ARCH)),$(compiler)-pac-cfi $(compiler)-pac-bare))
 SHAPE_gcc := $(TARGET_CC)
 SHAPE_clang := clang --target=$(ARCH)-linux-gnu
@@ -98,8 +98,12 @@ build/count.so: bench/speed/count.c
 	cc -O2 -shared -fPIC $(WARNINGS) -o $@ $<
 
 .PHONY: accuracy-programs bench-programs
-accuracy-programs: agent $(UNWINDERS) $(addprefix $(BENCH)/,libobserver.so native throws.so differential \
-    $(SHAPES:%=shapes/%.so)) $(foreach name,stepped composite,build/apps/$(name)-$(ARCH)-8/.ready \
-    build/apps/$(name)-$(ARCH)-10/.ready)
+accuracy-programs: agent $(addprefix $(BENCH)/,libobserver.so native $(SHAPES:%=shapes/%.so))
+ifeq ($(LIBC),musl)
+accuracy-programs: $(filter-out %/libgcc.so $(STOCK_UNWINDERS),$(UNWINDERS)) $(OUT)/apps/stepped/.ready
+else
+accuracy-programs: $(UNWINDERS) $(BENCH)/throws.so $(BENCH)/differential \
+    $(foreach name,stepped composite,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10))
+endif
 bench-programs: speed-programs accuracy-programs build/count.so \
     $(if $(CROSS),$(ARM64_ROOT)/.ready build/arm64-kernel/.ready)

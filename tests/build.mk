@@ -22,9 +22,13 @@ $(TEST_BIN)/libhelper.so: $(call objects,tests/workloads/scenarios/helper.c) \
 	$(LINK_SHARED) -Wl,--exclude-libs,ALL,-rpath,'$$ORIGIN/../lib/jitunwind' -o $@ $^
 
 .PHONY: workloads
-workloads: agent $(TEST_BIN)/libprobe.so $(TEST_BIN)/libhelper.so \
-    $(patsubst %,build/apps/calltree-$(ARCH)-%/.ready,6 8 9 10) \
+workloads: agent $(TEST_BIN)/libprobe.so $(TEST_BIN)/libhelper.so
+ifeq ($(LIBC),musl)
+workloads: $(patsubst %,$(OUT)/apps/%/.ready,calltree scenarios)
+else
+workloads: $(patsubst %,build/apps/calltree-$(ARCH)-%/.ready,6 8 9 10) \
     $(foreach name,scenarios web,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10))
+endif
 
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
 UNIT_AGENT := $(call objects,$(addprefix agent/,clr/code_header.c clr/xdata.c util/peek.c util/text.c))
@@ -46,17 +50,21 @@ $(TEST_BIN)/plugin-%.so: tests/programs/plugin.c
 $(OBJ)/tests/programs/sampled.o: INCLUDES += $(if $(filter aarch64,$(ARCH)),-mbranch-protection=pac-ret)
 $(TEST_BIN)/sampled: $(OBJ)/tests/programs/sampled.o $(OUT)/lib/libjitunwind.a
 	@mkdir -p $(@D)
-	$(LINK) -rdynamic -o $@ $^
+	$(TEST_LINK) -rdynamic -o $@ $^
 
 USE_BOTH := -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../lib/jitunwind'
 $(TEST_BIN)/hazards: $(call objects,$(wildcard tests/programs/hazards/*.c)) \
     $(OUT)/lib/libjitunwind.so $(DROPIN)/libunwind.so.8
 	@mkdir -p $(@D)
-	$(LINK) $(USE_BOTH) -o $@ $^
+	$(TEST_LINK) $(USE_BOTH) -o $@ $^ -pthread -ldl
 
 $(TEST_BIN)/copies: $(OBJ)/tests/programs/copies.o
 	@mkdir -p $(@D)
-	$(LINK) -rdynamic -o $@ $^
+	$(TEST_LINK) -rdynamic -o $@ $^
+
+$(TEST_BIN)/blocked: $(OBJ)/tests/programs/blocked.o $(OUT)/lib/libjitunwind.a
+	@mkdir -p $(@D)
+	$(LINK) -static -s -Wl,--eh-frame-hdr -o $@ $^ 2>&1 | sed '/dlopen\|instance_pin/d'
 
 $(TEST_BIN)/hidden.so: $(OBJ)/tests/programs/hidden.o $(DROPIN)/libunwind.so.8
 	@mkdir -p $(@D)
@@ -89,7 +97,7 @@ $(TEST_BIN)/signal-reach.o: $(AGENT_OBJECTS) $(LIBRARY_PARTS)
 
 .PHONY: unit-tests target-tests
 unit-tests: $(addprefix $(TEST_BIN)/,unit plugin-200.so plugin-400.so)
-target-tests: all $(addprefix $(TEST_BIN)/,sampled hazards copies hidden.so plugin-200.so plugin-400.so \
+target-tests: all $(LOADER) $(addprefix $(TEST_BIN)/,sampled blocked hazards copies hidden.so plugin-200.so plugin-400.so \
     signal-reach.o) $(if $(filter gnu,$(LIBC)),$(BENCH)/throws.so) $(if $(CROSS),$(ARM64_ROOT)/.ready)
 
 .PHONY: tidy-flags

@@ -1,4 +1,6 @@
 /* What the managed workload calls, besides observer_run. */
+#include "machine.h"
+
 #include <errno.h>
 #include <jitunwind.h>
 #include <signal.h>
@@ -105,7 +107,7 @@ EXPORT void watch_suspensions(void)
     action.sa_sigaction = on_tick;
     sigaction(SIGPROF, &action, NULL);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF};
-    event._sigev_un._tid = (pid_t)watched;
+    event.sigev_notify_thread_id = (pid_t)watched;
     timer_create(CLOCK_MONOTONIC, &event, &timer);
     start_timer();
 }

@@ -1,13 +1,17 @@
 /* Usage: native LIBRARY...   steps through each build of shapes.c
  *        native --jit        steps through handwritten.S, unregistered and then for analysis
+ *        native --libc LIBRARY  steps through blocking calls, the allocator, and loading a library
  *        native --corrupt    steps through JIT code that is registered with a false rule */
 #include "observer.h"
 #include "tiny_jit.h"
 
 #include <dlfcn.h>
 #include <math.h>
+#include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 
 enum { SPACING = 64, HEAP_SIZE = 4096 };
 
@@ -86,6 +90,25 @@ static int run_handwritten(int is_registered, int is_stepped)
     return 1;
 }
 
+static int run_libc(int number, int is_stepped)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+    const struct timespec soon = {.tv_nsec = 1};
+    if (is_stepped && number == 0) {
+        void *volatile block = malloc(HEAP_SIZE);
+        free(block);
+        nanosleep(&soon, NULL);
+        poll(NULL, 0, 1);
+        pthread_mutex_lock(&mutex);
+        pthread_cond_timedwait(&condition, &mutex, &soon);
+        pthread_mutex_unlock(&mutex);
+    } else if (is_stepped) {
+        *(void **)&shapes = dlsym(dlopen(libraries[1], RTLD_NOW), "shapes");
+    }
+    return LONGEST_SCENARIO;
+}
+
 int main(int count, char **arguments)
 {
     libraries = arguments + 1;
@@ -93,6 +116,8 @@ int main(int count, char **arguments)
         observer_run(run_corrupt, 1);
     else if (count == 2 && strcmp(arguments[1], "--jit") == 0)
         observer_run(run_handwritten, 2);
+    else if (count == 3 && strcmp(arguments[1], "--libc") == 0)
+        observer_run(run_libc, 2);
     else
         observer_run(run_library, count - 1);
     return EXIT_SUCCESS;

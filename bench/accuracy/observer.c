@@ -1,6 +1,7 @@
 #include "observer.h"
 
 #include "load_unwinder.h"
+#include "thread_root.h"
 #include "tracer.h"
 #include "verdict.h"
 
@@ -131,25 +132,12 @@ static void on_step(int number, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
-/* A new thread's stack starts empty, and the C library's first call puts the highest return address
- * on it. The second is the thread function's own. */
-static void find_root(uintptr_t own_return, const uintptr_t *own_frame)
-{
-    Dl_info libc;
-    Dl_info other;
-    dladdr((void *)own_return, &libc);
-    const uintptr_t *word = (const uintptr_t *)pthread_self();
-    while (--word > own_frame && !(dladdr((void *)*word, &other) &&
-                                   other.dli_fbase == libc.dli_fbase && follows_call(*word)))
-        continue;
-    shadow_push(&root, *word, UINTPTR_MAX);
-    shadow_push(&root, own_return, UINTPTR_MAX);
-}
-
 static void *run_thread(void *unused)
 {
     struct sigaction action = {.sa_sigaction = on_step, .sa_flags = SA_SIGINFO | SA_RESTART};
-    find_root(strip_signature((uintptr_t)__builtin_return_address(0)), __builtin_frame_address(0));
+    uintptr_t own_return = strip_signature((uintptr_t)__builtin_return_address(0));
+    shadow_push(&root, first_return_address(own_return, __builtin_frame_address(0)), UINTPTR_MAX);
+    shadow_push(&root, own_return, UINTPTR_MAX);
     for (int i = 0; i < contestant_count; i++) {
         void *pcs[DEEPEST];
         if (contestants[i].unwinder->prepare)

@@ -21,17 +21,18 @@ def measure_accuracy() -> dict[str, Any]:
     def run(job: tuple[str, accuracy.Workload]) -> None:
         arch, workload = job
         print(f"Stepping through {workload} on {arch}", file=sys.stderr)
-        is_slow = arch != HOST and workload.app != "native"
+        is_slow = not arch.startswith(HOST) and workload.version > 0
         accuracy.step_through(arch, workload, MOST_EMULATED_STEPS if is_slow else MOST_STEPS)
 
     jobs = [(arch, workload) for arch in ARCHITECTURES for workload in accuracy.FULL]
+    jobs += [(f"{arch}-musl", workload) for arch in ARCHITECTURES for workload in accuracy.ON_MUSL]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(run, jobs))
         throws = dict(zip(ARCHITECTURES, pool.map(accuracy.throw, ARCHITECTURES)))
-    results = {arch: accuracy.Results() for arch in ARCHITECTURES}
+    results = {arch: accuracy.Results() for arch, _ in jobs}
     for arch, workload in jobs:
         accuracy.add_results(results[arch], arch, workload)
-    return {arch: {**one.to_json(), "throw": throws[arch]} for arch, one in results.items()}
+    return {arch: {**one.to_json(), "throw": throws.get(arch)} for arch, one in results.items()}
 
 
 def measure_differential() -> dict[str, Any]:

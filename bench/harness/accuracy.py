@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from .places import BUILD, HOST, OURS, bench, command, output_of, unwinders
+from .places import BUILD, HOST, OURS, agent_settings, app, bench, command, output_of, unwinders
 from .steps import read_steps
 
 ANALYSIS_ALONE = "jitunwind, capstone alone"
@@ -18,7 +18,7 @@ VERDICTS = {"r": "right", "i": "incomplete", "w": "wrong", "c": "crashed"}
 
 @dataclass(frozen=True)
 class Workload:
-    app: str  # "native", "jit", "corrupt", "throw", or a .NET program
+    app: str  # "native", "libc", "jit", "corrupt", "throw", or a .NET program
     version: int = 0
     tiers: str = ""
     analysis_alone: bool = False
@@ -36,9 +36,10 @@ TIERS = {
     "off": (3, {"DOTNET_TieredCompilation": "0"}),
 }
 MANAGED = [("stepped", "first"), ("stepped", "hot"), ("composite", "off")]
-FULL = [Workload("native"), Workload("jit"),
+FULL = [Workload("native"), Workload("libc"), Workload("jit"),
         *(Workload(app, version, tiers) for version in (8, 10) for app, tiers in MANAGED),
         *(Workload(app, version, tiers, True) for version, (app, tiers) in zip((10, 8, 10), MANAGED))]
+ON_MUSL = [Workload("native"), Workload("libc"), Workload("jit"), Workload("stepped", 10, "first")]
 
 
 @dataclass
@@ -73,18 +74,17 @@ def step_through(arch: str, workload: Workload, most_steps: int, only_ours: bool
     program = [str(bench(arch) / "native")]
     if workload.app == "native":
         program += sorted(map(str, bench(arch).glob("shapes/*.so")))
+    elif workload.app == "libc":
+        program += ["--libc", str(bench(arch) / "shapes/gcc-frameless-bare.so")]
     elif workload.app == "throw":
         program.append(str(bench(arch) / "throws.so"))
     elif workload.app in ("corrupt", "jit"):
         program.append(f"--{workload.app}")
     else:
         warm_ups, tiers = TIERS[workload.tiers]
-        program = [str(BUILD / f"apps/{workload.app}-{arch}-{workload.version}/stepped"), str(warm_ups)]
-        settings |= {"CORECLR_ENABLE_PROFILING": "1", "JITUNWIND_PROFILES": "none",
-                     "CORECLR_PROFILER": "{606450BE-00B2-4AF0-82F2-96F3876D3445}",
-                     "CORECLR_PROFILER_PATH": str(BUILD / f"{arch}-gnu/lib/libjitunwind-agent.so"),
+        program = [str(app(workload.app, arch, workload.version) / "stepped"), str(warm_ups)]
+        settings |= {**agent_settings(arch, bench(arch)), "JITUNWIND_PROFILES": "none", "DOTNET_GCgen0size": "4000000",
                      "JITUNWIND_RULES": "analysis" if workload.analysis_alone else "runtime",
-                     "LD_LIBRARY_PATH": str(bench(arch)), "DOTNET_GCgen0size": "4000000",
                      "DOTNET_PerfMapEnabled": "3", "DOTNET_PerfMapJitDumpPath": str(folder), **tiers}
     # One emulated core steps faster than two. "max" has pointer authentication and BTI.
     machine = ["env", "QEMU_CORES=1", *["QEMU_CPU=max,pauth-impdef=on"] * (workload.app == "native")]
@@ -105,7 +105,7 @@ def add_results(results: Results, arch: str, workload: Workload) -> None:
             results.ambiguous[place] += 1
             continue
         groups = ["all", f"position: {step.position}", f"kind: {step.kind}"]
-        if arch == "aarch64" and step.frame_type:
+        if arch.startswith("aarch64") and step.frame_type:
             groups.append(f"prologue of frame type {step.frame_type}")
         for name, letter in zip(names, step.verdicts):
             is_ours = name in (OURS, ANALYSIS_ALONE)

@@ -14,13 +14,38 @@ OURS = "jitunwind"
 TIMEOUT = 3600
 
 
+def target(arch: str) -> str:
+    """An architecture alone stands for its glibc target."""
+    return arch if "-" in arch else f"{arch}-gnu"
+
+
+def is_musl(arch: str) -> bool:
+    return arch.endswith("-musl")
+
+
 def bench(arch: str) -> Path:
-    return BUILD / f"{arch}-gnu/bench"
+    return BUILD / target(arch) / "bench"
+
+
+def app(name: str, arch: str, version: int) -> Path:
+    """The folder of a .NET program. musl has version 10 only."""
+    return BUILD / (f"{arch}/apps/{name}" if is_musl(arch) else f"apps/{name}-{arch}-{version}")
+
+
+def agent_settings(arch: str, libraries: Path) -> dict[str, str]:
+    """Loads the agent, and lets P/Invoke find a folder of libraries."""
+    settings = {"CORECLR_ENABLE_PROFILING": "1", "CORECLR_PROFILER": "{606450BE-00B2-4AF0-82F2-96F3876D3445}",
+                "CORECLR_PROFILER_PATH": str(BUILD / target(arch) / "lib/libjitunwind-agent.so"),
+                "LD_LIBRARY_PATH": str(libraries)}
+    stand_in = BUILD / arch / "musl"
+    return settings | ({"LD_LIBRARY_PATH": f"{libraries}:{stand_in}", "LD_PRELOAD": str(stand_in / "shim.so")}
+                       if is_musl(arch) else {})
 
 
 def unwinders(arch: str, only_ours: bool = False) -> list[str]:
-    """Every contestant that has a source file, ours first."""
-    names = sorted((path.stem for path in (ROOT / "bench/unwinders").glob("*.c")),
+    """Every contestant that has a source file, ours first. Stock libunwind and libgcc are built for glibc only."""
+    names = sorted((path.stem for path in (ROOT / "bench/unwinders").glob("*.c")
+                    if not (is_musl(arch) and path.stem.startswith(("stock_", "libgcc")))),
                    key=lambda name: (name != OURS, name))
     return [str(bench(arch) / f"unwinders/{name}.so") for name in names[:1 if only_ours else None]]
 
@@ -28,7 +53,7 @@ def unwinders(arch: str, only_ours: bool = False) -> list[str]:
 def command(arch: str, program: list[str], settings: dict[str, str], mode: str = "") -> list[str]:
     # Stock libunwind's per-thread cache needs the static TLS.
     settings = {"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=262144", **settings}
-    return [str(ROOT / "tools/run"), f"{arch}-gnu", *mode.split(),
+    return [str(ROOT / "tools/run"), target(arch), *mode.split(),
             *(f"{name}={value}" for name, value in settings.items()), *program]
 
 

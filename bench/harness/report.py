@@ -9,7 +9,7 @@ from .chart import share_right
 from .places import OURS
 from .speed import HEADLINE
 
-NAMES = {"aarch64": "ARM64", "x86_64": "x86-64"}
+NAMES = {"aarch64": "ARM64", "x86_64": "x86-64", "aarch64-musl": "ARM64 musl", "x86_64-musl": "x86-64 musl"}
 
 
 def table(title: str, header: list[str], rows: list[list[str]]) -> str:
@@ -47,13 +47,14 @@ def accuracy_tables(arch: str, results: dict[str, Any]) -> list[str]:
                *(percent(contestants[name][group], "right") if group in contestants[name] else ""
                  for name in peers)]
               for group in sorted(contestants[OURS]) if group != "faults"]
+    detail = table(f"{NAMES[arch]} in detail: right / incomplete / wrong, and the peers' share right",
+                   ["Instructions", "Distinct", OURS, "capstone alone", *peers], groups)
     return [table(f"Accuracy on {NAMES[arch]}", ["Unwinder", "Instructions", *verdicts], overall),
-            table(f"{NAMES[arch]} in detail: right / incomplete / wrong, and the peers' share right",
-                  ["Instructions", "Distinct", OURS, "capstone alone", *peers], groups),
+            *[detail] * (ANALYSIS_ALONE in contestants),
             f"Ambiguous, and left out: {', '.join(results['ambiguous']) or 'none'}.\n",
             f"Against the runtime's own stack trace: {listing(results['traces'])}.\n",
             *([f"Through a whole C++ throw: {listing(results['throw']['verdicts'])}. Ambiguous: "
-               f"{', '.join(results['throw']['ambiguous'])}.\n"] if "throw" in results else [])]
+               f"{', '.join(results['throw']['ambiguous'])}.\n"] if results.get("throw") else [])]
 
 
 def figure(cell: dict[str, Any], key: str) -> str:

@@ -1,8 +1,13 @@
 /* What the benchmark and the tests need to know about the machine that they run on. */
 #pragma once
 
+#include <signal.h>
 #include <stdint.h>
 #include <ucontext.h>
+
+#ifndef sigev_notify_thread_id
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
 
 #ifdef __aarch64__
 

@@ -28,7 +28,11 @@ def tree_part(names):
     labels = [label(name) for name in names[names.index(ROOT) + 1:]]
     while labels and not is_node(labels[-1]):
         labels.pop()
-    return tuple(name for name in labels if name != "STUB")
+    if HOPS[-1] in labels:
+        labels = re.sub(f"(?<={HOPS[-2]}\n)((?!Node|hop_).*\n)+(?={HOPS[-1]})", "qsort\n", "\n".join(labels)).split("\n")
+        if labels.count("qsort") != labels.count(HOPS[-1]):
+            return ("no frame of qsort",)
+    return tuple(name for name in labels if name not in ("STUB", "qsort"))
 
 
 def possible(marker):
@@ -71,7 +75,7 @@ def parse_stack(text):
 def judge_records(path, perf_map):
     """Counts the probe's records by verdict, and lists the stacks that were not right."""
     first, *lines = path.read_text().splitlines()
-    below = [pc for pc, _ in parse_stack(first[1:])][1:]
+    below = [pc for pc, _ in parse_stack(first[1:])]
     verdicts, faults = Counter(), []
     for line in lines:
         head, walked, frame_pointers = line.split("|")

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.places import agent_settings, app, target
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 HOST = platform.machine()
@@ -15,6 +17,7 @@ NOT_HERE = pytest.mark.skipif(HOST != "x86_64", reason="x86-64 is not emulated o
 ARCHITECTURES = ["aarch64", pytest.param("x86_64", marks=NOT_HERE)]
 TARGETS = ["aarch64-gnu", "aarch64-musl",
            pytest.param("x86_64-gnu", marks=NOT_HERE), pytest.param("x86_64-musl", marks=NOT_HERE)]
+ON_MUSL = TARGETS[1::2]
 TIMEOUT = 900
 
 
@@ -24,24 +27,23 @@ def only_if_thorough(arch, version):
         pytest.skip("takes minutes under emulation; `make test THOROUGH=1` runs it")
 
 
-def command(app, arch, version, arguments, settings, every_instruction=False):
-    environment = {
-        "CORECLR_ENABLE_PROFILING": 1,
-        "CORECLR_PROFILER": "{606450BE-00B2-4AF0-82F2-96F3876D3445}",
-        "CORECLR_PROFILER_PATH": BUILD / f"{arch}-gnu/lib/libjitunwind-agent.so",
-        "LD_LIBRARY_PATH": BUILD / f"{arch}-gnu/tests",
-        "JITUNWIND_HZ": 250,
-        **settings,
-    }
+def command(name, arch, version, arguments, settings, every_instruction=False):
+    environment = {**agent_settings(arch, BUILD / target(arch) / "tests"), "JITUNWIND_HZ": 250, **settings}
     return [
-        ROOT / "tools/run", f"{arch}-gnu", *(["--every-instruction"] if every_instruction else []),
+        ROOT / "tools/run", target(arch), *(["--every-instruction"] if every_instruction else []),
         *(f"{name}={value}" for name, value in environment.items() if value is not None),
-        BUILD / f"apps/{app}-{arch}-{version}/{app}", *map(str, arguments),
+        app(name, arch, version) / name, *map(str, arguments),
     ]
 
 
 def run(arguments, timeout=TIMEOUT, **options):
     return subprocess.run(arguments, capture_output=True, text=True, timeout=timeout, **options)
+
+
+def check(*arguments, **options):
+    result = run(list(map(str, arguments)), **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
 
 
 def exports(library):
@@ -78,9 +80,10 @@ def entries(stacks):
 
     The agent's own word is not enough. They are the roots under frames that only those two call.
     """
-    program = {stack[0] for stack in stacks if "__libc_start_main" in stack[:2]}
+    program = {stack[0] for stack in stacks if "__libc_start_main" in stack[:2] or "hostfxr_main_startupinfo" in stack}
+    program = {name for name in program if not name.startswith("[incomplete")}
     threads = Counter(stack[0] for stack in stacks if stack[0] not in program
-                      and (stack[0].startswith("libc.so.6+") or "clone" in stack[0]
+                      and (stack[0].startswith(("libc.so.6+", "ld-musl-")) or "clone" in stack[0]
                            or stack[0] == "thread_start"))
     assert len(program) <= 1
     return program | {name for name, _ in threads.most_common(1)}

@@ -177,11 +177,3 @@ def test_values_are_taken_as_people_type_them(tmp_path):
                       JITUNWIND_PROFILES="CPU ", JITUNWIND_HZ=" 123\r", JITUNWIND_LOG="'Info'")
     assert "at 123 Hz" in result.stderr
     assert os.listdir(tmp_path) == ["my cpu 100%.Folded"]
-
-
-@everywhere
-def test_it_needs_only_libc_and_exports_only_its_entry(arch):
-    agent = BUILD / f"{arch}-gnu/lib/libjitunwind-agent.so"
-    needed = re.findall(r"Shared library: \[(.*)\]", run(["readelf", "-d", agent]).stdout)
-    assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
-    assert run(["nm", "-D", "--defined-only", "-j", agent]).stdout.split() == ["DllGetClassObject"]

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import judge
-from support import (ARCHITECTURES, command, count, describe, entries, is_incomplete, only_if_thorough,
-                     read_folded, run)
+from support import (ARCHITECTURES, ON_MUSL, command, count, describe, entries, is_incomplete,
+                     only_if_thorough, read_folded, run)
 
 SAMPLES = 5000
 
@@ -77,6 +77,13 @@ def test_stacks_are_right(tmp_path, figure, arch, version, tiering):
     assert {node.call for node in reached} == {node.call for node in judge.NODES}
     tiers = {tier for *_, name in perf_map.rows for tier in re.findall(r"Node\d+.*\[(\w+)\]$", name)}
     assert not tiering or {"OptimizedTier1", "OptimizedTier1OSR"} <= tiers
+
+
+@pytest.mark.parametrize("target", ON_MUSL)
+def test_on_musl(tmp_path, figure, target):
+    stacks, _, verdicts, faults = profile(tmp_path, target, 10, SAMPLES, {})
+    check(stacks, verdicts, faults, SAMPLES, 0.999, figure)
+    assert count(stacks, lambda stack: is_right(stack) and "hop_compare" in stack[:-1]) > 100
 
 
 @pytest.mark.parametrize("version", [6, 9])

@@ -74,7 +74,7 @@ def share_right(folder, arch, libunwind, samples):
     assert result.returncode == 0, result.stderr
     perf_map = judge.PerfMap(next(folder.glob("perf-*.map")))
     first, *lines = (folder / "records").read_text().splitlines()
-    below = tuple(pc for pc, _ in judge.parse_stack(first[1:]))[1:]
+    below = tuple(pc for pc, _ in judge.parse_stack(first[1:]))
     symbols, truths = {}, defaultdict(set)
     for head, walked, _ in (line.split("|") for line in lines):
         symbols.update(judge.parse_stack(walked))

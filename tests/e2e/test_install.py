@@ -8,13 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ARCHITECTURES, HOST, ROOT, run
-
-
-def check(*arguments, **options):
-    result = run(list(map(str, arguments)), **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+from support import ARCHITECTURES, HOST, ROOT, check
 
 
 @pytest.fixture(params=ARCHITECTURES)

@@ -39,6 +39,12 @@ def test_a_sampled_walk_is_right(monkeypatch, target, cpu):
                                           for thread in ("first", "second")]
 
 
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_static_stripped_program_in_blocking_calls_callbacks_and_handlers(target):
+    lines = run([ROOT / "tools/run", target, BUILD / target / "tests/blocked"]).stdout.splitlines()
+    assert [line.split(": ")[1] for line in lines] == ["complete, 0 missing"] * 6, lines
+
+
 def outside_calls(path):
     relocations = {row[4] for row in map(str.split, run(["readelf", "-rW", path]).stdout.splitlines())
                    if len(row) > 4}

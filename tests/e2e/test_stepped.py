@@ -1,11 +1,13 @@
 """A short run of the benchmark: the truth at every instruction, from single-stepping."""
 
+import re
+
 import pytest
 
 from harness import accuracy, chart, report, speed
 from harness.accuracy import Results, Workload
-from harness.places import HOST, OURS, unwinders
-from support import ARCHITECTURES, only_if_thorough
+from harness.places import BUILD, HOST, OURS, output_of, unwinders
+from support import ARCHITECTURES, ON_MUSL, only_if_thorough
 
 everywhere = pytest.mark.parametrize("arch", ARCHITECTURES)
 
@@ -59,6 +61,20 @@ def test_managed_code(figure, arch, workload):
     if arch == "aarch64" and workload.app == "stepped":
         assert {f"prologue of frame type {number}" for number in range(1, 6)} <= set(results.places)
     assert sum(results.ambiguous.values()) < 100
+
+
+@pytest.mark.parametrize("target", ON_MUSL)
+@pytest.mark.parametrize("workload", [Workload("native"), Workload("libc"), Workload("stepped", 10, "first")], ids=str)
+def test_musl_with_no_symbols_or_unwind_tables(figure, target, workload):
+    loader = next((BUILD / target / "musl").glob("ld-musl-*"))
+    assert not re.search(r"\.eh_frame|\.symtab", output_of(["readelf", "-SW", str(loader)]))
+    is_quick = target.startswith(HOST) or not workload.version
+    results = stepped(target, workload, 12000 if is_quick else 500)
+    counts = results.tallies[OURS].counts["all"]
+    figure(str(dict(counts)))
+    assert set(counts) <= {"right", "incomplete"}, results.tallies[OURS].faults.most_common(10)
+    assert counts["right"] >= max(3000, 0.999 * sum(counts.values())), results.tallies[OURS].faults.most_common(10)
+    assert any(loader.name in place for place in results.places["all"])
 
 
 @everywhere

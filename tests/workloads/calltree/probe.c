@@ -1,10 +1,10 @@
 /* Runs the call tree on a thread of its own. At each of the agent's samples there, it also records
  * the marker, a walk through its own hidden copy of the library, and a frame-pointer walk. */
 #include "frame_pointers.h"
+#include "thread_root.h"
 
 #include <alloca.h>
 #include <dlfcn.h>
-#include <execinfo.h>
 #include <jitunwind.h>
 #include <pthread.h>
 #include <signal.h>
@@ -43,11 +43,27 @@ static volatile uintptr_t stack_top; /* 0 outside the tree */
 static struct stack entry;
 static atomic_bool has_ended;
 
+struct call {
+    node *callback;
+    int *mark;
+    int x;
+};
+
+EXPORT int hop_compare(const void *left, const void *right)
+{
+    struct call *call = *(struct call *const *)left;
+    (void)right;
+    call->x = call->callback(call->mark, call->x);
+    return 0;
+}
+
 EXPORT int hop_inner(node *callback, int *mark, int x)
 {
-    volatile char *dynamic = alloca((size_t)(x & 0xff) + 1);
-    *dynamic = 1;
-    return callback(mark, x) + *dynamic;
+    struct call call = {callback, mark, x};
+    struct call **pair = alloca((size_t)(x & 0xff) + 2 * sizeof(struct call *));
+    pair[0] = pair[1] = &call;
+    qsort((void *)pair, 2, sizeof(struct call *), hop_compare);
+    return call.x;
 }
 
 EXPORT int hop_outer(node *callback, int *mark, int x)
@@ -93,7 +109,10 @@ static void on_sample(int number, siginfo_t *info, void *context)
 
 EXPORT void *probe_thread(void *root)
 {
-    entry.depth = backtrace(entry.pcs, DEEPEST); /* libgcc's word on what lies below */
+    void *own_return = __builtin_return_address(0);
+    entry = (struct stack){2,
+                           {own_return, (void *)first_return_address((uintptr_t)own_return,
+                                                                     __builtin_frame_address(0))}};
     thread = pthread_self();
     stack_top = (uintptr_t)__builtin_frame_address(0);
     ((node *)root)((int *)marker, 1);
@@ -114,12 +133,14 @@ EXPORT void probe_start(node *root, int samples)
         abort();
 }
 
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
 static bool is_ours(void *pc)
 {
-    struct dl_find_object found;
-    return _dl_find_object(pc, &found) == 0 && found.dlfo_map_start < (void *)&agent &&
-           (void *)&agent < found.dlfo_map_end;
+    extern const char __ehdr_start[] __attribute__((visibility("hidden"))),
+        _etext[] __attribute__((visibility("hidden")));
+    return (const char *)pc >= __ehdr_start && (const char *)pc < _etext;
 }
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 
 static void print_stack(FILE *file, const struct stack *stack)
 {

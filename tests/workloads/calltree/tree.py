@@ -14,7 +14,7 @@ DEPTH = 4
 CALLS = ["direct", "direct", "interface", "delegate", "static delegate", "generic", "native"]
 BODIES = ["plain", "registers", "large", "stackalloc", "finally", "allocate", "loop"]
 LARGE_SIZES = [600, 5000, 40000, 70000]
-HOPS = ["hop_outer", "hop_inner"]
+HOPS = ["hop_outer", "hop_inner", "hop_compare"]  # the C library's qsort calls the last
 
 
 @dataclass
@@ -79,7 +79,7 @@ def calls_of(node: Node) -> str:
         elif child.call == "generic":
             lines.append(f'x += {child.label}.Run(m, x, "text");')
         elif child.call == "hop":
-            lines.append(f"x += Program.hop_outer(&{child.children[0].children[0].label}.Run, m, x);")
+            lines.append(f"x += Program.hop_outer(&{child.children[0].children[0].children[0].label}.Run, m, x);")
     return " ".join(lines)
 
 

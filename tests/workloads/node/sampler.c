@@ -69,7 +69,7 @@ static void *start(void *environment, void *call)
     napi_get_cb_info(environment, call, &(size_t){1}, &array, NULL, NULL);
     napi_get_typedarray_info(environment, array, NULL, NULL, (void **)&cells, NULL, NULL);
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF};
-    event._sigev_un._tid = (pid_t)syscall(SYS_gettid);
+    event.sigev_notify_thread_id = (pid_t)syscall(SYS_gettid);
     sigaction(SIGPROF,
               &(struct sigaction){.sa_sigaction = on_sample, .sa_flags = SA_SIGINFO | SA_RESTART},
               NULL);

@@ -42,7 +42,7 @@ static inline const ucontext_t *interrupted_context(const ucontext_t *at_handler
 static inline bool finish_exclusive(struct moment before, ucontext_t *context)
 {
     static uint64_t loaded;
-    unsigned long long *x = context->uc_mcontext.regs;
+    __typeof__(*context->uc_mcontext.regs) *x = context->uc_mcontext.regs;
     uint32_t previous = *(const uint32_t *)before.pc;
     uint32_t word = *(const uint32_t *)CONTEXT_PC(context);
     if ((previous & 0x3fe00000) == 0x08400000) /* ldxr, ldaxr */
