@@ -65,10 +65,10 @@ $(libunwind_OBJECTS): $(CFI_HEADERS)/.ready
 LIBUNWIND_EXTRAS := coredump ptrace setjmp
 LIBUNWIND_OPTIONS := --host=$(ARCH)-linux-$(LIBC) --prefix=/ --with-pic \
     $(addprefix --disable-,shared tests documentation minidebuginfo zlibdebuginfo \
-    dependency-tracking cxx-exceptions debug-frame)
+    dependency-tracking cxx-exceptions)
 $(DEPS)/install-libunwind/.ready: LIBUNWIND_OPTIONS += $(LIBUNWIND_EXTRAS:%=--enable-%)
 $(DEPS)/install-libunwind/.ready: LIBUNWIND_FLAGS := -DCONFIG_DYN_PROVIDER
-$(DEPS)/install-libunwind-stock/.ready: LIBUNWIND_OPTIONS += --enable-per-thread-cache \
+$(DEPS)/install-libunwind-stock/.ready: LIBUNWIND_OPTIONS += --enable-per-thread-cache --disable-debug-frame \
     $(LIBUNWIND_EXTRAS:%=--disable-%)
 $(DEPS)/install-%/.ready: $(SRC)/%/.ready | $(TOOLCHAIN)
 	rm -rf $(@D)
