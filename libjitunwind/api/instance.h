@@ -21,7 +21,7 @@ struct instance {
     /* An older copy may lack those below. */
     int (*quick_step)(struct quick_step *frame);
     int (*step_with_vectors)(struct single_step *frame, uint64_t *vectors);
-    bool (*find_object)(uint64_t address, struct object *object);
+    bool (*find_object)(uint64_t address, struct loaded_object *object);
 };
 
 #define INSTANCE_HAS(instance, call)                                                               \

@@ -3,7 +3,7 @@
  * Conventions
  * - No initialisation call comes first, and every call may be made from any thread.
  * - "Signal-safe" calls take no lock, allocate nothing, use no file descriptor, never call the
- *   loader, are re-entrant and preserve errno. A walk needs about 1 KiB of the caller's stack.
+ *   loader, are re-entrant and preserve errno. A walk needs up to 1.5 KiB of the caller's stack.
  * - Failures are negative errno values, and a call that fails changes nothing.
  * - A struct that starts with struct_size can grow. Zero it and set struct_size to its sizeof.
  *   One that is larger than this library knows gets -E2BIG unless the excess is zero.

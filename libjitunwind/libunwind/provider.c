@@ -15,7 +15,7 @@ _Static_assert(sizeof(struct single_step) == sizeof(unw_dyn_frame_t) && SAME_PLA
                "a frame is passed on as it is");
 
 _Static_assert(sizeof(struct quick_step) == sizeof(unw_dyn_quick_frame_t) &&
-                   sizeof(struct object) == sizeof(unw_dyn_object_t),
+                   sizeof(struct loaded_object) == sizeof(unw_dyn_object_t),
                "and so are these");
 
 static int translate(int result)
@@ -88,7 +88,7 @@ JITUNWIND_API int _U_dyn_provider_find_object(unw_word_t ip, unw_dyn_object_t *o
     const struct instance *instance = instance_get();
     if (!INSTANCE_HAS(instance, find_object))
         return -UNW_EUNSPEC;
-    return instance->find_object(ip, (struct object *)object) ? 0 : -UNW_ENOINFO;
+    return instance->find_object(ip, (struct loaded_object *)object) ? 0 : -UNW_ENOINFO;
 }
 
 JITUNWIND_API int _U_dyn_provider_get_proc_name(unw_word_t ip, char *name, size_t size,

@@ -83,7 +83,7 @@ bool module_find(uint64_t address, struct module *module)
            parse_library(scan_link_map(address), address, module);
 }
 
-bool module_find_object(uint64_t address, struct object *object)
+bool module_find_object(uint64_t address, struct loaded_object *object)
 {
     struct module module;
     if (!module_find(address, &module))

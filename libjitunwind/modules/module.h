@@ -17,14 +17,14 @@ struct identity {
 };
 
 /* What dl_iterate_phdr would say. */
-struct object {
+struct loaded_object {
     uint64_t bias;
     uint64_t headers;
     uint64_t header_count;
 };
 
 struct module {
-    struct object object;
+    struct loaded_object object;
     struct range code;
     struct range info; /* the segment that holds eh_frame_hdr */
     uint64_t eh_frame_hdr;
@@ -45,5 +45,5 @@ bool module_parse(struct reader *memory, uint64_t bias, uint64_t headers, unsign
 void module_keep(const struct module *module);
 
 bool module_find(uint64_t address, struct module *module);
-bool module_find_object(uint64_t address, struct object *object);
+bool module_find_object(uint64_t address, struct loaded_object *object);
 bool module_is_loaded(struct identity identity);

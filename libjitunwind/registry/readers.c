@@ -1,6 +1,9 @@
 #include "registry/readers.h"
 
 #include <stdatomic.h>
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
 
 enum { FREE = 0 };
 
@@ -9,16 +12,18 @@ static _Atomic uint64_t slots[READER_SLOTS];
 
 int readers_enter(void)
 {
-    /* Acquire: a reader with a later epoch sees the unlinking that came before it. */
-    uint64_t epoch = atomic_load_explicit(&current_epoch, memory_order_acquire);
+    uint64_t epoch = atomic_load_explicit(&current_epoch, memory_order_relaxed);
     for (int slot = 0; slot < READER_SLOTS; slot++) {
         uint64_t expected = FREE;
-        /* Acquire: the slot's scratch area is as its last user left it. */
         if (atomic_compare_exchange_strong_explicit(&slots[slot], &expected, epoch,
-                                                    memory_order_acquire, memory_order_relaxed)) {
+                                                    memory_order_relaxed, memory_order_relaxed)) {
             /* Pairs with the fence in readers_close_epoch: either the writer sees this slot, or
-             * this reader sees the record unlinked. */
+             * this reader sees the record unlinked. It also acquires what came before the epoch,
+             * and the slot's scratch area as its last user left it. */
             atomic_thread_fence(memory_order_seq_cst);
+#ifdef __SANITIZE_THREAD__ /* which does not understand fences */
+            __tsan_acquire(&slots[slot]);
+#endif
             return slot;
         }
     }
