@@ -4,11 +4,13 @@
 #include "export/output.h"
 #include "profile/registered.h"
 #include "profile/stacks.h"
+#include "sampling/signals.h"
 #include "sampling/termination.h"
 #include "sampling/timers.h"
 #include "util/log.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -21,12 +23,15 @@ enum {
     BUSY_INTERVAL = 50 * MILLISECOND,
     IDLE_INTERVAL = 500 * MILLISECOND,
     CPU_BETWEEN_SCANS = 5 * MILLISECOND,
+    SILENT_PERIODS = 20,
+    SHORTEST_SILENCE = 200 * MILLISECOND,
     STALL_SECONDS = 5,
     WORKER_STACK = 1 << 20, /* musl's default is too small for the demangler */
 };
 
 static struct profile profile;
 static struct output output;
+static int signal_number;
 static clockid_t worker_clock;
 static sem_t wake;
 static sem_t finished;
@@ -63,6 +68,29 @@ static void write_profile(int64_t started)
     collect();
     profile.duration_nanoseconds = now(CLOCK_MONOTONIC) - started;
     output_write(&output, &profile);
+    log_line(LOG_INFO, "%" PRIu64 " stacks were walked", profile.walks);
+}
+
+/* A new owner of our signal may pass ours on to us. If it does not, the timers move to another. */
+static void keep_signal(int64_t cpu)
+{
+    static uint64_t walks;
+    static int64_t cpu_at_sample;
+    if (profile.walks != walks) {
+        walks = profile.walks;
+        cpu_at_sample = cpu;
+    }
+    if (!signal_number || cpu - cpu_at_sample < SHORTEST_SILENCE ||
+        cpu - cpu_at_sample < SILENT_PERIODS * profile.period_nanoseconds ||
+        signals_is_ours(signal_number))
+        return;
+    int taken = signal_number;
+    timers_stop();
+    signal_number = samples_start(&wake);
+    timers_start(signal_number, profile.period_nanoseconds);
+    cpu_at_sample = cpu;
+    LOG_ONCE(LOG_WARN, "another library took signal %d; %s", taken,
+             signal_number ? "sampling goes on with another" : "sampling has stopped");
 }
 
 static void *work(void *unused)
@@ -77,6 +105,7 @@ static void *work(void *unused)
         bool is_busy = cpu - cpu_at_scan >= CPU_BETWEEN_SCANS;
         if (is_busy) {
             cpu_at_scan = cpu;
+            keep_signal(cpu);
             timers_scan();
         }
         wait_for(&wake, is_busy ? BUSY_INTERVAL : IDLE_INTERVAL);
@@ -118,8 +147,9 @@ void session_start(const struct settings *settings)
     sem_init(&wake, 0, 0);
     sem_init(&finished, 0, 0);
     profile_start(&profile, now(CLOCK_REALTIME), NANOSECONDS_PER_SECOND / settings->hertz);
+    profile.most_bytes = (size_t)settings->most_megabytes << 20;
     output_prepare(&output, settings);
-    int signal_number = samples_start(&wake);
+    signal_number = samples_start(&wake);
     if (!signal_number) {
         log_line(LOG_ERROR, "not profiling: SIGPROF and the real-time signals have other owners");
         return;

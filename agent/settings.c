@@ -32,14 +32,33 @@ static const char *parse_log(const char *value, struct settings *settings)
     return "is not off, error, warn, info or debug";
 }
 
-static const char *parse_hertz(const char *value, struct settings *settings)
+static bool parse_number(const char *value, long most, unsigned *number)
 {
     char *end;
-    long hertz = strtol(value, &end, DECIMAL);
-    if (*end || hertz < 1 || hertz > MOST_HERTZ)
-        return "is not a whole number from 1 to 10000";
-    settings->hertz = (unsigned)hertz;
-    return NULL;
+    long parsed = strtol(value, &end, DECIMAL);
+    *number = (unsigned)parsed;
+    return !*end && parsed >= 1 && parsed <= most;
+}
+
+static const char *parse_hertz(const char *value, struct settings *settings)
+{
+    return parse_number(value, MOST_HERTZ, &settings->hertz)
+               ? NULL
+               : "is not a whole number from 1 to 10000";
+}
+
+static const char *parse_methods(const char *value, struct settings *settings)
+{
+    return parse_number(value, INT32_MAX, &settings->most_methods)
+               ? NULL
+               : "is not a whole number above 0";
+}
+
+static const char *parse_megabytes(const char *value, struct settings *settings)
+{
+    return parse_number(value, INT32_MAX, &settings->most_megabytes)
+               ? NULL
+               : "is not a whole number above 0";
 }
 
 static const char *parse_profiles(const char *value, struct settings *settings)
@@ -97,6 +116,8 @@ static const struct setting table[] = {
     {PREFIX "PROFILES", "cpu", parse_profiles},
     {PREFIX "HZ", "99", parse_hertz},
     {PREFIX "RULES", "runtime", parse_rules},
+    {PREFIX "MAX_METHODS", "2000000", parse_methods},
+    {PREFIX "MAX_MEGABYTES", "128", parse_megabytes},
 };
 
 enum { SETTING_COUNT = sizeof table / sizeof *table };
@@ -133,6 +154,7 @@ static void read_one(char *const *environment, const struct setting *setting,
     if (fault)
         log_line(LOG_WARN, "%s=\"%s\" %s; using %s", setting->name, text_string(&value), fault,
                  setting->fallback);
+    settings->is_whole &= !value.failed && !settings->output.failed;
     text_free(&value);
 }
 
@@ -151,7 +173,7 @@ static void report_if_unknown(const char *variable)
 
 void settings_read(char *const *environment, struct settings *settings)
 {
-    *settings = (struct settings){0};
+    *settings = (struct settings){.is_whole = true};
     for (size_t i = 0; i < SETTING_COUNT; i++)
         read_one(environment, &table[i], settings);
     for (; *environment; environment++)

@@ -10,7 +10,10 @@ struct settings {
     enum output_format format;
     bool profile_cpu;
     bool analysis_only;
+    bool is_whole; /* false if memory ran out */
     unsigned hertz;
+    unsigned most_methods;
+    unsigned most_megabytes; /* of the profile in memory */
 };
 
 /* Logs one line for each bad setting, and uses its default. Also sets the log's threshold. */

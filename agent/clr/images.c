@@ -52,6 +52,8 @@ static void add_table(struct jitunwind_table *table, const char *path, bool anal
     }
     if (error == 0)
         log_line(LOG_DEBUG, "%p %zu %s", table->code, table->code_size, path);
+    else if (error == -ENOMEM)
+        LOG_ONCE(LOG_WARN, "out of memory: some ReadyToRun code is analysed, and has no names");
     else if (error != -EEXIST) /* one image can serve several modules */
         log_line(LOG_WARN, "cannot register %s: %s", path, strerror(-error));
 }

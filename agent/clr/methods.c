@@ -4,6 +4,7 @@
 #include "clr/host.h"
 #include "clr/names.h"
 #include "profile/registered.h"
+#include "util/limits.h"
 #include "util/log.h"
 
 #include <errno.h>
@@ -58,13 +59,26 @@ static void add_name(struct text *name, const struct method_event *event)
     text_add_utf16(name, event->name.units, event->name.count);
 }
 
-void methods_add(const struct method_event *event, bool analysis_only)
+static bool has_room(unsigned most_methods)
 {
+    struct jitunwind_stats stats = {.struct_size = sizeof stats};
+    if (jitunwind_get_stats(&stats) != 0 || stats.methods < most_methods)
+        return true;
+    limits_count(LIMIT_METHODS, 1);
+    LOG_ONCE(LOG_WARN,
+             "JITUNWIND_MAX_METHODS is reached; new methods are analysed and have no names");
+    return false;
+}
+
+void methods_add(const struct method_event *event, const struct settings *settings)
+{
+    bool analysis_only = settings->analysis_only;
     static _Atomic uint64_t serial; /* relaxed: it only has to differ */
-    if (event->is_helper)
+    if (event->is_helper || !has_room(settings->most_methods))
         return;
     struct text name = {0};
     add_name(&name, event);
+    names_cut_to_limit(&name);
     struct owner owner = {text_string(&name),
                           COOKIE_METHOD |
                               atomic_fetch_add_explicit(&serial, 1, memory_order_relaxed)};

@@ -1,8 +1,11 @@
 #include "clr/names.h"
 
+#include "util/limits.h"
+
 #include <string.h>
 
 enum { LONGEST_NAME = 1024, MOST_ARGUMENTS = 32, DEEPEST_TYPE = 6, DEEPEST_NESTING = 16 };
+enum { LONGEST_WHOLE_NAME = 4096, UTF8_MASK = 0xc0, UTF8_CONTINUATION = 0x80 };
 
 struct arguments {
     uint32_t count;
@@ -85,6 +88,8 @@ static void add_type(struct text *name, clr_id id, char separator, int depth)
     uint32_t rank;
     clr_id element;
     struct type type;
+    if (name->length > LONGEST_WHOLE_NAME)
+        return;
     if (depth < DEEPEST_TYPE && id &&
         COM_METHOD(clr_info, INFO_IS_ARRAY_CLASS, clr_id, uint32_t *, clr_id *,
                    uint32_t *)(clr_info, id, &element_kind, &element, &rank) == S_OK) {
@@ -191,4 +196,16 @@ bool names_add_method_at(struct text *name, uint64_t address)
     return COM_METHOD(clr_info, INFO_GET_FUNCTION_FROM_IP3, uint64_t, clr_id *,
                       clr_id *)(clr_info, address, &function, &rejit) == S_OK &&
            function && names_add_method(name, function);
+}
+
+void names_cut_to_limit(struct text *name)
+{
+    if (name->length <= LONGEST_WHOLE_NAME)
+        return;
+    size_t length = LONGEST_WHOLE_NAME - strlen("...");
+    while ((name->bytes[length] & UTF8_MASK) == UTF8_CONTINUATION)
+        length--;
+    text_truncate(name, length);
+    text_add(name, "...");
+    limits_count(LIMIT_NAME, 1);
 }

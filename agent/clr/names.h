@@ -8,3 +8,5 @@
 bool names_add_method(struct text *name, clr_id function);
 /* For ReadyToRun code. Not for a signal handler: the runtime takes a lock. */
 bool names_add_method_at(struct text *name, uint64_t address);
+/* Generic arguments can make a name of any length. */
+void names_cut_to_limit(struct text *name);

@@ -53,6 +53,10 @@ static hresult initialize(struct com_object *self, struct com_object *runtime)
         0x27b24ccd, 0x1cb1, 0x47c5, {0x96, 0xee, 0x98, 0x19, 0x0d, 0xc3, 0x09, 0x59}};
     (void)self;
     settings_read(environ, &settings);
+    if (!settings.is_whole) {
+        log_line(LOG_ERROR, "not profiling: out of memory");
+        return E_FAIL;
+    }
     hresult result = COM_METHOD(runtime, SLOT_QUERY_INTERFACE, const struct guid *,
                                 struct com_object **)(runtime, &info12, &clr_info);
     if (result == S_OK)
@@ -133,7 +137,7 @@ static hresult event_delivered(struct com_object *self, clr_id provider, uint32_
         !method_event_parse(payload, size, &event))
         return S_OK;
     if (id == EVENT_METHOD_LOAD_VERBOSE)
-        methods_add(&event, settings.analysis_only);
+        methods_add(&event, &settings);
     else if (is_really_unloaded(&event))
         methods_remove(event.start, event.size);
     return S_OK;
@@ -202,7 +206,8 @@ DllGetClassObject(const struct guid *class_id, const struct guid *wanted, void *
     }
 #ifndef __GLIBC__ /* the other mixture fails to load */
     if (dlsym(RTLD_DEFAULT, "_rtld_global_ro")) {
-        log_line(LOG_ERROR, "not profiling: this is the agent for musl, and the process uses glibc");
+        log_line(LOG_ERROR,
+                 "not profiling: this is the agent for musl, and the process uses glibc");
         return E_FAIL;
     }
     (void)dlerror();

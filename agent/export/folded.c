@@ -1,5 +1,7 @@
 #include "export/formats.h"
 
+#include "util/limits.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -47,4 +49,8 @@ void format_folded(const struct profile *profile, struct text *file)
         text_format(file, " %" PRIu64 "\n", lines.entries[i].value);
     }
     intern_free(&lines);
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) { /* as stacks with no samples */
+        if (limits_describe(limit, file))
+            text_add(file, " 0\n");
+    }
 }

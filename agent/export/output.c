@@ -39,7 +39,9 @@ void output_prepare(struct output *output, const struct settings *settings)
     struct stat status;
     add_folder(&folder, text_string(&output->path));
     text_add(&folder, ".");
-    if (access(text_string(&folder), W_OK | X_OK) != 0)
+    if (output->path.failed)
+        report(output, ENOMEM);
+    else if (access(text_string(&folder), W_OK | X_OK) != 0)
         report(output, errno);
     else if (stat(text_string(&output->path), &status) == 0 && S_ISDIR(status.st_mode))
         report(output, EISDIR);

@@ -2,6 +2,8 @@
  * one entry each, and is never held twice in memory. */
 #include "export/formats.h"
 
+#include "util/limits.h"
+
 #include <pprof.pb-c.h>
 #include <stdlib.h>
 #include <zlib.h>
@@ -59,6 +61,16 @@ static void put_header(struct compressor *out, struct profile *profile)
     header.period_type = &cpu;
     header.period = profile->period_nanoseconds;
     pprof__profile__pack_to_buffer(&header, &out->buffer);
+}
+
+static void put_limits(struct compressor *out, struct profile *profile)
+{
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
+        struct text comment = {0};
+        if (limits_describe(limit, &comment))
+            PUT_ENTRY(out, comment, profile_string(profile, text_string(&comment)));
+        text_free(&comment);
+    }
 }
 
 static void put_sample(struct compressor *out, const struct interned *stack, int64_t period)
@@ -126,6 +138,7 @@ void format_pprof(struct profile *profile, struct text *file)
         return;
     }
     put_header(&out, profile);
+    put_limits(&out, profile);
     for (uint32_t i = 0; i < profile->stacks.count; i++)
         put_sample(&out, &profile->stacks.entries[i], profile->period_nanoseconds);
     for (uint32_t i = 0; i < profile->mappings.count; i++)

@@ -8,6 +8,25 @@ void profile_start(struct profile *profile, int64_t start_nanoseconds, int64_t p
                                 .period_nanoseconds = period_nanoseconds};
 }
 
+static bool set_closed(struct profile *profile, bool is_closed)
+{
+    profile->strings.is_closed = profile->functions.is_closed = is_closed;
+    profile->locations.is_closed = profile->stacks.is_closed = is_closed;
+    return is_closed;
+}
+
+bool profile_close_if_full(struct profile *profile)
+{
+    return set_closed(profile, profile->strings.bytes + profile->functions.bytes +
+                                       profile->locations.bytes + profile->stacks.bytes >=
+                                   profile->most_bytes);
+}
+
+void profile_open(struct profile *profile)
+{
+    set_closed(profile, false);
+}
+
 uint32_t profile_string(struct profile *profile, const char *string)
 {
     if (profile->strings.count == 0 && intern(&profile->strings, "", 0) == INTERN_FAILED)

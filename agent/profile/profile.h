@@ -30,6 +30,8 @@ struct profile {
     int64_t start_nanoseconds; /* since the epoch */
     int64_t duration_nanoseconds;
     int64_t period_nanoseconds;
+    uint64_t walks;
+    size_t most_bytes;
     struct intern_table strings;
     struct intern_table mappings;
     struct intern_table functions;
@@ -38,6 +40,11 @@ struct profile {
 };
 
 void profile_start(struct profile *profile, int64_t start_nanoseconds, int64_t period_nanoseconds);
+
+/* Until it is opened again, a profile that has reached most_bytes takes nothing new. Returns
+ * whether it has. */
+bool profile_close_if_full(struct profile *profile);
+void profile_open(struct profile *profile);
 
 uint32_t profile_string(struct profile *profile, const char *string);
 uint32_t profile_mapping(struct profile *profile, const struct mapping *mapping);

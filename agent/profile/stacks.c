@@ -4,14 +4,15 @@
 #include "clr/names.h"
 #include "profile/native.h"
 #include "profile/registered.h"
+#include "util/limits.h"
 #include "util/log.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { LONGEST_REASON = 64 };
+enum { LONGEST_REASON = 64, MOST_NAMED = 1 << 15 };
 
-/* Raw frames that have been named; the value is a location. */
+/* A cache of raw frames that have been named; the value is a location. */
 static struct intern_table named;
 
 static void add_image_name(struct text *name, const struct raw_frame *frame)
@@ -36,6 +37,7 @@ static uint32_t name_frame(struct profile *profile, const struct raw_frame *fram
         text_add(&name, "[runtime stub]"); /* or a method that ran before its event arrived */
     if (name.length == 0)
         text_format(&name, "0x%" PRIx64, frame->function ? frame->function : frame->address);
+    names_cut_to_limit(&name);
     location = profile_location(profile, frame->address, 0, text_string(&name), "");
     text_free(&name);
     return location;
@@ -43,6 +45,8 @@ static uint32_t name_frame(struct profile *profile, const struct raw_frame *fram
 
 static uint32_t locate(struct profile *profile, const struct raw_frame *frame)
 {
+    if (named.count == MOST_NAMED)
+        intern_free(&named);
     int32_t number = intern(&named, frame, sizeof *frame);
     if (number == INTERN_FAILED)
         return 0;
@@ -58,16 +62,7 @@ static uint32_t incomplete(struct profile *profile, const char *reason)
     return profile_location(profile, 0, 0, name, "");
 }
 
-static void add(struct profile *profile, const uint32_t *locations, size_t depth, uint64_t periods)
-{
-    bool is_whole = true;
-    for (size_t i = 0; i < depth; i++)
-        is_whole &= locations[i] != 0;
-    if (!is_whole || !profile_add(profile, locations, depth, periods))
-        LOG_ONCE(LOG_WARN, "out of memory: some samples are lost");
-}
-
-void stacks_add_sample(void *profile, const struct sample *sample)
+static bool add_stack(struct profile *profile, const struct sample *sample)
 {
     uint32_t locations[DEEPEST_STACK + 1];
     size_t depth = 0;
@@ -75,17 +70,47 @@ void stacks_add_sample(void *profile, const struct sample *sample)
     uint32_t first = sample->depth;
     while (first > 0 && !native_is_agent(sample->frames[first - 1].address))
         first--;
-    for (uint32_t i = first; i < sample->depth; i++)
-        locations[depth++] = locate(profile, &sample->frames[i]);
+    for (uint32_t i = first; i < sample->depth; i++) {
+        locations[depth] = locate(profile, &sample->frames[i]);
+        if (!locations[depth++])
+            return false;
+    }
     if (sample->end != JITUNWIND_END_COMPLETE || depth == 0)
         locations[depth++] = incomplete(profile, jitunwind_end_name(sample->end));
-    add(profile, locations, depth, sample->periods);
+    return locations[depth - 1] && profile_add(profile, locations, depth, sample->periods);
+}
+
+static void add_without_stack(struct profile *profile, const char *reason, uint64_t periods)
+{
+    uint32_t location = incomplete(profile, reason);
+    if (location)
+        profile_add(profile, &location, 1, periods);
+}
+
+void stacks_add_sample(void *argument, const struct sample *sample)
+{
+    struct profile *profile = argument;
+    bool is_full = profile_close_if_full(profile);
+    bool was_added = add_stack(profile, sample);
+    profile_open(profile);
+    profile->walks++;
+    if (sample->end == JITUNWIND_END_TRUNCATED)
+        limits_count(LIMIT_DEPTH, sample->periods);
+    if (was_added)
+        return;
+    if (is_full) {
+        limits_count(LIMIT_PROFILE, sample->periods);
+        LOG_ONCE(LOG_WARN,
+                 "the profile has reached JITUNWIND_MAX_MEGABYTES; new stacks are only counted");
+    } else {
+        LOG_ONCE(LOG_WARN, "out of memory: some samples have no stack");
+    }
+    add_without_stack(profile, is_full ? "profile full" : "out of memory", sample->periods);
 }
 
 void stacks_add_dropped(struct profile *profile, uint64_t periods)
 {
-    if (periods > 0) {
-        uint32_t location = incomplete(profile, "queue full");
-        add(profile, &location, 1, periods);
-    }
+    limits_count(LIMIT_QUEUE, periods);
+    if (periods > 0)
+        add_without_stack(profile, "queue full", periods);
 }

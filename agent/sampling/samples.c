@@ -2,13 +2,14 @@
  * lowest free slot is used first, so only as much memory is touched as the load needs. */
 #include "sampling/samples.h"
 
+#include "sampling/signals.h"
+
 #include <errno.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { WORD_BITS = 64, QUEUE_WORDS = 8, WAKE_AT = 32, SIGNALS_TRIED = 8 };
+enum { WORD_BITS = 64, QUEUE_WORDS = 8, WAKE_AT = 32 };
 
 static struct sample slots[QUEUE_WORDS * WORD_BITS];
 static _Atomic uint64_t claimed[QUEUE_WORDS];
@@ -52,16 +53,20 @@ static uint32_t take_waiting_periods(int number)
     const uint64_t mask = UINT64_C(1) << (number - 1);
     const struct timespec at_once = {0};
     siginfo_t info;
-    if (syscall(SYS_rt_sigtimedwait, &mask, &info, &at_once, sizeof mask) != number ||
-        info.si_code != SI_TIMER)
+    if (syscall(SYS_rt_sigtimedwait, &mask, &info, &at_once, sizeof mask) != number)
         return 0;
-    return 1 + (uint32_t)info.si_overrun;
+    if (signals_is_from_timer(&info))
+        return 1 + (uint32_t)info.si_overrun;
+    syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, &info);
+    return 0;
 }
 
 static void take_sample(int number, siginfo_t *info, void *context)
 {
-    if (info->si_code != SI_TIMER)
+    if (!signals_is_from_timer(info)) {
+        signals_pass_on(number);
         return;
+    }
     uint32_t periods = 1 + (uint32_t)info->si_overrun;
     int slot = claim();
     if (slot < 0) {
@@ -85,27 +90,10 @@ static void take_sample(int number, siginfo_t *info, void *context)
     errno = saved_errno;
 }
 
-static bool install(int number)
-{
-    /* Not SA_ONSTACK: the runtime keeps a live context on its alternate stack. */
-    const struct sigaction ours = {.sa_sigaction = take_sample,
-                                   .sa_flags = SA_SIGINFO | SA_RESTART};
-    struct sigaction theirs;
-    return sigaction(number, NULL, &theirs) == 0 && theirs.sa_handler == SIG_DFL &&
-           sigaction(number, &ours, NULL) == 0;
-}
-
 int samples_start(sem_t *wake)
 {
     wake_worker = wake;
-    if (install(SIGPROF))
-        return SIGPROF;
-    /* It has another owner. The runtime uses the first real-time signal. */
-    for (int number = SIGRTMIN + SIGNALS_TRIED; number > SIGRTMIN; number--) {
-        if (install(number))
-            return number;
-    }
-    return 0;
+    return signals_claim(take_sample);
 }
 
 void samples_drain(void (*take)(void *argument, const struct sample *sample), void *argument)

@@ -1,5 +1,6 @@
 #include "sampling/timers.h"
 
+#include "sampling/signals.h"
 #include "util/log.h"
 
 #include <dirent.h>
@@ -51,8 +52,10 @@ static struct timespec from_nanoseconds(int64_t nanoseconds)
 
 static bool arm(struct timer *timer)
 {
-    const struct kernel_sigevent event = {
-        .signal_number = timer_signal, .notify = SIGEV_THREAD_ID, .thread = timer->thread};
+    const struct kernel_sigevent event = {.value = OUR_TIMERS,
+                                          .signal_number = timer_signal,
+                                          .notify = SIGEV_THREAD_ID,
+                                          .thread = timer->thread};
     clockid_t clock =
         (clockid_t)(~(unsigned)timer->thread << CPUCLOCK_BITS | CPUCLOCK_SCHED_PER_THREAD);
     /* With a random phase, threads that use less than a period still get their share. */
@@ -63,7 +66,8 @@ static bool arm(struct timer *timer)
             LOG_ONCE(LOG_WARN, "some threads are not sampled: timer_create: %s", strerror(errno));
         return false;
     }
-    syscall(SYS_timer_settime, timer->id, 0, &times, NULL);
+    if (syscall(SYS_timer_settime, timer->id, 0, &times, NULL) != 0 && errno != ESRCH)
+        LOG_ONCE(LOG_WARN, "some threads are not sampled: timer_settime: %s", strerror(errno));
     return true;
 }
 

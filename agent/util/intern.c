@@ -1,10 +1,9 @@
 #include "util/intern.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { FIRST_ROOM = 64, MOST_ROOM = 1 << 29 };
+enum { FIRST_ROOM = 64, MOST_ROOM = 1 << 29, BYTES_BESIDE_KEY = 80 };
 
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
@@ -64,11 +63,12 @@ int32_t intern(struct intern_table *table, const void *key, size_t size)
         return INTERN_FAILED;
     uint32_t *bucket = find_bucket(table, &entry);
     if (*bucket == 0) {
-        entry.key = calloc(1, size + 1);
+        entry.key = table->is_closed ? NULL : calloc(1, size + 1);
         if (!entry.key)
             return INTERN_FAILED;
         memcpy(entry.key, key, size);
         table->entries[table->count++] = entry;
+        table->bytes += size + BYTES_BESIDE_KEY;
         *bucket = table->count;
     }
     return (int32_t)*bucket - 1;

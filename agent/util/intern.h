@@ -2,6 +2,7 @@
  * Start from {0}. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,6 +19,8 @@ struct intern_table {
     struct interned *entries;
     uint32_t *buckets; /* an entry's number plus one; there are twice as many as there is room */
     uint32_t count;
+    size_t bytes;   /* about what it takes, in all */
+    bool is_closed; /* it refuses new keys, as if memory had run out */
     uint32_t room;
 };
 

@@ -1,0 +1,50 @@
+#include "sampling/signals.h"
+
+#include <errno.h>
+#include <stddef.h>
+#include <unistd.h>
+
+enum { SIGNALS_TRIED = 8 };
+
+static signal_handler *our_handler;
+
+static bool install(int number)
+{
+    /* Not SA_ONSTACK: the runtime keeps a live context on its alternate stack. */
+    const struct sigaction ours = {.sa_sigaction = our_handler,
+                                   .sa_flags = SA_SIGINFO | SA_RESTART};
+    struct sigaction theirs;
+    return sigaction(number, NULL, &theirs) == 0 && theirs.sa_handler == SIG_DFL &&
+           sigaction(number, &ours, NULL) == 0;
+}
+
+int signals_claim(signal_handler *handler)
+{
+    our_handler = handler;
+    if (install(SIGPROF))
+        return SIGPROF;
+    /* The runtime uses the first real-time signal. */
+    for (int number = SIGRTMIN + SIGNALS_TRIED; number > SIGRTMIN; number--) {
+        if (install(number))
+            return number;
+    }
+    return 0;
+}
+
+bool signals_is_ours(int number)
+{
+    struct sigaction current;
+    return sigaction(number, NULL, &current) == 0 && current.sa_sigaction == our_handler;
+}
+
+/* We took only a signal whose action was the default. A later owner may call us with its own. */
+void signals_pass_on(int number)
+{
+    int saved_errno = errno;
+    /* The default action of a namespace's first process is none. */
+    if (signals_is_ours(number) && getpid() != 1) {
+        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+        kill(getpid(), number);
+    }
+    errno = saved_errno;
+}

@@ -1,0 +1,26 @@
+#include "util/limits.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+
+static _Atomic uint64_t counts[LIMIT_COUNT]; /* relaxed: only counts */
+
+void limits_count(enum limit limit, uint64_t amount)
+{
+    atomic_fetch_add_explicit(&counts[limit], amount, memory_order_relaxed);
+}
+
+bool limits_describe(enum limit limit, struct text *text)
+{
+    static const char *const things[] = {
+        [LIMIT_DEPTH] = "samples were too deep",
+        [LIMIT_QUEUE] = "samples found the queue full",
+        [LIMIT_PROFILE] = "samples found the profile full",
+        [LIMIT_METHODS] = "methods were not registered",
+        [LIMIT_NAME] = "names were cut short",
+    };
+    uint64_t count = atomic_load_explicit(&counts[limit], memory_order_relaxed);
+    if (count > 0)
+        text_format(text, "limit: %" PRIu64 " %s", count, things[limit]);
+    return count > 0;
+}

@@ -1,0 +1,10 @@
+/* How often each limit was reached, for the profile to say. */
+#pragma once
+
+#include "util/text.h"
+
+enum limit { LIMIT_DEPTH, LIMIT_QUEUE, LIMIT_PROFILE, LIMIT_METHODS, LIMIT_NAME, LIMIT_COUNT };
+
+void limits_count(enum limit limit, uint64_t amount);
+/* Adds a sentence and returns true, if it was reached. */
+bool limits_describe(enum limit limit, struct text *text);
