@@ -6,7 +6,13 @@ $(call objects,$(FUZZ_SOURCES)): INCLUDES := $(LIBRARY_INCLUDES) -Iagent
 
 $(OUT)/fuzz/%: $(OBJ)/fuzz/%.o $(FUZZ_AGENT) $(LIBRARY_PARTS)
 	@mkdir -p $(@D)
-	$(LINK) -fsanitize=fuzzer -o $@ $^
+	$(LINK) -fsanitize=fuzzer $(WRAP) -o $@ $^
+
+$(OUT)/fuzz/jitdump $(OUT)/fuzz/perf_map: WRAP := -Wl,--wrap=jitunwind_register,--wrap=jitunwind_unregister
+
+build/fuzz/seeds/.ready: fuzz/seeds.py build/apps/scenarios-aarch64-10/.ready build/apps/scenarios-x86_64-10/.ready
+	python3 $< $(@D) $(patsubst %/.ready,%/System.Private.CoreLib.dll,$(filter %/.ready,$^))
+	touch $@
 
 .PHONY: fuzzers
-fuzzers: $(FUZZ_SOURCES:%.c=$(OUT)/%)
+fuzzers: $(FUZZ_SOURCES:%.c=$(OUT)/%) build/fuzz/seeds/.ready

@@ -4,7 +4,8 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const names[] = {"LOG=", "OUTPUT=", "PROFILES=", "HZ=", "RULES=", ""};
+    static const char *const names[] = {
+        "LOG=", "OUTPUT=", "PROFILES=", "HZ=", "RULES=", "MAX_METHODS=", "MAX_MEGABYTES=", ""};
     struct text variable = {0};
     struct settings settings;
     if (size == 0)

@@ -1,0 +1,78 @@
+"""Usage: seeds.py FOLDER ARM64_IMAGE X64_IMAGE
+
+Writes first inputs for each fuzzer to FOLDER/NAME: pieces of two real ReadyToRun images and of an ELF file, and
+well-formed examples of the other formats.
+"""
+
+from __future__ import annotations
+
+import platform
+import struct
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+FUNCTIONS = 60
+PE_POINTER, EXCEPTION_DIRECTORY, DIRECTORIES, SECTIONS, SECTION_SIZE = 0x3c, 160, 136, 264, 40
+INFO_ADDRESS = 0x20000
+FRAMES = bytes.fromhex("10000000 00000000 017a5200 01781001 1b0c0708"
+                       "14000000 18000000 e4fffeff 40000000 00 410e10 8602 0000")
+
+
+class Image:
+    def __init__(self, path: str, entry_words: int) -> None:
+        self.file = Path(path).read_bytes()
+        self.header = struct.unpack_from("I", self.file, PE_POINTER)[0]
+        self.sections = [struct.unpack_from("I4xI", self.file, self.header + SECTIONS + SECTION_SIZE * number + 12)
+                         for number in range(struct.unpack_from("H", self.file, self.header + 6)[0])]
+        self.table = self.at(*struct.unpack_from("II", self.file, self.header + EXCEPTION_DIRECTORY))
+        entries = list(struct.iter_unpack(f"{entry_words}I", self.table))
+        self.entries = entries[::len(entries) // FUNCTIONS]
+
+    def at(self, rva: int, size: int) -> bytes:
+        start, offset = max(section for section in self.sections if section[0] <= rva)
+        return self.file[offset + rva - start:][:size]
+
+
+def record(kind: int, body: bytes) -> bytes:
+    return struct.pack("IIQ", kind, 16 + len(body), 0) + body
+
+
+def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
+    """Where a fuzzer serves both architectures, the input's length chooses one."""
+    for begin, info in arm64.entries:
+        yield "analysis", arm64.at(begin, 256)
+        yield "arm64_xdata", arm64.at(info, 48)
+    for begin, end, info in x64.entries:
+        yield "analysis", x64.at(begin, min(end - begin, 400) | 1)
+        yield "x64_unwind_info", x64.at(info, 48) + x64.at(end - 16, 16)
+        yield "walker", x64.at(begin, 128) + bytes([0, 9, 0]) + bytes([1, 8, 0]) * 32 + bytes([0, 40, 0]) * 64
+    for image, entry in [(arm64, struct.pack("II", 8, 200)), (x64, struct.pack("III", 8, 72, 200))]:
+        header = struct.pack("Q64x32xI", INFO_ADDRESS + 72, 1) + entry
+        info = bytes.fromhex("1000200881e4e4e4" if image is arm64 else "0101010001300000")
+        yield "code_header", header.ljust(200, b"\0") + info + b"\0" * (image is arm64)
+        yield "function_table", (entry.ljust(200, b"\0") + info)[:24 + (image is arm64)]
+        yield "ready_to_run", image.file[image.header + DIRECTORIES:][:600]
+    yield "eh_frame", FRAMES
+    yield "eh_frame", bytes.fromhex("410e10 8602 430d06 0a 0c0708 0b 0f03767806 1006027600")
+    yield "elf_headers", Path(sys.executable).read_bytes()[64:1024]
+    yield "jitdump", b"".join([
+        struct.pack("4I24x", 0x4a695444, 1, 40, 62 if platform.machine() == "x86_64" else 183),
+        record(4, struct.pack("3Q", len(FRAMES) + 20, 20, 0) + FRAMES + bytes(20)),
+        record(0, struct.pack("5Q", 0, 0x10000, 0x10000, 64, 0) + b"name\0"),
+        record(1, struct.pack("6Q", 0, 0, 0x10000, 0x10020, 64, 0)), record(2, bytes(8))])
+    yield "perf_map", b"10000 40 JS:*first a.js:1\n0x10020\t40 second\r\n20000 8"
+    yield "method_event", struct.pack("3Q3I", 1, 2, 0x10000, 64, 6, 1) + "Type\0Größe\U0001f600\0".encode("utf-16-le")
+    for number, value in enumerate(["'Debug'", "%p-%t%%.folded", "none", " 250\r", "analysis", "64", "1000", "X=1"]):
+        yield "settings", bytes([number]) + value.encode()
+
+
+def main() -> None:
+    folder, arm64, x64 = sys.argv[1:]
+    for number, (name, seed) in enumerate(seeds(Image(arm64, 2), Image(x64, 3))):
+        Path(folder, name).mkdir(parents=True, exist_ok=True)
+        Path(folder, name, f"seed-{number}").write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main()
