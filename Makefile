@@ -14,7 +14,7 @@ include bench/build.mk
 include fuzz/build.mk
 include tests/build.mk
 
-.PHONY: all install dist archive setup demo test bench lint clean help
+.PHONY: all install dist archive setup demo test bench fuzz stress lint clean help
 
 all: library dropin agent ## Build TARGET (this machine's by default) in build/TARGET
 
@@ -50,6 +50,14 @@ bench: setup ## Compare unwinders; PARTS may be any of: speed instructions diffe
 	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-gnu bench-programs && \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-musl accuracy-programs || exit; done
 	@PYTHONPATH=bench python3 -m harness $(PARTS)
+
+FUZZ_SECONDS ?= 600
+fuzz: setup ## Run each fuzzer for FUZZ_SECONDS, or those in FUZZERS
+	@$(MAKE) -s -j$(JOBS) VARIANT=fuzz fuzzers
+	@printf '%s\n' $(or $(FUZZERS),$(FUZZ_SOURCES:fuzz/%.c=%)) | xargs -P $(JOBS) -n 1 fuzz/run $(FUZZ_SECONDS)
+
+stress: setup ## Run the hostile hosts, faults and model checks; SOAK_MINUTES=30 sets the soak's length
+	@tests/run --stress
 
 lint: ## Run the formatters' checks, the linters and the type checker
 	@tools/lint

@@ -10,6 +10,7 @@ $(GENERATED)/CallTree.cs: tests/workloads/calltree/tree.py
 
 $(eval $(call dotnet_app,calltree,tests/workloads/calltree,$(GENERATED)/CallTree.cs))
 $(eval $(call dotnet_app,scenarios,tests/workloads/scenarios))
+$(eval $(call dotnet_app,hostile,tests/workloads/hostile))
 $(eval $(call dotnet_app,web,tests/workloads/web))
 
 $(TEST_BIN)/libprobe.so: $(call objects,tests/workloads/calltree/probe.c) $(OUT)/lib/libjitunwind.a
@@ -81,6 +82,26 @@ build/arm64-node/.ready:
 .PHONY: other-profilers
 other-profilers: dropin $(TEST_BIN)/sampler.node $(DEPS)/libunwind-tests/.ready \
     $(if $(filter aarch64,$(ARCH)),$(DEPS)/libprofiler.so.0) $(if $(CROSS),build/arm64-node/.ready)
+
+$(TEST_BIN)/libhost.so: $(OBJ)/tests/workloads/hostile/host.o
+	@mkdir -p $(@D)
+	$(LINK_SHARED) -o $@ $^
+
+$(TEST_BIN)/faulty-agent.so: $(AGENT_PARTS) $(OBJ)/tests/programs/faults.o
+	@mkdir -p $(@D)
+	$(LINK_SHARED) -Wl,-z,nodelete,--version-script,agent/agent.map -o $@ $^ \
+	    $(foreach name,malloc calloc realloc peek_process samples_drain,-Xlinker --wrap=$(name))
+
+$(TEST_BIN)/races: $(OUT)/lib/libjitunwind.a
+$(TEST_BIN)/deny $(TEST_BIN)/races: $(TEST_BIN)/%: $(OBJ)/tests/programs/%.o
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $< $(filter %.a,$^)
+
+.PHONY: hosts
+hosts: agent $(addprefix $(TEST_BIN)/,libhost.so plugin-200.so plugin-400.so) \
+    $(foreach name,hostile web,$(if $(LOADER),$(OUT)/apps/$(name),build/apps/$(name)-$(ARCH)-10)/.ready) \
+    $(if $(filter $(HOST_TARGET),$(TARGET)),$(TEST_BIN)/deny $(TEST_BIN)/faulty-agent.so) \
+    $(if $(CROSS),$(ARM64_ROOT)/.ready build/arm64-kernel/.ready)
 
 # Everything that the signal-safe calls and the agent's handlers can reach, by a call or a pointer.
 # Its undefined symbols are all that they can call outside.

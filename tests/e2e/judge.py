@@ -28,11 +28,14 @@ def tree_part(names):
     labels = [label(name) for name in names[names.index(ROOT) + 1:]]
     while labels and not is_node(labels[-1]):
         labels.pop()
-    if HOPS[-1] in labels:
-        labels = re.sub(f"(?<={HOPS[-2]}\n)((?!Node|hop_).*\n)+(?={HOPS[-1]})", "qsort\n", "\n".join(labels)).split("\n")
-        if labels.count("qsort") != labels.count(HOPS[-1]):
-            return ("no frame of qsort",)
-    return tuple(name for name in labels if name not in ("STUB", "qsort"))
+    inner, compare = HOPS[-2:]
+    while inner in labels and compare in labels[labels.index(inner):]:
+        start = labels.index(inner)
+        end = labels.index(compare, start)
+        if end == start + 1 or any(map(is_node, labels[start + 1:end])):
+            return ("qsort's frames are wrong",)
+        labels[start:end] = ["SORTED"]
+    return tuple(inner if name == "SORTED" else name for name in labels if name != "STUB")
 
 
 def possible(marker):

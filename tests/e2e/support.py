@@ -21,9 +21,9 @@ ON_MUSL = TARGETS[1::2]
 TIMEOUT = 900
 
 
-def only_if_thorough(arch, version):
-    """Leaves out a long emulated run whose like is also made on .NET 10."""
-    if arch != HOST and version != 10 and not os.environ.get("THOROUGH"):
+def only_if_thorough(arch, version=None):
+    """Leaves out a long emulated run, unless it is on .NET 10. Each has a like one that is always made."""
+    if not arch.startswith(HOST) and version != 10 and not os.environ.get("THOROUGH"):
         pytest.skip("takes minutes under emulation; `make test THOROUGH=1` runs it")
 
 

@@ -49,7 +49,8 @@ def test_structs_constants_and_prototypes_are_kept(tmp_path):
 
 
 @pytest.mark.parametrize("old, new", [
-    ("    size_t entry_count;", "    int first;\n    size_t entry_count;"), ("void **pcs, int max", "void **pcs, long max"),
+    ("    size_t entry_count;", "    int first;\n    size_t entry_count;"),
+    ("void **pcs, int max", "void **pcs, long max"),
     ("    JITUNWIND_END_NO_RULE,", "    JITUNWIND_END_NEW, JITUNWIND_END_NO_RULE,"),
     ("    uint64_t value[JITUNWIND_REGISTER_COUNT];", "    uint64_t value[JITUNWIND_REGISTER_COUNT], more;")])
 def test_a_break_would_be_seen(tmp_path, old, new):

@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support import (ARCHITECTURES, BUILD, HOST, TIMEOUT, command, count, describe, entries, is_incomplete,
-                     pprof, read_folded, run)
+                     only_if_thorough, pprof, read_folded, run)
 
 VERSIONS = [8, 10]
 SPIN = "Scenarios!Program.Spin"
@@ -53,6 +53,7 @@ def test_names(tmp_path, arch, version):
 @everywhere
 @each_version
 def test_unloaded_code_keeps_its_name_and_is_forgotten(tmp_path, arch, version):
+    only_if_thorough(arch, version)
     # QEMU goes on running the old code at an address that is rewritten through a second mapping.
     stacks, output = profile(tmp_path, ["churn", 200], arch, version, DOTNET_TieredCompilation=0,
                              DOTNET_EnableWriteXorExecute=int(arch == HOST))
@@ -94,6 +95,7 @@ def test_other_profilers_walk_through_its_methods(tmp_path, arch, version):
 @everywhere
 @each_version
 def test_pprof_opens_it_and_the_total_is_the_processes(tmp_path, figure, arch, version):
+    only_if_thorough(arch, version)
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     # The emulator translates the runtime's start-up before the agent is loaded, so it runs longer.
     scenario(tmp_path, ["threads", 5000 if arch == HOST else 20000], arch, version,

@@ -127,7 +127,8 @@ def test_with_the_wrong_build_the_application_runs_on(tmp_path, target, wrong):
 @pytest.mark.parametrize("target", ["aarch64-gnu", "aarch64-musl", "x86_64-musl"])
 def test_a_native_build_needs_no_cross_tools_and_no_debian_root(target):
     arch, libc = target.split("-")
-    plan = check("make", "--dry-run", "--always-make", f"HOST_ARCH={arch}", f"HOST_LIBC={libc}", "MAKE=:", cwd=ROOT)
+    plan = check("make", "--dry-run", "--always-make", f"HOST_ARCH={arch}", f"HOST_LIBC={libc}", "library", "agent",
+                 cwd=ROOT)
     assert "gcc -O2 -g -fPIC" in plan and f"build/{target}/lib/libjitunwind-agent.so" in plan
     assert not re.search(r"linux-gnu-|musl-gcc|sysroot|qemu", plan)
 

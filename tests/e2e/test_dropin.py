@@ -41,12 +41,16 @@ def test_upstreams_suite_passes_as_it_does_without_us(figure, arch):
     tests = upstream(arch) / "tests"
     programs = {name: f"./.libs/{name}" for name in (tests / "list").read_text().split()
                 if (tests / ".libs" / name).exists()}
-    programs |= {"ptrace-mapper": "./.libs/test-ptrace -c -n -t ./mapper 30",
-                 "ptrace-misc": "./.libs/test-ptrace -c -t ./test-ptrace-misc"}
-    script = "".join(f"LD_LIBRARY_PATH={folder} timeout 120 {program} >/dev/null 2>&1; echo {which} {name} $?\n"
-                     for which, folder in [("stock", upstream(arch) / "src/.libs"), ("ours", dropin(arch))]
-                     for name, program in programs.items())
-    output = run([ROOT / "tools/run", f"{arch}-gnu", "--system", "sh", "-c", script], cwd=tests).stdout
+    if arch == HOST:  # these single-step, and do not end under emulation with either library
+        programs |= {"ptrace-mapper": "./.libs/test-ptrace -c -n -t ./mapper 30",
+                     "ptrace-misc": "./.libs/test-ptrace -c -t ./test-ptrace-misc"}
+    # Names are read from the library's file, which is slow from the emulator's shared folder.
+    script = "".join(f"copy=$(mktemp -d); cp {folder}/*.so.* $copy\n" + "".join(
+        f"LD_LIBRARY_PATH=$copy timeout 300 {program} >/dev/null 2>&1; echo {which} {name} $?\n"
+        for name, program in programs.items()) + "rm -r $copy\n"
+        for which, folder in [("stock", upstream(arch) / "src/.libs"), ("ours", dropin(arch))])
+    output = run(["env", "QEMU_CPU=max,pauth-impdef=on", ROOT / "tools/run", f"{arch}-gnu", "--system", "sh", "-c",
+                  script], cwd=tests).stdout
     passed = {which: set(re.findall(f"^{which} (.*) 0$", output, re.MULTILINE)) for which in ("stock", "ours")}
     figure(f"of {len(programs)}, stock passes {len(passed['stock'])} and ours {len(passed['ours'])}")
     assert len(passed["stock"]) > 20, output

@@ -51,6 +51,8 @@ def test_the_program_keeps_its_files_and_its_exceptions(target, name):
 def test_frames_beside_guard_pages_and_on_a_dead_threads_stack(target, page):
     if target.startswith(HOST) and page != 4096:
         pytest.skip("only an emulator can change the size of a page")
+    if target.endswith("musl") and page != 4096:
+        pytest.skip("with QEMU's larger pages, this program faults in musl's loader before any library is loaded")
     output = survive(target, "guard_pages", QEMU_PAGESIZE=page)
     assert target.startswith(HOST) or f"pages of {page}\n" in output
 
@@ -60,7 +62,7 @@ def test_a_cold_walk_keeps_to_its_stack_budget(figure, target):
     used = dict(re.findall(r"(\w+) takes (\d+) bytes", survive(target, "stack_budget")))
     figure(str(used))
     assert len(used) == 3
-    assert all(100 < int(size) <= (2048 if name == "unw_step" else 1280) for name, size in used.items()), used
+    assert all(100 < int(size) <= 1536 for size in used.values()), used
 
 
 @everywhere

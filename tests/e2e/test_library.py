@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from support import BUILD, HOST, NOT_HERE, ROOT, TARGETS, exports, run
+from support import BUILD, HOST, NOT_HERE, ROOT, TARGETS, check, exports, run
 
 FUZZERS = sorted(path.stem for path in (ROOT / "fuzz").glob("*.c"))
 PAC = "max,pauth-impdef=on"
@@ -68,8 +68,7 @@ def test_the_library_exports_only_its_own_names(target):
 
 
 @pytest.mark.parametrize("name", FUZZERS)
-def test_fuzzer_finds_nothing(tmp_path, name):
-    result = run([BUILD / f"{HOST}-gnu-fuzz/fuzz/{name}", "-seed=1", "-max_total_time=4", "-close_fd_mask=2"],
-                 cwd=tmp_path)
-    assert result.returncode == 0, result.stderr[-4000:]
-    assert int(re.findall(r"cov: (\d+)", result.stderr)[-1]) > 10
+def test_fuzzer_finds_nothing(name):
+    assert list((BUILD / "fuzz/seeds" / name).iterdir())
+    output = check(ROOT / "fuzz/run", 4, name)
+    assert int(re.search(r"(\d+) edges", output)[1]) > 10

@@ -8,7 +8,7 @@ import pytest
 
 import node_tree
 from judge import PerfMap
-from support import ARCHITECTURES, BUILD, HOST, ROOT, run
+from support import ARCHITECTURES, BUILD, HOST, ROOT, only_if_thorough, run
 
 SAMPLES = 5000
 SOURCES = {"perf map": ("JITUNWIND_PERF_MAP", "/tmp/perf-%p.map", []),
@@ -42,6 +42,8 @@ def split(perf_map, text):
 @pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_stacks_are_right(tmp_path, figure, arch, source):
+    if source != "jitdump":
+        only_if_thorough(arch)
     samples, entry, perf_map = sample(tmp_path, arch, source)
     # The driver is called once, so one sequence lies below it. That ends in the program's entry.
     ((below, _),) = Counter(split(perf_map, walked)[1] for _, _, walked, _ in samples).most_common(1)

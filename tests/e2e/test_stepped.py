@@ -42,6 +42,12 @@ def test_native_code_and_every_contestant(arch):
 
 
 @everywhere
+def test_blocking_calls_and_the_loader(arch):
+    only_if_thorough(arch)
+    assert_perfect(stepped(arch, Workload("libc"), 15000), OURS, 10000)
+
+
+@everywhere
 def test_other_jits_frames_with_every_entry_point(arch):
     results = stepped(arch, Workload("jit"), 1000, only_ours=False)
     for name in (OURS, "patched unw_step", "patched unw_backtrace"):
@@ -66,10 +72,11 @@ def test_managed_code(figure, arch, workload):
 @pytest.mark.parametrize("target", ON_MUSL)
 @pytest.mark.parametrize("workload", [Workload("native"), Workload("libc"), Workload("stepped", 10, "first")], ids=str)
 def test_musl_with_no_symbols_or_unwind_tables(figure, target, workload):
+    if workload.version:
+        only_if_thorough(target)
     loader = next((BUILD / target / "musl").glob("ld-musl-*"))
     assert not re.search(r"\.eh_frame|\.symtab", output_of(["readelf", "-SW", str(loader)]))
-    is_quick = target.startswith(HOST) or not workload.version
-    results = stepped(target, workload, 12000 if is_quick else 500)
+    results = stepped(target, workload, 12000 if target.startswith(HOST) or not workload.version else 500)
     counts = results.tallies[OURS].counts["all"]
     figure(str(dict(counts)))
     assert set(counts) <= {"right", "incomplete"}, results.tallies[OURS].faults.most_common(10)
@@ -79,6 +86,7 @@ def test_musl_with_no_symbols_or_unwind_tables(figure, target, workload):
 
 @everywhere
 def test_a_walk_stops_where_a_throw_is_overwriting_the_stack(arch):
+    only_if_thorough(arch)
     result = accuracy.throw(arch)
     assert set(result["verdicts"]) == {"right", "incomplete"}
     assert result["verdicts"]["incomplete"] < 0.1 * result["verdicts"]["right"]

@@ -102,7 +102,8 @@ static int examine(struct dl_phdr_info *object, size_t size, void *argument)
 }
 
 /* It takes the loader's lock, unlike glibc's. */
-EXPORT int _dl_find_object(void *address, struct found_object *found)
+EXPORT int find_object(void *address, struct found_object *found) __asm__("_dl_find_object");
+int find_object(void *address, struct found_object *found)
 {
     *found = (struct found_object){.start = (uintptr_t)address};
     return dl_iterate_phdr(examine, found) ? 0 : -1;

@@ -5,6 +5,7 @@
 #include <jitunwind.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,7 +38,7 @@ EXPORT void *malloc(size_t size)
         (void)raise(SIGPROF);
     is_allocating = false;
     size = (size + (size_t)2 * ALIGNMENT) / ALIGNMENT * ALIGNMENT;
-    size_t *block = (size_t *)(heap + (used += size) - size);
+    size_t *block = (size_t *)(heap + atomic_fetch_add(&used, size));
     block[1] = size - ALIGNMENT;
     return block + 2;
 }

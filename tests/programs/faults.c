@@ -1,0 +1,86 @@
+/* Linked into a test build of the agent, between it and what it calls.
+ *   FAULT_ALLOCATION=N   the first allocation fails on the Nth distinct path of calls that makes
+ * one FAULT_LASTS=1        and so does every later allocation FAULT_STALL=N        the worker
+ * sleeps for N seconds before it first takes samples FAULT_LAYOUT=N       the runtime's private
+ * structures read as if their fields had moved N bytes */
+#include <jitunwind.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { PATH_DEPTH = 7, MOST_PATHS = 4096 };
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
+extern const char __ehdr_start[] __attribute__((visibility("hidden")));
+extern const char _etext[] __attribute__((visibility("hidden")));
+void *__real_malloc(size_t size);
+void *__real_calloc(size_t count, size_t size);
+void *__real_realloc(void *block, size_t size);
+void __real_samples_drain(void *take, void *argument);
+bool __real_peek_process(uint64_t address, void *buffer, size_t size);
+
+static long setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? strtol(value, NULL, 10) : 0;
+}
+
+static __attribute__((noinline)) bool should_fail(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static uintptr_t paths[MOST_PATHS];
+    static long count;
+    void *pcs[PATH_DEPTH];
+    uintptr_t path = 0;
+    int depth = jitunwind_backtrace(NULL, pcs, PATH_DEPTH);
+    for (int i = 0; i < depth && (char *)pcs[i] > __ehdr_start && (char *)pcs[i] < _etext; i++)
+        path = path * 1000003 + (uintptr_t)pcs[i];
+    long wanted = setting("FAULT_ALLOCATION");
+    long index = 0;
+    pthread_mutex_lock(&lock);
+    while (index < count && paths[index] != path)
+        index++;
+    bool is_new = index == count && count < MOST_PATHS;
+    if (is_new)
+        paths[count++] = path;
+    bool fails = wanted && (setting("FAULT_LASTS") ? count >= wanted : is_new && count == wanted);
+    if (is_new && count == wanted)
+        (void)dprintf(STDOUT_FILENO, "an allocation failed\n");
+    pthread_mutex_unlock(&lock);
+    return fails;
+}
+
+void *__wrap_malloc(size_t size)
+{
+    return should_fail() ? NULL : __real_malloc(size);
+}
+
+void *__wrap_calloc(size_t count, size_t size)
+{
+    return should_fail() ? NULL : __real_calloc(count, size);
+}
+
+void *__wrap_realloc(void *block, size_t size)
+{
+    return should_fail() ? NULL : __real_realloc(block, size);
+}
+
+void __wrap_samples_drain(void *take, void *argument)
+{
+    static bool has_stalled;
+    sleep(has_stalled ? 0 : (unsigned)setting("FAULT_STALL"));
+    has_stalled = true;
+    __real_samples_drain(take, argument);
+}
+
+/* A code header is found through a pointer, which is the only read of one word. */
+bool __wrap_peek_process(uint64_t address, void *buffer, size_t size)
+{
+    bool is_read = __real_peek_process(address, buffer, size);
+    if (is_read && size == sizeof(uint64_t))
+        *(uint64_t *)buffer += (uint64_t)setting("FAULT_LAYOUT");
+    return is_read;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -1,0 +1,84 @@
+"""What the agent needs goes missing. It says so once, and the application is unaffected."""
+
+import itertools
+
+import pytest
+
+from hosts import IS_FULL, NATIVE, agents_lines, hostile, program
+from support import count, is_incomplete, pprof, run
+
+FAULTY = {"CORECLR_PROFILER_PATH": program("faulty-agent.so")}
+SPIN = ("Hostile!Program.Main", "Hostile!Program.Busy", "Hostile!Program.Repeat")
+
+
+def is_spinning(stack):
+    return set(SPIN) <= set(stack) and not is_incomplete(stack)
+
+
+def spin(folder, scenario="spin", **options):
+    """The agent's lines and its profile."""
+    status, lines, stacks = hostile(folder, NATIVE, scenario, 0.3, **options)
+    assert status == 3 and "done" in lines, lines
+    assert len(set(agents_lines(lines))) == len(agents_lines(lines)), lines
+    return agents_lines(lines), stacks
+
+
+@pytest.mark.parametrize("lasts", [0, 1], ids=["once", "from then on"])
+def test_each_allocation_fails_in_turn(tmp_path, figure, lasts):
+    """Whatever file is written must be whole, and a missing one must be explained."""
+    output = tmp_path / "cpu.pb.gz"
+    for number in itertools.count(1, 1 if IS_FULL else 11):
+        output.unlink(missing_ok=True)
+        status, lines, _ = hostile(tmp_path, NATIVE, "dynamic", 0.05, FAULT_ALLOCATION=number, FAULT_LASTS=lasts,
+                                   JITUNWIND_OUTPUT=output, **FAULTY)
+        said = agents_lines(lines)
+        assert status == 3 and "done" in lines and len(set(said)) == len(said), (number, lines)
+        assert "Samples:" in pprof("-raw", output, cwd=tmp_path).stdout if output.exists() else said, number
+        assert [path for path in tmp_path.iterdir() if path != output] == []
+        if "an allocation failed" not in lines:
+            break
+    figure(f"{number} paths")
+    assert number > 50
+
+
+def test_a_full_disk_leaves_the_old_profile(tmp_path):
+    if run(["unshare", "--mount", "true"]).returncode != 0:
+        pytest.skip("needs root, for a mount namespace")
+    script = ('mount -t tmpfs -o size=4k full "$0" && cd "$0" && echo old >cpu.folded && "$@"; status=$?; '
+              'test "$(ls -A) $(cat cpu.folded)" = "cpu.folded old" && exit $status')
+    (line,), _ = spin(tmp_path, before=["unshare", "--mount", "sh", "-c", script, tmp_path])
+    assert "No space left on device" in line
+
+
+def test_a_limit_on_file_size_does_not_kill(tmp_path):
+    (line,), stacks = spin(tmp_path, before=["prlimit", "--fsize=100"], DOTNET_EnableWriteXorExecute=0)
+    assert "File too large" in line and not stacks
+
+
+def test_no_free_descriptors(tmp_path):
+    lines, stacks = spin(tmp_path, "descriptors")
+    assert 0 < len(lines) <= 2 and all("Too many open files" in line for line in lines) and not stacks
+
+
+def test_timers_are_refused(tmp_path):
+    (line,), stacks = spin(tmp_path, before=["prlimit", "--sigpending=0"])
+    assert "timer_create" in line and not stacks
+
+
+@pytest.mark.parametrize("call", ["timer_create", "timer_settime"])
+def test_seccomp_denies_timers(tmp_path, call):
+    (line,), stacks = spin(tmp_path, before=[program("deny"), call])
+    assert f"{call}: Operation not permitted" in line and not stacks
+
+
+@pytest.mark.parametrize("call", ["process_vm_readv", "timer_gettime", "rt_sigtimedwait", "prctl"])
+def test_seccomp_denies_an_optional_call(tmp_path, call):
+    lines, stacks = spin(tmp_path, before=[program("deny"), call])
+    assert lines == [] and count(stacks, is_spinning) > 100 * count(stacks, is_incomplete)
+
+
+@pytest.mark.parametrize("shift", [8, -8, 1, 1 << 40])
+def test_a_private_layout_that_does_not_match(tmp_path, shift):
+    (line,), stacks = spin(tmp_path, FAULT_LAYOUT=shift, **FAULTY)
+    assert "cannot read the JIT's unwind data" in line
+    assert count(stacks, is_spinning) > 100 * count(stacks, is_incomplete)

@@ -1,0 +1,37 @@
+"""Each limit is counted in the profile when it is reached. test_hosts.py has the one on depth."""
+
+import re
+
+from hosts import NATIVE, agents_lines, hostile, program
+from support import count, is_incomplete, pprof
+
+
+def counted(stacks, what):
+    return sum(int(number) for stack in stacks for number in re.findall(f"^limit: (\\d+) {what}$", stack[0]))
+
+
+def test_methods(tmp_path):
+    status, lines, stacks = hostile(tmp_path, NATIVE, "spin", 0.3, JITUNWIND_MAX_METHODS=1)
+    (line,) = agents_lines(lines)
+    assert status == 3 and "JITUNWIND_MAX_METHODS" in line
+    assert counted(stacks, "methods were not registered") > 3
+    assert count(stacks, lambda stack: "coreclr_execute_assembly" in stack) > 100 * count(stacks, is_incomplete)
+    hostile(tmp_path, NATIVE, "spin", 0.3, JITUNWIND_MAX_METHODS=1, JITUNWIND_OUTPUT=tmp_path / "cpu.pb.gz")
+    assert "methods were not registered" in pprof("-comments", "cpu.pb.gz", cwd=tmp_path).stdout
+
+
+def test_names_and_the_size_of_the_profile(tmp_path):
+    status, lines, stacks = hostile(tmp_path, NATIVE, "names", 4, JITUNWIND_MAX_MEGABYTES=1)
+    (line,) = agents_lines(lines)
+    assert status == 3 and "JITUNWIND_MAX_MEGABYTES" in line
+    assert {frame for stack in stacks for frame in stack if "é" in frame} == {"dynamicClass." + "é" * 2040 + "..."}
+    assert counted(stacks, "names were cut short") > 0
+    assert counted(stacks, "samples found the profile full") == stacks["[incomplete: profile full]",] > 0
+
+
+def test_the_queue(tmp_path):
+    """The worker is held up for longer than the queue lasts."""
+    status, lines, stacks = hostile(tmp_path, NATIVE, "recursion", 5, FAULT_STALL=4,
+                                    CORECLR_PROFILER_PATH=program("faulty-agent.so"))
+    assert (status, agents_lines(lines)) == (3, [])
+    assert counted(stacks, "samples found the queue full") == stacks["[incomplete: queue full]",] > 0

@@ -1,0 +1,114 @@
+// Usage: hostile SCENARIO SECONDS. A scenario is one of those below, or storms joined by "+".
+using System.Diagnostics;
+using System.Runtime.InteropServices;
+
+namespace Hostile;
+
+public static class Program
+{
+    [DllImport("host")] static extern void host_take_signal();
+    [DllImport("host")] static extern int host_signals_received();
+    [DllImport("host")] static extern void host_send_signal();
+    [DllImport("host")] static extern void host_use_every_descriptor();
+    [DllImport("host")] static extern void host_crash();
+    [DllImport("host")] static extern void host_abort();
+    [DllImport("host")] static extern void host_exit();
+    [DllImport("host")] static extern long host_anonymous_kilobytes();
+
+    static double seconds;
+
+    public static int Spin(int turns) => Storms.Spin(turns);
+
+    static void Repeat(Action turn)
+    {
+        var watch = Stopwatch.StartNew();
+        do
+            turn();
+        while (watch.Elapsed.TotalSeconds < seconds);
+    }
+
+    static void Busy() => Repeat(() => Spin(100000));
+
+    static List<Thread> Start(IEnumerable<Action> bodies)
+    {
+        var threads = bodies.Select(body => new Thread(() => body(), 4 << 20) { IsBackground = true }).ToList();
+        threads.ForEach(thread => thread.Start());
+        return threads;
+    }
+
+    // A lone storm runs on three threads. Memory is printed twenty times.
+    static void Storm(string[] names)
+    {
+        long turns = 0;
+        var threads = Start(Enumerable.Range(0, Math.Max(3, names.Length)).Select(i => (Action)(() => Repeat(() =>
+        {
+            Storms.All[names[i % names.Length]]();
+            Interlocked.Increment(ref turns);
+        }))));
+        while (!threads[0].Join(TimeSpan.FromSeconds(seconds / 20)))
+            Console.WriteLine($"memory {host_anonymous_kilobytes()} after {turns} turns");
+        threads.ForEach(thread => thread.Join());
+        Console.WriteLine($"{turns} turns");
+    }
+
+    static void Crowd()
+    {
+        using var all = new Barrier(2000);
+        var threads = Enumerable.Range(0, all.ParticipantCount).Select(_ => new Thread(() =>
+        {
+            all.SignalAndWait();
+            Spin(500000);
+        }, 256 << 10)).ToList();
+        threads.ForEach(thread => thread.Start());
+        threads.ForEach(thread => thread.Join());
+    }
+
+    static void LoseSignal()
+    {
+        Busy();
+        host_take_signal();
+        Repeat(() => Storms.CallDynamic("AfterTakeover", 1000000));
+        int received = host_signals_received();
+        host_send_signal();
+        Busy();
+        Console.WriteLine($"{host_signals_received() - received} more signals");
+    }
+
+    static void Names()
+    {
+        Repeat(() => Storms.CallDynamic(new string('é', 5000), 1000000));
+        Repeat(() => Storms.CallDynamic($"{Guid.NewGuid()}{new string('x', 3900)}", 1000000));
+    }
+
+    // These end the program while other threads are being sampled.
+    static readonly Dictionary<string, Action> Endings = new()
+    {
+        ["return"] = () => { }, ["exit"] = () => Environment.Exit(4), ["native-exit"] = host_exit,
+        ["unhandled"] = () => throw new InvalidOperationException("on purpose"), ["fail-fast"] = () => Environment.FailFast("on purpose"),
+        ["overflow"] = () => Storms.Recurse(int.MaxValue), ["segfault"] = host_crash, ["abort"] = host_abort,
+        ["stray-signal"] = host_send_signal,
+    };
+
+    static int Main(string[] arguments)
+    {
+        seconds = double.Parse(arguments[1]);
+        switch (arguments[0])
+        {
+            case "spin": Busy(); break;
+            case "crowd": Crowd(); break;
+            case "takeover": LoseSignal(); break;
+            case "owned": host_send_signal(); Busy(); Console.WriteLine($"{host_signals_received()} signals"); break;
+            case "descriptors": Console.WriteLine("ready"); Busy(); host_use_every_descriptor(); Busy(); break;
+            case "names": Names(); break;
+            case "wait": Busy(); Console.WriteLine("ready"); seconds *= 10; Busy(); break;
+            case var name when Endings.ContainsKey(name):
+                Start(Enumerable.Repeat<Action>(() => { while (true) Spin(100000); }, 2));
+                Busy();
+                Endings[name]();
+                break;
+            default: Storm(arguments[0].Split('+')); break;
+        }
+        Console.WriteLine("done");
+        return 3;
+    }
+}

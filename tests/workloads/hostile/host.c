@@ -1,0 +1,85 @@
+/* The hostile program's native half. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+static atomic_int received;
+
+static void count_signal(int number)
+{
+    (void)number;
+    received++;
+}
+
+EXPORT void host_take_signal(void)
+{
+    sigaction(SIGPROF, &(struct sigaction){.sa_handler = count_signal, .sa_flags = SA_RESTART},
+              NULL);
+}
+
+/* When it is preloaded, it has the signal before the agent does. */
+__attribute__((constructor)) static void take_signal_first(void)
+{
+    if (getenv("HOST_OWNS_SIGNAL"))
+        host_take_signal();
+}
+
+EXPORT int host_signals_received(void)
+{
+    return received;
+}
+
+EXPORT void host_send_signal(void)
+{
+    (void)raise(SIGPROF);
+}
+
+EXPORT void host_use_every_descriptor(void)
+{
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0});
+}
+
+EXPORT int host_fork_and_wait(void)
+{
+    int status = 0;
+    pid_t child = fork();
+    if (child == 0) {
+        for (volatile int i = 0; i < 100000; i++)
+            continue;
+        _exit(7);
+    }
+    return waitpid(child, &status, 0) == child ? WEXITSTATUS(status) : -1;
+}
+
+EXPORT void host_crash(void)
+{
+    int *volatile nowhere = (int *)sizeof(int);
+    *nowhere = 1;
+}
+
+EXPORT void host_abort(void)
+{
+    abort();
+}
+
+EXPORT void host_exit(void)
+{
+    exit(6);
+}
+
+EXPORT long host_anonymous_kilobytes(void)
+{
+    char text[4096] = "";
+    int file = open("/proc/self/status", O_RDONLY);
+    const char *line = read(file, text, sizeof text - 1) > 0 ? strstr(text, "RssAnon:") : NULL;
+    close(file);
+    return line ? strtol(line + strlen("RssAnon:"), NULL, 10) : -1;
+}
