@@ -11,7 +11,12 @@
 #include <string.h>
 #include <time.h>
 
-enum { TAG_SHIFT = 48, LARGEST_ENTRY = 1 << 24, READER_POLL_NANOSECONDS = 50000 };
+enum {
+    TAG_SHIFT = 48,
+    LONGEST_NAME = 1024,
+    LARGEST_ENTRY = 1 << 24,
+    READER_POLL_NANOSECONDS = 50000
+};
 
 /* A row of an .eh_frame_hdr's table. */
 struct row {
@@ -62,6 +67,17 @@ static void *copy_fde(uint64_t fde, uint64_t load_offset, struct jitunwind_metho
     return info;
 }
 
+/* Stock libunwind reads the name only when it is asked for, so the pointer may be unset. */
+static const char *copy_name(const unw_dyn_info_t *entry, char name[LONGEST_NAME])
+{
+    struct reader memory;
+    reader_over_process(&memory, 0, 0);
+    bool has_name = entry->format == UNW_INFO_FORMAT_DYNAMIC;
+    name[has_name ? reader_get_some(&memory, entry->u.pi.name_ptr, name, LONGEST_NAME - 1) : 0] =
+        '\0';
+    return name;
+}
+
 static void add_range(const unw_dyn_info_t *entry, uint64_t start, uint64_t end, uint64_t fde)
 {
     start = start > entry->start_ip ? start : entry->start_ip;
@@ -71,8 +87,8 @@ static void add_range(const unw_dyn_info_t *entry, uint64_t start, uint64_t end,
     struct jitunwind_method method = {.code = memory_at(start),
                                       .code_size = end - start,
                                       .cookie = tag() << TAG_SHIFT | (uintptr_t)entry};
-    if (entry->format == UNW_INFO_FORMAT_DYNAMIC)
-        method.name = memory_at(entry->u.pi.name_ptr);
+    char name[LONGEST_NAME];
+    method.name = copy_name(entry, name);
     void *info = fde ? copy_fde(fde, entry->load_offset, &method) : NULL;
     ranges_replace(&ranges, method);
     free(info);

@@ -28,6 +28,11 @@ static inline uint64_t stack_top(uint64_t word)
     return word & STACK_OF_FIRST_THREAD ? process.stack_top : host_thread_pointer();
 }
 
+static inline struct stack_bounds stack_bounds_in(uint64_t word)
+{
+    return (struct stack_bounds){word & -(uint64_t)MEMORY_PAGE, stack_top(word)};
+}
+
 /* The bounds, extended down to sp if that is on this thread's stack. */
 static inline struct stack_bounds stack_bounds(uint64_t sp)
 {
@@ -35,7 +40,7 @@ static inline struct stack_bounds stack_bounds(uint64_t sp)
     uint64_t wanted = sp - HOST_RED_ZONE;
     if (__builtin_expect(word - 1 >= wanted, 0)) /* a zero word wraps */
         word = stack_learn(wanted);
-    return (struct stack_bounds){word & -(uint64_t)MEMORY_PAGE, stack_top(word)};
+    return stack_bounds_in(word);
 }
 
 static inline bool stack_holds_word(struct stack_bounds bounds, uint64_t address)

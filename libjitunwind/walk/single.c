@@ -6,36 +6,67 @@
 
 #include <string.h>
 
-/* Returns 0 if there is none, or its library has gone. */
-static ALWAYS_INLINE uint64_t verified_rule(struct quick_step *frame, uint64_t pc)
+/* Returns 0 if there is none, or its library has not been verified. */
+static ALWAYS_INLINE uint64_t rule_at_return(const struct quick_step *frame, uint64_t pc)
 {
     uint64_t rule = slots_get(&cache_compact[false], pc);
-    if (UNLIKELY(rule & COMPACT_UNLOADABLE) && !range_holds(frame->verified, pc - 1)) {
-        frame->verified = libraries_verify(pc - 1);
-        rule = frame->verified.size ? slots_get(&cache_compact[false], pc) : 0;
-    }
+    if (UNLIKELY(rule & COMPACT_UNLOADABLE) && !range_holds(frame->verified, pc - 1))
+        return 0;
     return rule & PAYLOAD_PRESENT ? rule & PAYLOAD_MASK & ~(uint64_t)COMPACT_UNLOADABLE : 0;
+}
+
+static uint64_t verify_and_find_rule(struct quick_step *frame, uint64_t pc)
+{
+    if (slots_get(&cache_compact[false], pc) & COMPACT_UNLOADABLE &&
+        !range_holds(frame->verified, pc - 1))
+        frame->verified = libraries_verify(pc - 1);
+    return rule_at_return(frame, pc);
+}
+
+/* Only a plain return address has a compact rule. */
+static ALWAYS_INLINE int arrive(struct quick_step *frame, uint64_t pc, uint64_t sp, uint64_t fp,
+                                uint64_t rule)
+{
+    if (!rule)
+        return NEEDS_SINGLE_STEP;
+    frame->pc = pc;
+    frame->sp = sp;
+    frame->fp = fp;
+    frame->rule = rule;
+    return STEPPED_QUICKLY;
+}
+
+static __attribute__((noinline)) int arrive_in_library(struct quick_step *frame, uint64_t pc,
+                                                       uint64_t sp, uint64_t fp)
+{
+    return arrive(frame, pc, sp, fp, verify_and_find_rule(frame, pc));
+}
+
+/* Its calls are all tail calls, so it needs no frame. */
+static ALWAYS_INLINE int follow_rule(struct quick_step *frame, struct stack_bounds bounds)
+{
+    struct trace trace = {frame->pc, frame->sp, frame->fp, NULL, NULL};
+    if (UNLIKELY(!stack_holds_word(bounds, trace.sp)))
+        return NEEDS_SINGLE_STEP;
+    if (!pop_record(&trace, frame->rule, last_record_in(bounds)) &&
+        !pop_stack(&trace, frame->rule, last_record_in(bounds)))
+        return frame->rule == COMPACT_END ? HAS_NO_CALLER : NEEDS_SINGLE_STEP;
+    uint64_t rule = rule_at_return(frame, trace.pc);
+    return UNLIKELY(!rule) ? arrive_in_library(frame, trace.pc, trace.sp, trace.fp)
+                           : arrive(frame, trace.pc, trace.sp, trace.fp, rule);
+}
+
+static __attribute__((noinline)) int first_quick_step(struct quick_step *frame)
+{
+    frame->rule = verify_and_find_rule(frame, frame->pc);
+    return follow_rule(frame, stack_bounds(frame->sp));
 }
 
 int walk_quick_step(struct quick_step *frame)
 {
-    struct trace trace = {frame->pc, frame->sp, frame->fp, NULL, NULL};
-    struct stack_bounds bounds = stack_bounds(trace.sp);
-    uint64_t rule = frame->rule ? frame->rule : verified_rule(frame, trace.pc);
-    if (UNLIKELY(!stack_holds_word(bounds, trace.sp)))
-        return NEEDS_SINGLE_STEP;
-    if (!pop_record(&trace, rule, last_record_in(bounds)) &&
-        !pop_stack(&trace, rule, last_record_in(bounds)))
-        return rule == COMPACT_END ? HAS_NO_CALLER : NEEDS_SINGLE_STEP;
-    /* Only a plain return address has a compact rule. */
-    rule = verified_rule(frame, trace.pc);
-    if (UNLIKELY(!rule))
-        return NEEDS_SINGLE_STEP;
-    frame->pc = trace.pc;
-    frame->sp = trace.sp;
-    frame->fp = trace.fp;
-    frame->rule = rule;
-    return STEPPED_QUICKLY;
+    uint64_t word = libc_thread_word();
+    return UNLIKELY(!frame->rule || !word) ? first_quick_step(frame)
+                                           : follow_rule(frame, stack_bounds_in(word));
 }
 
 /* libunwind reads saved registers without a check. Most of them share a page. */

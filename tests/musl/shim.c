@@ -27,7 +27,7 @@ EXPORT unsigned long __getauxval(unsigned long type)
 
 EXPORT cpu_set_t *__sched_cpualloc(size_t count)
 {
-    return calloc(1, CPU_ALLOC_SIZE(count));
+    return calloc(count / CPU_SETSIZE + 1, sizeof(cpu_set_t));
 }
 
 EXPORT void __sched_cpufree(cpu_set_t *set)

@@ -197,8 +197,10 @@ Test(dropin, each_format_of_dynamic_entry_is_used_until_it_is_cancelled)
 Test(dropin, the_newest_of_overlapping_entries_wins)
 {
     unw_dyn_info_t older = entry_in(UNW_INFO_FORMAT_IP_OFFSET);
-    unw_dyn_info_t newer = {
-        .start_ip = older.start_ip, .end_ip = older.end_ip, .format = UNW_INFO_FORMAT_DYNAMIC};
+    unw_dyn_info_t newer = {.start_ip = older.start_ip,
+                            .end_ip = older.end_ip,
+                            .format = UNW_INFO_FORMAT_DYNAMIC,
+                            .u.pi.name_ptr = MARK};
     _U_dyn_register(&older);
     _U_dyn_register(&newer);
     run_and_expect(JITUNWIND_SOURCE_ANALYSIS);
