@@ -4,6 +4,7 @@
 #include "export/output.h"
 #include "profile/registered.h"
 #include "profile/stacks.h"
+#include "sampling/alternate_stack.h"
 #include "sampling/signals.h"
 #include "sampling/termination.h"
 #include "sampling/timers.h"
@@ -154,6 +155,7 @@ void session_start(const struct settings *settings)
         log_line(LOG_ERROR, "not profiling: SIGPROF and the real-time signals have other owners");
         return;
     }
+    alternate_stack_start();
     timers_start(signal_number, profile.period_nanoseconds);
     registered_keep_names(true);
     int error = start_worker();

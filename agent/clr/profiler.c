@@ -4,6 +4,7 @@
 #include "clr/hijack.h"
 #include "clr/images.h"
 #include "clr/methods.h"
+#include "sampling/alternate_stack.h"
 #include "sampling/timers.h"
 #include "session.h"
 #include "util/log.h"
@@ -98,8 +99,10 @@ static hresult module_unloading(struct com_object *self, clr_id module)
 static hresult thread_assigned(struct com_object *self, clr_id thread, uint32_t os_thread)
 {
     (void)self;
-    if ((pid_t)os_thread == current_thread_id())
+    if ((pid_t)os_thread == current_thread_id()) {
         hijack_thread_started(thread);
+        alternate_stack_enlarge();
+    }
     timers_add((pid_t)os_thread);
     return S_OK;
 }

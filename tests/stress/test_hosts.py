@@ -31,6 +31,25 @@ def test_a_storm(tmp_path, figure, target, storm):
 
 
 @everywhere
+def test_samples_fit_on_the_alternate_stack_with_room_for_a_larger_cpu(tmp_path, figure, target):
+    def rooms(enabled):
+        status, lines, _ = hostile(tmp_path, target, "room", seconds(target, 1) * enabled,
+                                   CORECLR_ENABLE_PROFILING=enabled)
+        assert (status, len(lines)) == (3, 5), lines
+        return [int(line) for line in lines[:4]]
+
+    without, sampled = rooms(0), rooms(1)
+    figure(f"bytes never used: {without} without us, {sampled} with")
+    assert min(sampled) > max(without) + 4096
+
+
+@everywhere
+def test_threads_that_end_leave_no_mappings(tmp_path, target):
+    status, (first, second, _), _ = hostile(tmp_path, target, "mappings", 0)
+    assert status == 3 and int(second) - int(first) < 50  # 500 threads came and went
+
+
+@everywhere
 def test_two_thousand_threads(tmp_path, target):
     status, lines, stacks = hostile(tmp_path, target, "crowd", 0)
     assert (status, lines) == (3, ["done"])

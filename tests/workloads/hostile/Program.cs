@@ -14,6 +14,8 @@ public static class Program
     [DllImport("host")] static extern void host_abort();
     [DllImport("host")] static extern void host_exit();
     [DllImport("host")] static extern long host_anonymous_kilobytes();
+    [DllImport("host")] static extern long host_alternate_stack_room();
+    [DllImport("host")] static extern unsafe void host_call_on_new_thread(delegate* unmanaged<void> callback);
 
     static double seconds;
 
@@ -63,6 +65,39 @@ public static class Program
         threads.ForEach(thread => thread.Join());
     }
 
+    static void PrintRoom()
+    {
+        Repeat(Storms.All["faults"]);
+        Console.WriteLine(host_alternate_stack_room());
+    }
+
+    [UnmanagedCallersOnly] static void PrintRoomFromNative() => PrintRoom();
+    [UnmanagedCallersOnly] static void Nothing() { }
+
+    // On the first thread, a managed one, one from the pool and a native one.
+    static unsafe void Rooms()
+    {
+        PrintRoom();
+        Start(new Action[] { PrintRoom })[0].Join();
+        Task.Run(PrintRoom).Wait(int.MaxValue);
+        host_call_on_new_thread(&PrintRoomFromNative);
+    }
+
+    static unsafe void Mappings()
+    {
+        for (int round = 0; round < 2; round++)
+        {
+            for (int i = 0; i < 100; i++)
+            {
+                Storms.All["threads"]();
+                host_call_on_new_thread(&Nothing);
+            }
+            GC.Collect();
+            GC.WaitForPendingFinalizers();
+            Console.WriteLine(File.ReadAllLines("/proc/self/maps").Length);
+        }
+    }
+
     static void LoseSignal()
     {
         Busy();
@@ -95,6 +130,8 @@ public static class Program
         switch (arguments[0])
         {
             case "spin": Busy(); break;
+            case "room": Rooms(); break;
+            case "mappings": Mappings(); break;
             case "crowd": Crowd(); break;
             case "takeover": LoseSignal(); break;
             case "owned": host_send_signal(); Busy(); Console.WriteLine($"{host_signals_received()} signals"); break;

@@ -1,5 +1,6 @@
 /* The hostile program's native half. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -73,6 +74,33 @@ EXPORT void host_abort(void)
 EXPORT void host_exit(void)
 {
     exit(6);
+}
+
+/* The bytes of this thread's alternate stack that were never used. Its first page is a guard. */
+EXPORT long host_alternate_stack_room(void)
+{
+    stack_t stack;
+    if (sigaltstack(NULL, &stack) != 0 || !stack.ss_sp)
+        return -1;
+    const char *low = (char *)stack.ss_sp + sysconf(_SC_PAGESIZE);
+    const char *at = low;
+    while (at < (char *)stack.ss_sp + stack.ss_size && !*at)
+        at++;
+    return at - low;
+}
+
+static void *call(void *callback)
+{
+    ((void (*)(void))callback)();
+    return NULL;
+}
+
+EXPORT void host_call_on_new_thread(void (*callback)(void))
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, call, (void *)callback) != 0 ||
+        pthread_join(thread, NULL) != 0)
+        abort();
 }
 
 EXPORT long host_anonymous_kilobytes(void)
