@@ -7,12 +7,16 @@
 #include <string.h>
 
 /* Returns 0 if there is none, or its library has not been verified. */
-static ALWAYS_INLINE uint64_t rule_at_return(const struct quick_step *frame, uint64_t pc)
+static ALWAYS_INLINE uint64_t usable(const struct quick_step *frame, uint64_t pc, uint64_t rule)
 {
-    uint64_t rule = slots_get(&cache_compact[false], pc);
     if (UNLIKELY(rule & COMPACT_UNLOADABLE) && !range_holds(frame->verified, pc - 1))
         return 0;
     return rule & PAYLOAD_PRESENT ? rule & PAYLOAD_MASK & ~(uint64_t)COMPACT_UNLOADABLE : 0;
+}
+
+static ALWAYS_INLINE uint64_t rule_at_return(const struct quick_step *frame, uint64_t pc)
+{
+    return usable(frame, pc, slots_get(&cache_compact[false], pc));
 }
 
 static uint64_t verify_and_find_rule(struct quick_step *frame, uint64_t pc)
@@ -56,9 +60,22 @@ static ALWAYS_INLINE int follow_rule(struct quick_step *frame, struct stack_boun
                            : arrive(frame, trace.pc, trace.sp, trace.fp, rule);
 }
 
+/* As cursor_locate_loosely. On ARM64, unw_getcontext's pc follows no call. */
+static uint64_t rule_at_no_return(struct quick_step *frame)
+{
+    struct site site;
+    if (!cache_find((struct position){frame->pc, false}, &site) || site.flags & SITE_FOLLOWS_CALL)
+        return 0;
+    if (site.identity.address)
+        frame->verified = libraries_verify(frame->pc - 1);
+    return usable(frame, frame->pc, slots_get(&cache_compact[true], frame->pc));
+}
+
 static __attribute__((noinline)) int first_quick_step(struct quick_step *frame)
 {
     frame->rule = verify_and_find_rule(frame, frame->pc);
+    if (!frame->rule)
+        frame->rule = rule_at_no_return(frame);
     return follow_rule(frame, stack_bounds(frame->sp));
 }
 
