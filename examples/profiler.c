@@ -1,8 +1,7 @@
 /* A tiny sampling profiler that knows only libunwind. It prints its own stacks, folded.
  *
- *     cc profiler.c $(PKG_CONFIG_PATH=PREFIX/lib/jitunwind/pkgconfig pkg-config --cflags --libs
- * libunwind)
- */
+ *     export PKG_CONFIG_PATH=PREFIX/lib/jitunwind/pkgconfig
+ *     cc profiler.c $(pkg-config --cflags --libs libunwind) */
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 #include <signal.h>

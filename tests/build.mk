@@ -80,8 +80,10 @@ build/arm64-node/.ready:
 	tools/sysroot $(@D) nodejs
 
 .PHONY: other-profilers
-other-profilers: dropin $(TEST_BIN)/sampler.node $(DEPS)/libunwind-tests/.ready \
-    $(if $(filter aarch64,$(ARCH)),$(DEPS)/libprofiler.so.0) $(if $(CROSS),build/arm64-node/.ready)
+other-profilers: dropin $(TEST_BIN)/sampler.node $(if $(CROSS),build/arm64-node/.ready)
+ifneq ($(if $(CROSS),$(THOROUGH),native),)
+other-profilers: $(DEPS)/libunwind-tests/.ready $(if $(filter aarch64,$(ARCH)),$(DEPS)/libprofiler.so.0)
+endif
 
 $(TEST_BIN)/libhost.so: $(OBJ)/tests/workloads/hostile/host.o
 	@mkdir -p $(@D)

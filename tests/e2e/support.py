@@ -22,7 +22,7 @@ TIMEOUT = 900
 
 
 def only_if_thorough(arch, version=None):
-    """Leaves out a long emulated run, unless it is on .NET 10. Each has a like one that is always made."""
+    """Leaves out a long emulated run, unless it names .NET 10."""
     if not arch.startswith(HOST) and version != 10 and not os.environ.get("THOROUGH"):
         pytest.skip("takes minutes under emulation; `make test THOROUGH=1` runs it")
 

@@ -73,7 +73,10 @@ def test_stacks_cross_hardware_exceptions(tmp_path, figure, arch, version):
     stacks, _ = profile(tmp_path, ["faults", 4000], arch, version)
     faults = "Scenarios!Program.Faults"
     above = count(stacks, lambda stack: has([stack[:-1]], faults, "Scenarios!Program.Dereference"))
-    incomplete = count(stacks, is_incomplete)
+    # .NET 8 throws in C++ too, and a walk stops while libgcc overwrites the stack.
+    resuming = count(stacks, lambda stack: is_incomplete(stack) and stack[1].startswith("_Unwind_"))
+    incomplete = count(stacks, is_incomplete) - resuming
+    assert resuming <= 0.02 * sum(stacks.values())
     figure(f"{above} samples above the fault, {incomplete} incomplete")
     assert above > 100
     assert incomplete <= 0.01 * above, describe(stacks, is_incomplete)

@@ -65,7 +65,7 @@ def check(stacks, verdicts, faults, samples, bar, figure):
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_stacks_are_right(tmp_path, figure, arch, version, tiering):
     if not tiering:
-        only_if_thorough(arch, version)
+        only_if_thorough(arch)
     stacks, perf_map, verdicts, faults = profile(tmp_path, arch, version, SAMPLES,
                                                  {"DOTNET_TieredCompilation": tiering})
     check(stacks, verdicts, faults, SAMPLES, 0.999, figure)
@@ -89,6 +89,8 @@ def test_on_musl(tmp_path, figure, target):
 @pytest.mark.parametrize("version", [6, 9])
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_other_runtimes(tmp_path, figure, arch, version):
+    if version == 9:
+        only_if_thorough(arch)
     stacks, _, verdicts, faults = profile(tmp_path, arch, version, 1500, {})
     check(stacks, verdicts, faults, 1500, 0.999, figure)
 
@@ -96,6 +98,6 @@ def test_other_runtimes(tmp_path, figure, arch, version):
 @pytest.mark.parametrize("version", [8, 10])
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_analysis_alone(tmp_path, figure, arch, version):
-    only_if_thorough(arch, version)
+    only_if_thorough(arch)
     stacks, _, verdicts, faults = profile(tmp_path, arch, version, SAMPLES, {"JITUNWIND_RULES": "analysis"})
     check(stacks, verdicts, faults, SAMPLES, 0.99, figure)

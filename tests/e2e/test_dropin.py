@@ -7,13 +7,14 @@ from collections import defaultdict
 import pytest
 
 import judge
-from support import ARCHITECTURES, BUILD, HOST, ROOT, command, exports, run
+from support import ARCHITECTURES, BUILD, HOST, ROOT, command, exports, only_if_thorough, run
 
 everywhere = pytest.mark.parametrize("arch", ARCHITECTURES)
 SAMPLES = 5000
 
 
 def upstream(arch):
+    only_if_thorough(arch)
     return BUILD / f"obj/{arch}-gnu/deps/libunwind-tests"
 
 
@@ -67,14 +68,14 @@ def read_cpu_profile(path):
         at += 2 + words[at + 1]
 
 
-def share_right(folder, arch, libunwind, samples):
+def share_right(folder, arch, libunwind, samples, hertz=250):
     """Of the samples in the call tree. The probe notes the marker, and the truth below the tree, at each."""
     folder.mkdir()
     profiler = BUILD / f"obj/{arch}-gnu/deps/libprofiler.so.0" if arch == "aarch64" else "libprofiler.so.0"
     result = run(command("calltree", arch, 10, [samples, folder / "records"], {
         "JITUNWIND_PROFILES": "none", "LD_PRELOAD": profiler, "TCMALLOC_STACKTRACE_METHOD": "libunwind",
         "LD_LIBRARY_PATH": f"{libunwind}:{BUILD / f'{arch}-gnu/tests'}", "CPUPROFILE": folder / "cpu",
-        "CPUPROFILE_FREQUENCY": 250, "DOTNET_PerfMapEnabled": 3, "DOTNET_PerfMapJitDumpPath": folder}, True))
+        "CPUPROFILE_FREQUENCY": hertz, "DOTNET_PerfMapEnabled": 3, "DOTNET_PerfMapJitDumpPath": folder}, True))
     assert result.returncode == 0, result.stderr
     perf_map = judge.PerfMap(next(folder.glob("perf-*.map")))
     first, *lines = (folder / "records").read_text().splitlines()
@@ -94,6 +95,7 @@ def share_right(folder, arch, libunwind, samples):
 
 @everywhere
 def test_gperftools_gets_right_stacks_in_dotnet(tmp_path, figure, arch):
+    only_if_thorough(arch)
     ours = share_right(tmp_path / "ours", arch, dropin(arch), SAMPLES)
     figure(f"{ours:.2%} right")
     assert 0.999 <= ours <= 1
@@ -101,9 +103,8 @@ def test_gperftools_gets_right_stacks_in_dotnet(tmp_path, figure, arch):
 
 @everywhere
 def test_gperftools_does_not_with_the_stock_library(tmp_path, figure, arch):
-    if arch != HOST:
-        pytest.skip("a stock walk outlasts the sampling period under emulation")
-    stock = share_right(tmp_path / "stock", arch, upstream(arch) / "src/.libs", 1000)
+    # A stock walk takes tens of milliseconds under emulation.
+    stock = share_right(tmp_path / "stock", arch, upstream(arch) / "src/.libs", *([1000] if arch == HOST else [200, 5]))
     figure(f"{stock:.2%} right")
     assert stock < 0.95
 

@@ -1,13 +1,14 @@
 /* Linked into a test build of the agent, between it and what it calls.
- *   FAULT_ALLOCATION=N   the first allocation fails on the Nth distinct path of calls that makes
- * one FAULT_LASTS=1        and so does every later allocation FAULT_STALL=N        the worker
- * sleeps for N seconds before it first takes samples FAULT_LAYOUT=N       the runtime's private
- * structures read as if their fields had moved N bytes */
+ *   FAULT_ALLOCATION=N  the first allocation on the Nth distinct path of calls fails
+ *   FAULT_LASTS=1       and so does every later one
+ *   FAULT_STALL=N       the worker takes no samples until the process has used N CPU seconds
+ *   FAULT_LAYOUT=N      the fields of the runtime's code headers seem to have moved N bytes */
 #include <jitunwind.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { PATH_DEPTH = 7, MOST_PATHS = 4096 };
@@ -69,9 +70,8 @@ void *__wrap_realloc(void *block, size_t size)
 
 void __wrap_samples_drain(void *take, void *argument)
 {
-    static bool has_stalled;
-    sleep(has_stalled ? 0 : (unsigned)setting("FAULT_STALL"));
-    has_stalled = true;
+    while (clock() / CLOCKS_PER_SEC < setting("FAULT_STALL"))
+        usleep(10000);
     __real_samples_drain(take, argument);
 }
 

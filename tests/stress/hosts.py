@@ -14,7 +14,9 @@ everywhere = pytest.mark.parametrize("target", TARGETS if IS_FULL else [NATIVE])
 
 
 def hostile_command(target, arguments, output, name="hostile", **settings):
-    settings = {"JITUNWIND_HZ": 10000, "JITUNWIND_OUTPUT": output, **settings}
+    # With or without the agent, QEMU runs old code at an address that is rewritten through a second mapping.
+    settings = {"JITUNWIND_HZ": 10000, "JITUNWIND_OUTPUT": output,
+                "DOTNET_EnableWriteXorExecute": int(target.startswith(HOST)), **settings}
     tool, _, *rest = command(name, target.removesuffix("-gnu"), 10, arguments, settings)
     return ["env", "QEMU_CPU=max,pauth-impdef=on", tool, target, "--system", *rest]
 

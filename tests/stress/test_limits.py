@@ -31,7 +31,7 @@ def test_names_and_the_size_of_the_profile(tmp_path):
 
 def test_the_queue(tmp_path):
     """The worker is held up for longer than the queue lasts."""
-    status, lines, stacks = hostile(tmp_path, NATIVE, "recursion", 5, FAULT_STALL=4,
+    status, lines, stacks = hostile(tmp_path, NATIVE, "spin", 6.5, FAULT_STALL=6,
                                     CORECLR_PROFILER_PATH=program("faulty-agent.so"))
     assert (status, agents_lines(lines)) == (3, [])
     assert counted(stacks, "samples found the queue full") == stacks["[incomplete: queue full]",] > 0

@@ -1,5 +1,4 @@
 // Usage: hostile SCENARIO SECONDS. A scenario is one of those below, or storms joined by "+".
-using System.Diagnostics;
 using System.Runtime.InteropServices;
 
 namespace Hostile;
@@ -13,6 +12,7 @@ public static class Program
     [DllImport("host")] static extern void host_crash();
     [DllImport("host")] static extern void host_abort();
     [DllImport("host")] static extern void host_exit();
+    [DllImport("host")] static extern double host_cpu_seconds();
     [DllImport("host")] static extern long host_anonymous_kilobytes();
     [DllImport("host")] static extern long host_alternate_stack_room();
     [DllImport("host")] static extern unsafe void host_call_on_new_thread(delegate* unmanaged<void> callback);
@@ -21,12 +21,15 @@ public static class Program
 
     public static int Spin(int turns) => Storms.Spin(turns);
 
-    static void Repeat(Action turn)
+    // By CPU time, so that a busy machine gives as many samples as an idle one.
+    static void Repeat(Action turn) => Repeat(turn, host_cpu_seconds);
+
+    static void Repeat(Action turn, Func<double> clock)
     {
-        var watch = Stopwatch.StartNew();
+        double start = clock();
         do
             turn();
-        while (watch.Elapsed.TotalSeconds < seconds);
+        while (clock() - start < seconds);
     }
 
     static void Busy() => Repeat(() => Spin(100000));
@@ -46,7 +49,7 @@ public static class Program
         {
             Storms.All[names[i % names.Length]]();
             Interlocked.Increment(ref turns);
-        }))));
+        }, () => Environment.TickCount64 / 1000.0))));
         while (!threads[0].Join(TimeSpan.FromSeconds(seconds / 20)))
             Console.WriteLine($"memory {host_anonymous_kilobytes()} after {turns} turns");
         threads.ForEach(thread => thread.Join());

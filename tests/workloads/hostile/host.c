@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define EXPORT __attribute__((visibility("default")))
@@ -101,6 +102,11 @@ EXPORT void host_call_on_new_thread(void (*callback)(void))
     if (pthread_create(&thread, NULL, call, (void *)callback) != 0 ||
         pthread_join(thread, NULL) != 0)
         abort();
+}
+
+EXPORT double host_cpu_seconds(void)
+{
+    return (double)clock() / CLOCKS_PER_SEC;
 }
 
 EXPORT long host_anonymous_kilobytes(void)
