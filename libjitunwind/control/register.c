@@ -14,9 +14,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-
-enum { READER_POLL_NANOSECONDS = 50000 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 /* Removed records that readers may still hold, oldest first. */
@@ -150,8 +147,8 @@ int register_remove(const void *code)
     free_retired();
     register_unlock();
 
-    while (borrowed && !readers_have_left(epoch))
-        nanosleep(&(struct timespec){.tv_nsec = READER_POLL_NANOSECONDS}, NULL);
+    if (borrowed)
+        readers_wait(epoch);
     return 0;
 }
 

@@ -9,14 +9,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
-enum {
-    TAG_SHIFT = 48,
-    LONGEST_NAME = 1024,
-    LARGEST_ENTRY = 1 << 24,
-    READER_POLL_NANOSECONDS = 50000
-};
+enum { TAG_SHIFT = 48, LONGEST_NAME = 1024, LARGEST_ENTRY = 1 << 24 };
 
 /* A row of an .eh_frame_hdr's table. */
 struct row {
@@ -145,8 +139,7 @@ JITUNWIND_API void _U_dyn_provider_cancel(const unw_dyn_info_t *entry, const unw
     ranges_remove(&ranges, entry->start_ip, entry->end_ip);
     if (has_overlaps)
         uncover(rest, entry->start_ip, entry->end_ip);
-    for (uint64_t epoch = readers_close_epoch(); !readers_have_left(epoch);)
-        nanosleep(&(struct timespec){.tv_nsec = READER_POLL_NANOSECONDS}, NULL);
+    readers_wait(readers_close_epoch());
 }
 
 JITUNWIND_API int _U_dyn_provider_get_proc_info(unw_word_t ip, unw_proc_info_t *info,

@@ -1,11 +1,12 @@
 #include "registry/readers.h"
 
 #include <stdatomic.h>
+#include <time.h>
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/tsan_interface.h>
 #endif
 
-enum { FREE = 0 };
+enum { FREE = 0, POLL_NANOSECONDS = 50000 };
 
 static _Atomic uint64_t current_epoch = 1;
 static _Atomic uint64_t slots[READER_SLOTS];
@@ -53,6 +54,12 @@ bool readers_have_left(uint64_t epoch)
             return false;
     }
     return true;
+}
+
+void readers_wait(uint64_t epoch)
+{
+    while (!readers_have_left(epoch))
+        nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
 }
 
 void readers_reset(void)

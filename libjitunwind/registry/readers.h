@@ -16,5 +16,7 @@ void readers_leave(int slot);
 /* For writers. */
 uint64_t readers_close_epoch(void);
 bool readers_have_left(uint64_t epoch);
+/* Sleeps until they have. */
+void readers_wait(uint64_t epoch);
 /* In the child of a fork, where the readers' threads are gone. */
 void readers_reset(void);
