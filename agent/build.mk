@@ -1,30 +1,47 @@
 AGENT_SOURCES := $(wildcard agent/*.c agent/*/*.c)
 AGENT_OBJECTS := $(call objects,$(AGENT_SOURCES))
-AGENT_INCLUDES := $(PUBLIC_INCLUDES) -Iagent $(addprefix -isystem ,$(GENERATED) $(SRC)/protobuf-c \
-    $(SRC)/zlib $(SRC)/libiberty/include $(SRC)/elfutils/libelf)
-AGENT_HEADERS := $(GENERATED)/pprof.pb-c.c $(patsubst %,$(SRC)/%/.ready,protobuf-c zlib libiberty elfutils)
-AGENT_PARTS := $(AGENT_OBJECTS) $(DEPS)/pprof.pb-c.o $(protobuf-c_OBJECTS) $(zlib_OBJECTS) \
-    $(libiberty_OBJECTS) $(elfutils_OBJECTS) $(OBJ)/jitunwind.o
+AGENT_INCLUDES := $(PUBLIC_INCLUDES) -Iagent $(addprefix -isystem ,$(GENERATED) $(addprefix $(SRC)/,protobuf-c \
+    zlib libiberty/include elfutils/libelf cjson curl/include mbedtls/include))
+AGENT_HEADERS := $(patsubst %,$(GENERATED)/%.pb-c.c,pprof push) \
+    $(patsubst %,$(SRC)/%/.ready,protobuf-c zlib libiberty elfutils cjson curl mbedtls)
+AGENT_PARTS := $(AGENT_OBJECTS) $(patsubst %,$(DEPS)/%.pb-c.o,pprof push) $(OBJ)/jitunwind.o \
+    $(foreach name,protobuf-c zlib libiberty elfutils cjson curl mbedtls,$($(name)_OBJECTS))
 
 $(AGENT_OBJECTS): INCLUDES := $(AGENT_INCLUDES)
 $(AGENT_OBJECTS): | $(AGENT_HEADERS)
 
-$(GENERATED)/pprof.pb-c.c: agent/export/pprof.proto
+$(GENERATED)/%.pb-c.c: agent/export/%.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
-$(DEPS)/pprof.pb-c.o: $(GENERATED)/pprof.pb-c.c $(SRC)/protobuf-c/.ready | $(TOOLCHAIN)
+$(DEPS)/%.pb-c.o: $(GENERATED)/%.pb-c.c $(SRC)/protobuf-c/.ready | $(TOOLCHAIN)
 	@mkdir -p $(@D)
 	$(DEPS_CC) -DNDEBUG -I$(SRC)/protobuf-c -c -o $@ $<
 
-.PHONY: agent
-agent: $(OUT)/lib/libjitunwind-agent.so
+# The same agent under pyroscope-dotnet's file names.
+STAND_IN := $(OUT)/lib/jitunwind/pyroscope
+AGENTS := $(OUT)/lib/libjitunwind-agent.so $(STAND_IN)/Pyroscope.Profiler.Native.so
+WRAPPERS := $(patsubst %,$(STAND_IN)/Pyroscope.Linux.ApiWrapper.%.so,x64 $(if $(filter aarch64,$(ARCH)),arm64))
 
-# Its signal handlers and its thread stay after the runtime lets go of it.
-$(OUT)/lib/libjitunwind-agent.so: $(AGENT_PARTS) agent/agent.map
+.PHONY: agent
+agent: $(AGENTS) $(WRAPPERS) $(STAND_IN)/Datadog.Profiler.Native.so
+
+# Its signal handlers and its threads stay after the runtime lets go of it.
+$(AGENTS): $(AGENT_PARTS) agent/agent.map
 	@mkdir -p $(@D)
-	$(LINK_SHARED) -Wl,-z,nodelete,--version-script,agent/agent.map -o $@ $(AGENT_PARTS) \
+	$(LINK_SHARED) -Wl,-z,nodelete,--version-script,agent/agent.map,-soname,$(@F) -o $@ $(AGENT_PARTS) \
 	    -pthread -ldl -lrt
+
+# With no code and no need of a C library, they are harmless in any process of this architecture.
+LINK_EMPTY = $(LINK_SHARED) -nostdlib -Wl,-soname,$(@F) -x c /dev/null -x none
+$(WRAPPERS): | $(TOOLCHAIN)
+	@mkdir -p $(@D)
+	$(LINK_EMPTY) -o $@
+
+# It needs itself and the agent; entry/pyroscope.c says why.
+$(STAND_IN)/Datadog.Profiler.Native.so: $(STAND_IN)/Pyroscope.Profiler.Native.so
+	$(LINK_EMPTY) -o $(OBJ)/$(@F)
+	$(LINK_EMPTY) -Wl,--no-as-needed,-rpath,'$$ORIGIN' -o $@ $< $(OBJ)/$(@F)
 
 $(OBJ)/agent-without-libelf.o: $(filter-out $(elfutils_OBJECTS),$(AGENT_PARTS))
 	$(CROSS)ld -r -o $@ $^

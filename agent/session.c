@@ -1,171 +1,152 @@
 #include "session.h"
 
 #include "clr/com.h"
-#include "export/output.h"
+#include "clr/subscription.h"
+#include "export/export.h"
+#include "profile/collect.h"
 #include "profile/registered.h"
-#include "profile/stacks.h"
+#include "profile/wall.h"
 #include "sampling/alternate_stack.h"
-#include "sampling/signals.h"
+#include "sampling/cpu.h"
 #include "sampling/termination.h"
-#include "sampling/timers.h"
-#include "util/log.h"
+#include "util/clock.h"
+#include "util/random.h"
+#include "util/thread.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-enum {
-    MILLISECOND = 1000000,
-    BUSY_INTERVAL = 50 * MILLISECOND,
-    IDLE_INTERVAL = 500 * MILLISECOND,
-    CPU_BETWEEN_SCANS = 5 * MILLISECOND,
-    SILENT_PERIODS = 20,
-    SHORTEST_SILENCE = 200 * MILLISECOND,
-    STALL_SECONDS = 5,
-    WORKER_STACK = 1 << 20, /* musl's default is too small for the demangler */
+#define BUSY_INTERVAL (50 * MILLISECOND)
+#define IDLE_INTERVAL (500 * MILLISECOND)
+#define TIMED_KINDS (KIND_BIT(PROFILE_CPU) | KIND_BIT(PROFILE_WALL))
+
+enum { STALL_SECONDS = 5 };
+
+/* By the monotonic clock. */
+struct schedule {
+    int64_t last_tick;
+    int64_t tick;
+    int64_t period;
+    int64_t end;
 };
 
-static struct profile profile;
-static struct output output;
-static int signal_number;
-static clockid_t worker_clock;
+static const struct settings *settings;
+static struct window window;
 static sem_t wake;
 static sem_t finished;
 static atomic_bool should_finish;
-static _Atomic pid_t owner; /* 0 unless the worker is running */
+static _Atomic pid_t owner; /* 0 unless the worker has started */
 
-static int64_t now(clockid_t clock)
+/* On a multiple of the period by the calendar, as the server's other clients are. */
+static int64_t next_period(int64_t time)
 {
-    struct timespec time = {0};
-    clock_gettime(clock, &time);
-    return time.tv_sec * NANOSECONDS_PER_SECOND + time.tv_nsec;
+    int64_t period = settings->period_seconds * SECOND;
+    int64_t left = period - now(CLOCK_REALTIME) % period;
+    return time + (left < BUSY_INTERVAL ? left + period : left);
 }
 
-static bool wait_for(sem_t *semaphore, int64_t nanoseconds)
+/* At uneven intervals, or the ticks could fall in step with the application. */
+static void tick(struct schedule *schedule, int64_t time)
 {
-    int64_t end = now(CLOCK_REALTIME) + nanoseconds;
-    const struct timespec deadline = {end / NANOSECONDS_PER_SECOND, end % NANOSECONDS_PER_SECOND};
-    int result;
-    do
-        result = sem_timedwait(semaphore, &deadline);
-    while (result != 0 && errno == EINTR);
-    return result == 0;
+    if (samples_wanted() & KIND_BIT(PROFILE_WALL))
+        wall_tick(&window, time - schedule->last_tick);
+    schedule->last_tick = time;
+    schedule->tick = settings->kinds & KIND_BIT(PROFILE_WALL)
+                         ? time + (int64_t)((0.5 + random_fraction()) *
+                                            (double)window.profiles[PROFILE_WALL].period)
+                         : INT64_MAX;
 }
 
-static void collect(void)
+static void end_window(bool is_end)
 {
-    samples_drain(stacks_add_sample, &profile);
-    registered_forget_names();
-    stacks_add_dropped(&profile, samples_take_dropped());
+    collect_rest(&window, is_end);
+    export_window(&window);
+    collect_next(&window);
 }
 
-static void write_profile(int64_t started)
+static int64_t earlier(int64_t a, int64_t b)
 {
-    collect();
-    profile.duration_nanoseconds = now(CLOCK_MONOTONIC) - started;
-    output_write(&output, &profile);
-    log_line(LOG_INFO, "%" PRIu64 " stacks were walked", profile.walks);
+    return a < b ? a : b;
 }
 
-/* A new owner of our signal may pass ours on to us. If it does not, the timers move to another. */
-static void keep_signal(int64_t cpu)
+static void take_turn(struct schedule *schedule)
 {
-    static uint64_t walks;
-    static int64_t cpu_at_sample;
-    if (profile.walks != walks) {
-        walks = profile.walks;
-        cpu_at_sample = cpu;
+    bool is_busy = settings->kinds & TIMED_KINDS ? cpu_tend() : true;
+    int64_t due = earlier(schedule->end, earlier(schedule->tick, schedule->period));
+    wait_for(&wake, earlier(is_busy ? BUSY_INTERVAL : IDLE_INTERVAL, due - now(CLOCK_MONOTONIC)));
+    int64_t time = now(CLOCK_MONOTONIC);
+    if (time >= schedule->tick)
+        tick(schedule, time);
+    collect_samples(&window);
+    if (time >= schedule->period) {
+        schedule->period = next_period(time);
+        end_window(false);
     }
-    if (!signal_number || cpu - cpu_at_sample < SHORTEST_SILENCE ||
-        cpu - cpu_at_sample < SILENT_PERIODS * profile.period_nanoseconds ||
-        signals_is_ours(signal_number))
-        return;
-    int taken = signal_number;
-    timers_stop();
-    signal_number = samples_start(&wake);
-    timers_start(signal_number, profile.period_nanoseconds);
-    cpu_at_sample = cpu;
-    LOG_ONCE(LOG_WARN, "another library took signal %d; %s", taken,
-             signal_number ? "sampling goes on with another" : "sampling has stopped");
+    if (termination_is_pending()) {
+        end_window(false);
+        export_flush();
+        termination_proceed();
+    }
 }
 
-static void *work(void *unused)
+static void stop_sampling(void)
 {
-    int64_t started = now(CLOCK_MONOTONIC);
-    int64_t cpu_at_scan = INT32_MIN;
-    (void)unused;
-    pthread_setname_np(pthread_self(), "jitunwind");
-    while (!atomic_load(&should_finish)) {
-        /* While the application is idle, no thread can have done anything worth finding. */
-        int64_t cpu = now(CLOCK_PROCESS_CPUTIME_ID) - now(CLOCK_THREAD_CPUTIME_ID);
-        bool is_busy = cpu - cpu_at_scan >= CPU_BETWEEN_SCANS;
-        if (is_busy) {
-            cpu_at_scan = cpu;
-            keep_signal(cpu);
-            timers_scan();
-        }
-        wait_for(&wake, is_busy ? BUSY_INTERVAL : IDLE_INTERVAL);
-        collect();
-        if (termination_is_pending()) {
-            write_profile(started);
-            termination_proceed();
-        }
-    }
-    timers_stop();
-    write_profile(started);
+    samples_enable(0);
+    cpu_stop();
+}
+
+static void work(void)
+{
+    int64_t start = now(CLOCK_MONOTONIC);
+    struct schedule schedule = {
+        start, start, next_period(start),
+        settings->duration_seconds ? start + settings->duration_seconds * SECOND : INT64_MAX};
+    while (!should_finish && now(CLOCK_MONOTONIC) < schedule.end)
+        take_turn(&schedule);
+    stop_sampling();
+    end_window(true);
+    export_flush();
+    log_line(LOG_INFO, "%" PRIu64 " stacks were walked", window.walks);
     registered_keep_names(false);
+    termination_stop();
+    termination_proceed();
+    if (!should_finish) { /* the application goes on */
+        collect_stop(&window);
+        export_stop();
+        subscription_stop();
+    }
     sem_post(&finished);
-    return NULL;
 }
 
-/* With every signal blocked, so that none of the application's is handled there. */
-static int start_worker(void)
+void session_start(const struct settings *given)
 {
-    sigset_t all;
-    sigset_t previous;
-    pthread_attr_t attributes;
-    pthread_t thread;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, WORKER_STACK);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int error = pthread_create(&thread, &attributes, work, NULL);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    pthread_attr_destroy(&attributes);
-    if (!error)
-        pthread_getcpuclockid(thread, &worker_clock);
-    return error;
-}
-
-void session_start(const struct settings *settings)
-{
+    settings = given;
     sem_init(&wake, 0, 0);
     sem_init(&finished, 0, 0);
-    profile_start(&profile, now(CLOCK_REALTIME), NANOSECONDS_PER_SECOND / settings->hertz);
-    profile.most_bytes = (size_t)settings->most_megabytes << 20;
-    output_prepare(&output, settings);
-    signal_number = samples_start(&wake);
-    if (!signal_number) {
-        log_line(LOG_ERROR, "not profiling: SIGPROF and the real-time signals have other owners");
-        return;
+    window_start(&window, settings);
+    export_start(settings);
+    samples_start(&wake);
+    if (settings->kinds & TIMED_KINDS) {
+        if (!cpu_start(window.profiles[PROFILE_CPU].period)) {
+            log_line(LOG_ERROR,
+                     "not profiling: SIGPROF and the real-time signals have other owners");
+            return;
+        }
+        alternate_stack_start();
     }
-    alternate_stack_start();
-    timers_start(signal_number, profile.period_nanoseconds);
     registered_keep_names(true);
-    int error = start_worker();
+    samples_enable(settings->kinds);
+    int error = thread_start(THREAD_WORKER, work);
     if (error) {
-        timers_stop();
+        stop_sampling();
         registered_keep_names(false);
         log_line(LOG_ERROR, "not profiling: cannot start a thread: %s", strerror(error));
         return;
     }
-    atomic_store(&owner, getpid());
+    owner = getpid();
+    subscription_start(settings->kinds, settings->shows_types);
     termination_start(&wake, clr_info->slots);
     (void)atexit(session_finish); /* native code may call exit without telling the runtime */
     log_line(LOG_INFO, "version %s is sampling at %u Hz", jitunwind_version(), settings->hertz);
@@ -173,15 +154,17 @@ void session_start(const struct settings *settings)
 
 void session_finish(void)
 {
-    if (atomic_load(&owner) != getpid() || atomic_exchange(&should_finish, true))
+    if (owner != getpid() || atomic_exchange(&should_finish, true))
         return;
     sem_post(&wake);
+    subscription_cancel();
     /* The worker may need a lock that an exiting thread holds, or a disk that does not answer. */
+    clockid_t clock = thread_clock(thread_id_of(THREAD_WORKER));
     int64_t used;
     do {
-        used = now(worker_clock);
-        if (wait_for(&finished, (int64_t)STALL_SECONDS * NANOSECONDS_PER_SECOND))
+        used = now(clock);
+        if (wait_for(&finished, STALL_SECONDS * SECOND))
             return;
-    } while (now(worker_clock) != used);
+    } while (now(clock) != used);
     log_line(LOG_ERROR, "gave up on the profile: no progress in %d seconds", STALL_SECONDS);
 }

@@ -1,20 +1,50 @@
-/* The JITUNWIND_* environment variables. */
+/* The JITUNWIND_* environment variables, and pyroscope-dotnet's. */
 #pragma once
 
-#include "util/text.h"
+#include "export/formats.h"
+#include "util/log.h"
 
-enum output_format { FORMAT_PPROF, FORMAT_FOLDED };
+#define OUR_CLSID "{606450BE-00B2-4AF0-82F2-96F3876D3445}"
+#define PYROSCOPE_CLSID "{BD1A650D-AC5D-4896-B64F-D6FA25D6B26A}"
+
+/* All but ca_file may hold secrets. An empty text is not set. */
+struct server {
+    struct text url; /* with a scheme, and no slash at the end */
+    struct text user;
+    struct text password;
+    struct text token;
+    struct text tenant;
+    struct text headers; /* a list, as of labels */
+    struct text proxy;
+    struct text ca_file;
+};
 
 struct settings {
-    struct text output; /* with %p and %t filled in */
-    enum output_format format;
-    bool profile_cpu;
-    bool analysis_only;
     bool is_whole; /* false if memory ran out */
+    bool is_enabled;
+    bool analysis_only;
+    bool shows_types;
+    enum log_level log_level;
+    unsigned kinds; /* of profile, as KIND_BIT makes them */
     unsigned hertz;
+    unsigned wall_hertz;
+    unsigned period_seconds;
+    unsigned duration_seconds; /* 0 for no end */
     unsigned most_methods;
-    unsigned most_megabytes; /* of the profile in memory */
+    unsigned most_megabytes; /* of profiles in memory */
+    unsigned folder_megabytes;
+    unsigned queue_megabytes;
+    struct text output; /* with its %p and %t */
+    struct text folder;
+    struct text service;
+    struct text labels; /* cleaned */
+    struct server server;
 };
 
 /* Logs one line for each bad setting, and uses its default. Also sets the log's threshold. */
 void settings_read(char *const *environment, struct settings *settings);
+void settings_free(struct settings *settings);
+
+/* Adds the name of the output file for one type of profile. */
+void settings_add_output(const struct settings *settings, enum profile_kind kind,
+                         struct text *path);

@@ -45,6 +45,29 @@ $(eval $(call dependency,elfutils,lib/eu-search $(addprefix libelf/,elf_begin el
     -I$(SRC)/elfutils/libelf -I$(SRC)/zlib))
 $(elfutils_OBJECTS): $(SRC)/zlib/.ready deps/elfutils/config.h
 
+$(eval $(call dependency,cjson,cJSON,-Os))
+
+# These two run once a period, so they are built for size.
+MBEDTLS_FLAGS := -Os -Ideps -DMBEDTLS_CONFIG_FILE='<mbedtls/config.h>' -I$(SRC)/mbedtls/include
+$(eval $(call dependency,mbedtls,$(addprefix library/,aes asn1parse asn1write base64 bignum bignum_core \
+    chacha20 chachapoly cipher cipher_wrap constant_time ctr_drbg ecdh ecdsa ecp ecp_curves entropy \
+    entropy_poll error gcm hkdf md oid pem pk pk_ecc pk_wrap pkparse pkwrite platform_util poly1305 \
+    psa_crypto $(addprefix psa_crypto_,aead cipher client driver_wrappers_no_static ecp hash mac rsa \
+    random slot_management) psa_util rsa rsa_alt_helpers sha1 sha256 sha512 $(addprefix ssl_,ciphersuites client \
+    msg tls tls12_client tls13_client tls13_generic tls13_keys) version x509 x509_crt),$(MBEDTLS_FLAGS)))
+$(mbedtls_OBJECTS): deps/mbedtls/config.h
+
+$(eval $(call dependency,curl,$(addprefix lib/,bufq bufref cf-h1-proxy cf-haproxy cf-https-connect \
+    cf-socket cfilters conncache connect content_encoding cshutdn curl_addrinfo curl_trc cw-out cw-pause \
+    dynhds easy escape getenv getinfo hash headers hmac hostip hostip6 http http1 http_chunks http_proxy idn \
+    if2ip llist mime mprintf multi multi_ev noproxy parsedate progress rand request select sendf setopt \
+    sha256 share slist socks speedcheck splay strcase strdup strequal strerror transfer uint-bset \
+    uint-hash uint-spbset uint-table url urlapi vauth/vauth vquic/vquic \
+    $(addprefix curlx/,base64 dynbuf nonblock strparse timediff timeval warnless) \
+    $(addprefix vtls/,cipher_suite mbedtls vtls vtls_scache x509asn1)),$(MBEDTLS_FLAGS) -DHAVE_CONFIG_H \
+    -DBUILDING_LIBCURL -DCURL_STATICLIB -Ideps/curl -I$(SRC)/curl/include -I$(SRC)/curl/lib))
+$(curl_OBJECTS): $(SRC)/mbedtls/.ready deps/mbedtls/config.h deps/curl/curl_config.h
+
 # libunwind's DWARF parser alone. Its ARM64 build has columns enough for both architectures, and
 # a remote-only build runs on any host.
 CFI_HEADERS := $(SRC)/libunwind-cfi

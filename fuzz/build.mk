@@ -1,7 +1,9 @@
 # Built with VARIANT=fuzz.
 FUZZ_SOURCES := $(wildcard fuzz/*.c)
-FUZZ_AGENT := $(call objects,$(wildcard agent/util/*.c) $(addprefix agent/,settings.c \
-    profile/objects.c clr/event.c clr/code_header.c clr/xdata.c clr/ready_to_run.c))
+FUZZ_AGENT := $(call objects,$(wildcard agent/util/*.c) $(wildcard agent/settings/*.c) \
+    $(addprefix agent/,$(addprefix profile/,objects.c labels.c types.c catalog.c profile.c) \
+    $(addprefix export/,formats.c folded.c gzip.c pprof.c) clr/event.c clr/code_header.c clr/xdata.c clr/ready_to_run.c)) \
+    $(DEPS)/pprof.pb-c.o $(protobuf-c_OBJECTS) $(zlib_OBJECTS) $(cjson_OBJECTS)
 $(call objects,$(FUZZ_SOURCES)): INCLUDES := $(LIBRARY_INCLUDES) -Iagent
 
 $(OUT)/fuzz/%: $(OBJ)/fuzz/%.o $(FUZZ_AGENT) $(LIBRARY_PARTS)

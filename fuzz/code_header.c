@@ -5,20 +5,20 @@
 
 static bool take(void *argument, struct jitunwind_method *part)
 {
-    const struct method_event *event = argument;
-    require((uintptr_t)part->code - event->start + part->code_size <= event->size);
+    const struct compiled *method = argument;
+    require((uintptr_t)part->code - method->start + part->code_size <= method->size);
     return true;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct method_event event = {.start = INFO_ADDRESS + 8, .size = 64, .is_osr = size & 2};
+    struct compiled method = {.start = INFO_ADDRESS + 8, .size = 64};
     struct text info = {0};
     memory = data;
     memory_size = size;
     code_header_parts(size % 2 ? JITUNWIND_ARM64_XDATA : JITUNWIND_X64_UNWIND_INFO, peek_input,
-                      &event, take, &event);
-    xdata_copy(peek_input, INFO_ADDRESS, event.is_osr, &info);
+                      &method, take, &method);
+    xdata_copy(peek_input, INFO_ADDRESS, size & 2 ? method.start : 0, &info);
     text_free(&info);
     return 0;
 }

@@ -62,9 +62,14 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
         record(0, struct.pack("5Q", 0, 0x10000, 0x10000, 64, 0) + b"name\0"),
         record(1, struct.pack("6Q", 0, 0, 0x10000, 0x10020, 64, 0)), record(2, bytes(8))])
     yield "perf_map", b"10000 40 JS:*first a.js:1\n0x10020\t40 second\r\n20000 8"
-    yield "method_event", struct.pack("3Q3I", 1, 2, 0x10000, 64, 6, 1) + "Type\0Größe\U0001f600\0".encode("utf-16-le")
-    for number, value in enumerate(["'Debug'", "%p-%t%%.folded", "none", " 250\r", "analysis", "64", "1000", "X=1"]):
-        yield "settings", bytes([number]) + value.encode()
+    name = "Größe\U0001f600\0".encode("utf-16-le")
+    yield "event", struct.pack("<IIHQQ", 1, 0, 0, 102400, 2) + name + struct.pack("<IQQ", 0, 0x10000, 24) + bytes(2)
+    yield "event", struct.pack("<IHQ", 0, 0, 2) + name + struct.pack("<3Q", 0x10000, 24, 8)
+    yield "event", struct.pack("<BHd", 0, 0, 1e6)
+    for number in range(72):
+        for value in ["'Info'", "99", "true", "cpu, heap", "a/%p-%t.folded", "https://u:p@[::1]:4040/a/",
+                      "a.b:é, 9-c=d", '{"X-Key": "a\\u00e9"}']:
+            yield "settings", bytes([number]) + value.encode()
 
 
 def main() -> None:

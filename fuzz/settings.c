@@ -1,20 +1,33 @@
 #include "fuzz.h"
 
-#include "settings.h"
+#include "profile/labels.h"
+#include "settings/table.h"
 
+/* The first byte picks a setting, by either of its names. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const names[] = {
-        "LOG=", "OUTPUT=", "PROFILES=", "HZ=", "RULES=", "MAX_METHODS=", "MAX_MEGABYTES=", ""};
     struct text variable = {0};
+    struct text path = {0};
     struct settings settings;
+    const struct setting *setting = setting_table;
     if (size == 0)
         return 0;
-    text_format(&variable, "JITUNWIND_%s", names[data[0] % (sizeof names / sizeof *names)]);
+    for (int i = 0; i < data[0] / 2 && setting->parse; i++)
+        setting++;
+    const char *name = data[0] % 2 ? setting->pyroscope : setting->name;
+    text_format(&variable, "%s_%s%s", data[0] % 2 ? "PYROSCOPE" : "JITUNWIND", name ? name : "",
+                name ? "=" : "");
     text_add_bytes(&variable, data + 1, size - 1);
     settings_read((char *[]){variable.bytes, NULL}, &settings);
-    require(settings.hertz > 0 && settings.output.length > 0);
-    text_free(&settings.output);
+    settings_add_output(&settings, PROFILE_CPU, &path);
+    require(settings.hertz > 0 && (format_of(text_string(&path)) || settings.server.url.length ||
+                                   settings.folder.length));
+    for (struct label label = {0};
+         label_next(settings.labels.bytes, settings.labels.length, &label);)
+        require(strncmp(label.name, "__", 2) != 0 &&
+                text_add_valid(&path, label.value, LONGEST_LABEL_VALUE));
+    settings_free(&settings);
     text_free(&variable);
+    text_free(&path);
     return 0;
 }

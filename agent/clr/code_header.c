@@ -35,13 +35,13 @@ static uint64_t copy_x64(peek_function *peek, uint64_t address, const uint32_t *
 }
 
 bool code_header_parts(enum jitunwind_format format, peek_function *peek,
-                       const struct method_event *event, part_taker *take, void *argument)
+                       const struct compiled *method, part_taker *take, void *argument)
 {
     uint64_t address;
     struct code_header header;
-    if (!peek(event->start - sizeof address, &address, sizeof address) ||
-        !peek(address, &header, sizeof header) || header.method != event->method ||
-        header.part_count > event->size)
+    if (!peek(method->start - sizeof address, &address, sizeof address) ||
+        !peek(address, &header, sizeof header) || header.method != method->function ||
+        header.part_count > method->size)
         return false;
 
     size_t entry_size = runtime_function_size(format);
@@ -54,11 +54,11 @@ bool code_header_parts(enum jitunwind_format format, peek_function *peek,
         if (!peek(address + sizeof header + taken * entry_size, entry, entry_size))
             break;
         if (taken == 0)
-            base = event->start - entry[0];
+            base = method->start - entry[0];
         uint64_t data = base + entry[entry_size / sizeof *entry - 1];
         text_truncate(&info, 0);
         uint64_t length = format == JITUNWIND_ARM64_XDATA
-                              ? xdata_copy(peek, data, event->is_osr && taken == 0, &info)
+                              ? xdata_copy(peek, data, taken == 0 ? method->start : 0, &info)
                               : copy_x64(peek, data, entry, &info);
         struct jitunwind_method part = {.struct_size = sizeof part,
                                         .code = (const void *)(uintptr_t)(base + entry[0]),
@@ -66,11 +66,11 @@ bool code_header_parts(enum jitunwind_format format, peek_function *peek,
                                         .format = format,
                                         .info = info.bytes,
                                         .info_size = info.length};
-        if (length == 0 || info.failed || base + entry[0] != event->start + covered ||
-            covered + length > event->size || !take(argument, &part))
+        if (length == 0 || info.failed || base + entry[0] != method->start + covered ||
+            covered + length > method->size || !take(argument, &part))
             break;
         covered += length;
     }
     text_free(&info);
-    return taken == header.part_count && covered == event->size;
+    return taken == header.part_count && covered == method->size;
 }

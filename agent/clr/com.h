@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 typedef int32_t hresult;
@@ -34,19 +35,38 @@ enum com_slots {
     CALLBACK_SHUTDOWN = 4,
     CALLBACK_MODULE_LOAD_FINISHED = 14,
     CALLBACK_MODULE_UNLOAD_STARTED = 15,
+    CALLBACK_JIT_COMPILATION_FINISHED = 24,
     CALLBACK_THREAD_DESTROYED = 30,
     CALLBACK_THREAD_ASSIGNED_TO_OS_THREAD = 31,
+    CALLBACK_EXCEPTION_THROWN = 54,
+    CALLBACK_GARBAGE_COLLECTION_STARTED = 73,
+    CALLBACK_GARBAGE_COLLECTION_FINISHED = 75,
+    CALLBACK_REJIT_COMPILATION_FINISHED = 85,
+    CALLBACK_DYNAMIC_METHOD_JIT_COMPILATION_FINISHED = 93,
+    CALLBACK_DYNAMIC_METHOD_UNLOADED = 94,
     CALLBACK_EVENT_PIPE_EVENT_DELIVERED = 95,
-    CALLBACK_SLOTS = 97, /* of ICorProfilerCallback10 */
+    CALLBACK_EVENT_PIPE_PROVIDER_CREATED = 96,
+    CALLBACK_LOAD_AS_NOTIFICATION_ONLY = 97,
+    CALLBACK_SLOTS = 98, /* of ICorProfilerCallback11 */
 
+    INFO_GET_CLASS_FROM_OBJECT = 3,
     INFO_IS_ARRAY_CLASS = 11,
     INFO_GET_MODULE_META_DATA = 21,
     INFO_GET_FUNCTION_INFO2 = 38,
     INFO_GET_CLASS_ID_INFO2 = 41,
+    INFO_GET_CODE_INFO2 = 42,
+    INFO_GET_RUNTIME_INFORMATION = 67,
     INFO_GET_MODULE_INFO2 = 70,
     INFO_SET_EVENT_MASK2 = 82,
     INFO_GET_FUNCTION_FROM_IP3 = 88,
+    INFO_GET_DYNAMIC_FUNCTION_INFO = 89,
+    INFO_GET_NATIVE_CODE_START_ADDRESSES = 90,
+    INFO_GET_CODE_INFO4 = 92,
     INFO_EVENT_PIPE_START_SESSION = 101,
+    INFO_EVENT_PIPE_STOP_SESSION = 103,
+    INFO_CREATE_HANDLE = 108,
+    INFO_DESTROY_HANDLE = 109,
+    INFO_GET_OBJECT_ID_FROM_HANDLE = 110,
 
     METADATA_CLOSE_ENUM = 3,
     METADATA_GET_TYPE_DEF_PROPS = 12,
@@ -65,5 +85,15 @@ static inline void com_release(struct com_object *object)
     ((uint32_t(*)(struct com_object *))object->slots[SLOT_RELEASE])(object);
 }
 
-/* The runtime's ICorProfilerInfo12, set before any other callback. */
+/* The runtime's ICorProfilerInfo12 or 13, set before any other callback. */
 extern struct com_object *clr_info;
+
+/* NULL on failure. */
+static inline struct com_object *com_open_metadata(clr_id module, const struct guid *interface)
+{
+    struct com_object *metadata;
+    hresult result =
+        COM_METHOD(clr_info, INFO_GET_MODULE_META_DATA, clr_id, uint32_t, const struct guid *,
+                   struct com_object **)(clr_info, module, 0, interface, &metadata);
+    return result == S_OK ? metadata : NULL;
+}

@@ -2,41 +2,82 @@
 
 #include <string.h>
 
-enum { FLAG_DYNAMIC = 0x1, FLAG_HELPER = 0x10, TIER_SHIFT = 7, TIER_MASK = 7, TIER_OSR = 5 };
+#define LONGEST_WAIT 1e18
+#define MEAN_BYTES_BETWEEN_SAMPLES 102400.0
 
-struct __attribute__((packed)) fixed_part {
-    uint64_t method;
-    uint64_t module;
-    uint64_t start;
-    uint32_t size;
-    uint32_t token;
-    uint32_t flags;
+enum { SERIES_TERMS = 12, HALVINGS = 5, CERTAIN = 1 << HALVINGS };
+
+/* Each has the type's name between its head and its tail. */
+struct __attribute__((packed)) tick_head {
+    uint32_t short_amount;
+    uint32_t kind;
+    uint16_t instance;
+    uint64_t amount; /* since the last tick */
+    uint64_t type;
 };
 
-static bool take_string(const uint8_t **at, const uint8_t *end, struct utf16 *string)
+struct __attribute__((packed)) sampled_head {
+    uint32_t kind;
+    uint16_t instance;
+    uint64_t type;
+};
+
+struct tail {
+    uint64_t address;
+    uint64_t size;
+};
+
+struct __attribute__((packed)) contention_stop {
+    uint8_t flags;
+    uint16_t instance;
+    double nanoseconds;
+};
+
+/* 1 - e^-x, which spares the agent a need for libm. */
+static double chance_of_sample(double x)
 {
-    *string = (struct utf16){*at, 0};
-    for (; end - *at >= 2; string->count++) {
-        *at += 2;
-        if ((*at)[-2] == 0 && (*at)[-1] == 0)
-            return true;
-    }
-    return false;
+    if (x >= CERTAIN)
+        return 1;
+    double chance = 0;
+    for (int term = SERIES_TERMS; term > 0; term--)
+        chance = x / CERTAIN / term * (1 - chance);
+    for (int i = 0; i < HALVINGS; i++)
+        chance *= 2 - chance;
+    return chance;
 }
 
-bool method_event_parse(const uint8_t *payload, size_t size, struct method_event *event)
+bool event_parse_allocation(uint32_t id, const uint8_t *payload, size_t size,
+                            struct allocation *allocation)
 {
-    struct fixed_part fixed;
-    if (size < sizeof fixed)
+    bool is_tick = id == EVENT_ALLOCATION_TICK;
+    size_t name = is_tick ? sizeof(struct tick_head) : sizeof(struct sampled_head);
+    size_t end = name;
+    while (end + 1 < size && (payload[end] || payload[end + 1]))
+        end += sizeof(uint16_t);
+    size_t after = end + sizeof(uint16_t) + (is_tick ? sizeof(uint32_t) : 0); /* a heap's number */
+    struct tail tail;
+    struct tick_head head = {0};
+    if (after + sizeof tail > size)
         return false;
-    memcpy(&fixed, payload, sizeof fixed);
-    *event = (struct method_event){.method = fixed.method,
-                                   .start = fixed.start,
-                                   .size = fixed.size,
-                                   .is_dynamic = fixed.flags & FLAG_DYNAMIC,
-                                   .is_helper = fixed.flags & FLAG_HELPER,
-                                   .is_osr = (fixed.flags >> TIER_SHIFT & TIER_MASK) == TIER_OSR};
-    const uint8_t *at = payload + sizeof fixed;
-    return take_string(&at, payload + size, &event->type) &&
-           take_string(&at, payload + size, &event->name) && fixed.start != 0 && fixed.size != 0;
+    memcpy(&tail, payload + after, sizeof tail);
+    if (is_tick)
+        memcpy(&head, payload, sizeof head);
+    if (tail.size == 0)
+        return false;
+    double bytes = is_tick ? (double)head.amount
+                           : (double)tail.size /
+                                 chance_of_sample((double)tail.size / MEAN_BYTES_BETWEEN_SAMPLES);
+    *allocation = (struct allocation){tail.address, bytes / (double)tail.size, bytes,
+                                      payload + name, (end - name) / sizeof(uint16_t)};
+    return bytes > 0;
+}
+
+bool event_parse_contention(const uint8_t *payload, size_t size, double *nanoseconds)
+{
+    struct contention_stop stop;
+    if (size < sizeof stop)
+        return false;
+    memcpy(&stop, payload, sizeof stop);
+    *nanoseconds = stop.nanoseconds;
+    return stop.nanoseconds >= 0 && stop.nanoseconds < LONGEST_WAIT;
 }

@@ -1,24 +1,18 @@
-/* The payload of MethodLoadVerbose and MethodUnloadVerbose. */
+/* The payloads of the runtime's events. Each parser returns false for one that makes no sense. */
 #pragma once
 
 #include "util/text.h"
 
-enum { EVENT_METHOD_LOAD_VERBOSE = 143, EVENT_METHOD_UNLOAD_VERBOSE = 144 };
+enum { EVENT_ALLOCATION_TICK = 10, EVENT_CONTENTION_STOP = 91, EVENT_ALLOCATION_SAMPLED = 303 };
 
-struct utf16 {
-    const uint8_t *units; /* in the payload */
-    size_t count;
+struct allocation {
+    uint64_t address;
+    double objects; /* that the event stands for */
+    double bytes;
+    const uint8_t *type; /* UTF-16, in the payload */
+    size_t type_length;
 };
 
-struct method_event {
-    uint64_t method;
-    uint64_t start;
-    uint32_t size;
-    bool is_dynamic;
-    bool is_helper; /* the runtime's own code, which has no header */
-    bool is_osr;
-    struct utf16 type;
-    struct utf16 name;
-};
-
-bool method_event_parse(const uint8_t *payload, size_t size, struct method_event *event);
+bool event_parse_allocation(uint32_t id, const uint8_t *payload, size_t size,
+                            struct allocation *allocation);
+bool event_parse_contention(const uint8_t *payload, size_t size, double *nanoseconds);

@@ -1,8 +1,10 @@
 #include "clr/images.h"
 
+#include "clr/collectible.h"
 #include "clr/host.h"
 #include "clr/methods.h"
 #include "clr/ready_to_run.h"
+#include "clr/runtime.h"
 #include "util/log.h"
 
 #include <errno.h>
@@ -17,8 +19,6 @@ struct module {
     uint32_t flags;
     wchar path[LONGEST_PATH];
 };
-
-static atomic_bool saw_collectible;
 
 static bool describe(clr_id id, struct module *module)
 {
@@ -81,32 +81,26 @@ void images_add(clr_id id, bool analysis_only)
     struct module module;
     struct jitunwind_table table;
     char owner[LONGEST_OWNER_NAME];
+    struct text path = {0};
     bool has_image = describe(id, &module);
-    if (module.flags & MODULE_COLLECTIBLE)
-        saw_collectible = true;
-    if (!has_image)
-        return;
     bool is_flat = module.flags & MODULE_FLAT_LAYOUT;
-    if (ready_to_run_owner(peek_process, module.base, is_flat, owner)) {
+    text_add_utf16(&path, module.path, LONGEST_PATH);
+    runtime_note_module(id, text_string(&path));
+    if (module.flags & MODULE_COLLECTIBLE)
+        collectible_add_module(id);
+    if (has_image && ready_to_run_owner(peek_process, module.base, is_flat, owner))
         add_composite(owner, analysis_only);
-    } else if (!is_flat && find_table(module.base, &table)) {
-        struct text path = {0};
-        text_add_utf16(&path, module.path, LONGEST_PATH);
+    else if (has_image && !is_flat && find_table(module.base, &table))
         add_table(&table, text_string(&path), analysis_only);
-        text_free(&path);
-    }
+    text_free(&path);
 }
 
 void images_remove(clr_id id)
 {
     struct module module;
     struct jitunwind_table table;
+    collectible_remove_module(id);
     if (describe(id, &module) && !(module.flags & MODULE_FLAT_LAYOUT) &&
         find_table(module.base, &table))
         jitunwind_unregister(table.code);
-}
-
-bool images_have_been_collectible(void)
-{
-    return saw_collectible;
 }

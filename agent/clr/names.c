@@ -1,41 +1,18 @@
 #include "clr/names.h"
 
+#include "clr/types.h"
 #include "util/limits.h"
 
 #include <string.h>
 
-enum { LONGEST_NAME = 1024, MOST_ARGUMENTS = 32, DEEPEST_TYPE = 6, DEEPEST_NESTING = 16 };
+enum { LONGEST_NAME = 1024, DEEPEST_NESTING = 16 };
 enum { LONGEST_WHOLE_NAME = 4096, UTF8_MASK = 0xc0, UTF8_CONTINUATION = 0x80 };
-
-struct arguments {
-    uint32_t count;
-    clr_id types[MOST_ARGUMENTS];
-};
-
-struct type {
-    clr_id module;
-    uint32_t token;
-    struct arguments arguments;
-};
 
 static struct com_object *open_metadata(clr_id module)
 {
     static const struct guid import2 = {
         0xfce5efa0, 0x8bba, 0x4f8e, {0xa0, 0x36, 0x8f, 0x20, 0x22, 0xb0, 0x84, 0x66}};
-    struct com_object *metadata;
-    hresult result =
-        COM_METHOD(clr_info, INFO_GET_MODULE_META_DATA, clr_id, uint32_t, const struct guid *,
-                   struct com_object **)(clr_info, module, 0, &import2, &metadata);
-    return result == S_OK ? metadata : NULL;
-}
-
-static bool describe_type(clr_id id, struct type *type)
-{
-    clr_id parent;
-    return id && COM_METHOD(clr_info, INFO_GET_CLASS_ID_INFO2, clr_id, clr_id *, uint32_t *,
-                            clr_id *, uint32_t, uint32_t *, clr_id *)(
-                     clr_info, id, &type->module, &type->token, &parent, MOST_ARGUMENTS,
-                     &type->arguments.count, type->arguments.types) == S_OK;
+    return com_open_metadata(module, &import2);
 }
 
 /* One level of a type, without its arity. Only the outermost has a namespace. */
@@ -84,21 +61,18 @@ static void add_arguments(struct text *name, const struct arguments *arguments, 
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST_TYPE bounds it
 static void add_type(struct text *name, clr_id id, char separator, int depth)
 {
-    uint32_t element_kind;
     uint32_t rank;
     clr_id element;
     struct type type;
     if (name->length > LONGEST_WHOLE_NAME)
         return;
-    if (depth < DEEPEST_TYPE && id &&
-        COM_METHOD(clr_info, INFO_IS_ARRAY_CLASS, clr_id, uint32_t *, clr_id *,
-                   uint32_t *)(clr_info, id, &element_kind, &element, &rank) == S_OK) {
+    if (depth < DEEPEST_TYPE && types_is_array(id, &element, &rank)) {
         add_type(name, element, separator, depth + 1);
         text_format(name, "[%.*s]", (int)rank - 1, ",,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,");
         return;
     }
     struct com_object *metadata =
-        depth < DEEPEST_TYPE && describe_type(id, &type) ? open_metadata(type.module) : NULL;
+        depth < DEEPEST_TYPE && types_describe(id, &type) ? open_metadata(type.module) : NULL;
     if (metadata && add_nested(name, metadata, type.token, separator))
         add_arguments(name, &type.arguments, '.', depth + 1);
     else
@@ -158,7 +132,7 @@ static bool add_member(struct text *name, struct com_object *metadata, uint32_t 
                                &ignored, &signature, &ignored, &ignored, &ignored) < S_OK ||
         !add_nested(name, metadata, owner_token, '!'))
         return false;
-    if (describe_type(owner_id, &owner))
+    if (types_describe(owner_id, &owner))
         add_arguments(name, &owner.arguments, '.', 0);
     else
         add_parameters(name, metadata, owner_token);
@@ -172,10 +146,7 @@ bool names_add_method(struct text *name, clr_id function)
     size_t start = name->length;
     clr_id owner;
     struct type method;
-    if (COM_METHOD(clr_info, INFO_GET_FUNCTION_INFO2, clr_id, clr_id, clr_id *, clr_id *,
-                   uint32_t *, uint32_t, uint32_t *, clr_id *)(
-            clr_info, function, 0, &owner, &method.module, &method.token, MOST_ARGUMENTS,
-            &method.arguments.count, method.arguments.types) != S_OK)
+    if (!types_describe_method(function, &method, &owner))
         return false;
     struct com_object *metadata = open_metadata(method.module);
     if (!metadata)
@@ -187,6 +158,31 @@ bool names_add_method(struct text *name, clr_id function)
     else
         text_truncate(name, start);
     return added;
+}
+
+clr_id names_add_dynamic(struct text *name, clr_id function)
+{
+    wchar units[LONGEST_WHOLE_NAME + 1];
+    clr_id module = 0;
+    const void *signature;
+    uint32_t ignored;
+    units[0] = 0;
+    /* A name that does not fit is an error, but its start is still filled in. */
+    COM_METHOD(clr_info, INFO_GET_DYNAMIC_FUNCTION_INFO, clr_id, clr_id *, const void **,
+               uint32_t *, uint32_t, uint32_t *, wchar *)
+    (clr_info, function, &module, &signature, &ignored, sizeof units / sizeof *units, &ignored,
+     units);
+    text_add(name, DYNAMIC_PREFIX);
+    text_add_utf16(name, units, sizeof units / sizeof *units);
+    return module;
+}
+
+void names_add_type_of(struct text *name, clr_id object)
+{
+    clr_id type;
+    if (COM_METHOD(clr_info, INFO_GET_CLASS_FROM_OBJECT, clr_id, clr_id *)(clr_info, object,
+                                                                           &type) == S_OK)
+        add_type(name, type, '.', 0);
 }
 
 bool names_add_method_at(struct text *name, uint64_t address)

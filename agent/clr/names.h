@@ -5,7 +5,12 @@
 #include "clr/com.h"
 #include "util/text.h"
 
+#define DYNAMIC_PREFIX "dynamicClass."
+
 bool names_add_method(struct text *name, clr_id function);
+/* For a DynamicMethod or an IL stub. Returns its module. */
+clr_id names_add_dynamic(struct text *name, clr_id function);
+void names_add_type_of(struct text *name, clr_id object);
 /* For ReadyToRun code. Not for a signal handler: the runtime takes a lock. */
 bool names_add_method_at(struct text *name, uint64_t address);
 /* Generic arguments can make a name of any length. */

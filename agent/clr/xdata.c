@@ -5,6 +5,9 @@
 
 #include <string.h>
 
+#define SUB_SP_MASK 0xff8003ff
+#define SUB_SP_IMMEDIATE 0xd10003ff
+
 enum {
     INSTRUCTION_SIZE = 4,
     MOST_CODE_BYTES = UINT8_MAX * sizeof(uint32_t),
@@ -50,6 +53,26 @@ static bool is_alloc(uint8_t first)
            first == ALLOC_L;
 }
 
+static bool lowers_sp(peek_function *peek, uint64_t address)
+{
+    uint32_t instruction;
+    return peek(address, &instruction, sizeof instruction) &&
+           (instruction & SUB_SP_MASK) == SUB_SP_IMMEDIATE;
+}
+
+/* Codes run backwards, so those that come last stand for the first instructions. */
+static bool inherits_frame(peek_function *peek, uint64_t code, const uint8_t *codes, size_t size)
+{
+    uint64_t allocations = 0;
+    for (size_t at = 0; at < size && codes[at] != END; at += code_length(codes[at]))
+        allocations = is_alloc(codes[at]) ? allocations + 1 : 0;
+    for (uint64_t i = 0; i < allocations; i++) {
+        if (!lowers_sp(peek, code + i * INSTRUCTION_SIZE))
+            return true;
+    }
+    return false;
+}
+
 /* Puts the new prolog before the codes. Returns its size, a whole number of words, or 0. */
 static size_t prepend_osr_prolog(uint8_t *codes, size_t size)
 {
@@ -69,7 +92,7 @@ static size_t prepend_osr_prolog(uint8_t *codes, size_t size)
     return added;
 }
 
-uint64_t xdata_copy(peek_function *peek, uint64_t address, bool is_osr, struct text *info)
+uint64_t xdata_copy(peek_function *peek, uint64_t address, uint64_t body, struct text *info)
 {
     struct header header;
     if (!peek(address, &header, sizeof header))
@@ -86,6 +109,7 @@ uint64_t xdata_copy(peek_function *peek, uint64_t address, bool is_osr, struct t
     uint8_t codes[MOST_CODE_BYTES];
     if (!peek(address + scope_count * sizeof(struct epilog_scope), codes, size))
         return 0;
+    bool is_osr = body && inherits_frame(peek, body, codes, size);
     size_t added = is_osr ? prepend_osr_prolog(codes, size) : 0;
     if (is_osr && added == 0)
         return 0;

@@ -4,5 +4,6 @@
 #include "util/peek.h"
 #include "util/text.h"
 
-/* Adds the record at an address to info, and returns the length of its code, or 0. */
-uint64_t xdata_copy(peek_function *peek, uint64_t address, bool is_osr, struct text *info);
+/* Adds the record at an address to info, and returns the length of its code, or 0. body is where
+ * that code starts, or 0 for a funclet. */
+uint64_t xdata_copy(peek_function *peek, uint64_t address, uint64_t body, struct text *info);

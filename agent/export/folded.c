@@ -14,22 +14,22 @@ static void add_frame(struct text *file, const struct interned *name)
         *at = '_';
 }
 
-/* Stacks that differ only in addresses become one line: its names, from the root. */
+/* Stacks that differ only in addresses or labels become one line: its names, from the root. */
 static bool merge(const struct profile *profile, struct intern_table *lines)
 {
     struct text names = {0};
     int32_t number = 0;
     for (uint32_t i = 0; i < profile->stacks.count && number != INTERN_FAILED; i++) {
-        const struct interned *stack = &profile->stacks.entries[i];
-        const uint32_t *locations = stack->key;
+        const struct stack stack = profile_stack(profile, i);
         text_truncate(&names, 0);
-        for (size_t depth = stack->size / sizeof *locations; depth-- > 0;) {
-            uint32_t name = profile_location_name(profile, locations[depth]);
+        for (size_t depth = stack.depth; depth-- > 0;) {
+            uint32_t name = catalog_location_name(profile->catalog, stack.locations[depth]);
             text_add_bytes(&names, &name, sizeof name);
         }
         number = names.failed ? INTERN_FAILED : intern(lines, text_string(&names), names.length);
         if (number != INTERN_FAILED)
-            lines->entries[number].value += stack->value;
+            lines->entries[number].value +=
+                (uint64_t)rounded(stack.values[profile->type->folded_value]);
     }
     text_free(&names);
     return number != INTERN_FAILED;
@@ -44,7 +44,7 @@ void format_folded(const struct profile *profile, struct text *file)
         for (size_t depth = 0; depth < lines.entries[i].size / sizeof *names; depth++) {
             if (depth > 0)
                 text_add(file, ";");
-            add_frame(file, &profile->strings.entries[names[depth]]);
+            add_frame(file, &profile->catalog->strings.entries[names[depth]]);
         }
         text_format(file, " %" PRIu64 "\n", lines.entries[i].value);
     }

@@ -1,10 +1,22 @@
-/* Each adds a whole file's bytes to a text, whose `failed` says whether memory ran out. */
+/* Each format adds a whole file's bytes to a text, whose `failed` says whether memory ran out. */
 #pragma once
 
 #include "profile/profile.h"
-#include "util/text.h"
+
+typedef void format_writer(const struct profile *profile, struct text *file);
+
+struct format {
+    const char *ending; /* of a file's name */
+    format_writer *write;
+};
+
+/* The first is pprof. The last has no ending. */
+extern const struct format formats[];
+
+/* NULL if the name has none of the endings, in either case. */
+const struct format *format_of(const char *path);
 
 /* Compressed with gzip. */
-void format_pprof(struct profile *profile, struct text *file);
-/* A line for each stack: its frames from the root, between semicolons, then its samples. */
-void format_folded(const struct profile *profile, struct text *file);
+format_writer format_pprof;
+/* A line for each stack: its frames from the root, between semicolons, then its value. */
+format_writer format_folded;

@@ -1,6 +1,7 @@
 #include "export/output.h"
 
 #include "export/formats.h"
+#include "util/clock.h"
 #include "util/log.h"
 
 #include <errno.h>
@@ -9,16 +10,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { FILE_MODE = 0666 };
 
-static void report(struct output *output, int error)
+static void report(const struct text *path, int error)
 {
-    if (error != output->reported_error)
-        log_line(LOG_ERROR, "cannot write %s: %s", text_string(&output->path), strerror(error));
-    output->reported_error = error;
+    static _Atomic int reported;
+    if (atomic_exchange(&reported, error) != error)
+        log_line(LOG_ERROR, "cannot write %s: %s", text_string(path), strerror(error));
 }
 
 static void add_folder(struct text *folder, const char *path)
@@ -26,25 +26,25 @@ static void add_folder(struct text *folder, const char *path)
     text_add_bytes(folder, path, (size_t)(path_leaf(path) - path));
 }
 
-void output_prepare(struct output *output, const struct settings *settings)
+void output_add_absolute(struct text *path, const char *given)
 {
-    const char *given = text_string(&settings->output);
     char *current = given[0] == '/' ? NULL : getcwd(NULL, 0);
-    *output = (struct output){.format = settings->format};
-    text_format(&output->path, "%s%s%s", current ? current : "", current && current[1] ? "/" : "",
-                given);
+    text_format(path, "%s%s%s", current ? current : "", current && current[1] ? "/" : "", given);
     free(current);
+}
 
+void output_check(const struct text *path)
+{
     struct text folder = {0};
     struct stat status;
-    add_folder(&folder, text_string(&output->path));
+    add_folder(&folder, text_string(path));
     text_add(&folder, ".");
-    if (output->path.failed)
-        report(output, ENOMEM);
+    if (path->failed || folder.failed)
+        report(path, ENOMEM);
     else if (access(text_string(&folder), W_OK | X_OK) != 0)
-        report(output, errno);
-    else if (stat(text_string(&output->path), &status) == 0 && S_ISDIR(status.st_mode))
-        report(output, EISDIR);
+        report(path, errno);
+    else if (stat(text_string(path), &status) == 0 && S_ISDIR(status.st_mode))
+        report(path, EISDIR);
     text_free(&folder);
 }
 
@@ -75,27 +75,24 @@ static int replace(const char *path, const char *temporary, const struct text *c
     return error;
 }
 
-void output_write(struct output *output, struct profile *profile)
+void output_write(const struct text *path, const struct profile *profile)
 {
     struct text content = {0};
     struct text temporary = {0};
-    struct timespec now = {0};
-    const char *path = text_string(&output->path);
-    if (output->format == FORMAT_FOLDED)
-        format_folded(profile, &content);
-    else
-        format_pprof(profile, &content);
+    const struct format *format = path->failed ? NULL : format_of(text_string(path));
+    if (format)
+        format->write(profile, &content);
     /* Containers that share a folder may also share a process id. */
-    clock_gettime(CLOCK_REALTIME, &now);
-    add_folder(&temporary, path);
-    text_format(&temporary, ".jitunwind-%d-%ld", (int)getpid(), now.tv_nsec);
-    int error = content.failed || temporary.failed || output->path.failed
+    add_folder(&temporary, text_string(path));
+    text_format(&temporary, ".jitunwind-%d-%ld", (int)getpid(),
+                (long)(now(CLOCK_REALTIME) % SECOND));
+    int error = !format || content.failed || temporary.failed
                     ? ENOMEM
-                    : replace(path, text_string(&temporary), &content);
+                    : replace(text_string(path), text_string(&temporary), &content);
     if (error)
-        report(output, error);
+        report(path, error);
     else
-        log_line(LOG_INFO, "wrote %s", path);
+        log_line(LOG_INFO, "wrote %s", text_string(path));
     text_free(&content);
     text_free(&temporary);
 }

@@ -1,154 +1,234 @@
 /* Protocol buffers merge when they are joined. So the profile goes out as many small messages, of
- * one entry each, and is never held twice in memory. */
-#include "export/formats.h"
+ * one entry each, and is never held twice in memory. Each name goes out when it is first used. */
+#include "export/pprof.h"
 
+#include "export/formats.h"
+#include "export/gzip.h"
+#include "profile/labels.h"
 #include "util/limits.h"
 
 #include <pprof.pb-c.h>
 #include <stdlib.h>
-#include <zlib.h>
+#include <string.h>
 
-enum { CHUNK_SIZE = 4096, GZIP_WINDOW_BITS = 16 + MAX_WBITS, MEMORY_LEVEL = 8 };
-
-struct compressor {
-    ProtobufCBuffer buffer; /* first, so that append can find the rest */
-    z_stream stream;
-    struct text *file;
+struct writer {
+    struct gzip out;
+    const struct profile *profile;
+    const struct pprof_part *part;
+    struct intern_table strings;
+    bool *has_mapping; /* by id */
+    bool *has_function;
+    bool *has_location;
+    unsigned column_count;
+    unsigned columns[2 * MOST_VALUES]; /* which of a stack's values each one shows */
 };
 
-static void compress_bytes(struct compressor *out, const uint8_t *bytes, size_t size, int flush)
-{
-    out->stream.next_in = (uint8_t *)bytes;
-    out->stream.avail_in = (unsigned)size;
-    do {
-        uint8_t chunk[CHUNK_SIZE];
-        out->stream.next_out = chunk;
-        out->stream.avail_out = sizeof chunk;
-        deflate(&out->stream, flush);
-        text_add_bytes(out->file, chunk, sizeof chunk - out->stream.avail_out);
-    } while (out->stream.avail_out == 0);
-}
-
-static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
-{
-    compress_bytes((struct compressor *)buffer, bytes, size, Z_NO_FLUSH);
-}
-
-#define PUT_ENTRY(out, field, entry)                                                               \
+#define PUT_ENTRY(writer, field, entry)                                                            \
     do {                                                                                           \
         Pprof__Profile piece = PPROF__PROFILE__INIT;                                               \
         __typeof__(*piece.field) only = (entry);                                                   \
         piece.n_##field = 1;                                                                       \
         piece.field = &only;                                                                       \
-        pprof__profile__pack_to_buffer(&piece, &(out)->buffer);                                    \
+        pprof__profile__pack_to_buffer(&piece, &(writer)->out.buffer);                             \
     } while (0)
 
-static void put_header(struct compressor *out, struct profile *profile)
+static int64_t put_string(struct writer *writer, const char *string)
 {
-    Pprof__ValueType samples = PPROF__VALUE_TYPE__INIT;
-    Pprof__ValueType cpu = PPROF__VALUE_TYPE__INIT;
-    samples.type = profile_string(profile, "samples");
-    samples.unit = profile_string(profile, "count");
-    cpu.type = profile_string(profile, "cpu");
-    cpu.unit = profile_string(profile, "nanoseconds");
-    out->file->failed |= !samples.type || !samples.unit || !cpu.type || !cpu.unit;
-    PUT_ENTRY(out, sample_type, &samples);
-    PUT_ENTRY(out, sample_type, &cpu);
-
-    Pprof__Profile header = PPROF__PROFILE__INIT;
-    header.time_nanos = profile->start_nanoseconds;
-    header.duration_nanos = profile->duration_nanoseconds;
-    header.period_type = &cpu;
-    header.period = profile->period_nanoseconds;
-    pprof__profile__pack_to_buffer(&header, &out->buffer);
-}
-
-static void put_limits(struct compressor *out, struct profile *profile)
-{
-    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
-        struct text comment = {0};
-        if (limits_describe(limit, &comment))
-            PUT_ENTRY(out, comment, profile_string(profile, text_string(&comment)));
-        text_free(&comment);
+    uint32_t known = writer->strings.count;
+    int32_t number = intern(&writer->strings, string, strlen(string));
+    if (writer->strings.count > known) {
+        struct text valid = {0};
+        text_add_valid(&valid, string, SIZE_MAX);
+        PUT_ENTRY(writer, string_table, (char *)text_string(&valid));
+        writer->out.file->failed |= valid.failed;
+        text_free(&valid);
     }
+    writer->out.file->failed |= number == INTERN_FAILED;
+    return number;
 }
 
-static void put_sample(struct compressor *out, const struct interned *stack, int64_t period)
+static int64_t put_name(struct writer *writer, uint32_t string)
 {
-    const uint32_t *locations = stack->key;
-    int64_t values[] = {(int64_t)stack->value, (int64_t)stack->value * period};
-    Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    sample.n_location_id = stack->size / sizeof *locations;
-    sample.location_id = calloc(sample.n_location_id, sizeof *sample.location_id);
-    if (!sample.location_id) {
-        out->file->failed = true;
+    return put_string(writer, catalog_text(writer->profile->catalog, string));
+}
+
+static bool is_new(bool *has, uint32_t id)
+{
+    bool had = has[id];
+    has[id] = true;
+    return id != 0 && !had;
+}
+
+static void put_mapping(struct writer *writer, uint32_t id)
+{
+    if (!is_new(writer->has_mapping, id))
         return;
-    }
-    for (size_t i = 0; i < sample.n_location_id; i++)
-        sample.location_id[i] = locations[i];
-    sample.n_value = sizeof values / sizeof *values;
-    sample.value = values;
-    PUT_ENTRY(out, sample, &sample);
-    free(sample.location_id);
-}
-
-static void put_mapping(struct compressor *out, uint32_t id, const struct mapping *ours)
-{
+    const struct mapping *ours = writer->profile->catalog->mappings.entries[id - 1].key;
     Pprof__Mapping mapping = PPROF__MAPPING__INIT;
     mapping.id = id;
     mapping.memory_start = ours->start;
     mapping.memory_limit = ours->end;
     mapping.file_offset = ours->file_offset;
-    mapping.filename = ours->file;
-    mapping.build_id = ours->build_id;
+    mapping.filename = put_name(writer, ours->file);
+    mapping.build_id = put_name(writer, ours->build_id);
     mapping.has_functions = true;
-    PUT_ENTRY(out, mapping, &mapping);
+    PUT_ENTRY(writer, mapping, &mapping);
 }
 
-static void put_location(struct compressor *out, uint32_t id, const struct location *ours)
+/* A system name that equals the name would make pprof strip what looks like C++ templates. */
+static void put_function(struct writer *writer, uint32_t id)
 {
+    if (!is_new(writer->has_function, id))
+        return;
+    const struct function *ours = writer->profile->catalog->functions.entries[id - 1].key;
+    Pprof__Function function = PPROF__FUNCTION__INIT;
+    function.id = id;
+    function.name = put_name(writer, ours->name);
+    function.system_name = put_name(writer, ours->linker_name);
+    PUT_ENTRY(writer, function, &function);
+}
+
+static void put_location(struct writer *writer, uint32_t id)
+{
+    if (!is_new(writer->has_location, id))
+        return;
+    const struct location *ours = writer->profile->catalog->locations.entries[id - 1].key;
     Pprof__Line line = PPROF__LINE__INIT;
     Pprof__Line *lines[] = {&line};
     Pprof__Location location = PPROF__LOCATION__INIT;
+    put_mapping(writer, ours->mapping);
+    put_function(writer, ours->function);
     line.function_id = ours->function;
     location.id = id;
     location.mapping_id = ours->mapping;
     location.address = ours->address;
     location.n_line = 1;
     location.line = lines;
-    PUT_ENTRY(out, location, &location);
+    PUT_ENTRY(writer, location, &location);
 }
 
-/* A system name that equals the name would make pprof strip what looks like C++ templates. */
-static void put_function(struct compressor *out, uint32_t id, const struct function *ours)
+static Pprof__ValueType value_type(struct writer *writer, const char *name, const char *unit)
 {
-    Pprof__Function function = PPROF__FUNCTION__INIT;
-    function.id = id;
-    function.name = ours->name;
-    function.system_name = ours->linker_name;
-    PUT_ENTRY(out, function, &function);
+    Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
+    type.type = put_string(writer, name);
+    type.unit = put_string(writer, unit);
+    return type;
 }
 
-void format_pprof(struct profile *profile, struct text *file)
+/* Aliases come first, since tools show the last column. */
+static void put_columns(struct writer *writer, bool aliases)
 {
-    struct compressor out = {.buffer = {append}, .file = file};
-    if (deflateInit2(&out.stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL,
-                     Z_DEFAULT_STRATEGY) != Z_OK) {
-        file->failed = true;
+    const struct profile_type *type = writer->profile->type;
+    for (unsigned i = 0; i < type->value_count; i++) {
+        const char *name = aliases ? type->values[i].alias : type->values[i].name;
+        if (!name)
+            continue;
+        Pprof__ValueType column = value_type(writer, name, type->values[i].unit);
+        PUT_ENTRY(writer, sample_type, &column);
+        writer->columns[writer->column_count++] = i;
+    }
+}
+
+static void put_header(struct writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    put_string(writer, "");
+    if (writer->part->is_for_server)
+        put_columns(writer, true);
+    put_columns(writer, false);
+    Pprof__ValueType period =
+        value_type(writer, profile->type->period.name, profile->type->period.unit);
+    Pprof__Profile header = PPROF__PROFILE__INIT;
+    header.time_nanos = profile->start_nanoseconds;
+    header.duration_nanos = profile->duration_nanoseconds;
+    header.period_type = &period;
+    header.period = profile->period;
+    pprof__profile__pack_to_buffer(&header, &writer->out.buffer);
+    if (profile->catalog->mappings.count > 0)
+        put_mapping(writer, 1);
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
+        struct text comment = {0};
+        if (limits_describe(limit, &comment))
+            PUT_ENTRY(writer, comment, put_string(writer, text_string(&comment)));
+        text_free(&comment);
+    }
+}
+
+static size_t put_labels(struct writer *writer, const struct stack *stack, Pprof__Label *labels,
+                         Pprof__Label **pointers)
+{
+    const struct pprof_part *part = writer->part;
+    size_t count = 0;
+    bool skips = part->skipped && stack->labels_size >= part->skipped_size &&
+                 memcmp(stack->labels, part->skipped, part->skipped_size) == 0;
+    struct label label = {.next = skips ? part->skipped_size : 0};
+    while (count < MOST_LABELS && label_next(stack->labels, stack->labels_size, &label)) {
+        labels[count] = (Pprof__Label)PPROF__LABEL__INIT;
+        labels[count].key = put_string(writer, label.name);
+        labels[count].str = put_string(writer, label.value);
+        pointers[count] = &labels[count];
+        count++;
+    }
+    return count;
+}
+
+static void put_sample(struct writer *writer, const struct stack *stack)
+{
+    Pprof__Sample sample = PPROF__SAMPLE__INIT;
+    Pprof__Label labels[MOST_LABELS];
+    Pprof__Label *pointers[MOST_LABELS];
+    int64_t values[2 * MOST_VALUES];
+    bool is_cut = stack->depth > writer->part->most_depth;
+    sample.n_location_id = is_cut ? writer->part->most_depth : stack->depth;
+    sample.location_id = calloc(sample.n_location_id, sizeof *sample.location_id);
+    if (!sample.location_id) {
+        writer->out.file->failed = true;
         return;
     }
-    put_header(&out, profile);
-    put_limits(&out, profile);
-    for (uint32_t i = 0; i < profile->stacks.count; i++)
-        put_sample(&out, &profile->stacks.entries[i], profile->period_nanoseconds);
-    for (uint32_t i = 0; i < profile->mappings.count; i++)
-        put_mapping(&out, i + 1, profile->mappings.entries[i].key);
-    for (uint32_t i = 0; i < profile->locations.count; i++)
-        put_location(&out, i + 1, profile->locations.entries[i].key);
-    for (uint32_t i = 0; i < profile->functions.count; i++)
-        put_function(&out, i + 1, profile->functions.entries[i].key);
-    for (uint32_t i = 0; i < profile->strings.count; i++)
-        PUT_ENTRY(&out, string_table, profile->strings.entries[i].key);
-    compress_bytes(&out, NULL, 0, Z_FINISH);
-    deflateEnd(&out.stream);
+    for (size_t i = 0; i < sample.n_location_id; i++) {
+        bool is_root = i + 1 == sample.n_location_id;
+        uint32_t location = is_cut && is_root ? writer->part->cut_root : stack->locations[i];
+        put_location(writer, location);
+        sample.location_id[i] = location;
+    }
+    for (unsigned i = 0; i < writer->column_count; i++)
+        values[i] = rounded(stack->values[writer->columns[i]]);
+    sample.n_value = writer->column_count;
+    sample.value = values;
+    sample.n_label = put_labels(writer, stack, labels, pointers);
+    sample.label = pointers;
+    PUT_ENTRY(writer, sample, &sample);
+    free(sample.location_id);
+}
+
+void pprof_write_part(const struct profile *profile, struct pprof_part *part, struct text *file)
+{
+    const struct catalog *catalog = profile->catalog;
+    struct writer writer = {.profile = profile,
+                            .part = part,
+                            .has_mapping = calloc(catalog->mappings.count + 1, sizeof(bool)),
+                            .has_function = calloc(catalog->functions.count + 1, sizeof(bool)),
+                            .has_location = calloc(catalog->locations.count + 1, sizeof(bool))};
+    gzip_start(&writer.out, file);
+    file->failed |= !writer.has_mapping || !writer.has_function || !writer.has_location;
+    if (!file->failed)
+        put_header(&writer);
+    for (uint32_t count = 0; !file->failed && part->next_stack < profile->stacks.count; count++) {
+        if (count == part->most_stacks || (count > 0 && writer.out.taken >= part->most_bytes))
+            break;
+        const struct stack stack = profile_stack(profile, part->next_stack++);
+        put_sample(&writer, &stack);
+    }
+    gzip_finish(&writer.out);
+    intern_free(&writer.strings);
+    free(writer.has_mapping);
+    free(writer.has_function);
+    free(writer.has_location);
+}
+
+void format_pprof(const struct profile *profile, struct text *file)
+{
+    struct pprof_part whole = {
+        .most_stacks = UINT32_MAX, .most_bytes = SIZE_MAX, .most_depth = SIZE_MAX};
+    pprof_write_part(profile, &whole, file);
 }

@@ -6,22 +6,27 @@
 #include <demangle.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 
-/* By mapping id; the value points to that object's symbols. */
+/* By an object's build id and path; the value points to its symbols. */
 static struct intern_table symbol_tables;
 
-static uint32_t add_mapping(struct profile *profile, const struct object *object)
+static uint32_t add_mapping(struct catalog *catalog, const struct object *object)
 {
     const struct mapping mapping = {object->start, object->end, object->file_offset,
-                                    profile_string(profile, object->path),
-                                    profile_string(profile, object->build_id)};
-    return profile_mapping(profile, &mapping);
+                                    catalog_string(catalog, object->path),
+                                    catalog_string(catalog, object->build_id)};
+    return catalog_mapping(catalog, &mapping);
 }
 
-static const struct symbols *symbols_of(uint32_t mapping, const struct object *object)
+static const struct symbols *symbols_of(const struct object *object)
 {
-    int32_t number = intern(&symbol_tables, &mapping, sizeof mapping);
+    struct text key = {0};
+    text_add_bytes(&key, object->build_id, strlen(object->build_id) + 1);
+    text_add(&key, object->path);
+    int32_t number = key.failed ? INTERN_FAILED : intern(&symbol_tables, key.bytes, key.length);
+    text_free(&key);
     if (number == INTERN_FAILED)
         return NULL;
     struct interned *entry = &symbol_tables.entries[number];
@@ -30,16 +35,16 @@ static const struct symbols *symbols_of(uint32_t mapping, const struct object *o
     return (const struct symbols *)(uintptr_t)entry->value;
 }
 
-bool native_locate(struct profile *profile, const struct raw_frame *frame, uint32_t *location)
+bool native_locate(struct catalog *catalog, const struct raw_frame *frame, uint32_t *location)
 {
     struct object object;
     /* pprof takes the first mapping to be the program's. */
-    if (profile->mappings.count == 0 && object_find(getauxval(AT_ENTRY), &object))
-        add_mapping(profile, &object);
+    if (catalog->mappings.count == 0 && object_find(getauxval(AT_ENTRY), &object))
+        add_mapping(catalog, &object);
     if (!object_find(frame->address, &object))
         return false;
-    uint32_t mapping = add_mapping(profile, &object);
-    const char *symbol = symbols_find(symbols_of(mapping, &object), frame->address - object.bias);
+    uint32_t mapping = add_mapping(catalog, &object);
+    const char *symbol = symbols_find(symbols_of(&object), frame->address - object.bias);
     /* Without parameters, as managed names are. */
     char *demangled = symbol ? cplus_demangle_v3(symbol, DMGL_NO_OPTS) : NULL;
     struct text name = {0};
@@ -48,7 +53,7 @@ bool native_locate(struct profile *profile, const struct raw_frame *frame, uint3
     else
         text_format(&name, "%s+0x%" PRIx64, path_leaf(object.path),
                     (frame->function ? frame->function : frame->address) - object.bias);
-    *location = profile_location(profile, frame->address, mapping, text_string(&name),
+    *location = catalog_location(catalog, frame->address, mapping, text_string(&name),
                                  demangled ? symbol : "");
     text_free(&name);
     free(demangled);

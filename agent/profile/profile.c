@@ -2,72 +2,62 @@
 
 #include <string.h>
 
-void profile_start(struct profile *profile, int64_t start_nanoseconds, int64_t period_nanoseconds)
+static double *values_of(const struct profile *profile, uint32_t number)
 {
-    *profile = (struct profile){.start_nanoseconds = start_nanoseconds,
-                                .period_nanoseconds = period_nanoseconds};
+    return (double *)(void *)profile->values.bytes + (size_t)number * MOST_VALUES;
 }
 
-static bool set_closed(struct profile *profile, bool is_closed)
+/* Before the stack is added, so that none is left without them. */
+static bool reserve_values(struct profile *profile)
 {
-    profile->strings.is_closed = profile->functions.is_closed = is_closed;
-    profile->locations.is_closed = profile->stacks.is_closed = is_closed;
-    return is_closed;
+    static const double zeros[MOST_VALUES];
+    if (profile->values.length == profile->stacks.count * sizeof zeros)
+        text_add_bytes(&profile->values, zeros, sizeof zeros);
+    bool failed = profile->values.failed;
+    profile->values.failed = false;
+    return !failed;
 }
 
-bool profile_close_if_full(struct profile *profile)
+bool profile_add(struct profile *profile, const struct stack *stack)
 {
-    return set_closed(profile, profile->strings.bytes + profile->functions.bytes +
-                                       profile->locations.bytes + profile->stacks.bytes >=
-                                   profile->most_bytes);
-}
-
-void profile_open(struct profile *profile)
-{
-    set_closed(profile, false);
-}
-
-uint32_t profile_string(struct profile *profile, const char *string)
-{
-    if (profile->strings.count == 0 && intern(&profile->strings, "", 0) == INTERN_FAILED)
-        return 0;
-    int32_t number = intern(&profile->strings, string, strlen(string));
-    return number == INTERN_FAILED ? 0 : (uint32_t)number;
-}
-
-static uint32_t id_of(struct intern_table *table, const void *key, size_t size)
-{
-    return (uint32_t)(intern(table, key, size) + 1);
-}
-
-uint32_t profile_mapping(struct profile *profile, const struct mapping *mapping)
-{
-    return id_of(&profile->mappings, mapping, sizeof *mapping);
-}
-
-uint32_t profile_location(struct profile *profile, uint64_t address, uint32_t mapping,
-                          const char *name, const char *linker_name)
-{
-    const struct function function = {profile_string(profile, name),
-                                      profile_string(profile, linker_name)};
-    if (!function.name)
-        return 0;
-    const struct location location = {address, mapping,
-                                      id_of(&profile->functions, &function, sizeof function)};
-    return location.function ? id_of(&profile->locations, &location, sizeof location) : 0;
-}
-
-bool profile_add(struct profile *profile, const uint32_t *locations, size_t depth, uint64_t count)
-{
-    uint32_t id = id_of(&profile->stacks, locations, depth * sizeof *locations);
-    if (id)
-        profile->stacks.entries[id - 1].value += count;
+    int32_t labels =
+        intern(&profile->label_sets, stack->labels ? stack->labels : "", stack->labels_size);
+    if (labels == INTERN_FAILED || !reserve_values(profile))
+        return false;
+    struct text key = {0};
+    text_add_bytes(&key, &labels, sizeof labels);
+    text_add_bytes(&key, stack->locations, stack->depth * sizeof *stack->locations);
+    uint32_t id = key.failed ? 0 : intern_id(&profile->stacks, key.bytes, key.length);
+    text_free(&key);
+    for (size_t i = 0; id && i < MOST_VALUES; i++)
+        values_of(profile, id - 1)[i] += stack->values[i];
     return id != 0;
 }
 
-uint32_t profile_location_name(const struct profile *profile, uint32_t location)
+struct stack profile_stack(const struct profile *profile, uint32_t number)
 {
-    const struct location *place = profile->locations.entries[location - 1].key;
-    const struct function *function = profile->functions.entries[place->function - 1].key;
-    return function->name;
+    const struct interned *entry = &profile->stacks.entries[number];
+    const uint32_t *key = entry->key;
+    const struct interned *labels = &profile->label_sets.entries[key[0]];
+    struct stack stack = {key + 1, entry->size / sizeof *key - 1, labels->key, labels->size, {0}};
+    memcpy(stack.values, values_of(profile, number), sizeof stack.values);
+    return stack;
+}
+
+void profile_set_closed(struct profile *profile, bool is_closed)
+{
+    profile->label_sets.is_closed = is_closed;
+    profile->stacks.is_closed = is_closed;
+}
+
+size_t profile_bytes(const struct profile *profile)
+{
+    return profile->label_sets.bytes + profile->stacks.bytes + profile->values.length;
+}
+
+void profile_clear(struct profile *profile)
+{
+    intern_free(&profile->label_sets);
+    intern_free(&profile->stacks);
+    text_free(&profile->values);
 }

@@ -1,56 +1,42 @@
-/* A profile in memory, shaped like pprof's. An id is a number in its table plus one, and 0 is none;
- * the functions that return one return 0 when memory runs out. */
+/* A profile in memory: values by stack and labels. Set its first four fields, and zero the rest. */
 #pragma once
 
-#include "util/intern.h"
-
-#include <stdbool.h>
-
-/* Names are numbers in `strings`, whose first is empty. These have no padding, being keys. */
-struct mapping {
-    uint64_t start;
-    uint64_t end;
-    uint64_t file_offset;
-    uint32_t file;
-    uint32_t build_id;
-};
-
-struct function {
-    uint32_t name;
-    uint32_t linker_name;
-};
-
-struct location {
-    uint64_t address;
-    uint32_t mapping;
-    uint32_t function;
-};
+#include "profile/catalog.h"
+#include "profile/types.h"
+#include "util/text.h"
 
 struct profile {
+    const struct profile_type *type;
+    struct catalog *catalog;   /* borrowed */
+    int64_t period;            /* in the unit of the type's period */
     int64_t start_nanoseconds; /* since the epoch */
     int64_t duration_nanoseconds;
-    int64_t period_nanoseconds;
-    uint64_t walks;
-    size_t most_bytes;
-    struct intern_table strings;
-    struct intern_table mappings;
-    struct intern_table functions;
-    struct intern_table locations;
-    struct intern_table stacks; /* location ids, innermost first; the value is a count of samples */
+    struct intern_table label_sets;
+    struct intern_table stacks; /* a number in label_sets, then location ids */
+    struct text values;         /* MOST_VALUES doubles for each stack */
 };
 
-void profile_start(struct profile *profile, int64_t start_nanoseconds, int64_t period_nanoseconds);
+struct stack {
+    const uint32_t *locations; /* innermost first; at least one */
+    size_t depth;
+    const char *labels; /* a name, then its value, and so on, each terminated */
+    size_t labels_size;
+    double values[MOST_VALUES]; /* estimates, so not always whole */
+};
 
-/* Until it is opened again, a profile that has reached most_bytes takes nothing new. Returns
- * whether it has. */
-bool profile_close_if_full(struct profile *profile);
-void profile_open(struct profile *profile);
+/* Returns false if memory ran out, or if the stack is new and the profile is closed. */
+bool profile_add(struct profile *profile, const struct stack *stack);
+/* For a number below stacks.count. It borrows from the profile. */
+struct stack profile_stack(const struct profile *profile, uint32_t number);
 
-uint32_t profile_string(struct profile *profile, const char *string);
-uint32_t profile_mapping(struct profile *profile, const struct mapping *mapping);
-uint32_t profile_location(struct profile *profile, uint64_t address, uint32_t mapping,
-                          const char *name, const char *linker_name);
-bool profile_add(struct profile *profile, const uint32_t *locations, size_t depth, uint64_t count);
+void profile_set_closed(struct profile *profile, bool is_closed);
+/* Without the catalog's. */
+size_t profile_bytes(const struct profile *profile);
+/* Frees its stacks. It can then take new ones. */
+void profile_clear(struct profile *profile);
 
-/* A number in `strings`. */
-uint32_t profile_location_name(const struct profile *profile, uint32_t location);
+/* A value, for a file. */
+static inline int64_t rounded(double value)
+{
+    return (int64_t)(value < 0 ? value - 0.5 : value + 0.5);
+}

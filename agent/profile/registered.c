@@ -26,6 +26,11 @@ static bool look_up(uint64_t address, struct jitunwind_code *code, char *name, s
     return error == 0;
 }
 
+bool registered_look_up(uint64_t address, struct jitunwind_code *code)
+{
+    return look_up(address, code, NULL, 0);
+}
+
 static bool add_live_name(struct text *name, uint64_t address, const uint64_t *cookie)
 {
     struct jitunwind_code code = {.struct_size = sizeof code};

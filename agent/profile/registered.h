@@ -4,6 +4,10 @@
 
 #include "util/text.h"
 
+#include <jitunwind.h>
+
+/* As jitunwind_lookup, but it waits its turn. */
+bool registered_look_up(uint64_t address, struct jitunwind_code *code);
 /* Adds the name of the code at an address, which must have this cookie unless that is NULL. */
 bool registered_add_name(struct text *name, uint64_t address, const uint64_t *cookie);
 

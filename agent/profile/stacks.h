@@ -1,8 +1,14 @@
-/* From raw samples to named stacks. For the worker alone. */
+/* From raw samples to named stacks. For the worker alone, and one catalog at a time. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/catalog.h"
 #include "sampling/samples.h"
 
-void stacks_add_sample(void *profile, const struct sample *sample);
-void stacks_add_dropped(struct profile *profile, uint64_t periods);
+/* With a type at one end, and a kind of thread and a reason for ending at the other. */
+enum { DEEPEST_NAMED = DEEPEST_STACK + 3 };
+
+/* Returns the depth, which is 0 if the catalog refused a name. */
+size_t stacks_name(struct catalog *catalog, const struct sample *sample,
+                   uint32_t locations[DEEPEST_NAMED]);
+/* Before another catalog is used. */
+void stacks_forget(void);

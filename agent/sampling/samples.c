@@ -2,20 +2,18 @@
  * lowest free slot is used first, so only as much memory is touched as the load needs. */
 #include "sampling/samples.h"
 
-#include "sampling/signals.h"
-
 #include <errno.h>
-#include <stdatomic.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum { WORD_BITS = 64, QUEUE_WORDS = 8, WAKE_AT = 32 };
 
 static struct sample slots[QUEUE_WORDS * WORD_BITS];
 static _Atomic uint64_t claimed[QUEUE_WORDS];
 static _Atomic uint64_t ready[QUEUE_WORDS];
-static _Atomic uint64_t dropped; /* relaxed: only a count */
 static sem_t *wake_worker;
+/* Relaxed: counts, and switches that may take a moment to be seen. */
+static _Atomic uint64_t dropped[PROFILE_KINDS][MOST_VALUES];
+static atomic_uint enabled;
+static atomic_uint paused;
 
 static uint64_t bit_of(int slot)
 {
@@ -46,60 +44,87 @@ static int keep_frame(void *argument, const struct jitunwind_frame *frame)
     return 0;
 }
 
-/* If a walk outlasts the period, the next signal is already waiting and the thread would never run
- * again. Taking it here adds its periods to this sample instead. */
-static uint32_t take_waiting_periods(int number)
+void sample_walk(struct sample *sample, struct jitunwind_walk_options *options)
 {
-    const uint64_t mask = UINT64_C(1) << (number - 1);
-    const struct timespec at_once = {0};
-    siginfo_t info;
-    if (syscall(SYS_rt_sigtimedwait, &mask, &info, &at_once, sizeof mask) != number)
-        return 0;
-    if (signals_is_from_timer(&info))
-        return 1 + (uint32_t)info.si_overrun;
-    syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), number, &info);
-    return 0;
+    options->struct_size = sizeof *options;
+    options->on_frame = keep_frame;
+    options->argument = sample;
+    options->max_frames = DEEPEST_STACK;
+    sample->depth = 0;
+    int end = jitunwind_walk(options);
+    if (end == -EINVAL) { /* an older copy of the library serves the process */
+        options->flags = 0;
+        end = jitunwind_walk(options);
+    }
+    sample->end = (enum jitunwind_end)end;
 }
 
-static void take_sample(int number, siginfo_t *info, void *context)
+uint32_t sample_first_managed(const struct sample *sample)
 {
-    if (!signals_is_from_timer(info)) {
-        signals_pass_on(number);
-        return;
-    }
-    uint32_t periods = 1 + (uint32_t)info->si_overrun;
+    uint32_t index = 0;
+    while (index < sample->depth && !sample->frames[index].is_registered)
+        index++;
+    return index;
+}
+
+void samples_start(sem_t *wake)
+{
+    wake_worker = wake;
+}
+
+void samples_enable(unsigned kinds)
+{
+    /* Release: whoever takes a sample sees what samples_start set. */
+    atomic_store_explicit(&enabled, kinds, memory_order_release);
+}
+
+void samples_pause(unsigned kinds, bool is_paused)
+{
+    if (is_paused)
+        atomic_fetch_or_explicit(&paused, kinds, memory_order_relaxed);
+    else
+        atomic_fetch_and_explicit(&paused, ~kinds, memory_order_relaxed);
+}
+
+unsigned samples_wanted(void)
+{
+    return atomic_load_explicit(&enabled, memory_order_acquire) &
+           ~atomic_load_explicit(&paused, memory_order_relaxed);
+}
+
+struct sample *samples_claim(enum profile_kind kind, double first, double second)
+{
     int slot = claim();
     if (slot < 0) {
-        atomic_fetch_add_explicit(&dropped, periods, memory_order_relaxed);
-        return;
+        atomic_fetch_add_explicit(&dropped[kind][0], (uint64_t)(first + 0.5), memory_order_relaxed);
+        atomic_fetch_add_explicit(&dropped[kind][1], (uint64_t)second, memory_order_relaxed);
+        return NULL;
     }
     struct sample *sample = &slots[slot];
-    const struct jitunwind_walk_options options = {.struct_size = sizeof options,
-                                                   .ucontext = context,
-                                                   .on_frame = keep_frame,
-                                                   .argument = sample,
-                                                   .max_frames = DEEPEST_STACK};
-    int saved_errno = errno;
-    sample->depth = 0;
-    sample->end = (enum jitunwind_end)jitunwind_walk(&options);
-    sample->periods = periods + take_waiting_periods(number);
+    sample->kind = kind;
+    sample->is_wanted = samples_wanted() & KIND_BIT(kind);
+    sample->values[0] = first;
+    sample->values[1] = second;
+    sample->handle = NULL;
+    sample->thread_name[0] = '\0';
+    sample->type[0] = '\0';
+    context_copy_current(&sample->context);
+    return sample;
+}
+
+void samples_submit(struct sample *sample)
+{
+    int slot = (int)(sample - slots);
     /* Release: the sample is whole before the worker sees it. */
     atomic_fetch_or_explicit(&ready[slot / WORD_BITS], bit_of(slot), memory_order_release);
     if (slot % WAKE_AT == WAKE_AT - 1)
         sem_post(wake_worker);
-    errno = saved_errno;
-}
-
-int samples_start(sem_t *wake)
-{
-    wake_worker = wake;
-    return signals_claim(take_sample);
 }
 
 void samples_drain(void (*take)(void *argument, const struct sample *sample), void *argument)
 {
     for (int word = 0; word < QUEUE_WORDS; word++) {
-        /* These pair with the release in take_sample and the acquire in claim. */
+        /* These pair with the release in samples_submit and the acquire in claim. */
         uint64_t full = atomic_exchange_explicit(&ready[word], 0, memory_order_acquire);
         for (; full; full &= full - 1) {
             int slot = word * WORD_BITS + __builtin_ctzll(full);
@@ -109,7 +134,9 @@ void samples_drain(void (*take)(void *argument, const struct sample *sample), vo
     }
 }
 
-uint64_t samples_take_dropped(void)
+bool samples_take_dropped(enum profile_kind kind, double values[MOST_VALUES])
 {
-    return atomic_exchange_explicit(&dropped, 0, memory_order_relaxed);
+    for (size_t i = 0; i < MOST_VALUES; i++)
+        values[i] = (double)atomic_exchange_explicit(&dropped[kind][i], 0, memory_order_relaxed);
+    return values[0] > 0 || values[1] > 0;
 }

@@ -1,11 +1,14 @@
-/* Taking samples in a signal handler, and handing them to the worker. */
+/* Raw samples, and the queue that takes them to the worker. All but samples_drain is signal-safe.
+ */
 #pragma once
+
+#include "profile/types.h"
+#include "sampling/context.h"
 
 #include <jitunwind.h>
 #include <semaphore.h>
-#include <stdbool.h>
 
-enum { DEEPEST_STACK = 1024 };
+enum { DEEPEST_STACK = 1024, LONGEST_TYPE_NAME = 512, LONGEST_THREAD_NAME = 16 };
 
 struct raw_frame {
     uint64_t address;  /* inside the instruction: a return address, less one */
@@ -15,15 +18,39 @@ struct raw_frame {
 };
 
 struct sample {
-    uint32_t periods; /* more than one if the timer overran */
-    uint32_t depth;
+    enum profile_kind kind;
+    bool is_wanted; /* by its own type of profile, and not only by wall time or the live heap */
     enum jitunwind_end end;
+    uint32_t depth;
+    pid_t thread;               /* for CPU samples */
+    double values[MOST_VALUES]; /* what it stands for; for CPU, more than one period after an
+                                   overrun */
+    void *handle;               /* a weak one to the allocated object, or NULL */
+    uint64_t collections;       /* that had started before the allocation */
+    char thread_name[LONGEST_THREAD_NAME]; /* only if there is no managed frame */
+    char type[LONGEST_TYPE_NAME];          /* of the object or exception */
+    struct context_copy context;
     struct raw_frame frames[DEEPEST_STACK]; /* innermost first */
 };
 
-/* Installs the handler, which posts wake when samples pile up. Returns its signal, or 0. */
-int samples_start(sem_t *wake);
+/* wake is posted when samples pile up. */
+void samples_start(sem_t *wake);
+
+/* Which kinds are wanted now: those that have been enabled, less those that are paused. */
+void samples_enable(unsigned kinds);
+void samples_pause(unsigned kinds, bool is_paused);
+unsigned samples_wanted(void);
+
+/* A sample with the calling thread's labels and no frames. If the queue is full it returns NULL,
+ * and counts the values as dropped. */
+struct sample *samples_claim(enum profile_kind kind, double first, double second);
+void samples_submit(struct sample *sample);
+
+/* Fills in the frames and the end. The options say only where to start, and how to read. */
+void sample_walk(struct sample *sample, struct jitunwind_walk_options *options);
+/* The index of the innermost registered frame, or the depth. */
+uint32_t sample_first_managed(const struct sample *sample);
 
 void samples_drain(void (*take)(void *argument, const struct sample *sample), void *argument);
-/* The periods that were lost to a full queue since the last call. */
-uint64_t samples_take_dropped(void);
+/* What was lost to a full queue since the last call. Returns whether anything was. */
+bool samples_take_dropped(enum profile_kind kind, double values[MOST_VALUES]);

@@ -21,6 +21,7 @@ enum { WATCHED_COUNT = sizeof watched / sizeof *watched };
 
 static sem_t *wake_worker;
 static pid_t owner;
+static atomic_bool is_stopped;
 
 /* It never waits: this thread may hold a lock that the worker needs. */
 static void hold_back(int number)
@@ -29,11 +30,11 @@ static void hold_back(int number)
     struct watched *signal = &watched[number == watched[0].number ? 0 : 1];
     const struct itimerspec once = {.it_value.tv_sec = DEADLINE_SECONDS};
     sigaction(number, &signal->previous, NULL);
-    if (getpid() == owner) {
+    if (getpid() == owner && !is_stopped) {
         timer_settime(signal->deadline, 0, &once, NULL);
         atomic_store(&signal->is_pending, true);
         sem_post(wake_worker);
-    } else { /* a forked child, which has no worker */
+    } else { /* a forked child, or a process whose worker has finished */
         kill(getpid(), number);
     }
     errno = saved_errno;
@@ -61,6 +62,11 @@ void termination_start(sem_t *wake, const void *runtime)
             timer_create(CLOCK_MONOTONIC, &event, &signal->deadline) == 0)
             sigaction(signal->number, &ours, NULL);
     }
+}
+
+void termination_stop(void)
+{
+    is_stopped = true;
 }
 
 bool termination_is_pending(void)

@@ -1,9 +1,11 @@
 #include "sampling/timers.h"
 
 #include "sampling/signals.h"
+#include "sampling/threads.h"
+#include "util/clock.h"
 #include "util/log.h"
+#include "util/random.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
@@ -14,7 +16,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { CPUCLOCK_SCHED_PER_THREAD = 6, CPUCLOCK_BITS = 3, BUCKETS = 1024, DECIMAL = 10 };
+enum { BUCKETS = 1024 };
 
 /* The kernel's struct sigevent. musl has no name for the thread, and wraps timer ids. */
 struct kernel_sigevent {
@@ -37,18 +39,7 @@ static struct timer *buckets[BUCKETS];
 static int timer_signal; /* 0 while stopped */
 static int64_t period;
 static unsigned scan_number;
-static unsigned seed;
-
-pid_t current_thread_id(void)
-{
-    return (pid_t)syscall(SYS_gettid);
-}
-
-static struct timespec from_nanoseconds(int64_t nanoseconds)
-{
-    return (struct timespec){nanoseconds / NANOSECONDS_PER_SECOND,
-                             nanoseconds % NANOSECONDS_PER_SECOND};
-}
+static unsigned scanned_edition;
 
 static bool arm(struct timer *timer)
 {
@@ -56,12 +47,10 @@ static bool arm(struct timer *timer)
                                           .signal_number = timer_signal,
                                           .notify = SIGEV_THREAD_ID,
                                           .thread = timer->thread};
-    clockid_t clock =
-        (clockid_t)(~(unsigned)timer->thread << CPUCLOCK_BITS | CPUCLOCK_SCHED_PER_THREAD);
     /* With a random phase, threads that use less than a period still get their share. */
-    int64_t phase = 1 + period * rand_r(&seed) / ((int64_t)RAND_MAX + 1);
-    const struct itimerspec times = {from_nanoseconds(period), from_nanoseconds(phase)};
-    if (syscall(SYS_timer_create, clock, &event, &timer->id) != 0) {
+    int64_t phase = 1 + (int64_t)((double)period * random_fraction());
+    const struct itimerspec times = {timespec_of(period), timespec_of(phase)};
+    if (syscall(SYS_timer_create, thread_clock(timer->thread), &event, &timer->id) != 0) {
         if (errno != EINVAL) /* which means that the thread has ended */
             LOG_ONCE(LOG_WARN, "some threads are not sampled: timer_create: %s", strerror(errno));
         return false;
@@ -120,7 +109,8 @@ static void discard_unseen(void)
 {
     for (size_t i = 0; i < BUCKETS; i++) {
         for (struct timer **link = &buckets[i]; *link;) {
-            if ((*link)->last_scan != scan_number)
+            /* The list may be older than a thread that was announced. */
+            if ((*link)->last_scan != scan_number && (!timer_signal || !is_running(*link)))
                 discard(link);
             else
                 link = &(*link)->next;
@@ -130,21 +120,15 @@ static void discard_unseen(void)
 
 void timers_scan(void)
 {
-    DIR *tasks = opendir("/proc/self/task");
-    if (!tasks) {
-        LOG_ONCE(LOG_WARN, "native threads are not sampled: /proc/self/task: %s", strerror(errno));
-        return;
-    }
-    pid_t self = current_thread_id();
+    struct thread_list list;
     pthread_mutex_lock(&lock);
-    scan_number++;
+    scan_number++; /* before the list is read, so that a thread announced meanwhile is kept */
     pthread_mutex_unlock(&lock);
-    for (const struct dirent *entry; (entry = readdir(tasks));) {
-        pid_t thread = (pid_t)strtol(entry->d_name, NULL, DECIMAL);
-        if (thread > 0 && thread != self)
-            add(thread, false);
-    }
-    closedir(tasks);
+    if (!threads_list(&list) || list.edition == scanned_edition)
+        return;
+    scanned_edition = list.edition;
+    for (size_t i = 0; i < list.count; i++)
+        add(list.ids[i], false);
     pthread_mutex_lock(&lock);
     discard_unseen();
     pthread_mutex_unlock(&lock);
@@ -155,7 +139,7 @@ void timers_start(int signal_number, int64_t period_nanoseconds)
     pthread_mutex_lock(&lock);
     timer_signal = signal_number;
     period = period_nanoseconds;
-    seed = (unsigned)getpid();
+    scanned_edition = 0;
     pthread_mutex_unlock(&lock);
 }
 

@@ -5,13 +5,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { NANOSECONDS_PER_SECOND = 1000000000 };
-
 void timers_start(int signal_number, int64_t period_nanoseconds);
 /* Does nothing before timers_start, or after timers_stop. */
 void timers_add(pid_t thread);
-/* Finds the threads that no callback announces, except the caller, and forgets those that ended. */
+/* Finds the threads that no callback announces, and forgets those that ended. */
 void timers_scan(void);
 void timers_stop(void);
-
-pid_t current_thread_id(void);

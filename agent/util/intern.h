@@ -27,3 +27,9 @@ struct intern_table {
 /* Returns the key's number, or INTERN_FAILED if there is no memory. */
 int32_t intern(struct intern_table *table, const void *key, size_t size);
 void intern_free(struct intern_table *table);
+
+/* Its number plus one, or 0. */
+static inline uint32_t intern_id(struct intern_table *table, const void *key, size_t size)
+{
+    return (uint32_t)(intern(table, key, size) + 1);
+}

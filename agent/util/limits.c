@@ -10,6 +10,11 @@ void limits_count(enum limit limit, uint64_t amount)
     atomic_fetch_add_explicit(&counts[limit], amount, memory_order_relaxed);
 }
 
+uint64_t limits_total(enum limit limit)
+{
+    return atomic_load_explicit(&counts[limit], memory_order_relaxed);
+}
+
 bool limits_describe(enum limit limit, struct text *text)
 {
     static const char *const things[] = {
@@ -18,8 +23,10 @@ bool limits_describe(enum limit limit, struct text *text)
         [LIMIT_PROFILE] = "samples found the profile full",
         [LIMIT_METHODS] = "methods were not registered",
         [LIMIT_NAME] = "names were cut short",
+        [LIMIT_LABELS] = "labels were cut or left out",
+        [LIMIT_UNSENT] = "profiles were not delivered",
     };
-    uint64_t count = atomic_load_explicit(&counts[limit], memory_order_relaxed);
+    uint64_t count = limits_total(limit);
     if (count > 0)
         text_format(text, "limit: %" PRIu64 " %s", count, things[limit]);
     return count > 0;

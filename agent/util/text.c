@@ -11,6 +11,7 @@ enum {
     SURROGATE_BITS = 10,
     REPLACEMENT = 0xfffd,
     FIRST_SUPPLEMENTARY = 0x10000,
+    LAST_CODE_POINT = 0x10ffff,
     CONTINUATION = 0x80,
     CONTINUATION_BITS = 6,
 };
@@ -104,6 +105,44 @@ void text_add_utf16(struct text *text, const void *units, size_t count)
     }
 }
 
+/* Of the character that a string starts with, or 0 if that is not in its one valid form. */
+static size_t character_size(const uint8_t *bytes)
+{
+    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, FIRST_SUPPLEMENTARY};
+    size_t size = (size_t)__builtin_clz(~((unsigned)bytes[0] << 24));
+    if (size == 0)
+        return 1;
+    if (size == 1 || size >= sizeof lowest / sizeof *lowest)
+        return 0;
+    uint32_t point = bytes[0] & (UINT8_MAX >> size);
+    for (size_t i = 1; i < size; i++) {
+        if (bytes[i] >> CONTINUATION_BITS != CONTINUATION >> CONTINUATION_BITS)
+            return 0;
+        point = point << CONTINUATION_BITS | (uint32_t)(bytes[i] - CONTINUATION);
+    }
+    bool is_character = point <= LAST_CODE_POINT && !is_surrogate(point, HIGH_SURROGATE) &&
+                        !is_surrogate(point, LOW_SURROGATE);
+    return is_character && point >= lowest[size] ? size : 0;
+}
+
+bool text_add_valid(struct text *text, const char *string, size_t most)
+{
+    static const char replacement[] = "\ufffd";
+    for (bool is_unchanged = true;; is_unchanged = false) {
+        size_t good = 0;
+        size_t size = 0;
+        while (string[good] && (size = character_size((const uint8_t *)string + good)) &&
+               good + size <= most)
+            good += size;
+        text_add_bytes(text, string, good);
+        if (!string[good] || size > 0 || good + strlen(replacement) > most)
+            return is_unchanged && !string[good];
+        text_add(text, replacement);
+        most -= good + strlen(replacement);
+        string += good + 1;
+    }
+}
+
 void text_truncate(struct text *text, size_t length)
 {
     if (length < text->length) {
@@ -116,6 +155,13 @@ void text_free(struct text *text)
 {
     free(text->bytes);
     *text = (struct text){0};
+}
+
+bool is_one_line(const char *string)
+{
+    while (*string && !is_control(*string))
+        string++;
+    return !*string;
 }
 
 const char *path_leaf(const char *path)

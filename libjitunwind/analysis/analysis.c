@@ -12,10 +12,10 @@ struct effort {
     struct limits limits;
 };
 
-static const struct limits thorough = {8192, true};
-static const struct limits to_first_call = {LONGEST_PROLOGUE, false};
-static const struct effort for_function = {32768, {2048, true}};
-static const struct effort for_stub = {512, {128, false}};
+static const struct limits thorough = {8192, true, false};
+static const struct limits to_first_call = {LONGEST_PROLOGUE, false, false};
+static const struct effort for_function = {32768, {2048, true, false}};
+static const struct effort for_stub = {512, {128, false, false}};
 
 /* From the saving of the link register back to the start of its prologue. */
 static uint64_t prologue_start(const struct subject *subject, uint64_t address)
@@ -100,4 +100,15 @@ bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
     else if (from_known != FOUND_NOTHING)
         *rule = known;
     return exit != FOUND_NOTHING || from_known != FOUND_NOTHING || from_guessed != FOUND_NOTHING;
+}
+
+int32_t analysis_frame_size(const struct subject *subject)
+{
+    struct jitunwind_rule rule;
+    struct effort effort = {for_function.reach, thorough};
+    effort.limits.prefers_sp = true;
+    enum finding finding = subject->start
+                               ? search_from_entry(subject, subject->start, effort.limits, &rule)
+                               : search_from_guessed_entry(subject, effort, &rule);
+    return finding == FOUND_PROOF && rule.cfa_register == subject->arch->sp ? rule.cfa_offset : -1;
 }

@@ -47,7 +47,7 @@ static bool prove_nearby(const struct subject *subject, bool starts_at_entry,
                          const struct jitunwind_rule *claim, struct jitunwind_rule *proof)
 {
     const struct arch *arch = subject->arch;
-    const struct limits nearby = {NEARBY, false};
+    const struct limits nearby = {NEARBY, false, false};
     enum finding finding = search_to_exit(subject, nearby, proof);
     bool is_impossible = cannot_hold(arch, claim);
     if (finding == FOUND_PROOF || (finding == FOUND_TAIL && is_impossible))
@@ -63,7 +63,7 @@ static bool prove_nearby(const struct subject *subject, bool starts_at_entry,
         return search_from_entry(subject, subject->start, nearby, proof) == FOUND_PROOF &&
                !agree(arch, claim, proof);
     return finding == FOUND_TAIL && /* perhaps the end of an epilogue that is not described */
-           search_from_entry(subject, subject->start, (struct limits){WHOLE_FUNCTION, true},
+           search_from_entry(subject, subject->start, (struct limits){WHOLE_FUNCTION, true, false},
                              proof) == FOUND_PROOF &&
            rule_has_no_frame(arch, proof);
 }
@@ -72,7 +72,7 @@ static bool prove_across_calls(const struct subject *subject, bool starts_at_ent
                                const struct jitunwind_rule *claim, struct jitunwind_rule *proof)
 {
     const struct arch *arch = subject->arch;
-    const struct limits limits = {LARGEST_HAND_WRITTEN / 4, true};
+    const struct limits limits = {LARGEST_HAND_WRITTEN / 4, true, false};
     if (subject->end - subject->start > LARGEST_HAND_WRITTEN ||
         search_to_exit(subject, limits, proof) != FOUND_PROOF)
         return false;

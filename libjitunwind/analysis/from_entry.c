@@ -7,6 +7,7 @@ struct search {
     struct jitunwind_rule *rule;
     enum finding finding;
     bool has_seen_body; /* more of the prologue may follow the setting of FP */
+    bool prefers_sp;
 };
 
 /* Finds the slot, counted from the entry's SP, that still holds a register's first value. */
@@ -26,14 +27,14 @@ static bool find_slot(const struct arch *arch, const struct machine *machine, un
 }
 
 /* Another path may have grown the frame, so a frame pointer is the better base. */
-static bool describe_cfa(const struct arch *arch, const struct machine *machine,
+static bool describe_cfa(const struct arch *arch, const struct machine *machine, bool prefers_sp,
                          struct jitunwind_rule *rule)
 {
     struct value sp = machine->registers[arch->sp];
     struct value fp = machine->registers[arch->fp];
     bool has_record = is_offset_from(fp, arch->sp) &&
                       values_equal(machine_load(arch, machine, fp), first_value(arch->fp));
-    bool use_fp = has_record || !is_offset_from(sp, arch->sp);
+    bool use_fp = (has_record && !prefers_sp) || !is_offset_from(sp, arch->sp);
     struct value base = use_fp ? fp : sp;
     rule->cfa_register = use_fp ? arch->fp : arch->sp;
     rule->cfa_offset = arch->call_push - base.number;
@@ -60,7 +61,7 @@ static bool describe_return(const struct arch *arch, const struct machine *machi
     return false;
 }
 
-static bool describe(const struct arch *arch, const struct machine *machine,
+static bool describe(const struct arch *arch, const struct machine *machine, bool prefers_sp,
                      struct jitunwind_rule *rule)
 {
     rule_at_entry(arch, JITUNWIND_SOURCE_ANALYSIS, rule);
@@ -72,7 +73,7 @@ static bool describe(const struct arch *arch, const struct machine *machine,
         else if (!values_equal(machine->registers[number], first_value(number)))
             rule->lost |= BIT(number);
     }
-    if (!describe_cfa(arch, machine, rule))
+    if (!describe_cfa(arch, machine, prefers_sp, rule))
         return false;
     rule_doubt_vectors(arch, rule);
     return describe_return(arch, machine, rule);
@@ -92,7 +93,7 @@ static enum verdict visit(void *argument, const struct path *path,
     bool has_frame = is_offset_from(path->machine.registers[subject->arch->fp], subject->arch->sp);
     bool hints =
         calls || switches ? !search->has_seen_body : has_frame && search->finding == FOUND_NOTHING;
-    if ((arrived || hints) && describe(subject->arch, &path->machine, &rule)) {
+    if ((arrived || hints) && describe(subject->arch, &path->machine, search->prefers_sp, &rule)) {
         if (!arrived)
             rule.flags |= JITUNWIND_RULE_GUESSED;
         search->finding = arrived ? FOUND_PROOF : FOUND_HINT;
@@ -112,7 +113,7 @@ static enum verdict visit(void *argument, const struct path *path,
 enum finding search_from_entry(const struct subject *subject, uint64_t entry, struct limits limits,
                                struct jitunwind_rule *rule)
 {
-    struct search search = {subject, rule, FOUND_NOTHING, false};
+    struct search search = {subject, rule, FOUND_NOTHING, false, limits.prefers_sp};
     struct path path;
     path_start(subject->arch, entry, &path);
     paths_follow(subject, limits, &path, visit, &search);

@@ -8,6 +8,7 @@
 struct limits {
     unsigned instructions;
     bool cross_calls;
+    bool prefers_sp; /* as the base of a rule that is found from the entry */
 };
 
 struct path {

@@ -186,6 +186,9 @@ struct jitunwind_registers {
 
 enum jitunwind_walk_flags {
     JITUNWIND_WALK_FROM_RETURN = 1 << 0, /* the first pc is a return address */
+    /* Where a rule needs a frame pointer that is not known, guess it from the function's code. That
+     * takes an analysis on every such walk. */
+    JITUNWIND_WALK_GUESS_FP = 1 << 1,
 };
 
 struct jitunwind_walk_options {

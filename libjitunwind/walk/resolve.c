@@ -212,3 +212,25 @@ bool site_resolve(struct position position, struct site *site)
     stats_add(STAT_BUSY_WALKS, 1);
     return false;
 }
+
+struct measuring {
+    struct position position;
+    uint64_t function;
+    int32_t size;
+};
+
+static void measure(void *argument)
+{
+    struct measuring *work = argument;
+    struct reader code;
+    reader_over_process(&code, 0, 0);
+    work->size =
+        analysis_frame_size(&(struct subject){HOST_ARCH, &code, work->function, 0, work->position});
+}
+
+int32_t site_frame_size(struct position position, uint64_t function)
+{
+    struct measuring work = {position, function, -1};
+    scratch_run(measure, &work);
+    return work.size;
+}

@@ -48,3 +48,5 @@ static inline bool site_is_plain_return(const struct site *site)
 
 /* Works a site out, and caches it. Returns false if every scratch stack is taken. */
 bool site_resolve(struct position position, struct site *site);
+/* From SP to the CFA, by the code alone, or -1. function is 0 if unknown. It is not cached. */
+int32_t site_frame_size(struct position position, uint64_t function);

@@ -45,6 +45,22 @@ static int report(const struct cursor *cursor, const struct jitunwind_walk_optio
     return options->on_frame(options->argument, &frame);
 }
 
+static bool guess_frame_pointer(struct cursor *cursor)
+{
+    const struct site *site = &cursor->site;
+    if (site->cfa_register != HOST_FP || cursor->known & BIT(HOST_FP) ||
+        site->rule_flags & JITUNWIND_RULE_INDIRECT)
+        return false;
+    int32_t size =
+        site_frame_size((struct position){cursor->pc, cursor_is_exact(cursor)}, site->function);
+    if (size < site->cfa_offset)
+        return false;
+    cursor->value[HOST_FP] = cursor->value[HOST_SP] + (uint64_t)(size - site->cfa_offset);
+    cursor->known |= BIT(HOST_FP);
+    cursor->in_memory &= ~BIT(HOST_FP);
+    return true;
+}
+
 int walk_frames(const struct jitunwind_walk_options *options, const struct start *caller)
 {
     struct jitunwind_walk_options given;
@@ -52,7 +68,8 @@ int walk_frames(const struct jitunwind_walk_options *options, const struct start
     int error = sized_import(&given, sizeof given, options, FIRST_WALK_OPTIONS_SIZE);
     if (error)
         return error;
-    if (!given.on_frame || (given.flags & ~(uint32_t)JITUNWIND_WALK_FROM_RETURN) ||
+    if (!given.on_frame ||
+        (given.flags & ~(uint32_t)(JITUNWIND_WALK_FROM_RETURN | JITUNWIND_WALK_GUESS_FP)) ||
         !load(&cursor, &given, caller))
         return -EINVAL;
     cursor.read = given.read;
@@ -64,6 +81,11 @@ int walk_frames(const struct jitunwind_walk_options *options, const struct start
             break;
         if (result == STEPPED)
             result = cursor_step(&cursor);
+        if (result == JITUNWIND_END_UNKNOWN_REGISTER && given.flags & JITUNWIND_WALK_GUESS_FP &&
+            guess_frame_pointer(&cursor)) {
+            result = cursor_step(&cursor);
+            cursor.flags |= JITUNWIND_FRAME_GUESSED;
+        }
         if (result != STEPPED)
             return result;
     }

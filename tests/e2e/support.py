@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 from collections import Counter
 from pathlib import Path
@@ -49,6 +50,13 @@ def check(*arguments, **options):
 def exports(library):
     symbols = run(["nm", "-D", "--defined-only", "-j", library], check=True).stdout.split()
     return {symbol.split("@")[0] for symbol in symbols}
+
+
+def agent_exports():
+    """The runtime's entry, our managed library's, and those that Pyroscope's package imports."""
+    ours = re.findall(r'"(jitunwind_agent_\w+)"', (ROOT / "agent/managed/Native.cs").read_text())
+    theirs = re.findall(r"static extern \w+ (\w+)\(", (ROOT / "tests/workloads/package/Imports.cs").read_text())
+    return {"DllGetClassObject", *ours, *theirs}
 
 
 def read_folded(path):

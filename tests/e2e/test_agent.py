@@ -162,7 +162,7 @@ def test_the_default_file_is_in_the_folder_that_it_started_in(tmp_path):
 @pytest.mark.parametrize("name, value, cause, files", [
     ("JITUNWIND_HZ", "fast", "whole number", ["cpu.folded"]),
     ("JITUNWIND_HZ", "0", "from 1 to", ["cpu.folded"]),
-    ("JITUNWIND_PROFILES", "cpu,gpu", "cpu or none", ["cpu.folded"]),
+    ("JITUNWIND_PROFILES", "cpu,gpu", "a list of cpu, wall", ["cpu.folded"]),
     ("JITUNWIND_LOG", "loud\nand long", "loud?and long", ["cpu.folded"]),
     ("JITUNWIND_OUPUT", "x.folded", "JITUNWIND_OUPUT is not a setting", ["cpu.folded"]),
     ("JITUNWIND_OUTPUT", "cpu.txt", "does not end in", ["cpu.txt.pb.gz"]),

@@ -69,7 +69,7 @@ def test_the_agent_is_small_and_needs_only_libc(figure, outside, target):
     agent = unpack(target, outside)
     figure(f"{agent.stat().st_size:,} bytes")
     assert agent.stat().st_size < 3_000_000
-    assert exports(agent) == {"DllGetClassObject"}
+    assert exports(agent) == agent_exports()
     needed = re.findall(r"Shared library: \[(.*)\]", check("readelf", "-d", agent))
     assert all(re.match(r"(libc|libpthread|libdl|librt)\.so|ld-linux", name) for name in needed), needed
     for library in outside.glob("lib/**/*.so*"):
@@ -81,7 +81,7 @@ def test_the_agent_can_be_linked_again_with_another_libelf(outside):
     relink = outside / "share/doc/jitunwind/relink"
     check("gcc", "-shared", "-Wl,-z,defs,-z,nodelete,--version-script,agent.map", "agent.o", "-l:libelf.so.1",
           "-o", "agent.so", cwd=relink)
-    assert exports(relink / "agent.so") == {"DllGetClassObject"}
+    assert exports(relink / "agent.so") == agent_exports()
 
 
 @pytest.mark.parametrize("name", ["allocator_and_loader", "registration_storm"])

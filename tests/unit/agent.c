@@ -17,13 +17,16 @@ Test(agent, an_osr_prolog_starts_inside_the_tier0_frame)
         {"d65f03c0", 0, NO, NO, NO, INTACT},     /* ret */
         {0},
     };
+    const uint32_t first_instruction = 0xa9bf7bfd;
     const char *forms[] = {"06006008 e18103e4", "06004008 03004000 e18103e4"};
     for (size_t i = 0; i < sizeof forms / sizeof *forms; i++) {
         uint8_t original[16];
         struct text info = {0};
         struct text hex = {0};
         parse_hex(forms[i], original);
-        cr_assert_eq(xdata_copy(peek_process, (uintptr_t)original, true, &info), 24);
+        cr_assert_eq(
+            xdata_copy(peek_process, (uintptr_t)original, (uintptr_t)&first_instruction, &info),
+            24);
         for (size_t byte = 0; byte < info.length; byte++)
             text_format(&hex, "%02x", (uint8_t)info.bytes[byte]);
         check_listing((struct listing){JITUNWIND_ARCH_ARM64, 29, osr}, JITUNWIND_ARM64_XDATA,
@@ -48,16 +51,16 @@ Test(agent, a_code_header_of_another_layout_is_refused)
         const void *to_header;
         uint8_t code[8];
     } heap = {{0, 0, 0, 0x1234}, {1, 64, 72, 48}, {1}, &heap, {0}};
-    struct method_event event = {.method = 0x1234, .start = (uintptr_t)heap.code, .size = 8};
+    struct compiled method = {.function = 0x1234, .start = (uintptr_t)heap.code, .size = 8};
     size_t taken = 0;
     cr_assert(
-        code_header_parts(JITUNWIND_X64_UNWIND_INFO, peek_process, &event, count_part, &taken));
+        code_header_parts(JITUNWIND_X64_UNWIND_INFO, peek_process, &method, count_part, &taken));
     heap.header[3] = 0;
     cr_expect_not(
-        code_header_parts(JITUNWIND_X64_UNWIND_INFO, peek_process, &event, count_part, &taken));
+        code_header_parts(JITUNWIND_X64_UNWIND_INFO, peek_process, &method, count_part, &taken));
     heap.to_header = (const void *)0x10000;
     cr_expect_not(
-        code_header_parts(JITUNWIND_X64_UNWIND_INFO, peek_process, &event, count_part, &taken));
+        code_header_parts(JITUNWIND_X64_UNWIND_INFO, peek_process, &method, count_part, &taken));
     cr_expect_eq(taken, 8);
 }
 

@@ -1,0 +1,14 @@
+/* Facts about the runtime and its application. The strings are static. */
+#pragma once
+
+#include "clr/com.h"
+
+void runtime_start(void);
+void runtime_note_module(clr_id module, const char *path);
+
+unsigned runtime_major_version(void);
+const char *runtime_version(void);
+/* The name of the entry assembly. */
+const char *runtime_application(void);
+/* That of the Pyroscope package, once it has been loaded. */
+const char *runtime_package_version(void);

@@ -1,0 +1,63 @@
+#include "export/folder.h"
+
+#include "export/output.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FOLDER_MODE = 0777, FIRST_YEAR = 1900 };
+
+/* They sort by time. */
+static void add_path(struct text *path, const char *folder, int64_t time, const char *type)
+{
+    struct tm parts = {0};
+    gmtime_r(&(time_t){time / SECOND}, &parts);
+    text_format(path, "%s/jitunwind-%d%02d%02dT%02d%02d%02d.%03dZ-%d-%s.pb.gz", folder,
+                FIRST_YEAR + parts.tm_year, 1 + parts.tm_mon, parts.tm_mday, parts.tm_hour,
+                parts.tm_min, parts.tm_sec, (int)(time % SECOND / MILLISECOND), (int)getpid(),
+                type);
+}
+
+static int is_ours(const struct dirent *entry)
+{
+    return fnmatch("jitunwind-[0-9]???????T??????.???Z-[0-9]*-*.pb.gz", entry->d_name, 0) == 0;
+}
+
+void folder_prepare(const char *folder)
+{
+    struct text path = {0};
+    mkdir(folder, FOLDER_MODE);
+    add_path(&path, folder, now(CLOCK_REALTIME), profile_types[PROFILE_CPU].name);
+    output_check(&path);
+    text_free(&path);
+}
+
+void folder_write(const char *folder, const struct profile *profile)
+{
+    struct text path = {0};
+    add_path(&path, folder, profile->start_nanoseconds, profile->type->name);
+    output_write(&path, profile);
+    text_free(&path);
+}
+
+void folder_trim(const char *folder, uint64_t most_bytes)
+{
+    struct dirent **entries = NULL;
+    uint64_t bytes = 0;
+    for (int count = scandir(folder, &entries, is_ours, alphasort); count-- > 0;) {
+        struct text path = {0};
+        struct stat status;
+        text_format(&path, "%s/%s", folder, entries[count]->d_name);
+        if (!path.failed && lstat(path.bytes, &status) == 0 && S_ISREG(status.st_mode) &&
+            (bytes += (uint64_t)status.st_size) > most_bytes && unlink(path.bytes) == 0)
+            log_line(LOG_INFO, "removed %s, to stay under JITUNWIND_FOLDER_MEGABYTES", path.bytes);
+        text_free(&path);
+        free(entries[count]);
+    }
+    free(entries);
+}

@@ -1,0 +1,18 @@
+/* A protobuf-c buffer that compresses into a text. */
+#pragma once
+
+#include "util/text.h"
+
+#include <protobuf-c/protobuf-c.h>
+#include <zlib.h>
+
+struct gzip {
+    ProtobufCBuffer buffer; /* first, so that its callback can find the rest */
+    z_stream stream;
+    struct text *file;
+    size_t taken; /* bytes, before compression */
+};
+
+/* Failures show in the text. */
+void gzip_start(struct gzip *gzip, struct text *file);
+void gzip_finish(struct gzip *gzip);

@@ -1,0 +1,268 @@
+#include "export/sender.h"
+
+#include "export/http.h"
+#include "util/clock.h"
+#include "util/limits.h"
+#include "util/random.h"
+#include "util/thread.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define FIRST_PAUSE SECOND
+#define LONGEST_PAUSE (10 * SECOND)
+#define LONGEST_ASKED_SECONDS 60
+#define HURRIED_PAUSE (250 * MILLISECOND)
+#define FLUSH_BUDGET (1500 * MILLISECOND)
+#define BETWEEN_COMPLAINTS (60 * SECOND)
+
+enum { TIMEOUT_MILLISECONDS = 10000, FIRST_PART_BYTES = 1 << 20, SMALLEST_PART_BYTES = 16 << 10 };
+enum {
+    REQUEST_TIMEOUT = 408,
+    TOO_LARGE = 413,
+    TOO_MANY = 429,
+    INTERNAL_ERROR = 500,
+    BAD_GATEWAY = 502,
+    GATEWAY_TIMEOUT = 504
+};
+
+struct request {
+    struct request *next;
+    struct text body;
+    unsigned internal_errors;
+};
+
+static const struct settings *settings;
+static sem_t wake;
+static sem_t emptied;
+static atomic_bool is_hurried;
+static _Atomic size_t part_bytes = FIRST_PART_BYTES;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* over the rest */
+static struct request *waiting; /* oldest first, without the one that is being sent */
+static size_t waiting_bytes;
+static unsigned unsent; /* with that one */
+static struct server new_credentials;
+static bool has_new_credentials;
+
+/* With the lock. */
+static void discard(struct request *request)
+{
+    text_free(&request->body);
+    free(request);
+    if (--unsent == 0 && is_hurried)
+        sem_post(&emptied);
+}
+
+/* With the lock. */
+static struct request *take_oldest(void)
+{
+    struct request *request = waiting;
+    if (request) {
+        waiting = request->next;
+        waiting_bytes -= request->body.length;
+    }
+    return request;
+}
+
+void sender_take(struct text *body)
+{
+    struct request *request = body->failed || !settings ? NULL : malloc(sizeof *request);
+    if (!request) {
+        text_free(body);
+        limits_count(LIMIT_UNSENT, 1);
+        if (settings)
+            LOG_ONCE(LOG_WARN, "out of memory: some profiles are not sent");
+        return;
+    }
+    *request = (struct request){.body = *body};
+    *body = (struct text){0};
+    pthread_mutex_lock(&lock);
+    unsent++;
+    while (waiting && waiting_bytes + request->body.length > (size_t)settings->queue_megabytes
+                                                                 << 20) {
+        discard(take_oldest());
+        limits_count(LIMIT_UNSENT, 1);
+        LOG_ONCE(LOG_WARN, "JITUNWIND_QUEUE_MEGABYTES is reached; dropping the oldest profiles");
+    }
+    struct request **end = &waiting;
+    while (*end)
+        end = &(*end)->next;
+    *end = request;
+    waiting_bytes += request->body.length;
+    pthread_mutex_unlock(&lock);
+    sem_post(&wake);
+}
+
+/* A 500 may mean a profile that the server cannot read, so it gets one more try only. */
+static bool may_retry(struct request *request, long status)
+{
+    return status == 0 || status == REQUEST_TIMEOUT || status == TOO_MANY ||
+           (status >= BAD_GATEWAY && status <= GATEWAY_TIMEOUT) ||
+           (status == INTERNAL_ERROR && request->internal_errors++ == 0);
+}
+
+/* Once a minute for each kind of failure. */
+static void complain(const struct http_result *result, bool will_retry)
+{
+    static struct {
+        long status;
+        int64_t until;
+    } recent[8];
+    int64_t time = now(CLOCK_MONOTONIC);
+    size_t place = SIZE_MAX;
+    for (size_t i = 0; i < sizeof recent / sizeof *recent; i++) {
+        if (recent[i].until <= time)
+            place = i;
+        else if (recent[i].status == result->status)
+            return;
+    }
+    if (place == SIZE_MAX)
+        return;
+    recent[place].status = result->status;
+    recent[place].until = time + BETWEEN_COMPLAINTS;
+    if (will_retry)
+        log_line(LOG_WARN, "will try a profile again: %s", result->message);
+    else
+        log_line(LOG_ERROR, "dropped a profile, %" PRIu64 " so far: %s", limits_total(LIMIT_UNSENT),
+                 result->message);
+}
+
+static void pause_for(int64_t nanoseconds)
+{
+    int64_t start = now(CLOCK_MONOTONIC);
+    for (int64_t left;
+         (left = start + (is_hurried ? HURRIED_PAUSE : nanoseconds) - now(CLOCK_MONOTONIC)) > 0;)
+        wait_for(&wake, left);
+}
+
+static void free_credentials(struct server *server)
+{
+    text_free(&server->user);
+    text_free(&server->password);
+    text_free(&server->token);
+}
+
+static struct server current_server(void)
+{
+    static struct server credentials;
+    static bool has_credentials;
+    struct server server = settings->server;
+    pthread_mutex_lock(&lock);
+    if (has_new_credentials) {
+        free_credentials(&credentials);
+        credentials = new_credentials;
+        new_credentials = (struct server){0};
+        has_new_credentials = false;
+        has_credentials = true;
+    }
+    pthread_mutex_unlock(&lock);
+    if (has_credentials) {
+        server.user = credentials.user;
+        server.password = credentials.password;
+        server.token = credentials.token;
+    }
+    return server;
+}
+
+static void deliver(struct request *request)
+{
+    for (int64_t pause = FIRST_PAUSE;;
+         pause = 2 * pause < LONGEST_PAUSE ? 2 * pause : LONGEST_PAUSE) {
+        const struct server server = current_server();
+        struct http_result result;
+        http_post(&server, &request->body, TIMEOUT_MILLISECONDS, &result);
+        if (http_succeeded(&result))
+            return;
+        bool will_retry = may_retry(request, result.status);
+        limits_count(LIMIT_UNSENT, !will_retry);
+        complain(&result, will_retry);
+        if (result.status == TOO_LARGE && request->body.length < part_bytes)
+            part_bytes = request->body.length > SMALLEST_PART_BYTES ? request->body.length
+                                                                    : SMALLEST_PART_BYTES;
+        if (!will_retry)
+            return;
+        long asked = result.retry_seconds < LONGEST_ASKED_SECONDS ? result.retry_seconds
+                                                                  : LONGEST_ASKED_SECONDS;
+        /* With jitter, or a fleet would come back all at once. */
+        pause_for(asked * SECOND + (int64_t)((double)pause * (1 + random_fraction()) / 2));
+    }
+}
+
+static void send_all(void)
+{
+    for (;;) {
+        pthread_mutex_lock(&lock);
+        struct request *request = take_oldest();
+        pthread_mutex_unlock(&lock);
+        if (!request) {
+            sem_wait(&wake);
+            continue;
+        }
+        deliver(request);
+        pthread_mutex_lock(&lock);
+        discard(request);
+        pthread_mutex_unlock(&lock);
+    }
+}
+
+void sender_start(const struct settings *given)
+{
+    sem_init(&wake, 0, 0);
+    sem_init(&emptied, 0, 0);
+    settings = given;
+    int error = thread_start(THREAD_SENDER, send_all);
+    if (error) {
+        settings = NULL;
+        log_line(LOG_ERROR, "not sending profiles: cannot start a thread: %s", strerror(error));
+    }
+}
+
+size_t sender_most_bytes(void)
+{
+    return part_bytes;
+}
+
+static unsigned count_unsent(void)
+{
+    pthread_mutex_lock(&lock);
+    unsigned count = unsent;
+    pthread_mutex_unlock(&lock);
+    return count;
+}
+
+void sender_flush(void)
+{
+    static int64_t wasted;
+    if (!settings)
+        return;
+    int64_t start = now(CLOCK_MONOTONIC);
+    is_hurried = true;
+    sem_post(&wake);
+    while (count_unsent() &&
+           wait_for(&emptied, start + FLUSH_BUDGET - wasted - now(CLOCK_MONOTONIC)))
+        continue;
+    is_hurried = false;
+    unsigned left = count_unsent();
+    wasted = left ? FLUSH_BUDGET - HURRIED_PAUSE : 0;
+    if (left)
+        log_line(LOG_ERROR, "the server has not taken the last %u profiles; not waiting any longer",
+                 left);
+}
+
+void sender_authenticate(const char *user, const char *password, const char *token)
+{
+    if (token && !is_one_line(token)) {
+        LOG_ONCE(LOG_WARN, "a token from the application has a control character; ignoring it");
+        return;
+    }
+    pthread_mutex_lock(&lock);
+    free_credentials(&new_credentials);
+    text_add(&new_credentials.user, user ? user : "");
+    text_add(&new_credentials.password, password ? password : "");
+    text_add(&new_credentials.token, token ? token : "");
+    has_new_credentials = true;
+    pthread_mutex_unlock(&lock);
+}

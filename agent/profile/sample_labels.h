@@ -1,0 +1,12 @@
+/* The labels that a sample gets, from the settings, its thread and the process. */
+#pragma once
+
+#include "sampling/context.h"
+#include "settings.h"
+
+/* For the worker. Those of the settings come first. thread_state and context may be NULL. */
+void sample_labels_add(struct text *list, const struct settings *settings, const char *thread_state,
+                       const struct context_copy *context, bool has_ids);
+
+/* From any thread. A value that is NULL or empty removes the label. */
+void sample_labels_set_for_process(const char *name, const char *value);

@@ -1,0 +1,35 @@
+/* The types of profile, by the names that pprof and Pyroscope know. */
+#pragma once
+
+#include <stdint.h>
+
+enum profile_kind {
+    PROFILE_CPU,
+    PROFILE_WALL,
+    PROFILE_ALLOC,
+    PROFILE_HEAP,
+    PROFILE_LOCK,
+    PROFILE_EXCEPTION,
+    PROFILE_KINDS,
+};
+
+#define KIND_BIT(kind) (1U << (kind))
+
+enum { MOST_VALUES = 2 };
+
+struct value_type {
+    const char *name;
+    const char *unit;
+    const char *alias; /* pyroscope-dotnet's name, where that differs */
+};
+
+struct profile_type {
+    const char *name;   /* in settings and file names */
+    const char *series; /* Pyroscope's __name__ */
+    unsigned value_count;
+    struct value_type values[MOST_VALUES]; /* the last is the one to show */
+    unsigned folded_value;
+    struct value_type period;
+};
+
+extern const struct profile_type profile_types[PROFILE_KINDS];

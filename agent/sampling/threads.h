@@ -1,0 +1,22 @@
+/* The application's threads. For the worker alone. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+struct thread_list {
+    const pid_t *ids; /* ascending; valid until the next call */
+    size_t count;
+    unsigned edition; /* it changes when the list has been read again */
+};
+
+/* Reads them again only if their number has changed, or after a second. Returns false, having said
+ * why, if they cannot be read. */
+bool threads_list(struct thread_list *list);
+/* One of them has ended, and another may have taken its place in the count. */
+void threads_doubt(void);
+
+/* Reads the start of /proc/self/task/THREAD/NAME, and terminates it. Returns false with errno set.
+ */
+bool threads_read(pid_t thread, const char *name, char *content, size_t size);

@@ -1,0 +1,223 @@
+#include "settings.h"
+
+#include "settings/table.h"
+
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define OURS "JITUNWIND_"
+#define PYROSCOPES "PYROSCOPE_"
+#define PYROSCOPE_SERVER "http://localhost:4040"
+
+struct reading {
+    char *const *environment;
+    struct settings *settings;
+    bool is_stand_in; /* the agent was asked for by pyroscope-dotnet's CLSID */
+};
+
+static const char *value_in(const char *variable, const char *prefix, const char *name)
+{
+    if (!name || strncmp(variable, prefix, strlen(prefix)) != 0)
+        return NULL;
+    variable += strlen(prefix);
+    size_t length = strlen(name);
+    return strncmp(variable, name, length) == 0 && variable[length] == '=' ? variable + length + 1
+                                                                           : NULL;
+}
+
+static const char *look_up(const struct reading *reading, const char *prefix, const char *name)
+{
+    const char *value = NULL;
+    for (char *const *variable = reading->environment; *variable && !value; variable++)
+        value = value_in(*variable, prefix, name);
+    return value;
+}
+
+static void *field_of(struct settings *settings, const struct setting *setting)
+{
+    return (char *)settings + setting->field;
+}
+
+/* Returns whether the variable was there, and good. */
+static bool read_variable(const struct reading *reading, const struct setting *setting,
+                          const char *prefix, const char *name)
+{
+    const char *given = look_up(reading, prefix, name);
+    struct text value = {0};
+    if (given)
+        add_trimmed(&value, given, strlen(given));
+    bool is_given = value.length > 0;
+    const char *fault =
+        is_given ? setting->parse(setting, value.bytes, field_of(reading->settings, setting))
+                 : NULL;
+    if (fault && setting->is_secret)
+        log_line(LOG_WARN, "%s%s %s; ignoring it", prefix, name, fault);
+    else if (fault)
+        log_line(LOG_WARN, "%s%s=\"%s\" %s; %s%s", prefix, name, value.bytes, fault,
+                 setting->fallback ? "using " : "ignoring it",
+                 setting->fallback ? setting->fallback : "");
+    reading->settings->is_whole &= !value.failed;
+    text_free(&value);
+    return is_given && !fault;
+}
+
+/* pyroscope-dotnet also reads Datadog's names for some. Beside that tracer, they are not for us. */
+static bool read_setting(const struct reading *reading, const struct setting *setting)
+{
+    const char *name = setting->pyroscope;
+    bool is_inherited = reading->is_stand_in && name &&
+                        (strstr(name, "PROFILING_") || strstr(name, "TRACE_") == name);
+    return read_variable(reading, setting, OURS, setting->name) ||
+           (is_inherited && (read_variable(reading, setting, "DD_", name) ||
+                             read_variable(reading, setting, "", name))) ||
+           read_variable(reading, setting, PYROSCOPES, name);
+}
+
+static bool is_known(const char *variable)
+{
+    for (const struct setting *setting = setting_table; setting->parse; setting++) {
+        if (value_in(variable, OURS, setting->name) ||
+            value_in(variable, PYROSCOPES, setting->pyroscope))
+            return true;
+    }
+    for (const char *const *name = idle_settings; *name; name++) {
+        if (value_in(variable, PYROSCOPES, *name)) {
+            log_line(LOG_INFO, PYROSCOPES "%s has no effect", *name);
+            return true;
+        }
+    }
+    /* The drop-in's. */
+    return value_in(variable, OURS, "JITDUMP") || value_in(variable, OURS, "PERF_MAP");
+}
+
+/* Kubernetes describes a service that is called pyroscope in variables like these. */
+static bool is_service_link(const char *variable)
+{
+    const char *end = variable + strcspn(variable, "=");
+    const char *port = strstr(variable, "_PORT");
+    const char *host = strstr(variable, "_SERVICE_HOST=");
+    return (port && port < end) || (host && host < end);
+}
+
+static void report_if_unknown(const char *variable)
+{
+    bool is_for_us = strncasecmp(variable, OURS, strlen(OURS)) == 0 ||
+                     strncasecmp(variable, PYROSCOPES, strlen(PYROSCOPES)) == 0;
+    if (is_for_us && !is_known(variable) && !is_service_link(variable))
+        log_line(LOG_WARN, "%.*s is not a setting of this version; ignoring it",
+                 (int)strcspn(variable, "="), variable);
+}
+
+static bool names_stand_in(const struct reading *reading, const char *name)
+{
+    const char *value = look_up(reading, "CORECLR_", name);
+    return value && strcasestr(value, PYROSCOPE_CLSID);
+}
+
+static bool has_type_in(const char *pattern)
+{
+    for (const char *at = pattern; (at = strchr(at, '%')); at += 2) {
+        if (at[1] == 't')
+            return true;
+    }
+    return false;
+}
+
+static void complete_output(struct settings *settings)
+{
+    struct text *output = &settings->output;
+    bool has_several = settings->kinds & (settings->kinds - 1);
+    if (!output->length && !settings->folder.length && !settings->server.url.length)
+        text_add(output, has_several ? "jitunwind-%p-%t.pb.gz" : "jitunwind-%p.pb.gz");
+    if (!output->length || output->failed || !has_several || has_type_in(output->bytes))
+        return;
+    struct text typed = {0};
+    int stem = (int)(output->length - strlen(format_of(output->bytes)->ending));
+    text_format(&typed, "%.*s-%%t%s", stem, output->bytes, output->bytes + stem);
+    log_line(LOG_WARN, OURS "OUTPUT needs %%t for several types of profile; writing %s",
+             text_string(&typed));
+    text_free(output);
+    *output = typed;
+}
+
+/* What pyroscope-dotnet does with its own settings. */
+static void complete_pyroscopes(const struct reading *reading, bool has_switch)
+{
+    struct settings *settings = reading->settings;
+    bool names_server =
+        look_up(reading, OURS, "SERVER") || look_up(reading, PYROSCOPES, "SERVER_ADDRESS");
+    bool has_own_place =
+        settings->output.length || settings->folder.length || look_up(reading, OURS, "SERVER");
+    if (!has_switch)
+        settings->is_enabled = !reading->is_stand_in || has_own_place;
+    if (!has_switch && !settings->is_enabled)
+        log_line(LOG_WARN, "not profiling: " PYROSCOPES "PROFILING_ENABLED is not set");
+    if (has_switch && settings->is_enabled && !names_server && !has_own_place)
+        text_add(&settings->server.url, PYROSCOPE_SERVER);
+    if (settings->kinds & KIND_BIT(PROFILE_HEAP) && !look_up(reading, OURS, "PROFILES"))
+        settings->kinds |= KIND_BIT(PROFILE_ALLOC);
+}
+
+static void complete_server(const struct reading *reading)
+{
+    static const struct setting ca_file = {.parse = parse_line,
+                                           .field = offsetof(struct settings, server.ca_file)};
+    struct server *server = &reading->settings->server;
+    if (!server->ca_file.length)
+        read_variable(reading, &ca_file, "", "SSL_CERT_FILE");
+    if (!server->user.length != !server->password.length)
+        log_line(LOG_WARN,
+                 "basic authentication needs both a user and a password; ignoring the one given");
+}
+
+static bool is_text(const struct setting *setting)
+{
+    return setting->parse == parse_line || setting->parse == parse_output ||
+           setting->parse == parse_url || setting->parse == parse_labels ||
+           setting->parse == parse_headers;
+}
+
+void settings_read(char *const *environment, struct settings *settings)
+{
+    struct reading reading = {environment, settings, false};
+    bool has_switch = false;
+    reading.is_stand_in =
+        names_stand_in(&reading, "PROFILER") || names_stand_in(&reading, "NOTIFICATION_PROFILERS");
+    *settings = (struct settings){.is_whole = true};
+    for (const struct setting *setting = setting_table; setting->parse; setting++) {
+        if (setting->fallback)
+            setting->parse(setting, setting->fallback, field_of(settings, setting));
+    }
+    for (const struct setting *setting = setting_table; setting->parse; setting++)
+        has_switch |=
+            read_setting(&reading, setting) && field_of(settings, setting) == &settings->is_enabled;
+    for (; *environment; environment++)
+        report_if_unknown(*environment);
+    complete_pyroscopes(&reading, has_switch);
+    complete_output(settings);
+    complete_server(&reading);
+    for (const struct setting *setting = setting_table; setting->parse; setting++)
+        settings->is_whole &=
+            !is_text(setting) || !((struct text *)field_of(settings, setting))->failed;
+}
+
+void settings_free(struct settings *settings)
+{
+    for (const struct setting *setting = setting_table; setting->parse; setting++) {
+        if (is_text(setting))
+            text_free(field_of(settings, setting));
+    }
+}
+
+void settings_add_output(const struct settings *settings, enum profile_kind kind, struct text *path)
+{
+    for (const char *at = text_string(&settings->output); *at; at++) {
+        if (*at != '%' || *++at == '%')
+            text_add_bytes(path, at, 1);
+        else if (*at == 'p')
+            text_format(path, "%d", (int)getpid());
+        else
+            text_add(path, profile_types[kind].name);
+    }
+}

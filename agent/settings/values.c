@@ -1,0 +1,224 @@
+#include "settings/values.h"
+
+#include "profile/labels.h"
+
+#include <cJSON.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#define SPACE " \t\r\n"
+#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+enum { DECIMAL = 10, LONGEST_FAULT = 64, MILLISECONDS_PER_SECOND = 1000 };
+
+void add_trimmed(struct text *trimmed, const char *value, size_t length)
+{
+    for (; length > 0 && strchr(SPACE, *value); length--)
+        value++;
+    while (length > 0 && strchr(SPACE, value[length - 1]))
+        length--;
+    bool is_quoted = length >= 2 && strchr("\"'", value[0]) && value[length - 1] == value[0];
+    text_add_bytes(trimmed, value + is_quoted, is_quoted ? length - 2 : length);
+}
+
+/* In a list that ends with NULL; -1 if it is not there. */
+static int index_of(const char *value, const char *const *names)
+{
+    for (int i = 0; names[i]; i++) {
+        if (strcasecmp(value, names[i]) == 0)
+            return i;
+    }
+    return -1;
+}
+
+const char *parse_boolean(const struct setting *setting, const char *value, void *field)
+{
+    static const char *const names[] = {"0",   "1", "false", "true", "f",  "t", "no",
+                                        "yes", "n", "y",     "off",  "on", NULL};
+    int index = index_of(value, names);
+    (void)setting;
+    if (index < 0)
+        return "is not true or false";
+    *(bool *)field = index % 2;
+    return NULL;
+}
+
+const char *parse_rules(const struct setting *setting, const char *value, void *field)
+{
+    int index = index_of(value, (const char *const[]){"runtime", "analysis", NULL});
+    (void)setting;
+    *(bool *)field = index == 1;
+    return index < 0 ? "is not runtime or analysis" : NULL;
+}
+
+const char *parse_level(const struct setting *setting, const char *value, void *field)
+{
+    int index =
+        index_of(value, (const char *const[]){"off", "error", "warn", "info", "debug", NULL});
+    (void)setting;
+    if (index < 0)
+        return "is not off, error, warn, info or debug";
+    log_threshold = *(enum log_level *)field = (enum log_level)index;
+    return NULL;
+}
+
+const char *parse_debug(const struct setting *setting, const char *value, void *field)
+{
+    bool is_on = false;
+    const char *fault = parse_boolean(setting, value, &is_on);
+    return is_on ? parse_level(setting, "debug", field) : fault;
+}
+
+const char *parse_number(const struct setting *setting, const char *value, void *field)
+{
+    static char fault[LONGEST_FAULT];
+    char *end;
+    long number = strtol(value, &end, DECIMAL);
+    if (*end || number < 1 || number > setting->detail) {
+        (void)snprintf(fault, sizeof fault, "is not a whole number from 1 to %u", setting->detail);
+        return fault;
+    }
+    *(unsigned *)field = (unsigned)number;
+    return NULL;
+}
+
+const char *parse_interval(const struct setting *setting, const char *value, void *field)
+{
+    unsigned milliseconds = 1;
+    const char *fault = parse_number(setting, value, &milliseconds);
+    if (!fault)
+        *(unsigned *)field = MILLISECONDS_PER_SECOND / milliseconds;
+    return fault;
+}
+
+static bool is_word(const char *at, size_t length, const char *word)
+{
+    return length == strlen(word) && strncasecmp(at, word, length) == 0;
+}
+
+const char *parse_kinds(const struct setting *setting, const char *value, void *field)
+{
+    unsigned kinds = 0;
+    (void)setting;
+    for (size_t length; *(value += strspn(value, SPACE ",")); value += length) {
+        length = strcspn(value, SPACE ",");
+        enum profile_kind kind = 0;
+        while (kind < PROFILE_KINDS && !is_word(value, length, profile_types[kind].name))
+            kind++;
+        if (kind < PROFILE_KINDS)
+            kinds |= KIND_BIT(kind);
+        else if (is_word(value, length, "all"))
+            kinds = KIND_BIT(PROFILE_KINDS) - 1;
+        else if (!is_word(value, length, "none"))
+            return "is not all, none, or a list of cpu, wall, alloc, heap, lock and exception";
+    }
+    *(unsigned *)field = kinds;
+    return NULL;
+}
+
+const char *parse_switch(const struct setting *setting, const char *value, void *field)
+{
+    bool is_on = false;
+    unsigned *kinds = field;
+    const char *fault = parse_boolean(setting, value, &is_on);
+    if (!fault)
+        *kinds = is_on ? *kinds | setting->detail : *kinds & ~setting->detail;
+    return fault;
+}
+
+static const char *set_text(struct text *text, const char *value)
+{
+    text_truncate(text, 0);
+    text_add(text, value);
+    return NULL;
+}
+
+const char *parse_line(const struct setting *setting, const char *value, void *field)
+{
+    (void)setting;
+    return is_one_line(value) ? set_text(field, value) : "has a control character";
+}
+
+const char *parse_output(const struct setting *setting, const char *value, void *field)
+{
+    (void)setting;
+    for (const char *at = value; (at = strchr(at, '%')); at += 2) {
+        if (!at[1] || !strchr("pt%", at[1]))
+            return "has a % that is not %p, %t or %%";
+    }
+    set_text(field, value);
+    if (!format_of(value)) {
+        /* The folder is where the user will look, and may be the only writable one. */
+        text_add(field, formats[0].ending);
+        log_line(LOG_WARN, "JITUNWIND_OUTPUT=\"%s\" does not end in a format's name; writing %s",
+                 value, text_string(field));
+    }
+    return NULL;
+}
+
+const char *parse_url(const struct setting *setting, const char *value, void *field)
+{
+    const char *separator = strstr(value, "://");
+    const char *rest = separator ? separator + strlen("://") : value;
+    size_t length = strlen(rest);
+    bool is_secure = separator && is_word(value, (size_t)(separator - value), "https");
+    (void)setting;
+    while (length > 0 && rest[length - 1] == '/')
+        length--;
+    if (separator && !is_secure && !is_word(value, (size_t)(separator - value), "http"))
+        return "does not start with http:// or https://";
+    if (length == 0 || *rest == '/' || strpbrk(value, " ?#") || !is_one_line(value))
+        return "is not a host, with perhaps a port and a path";
+    set_text(field, is_secure ? "https://" : "http://");
+    text_add_bytes(field, rest, length);
+    return NULL;
+}
+
+/* A pair is split at its first colon or equals sign. One bad pair does not lose the others. */
+const char *parse_labels(const struct setting *setting, const char *value, void *field)
+{
+    (void)setting;
+    text_truncate(field, 0);
+    for (size_t length; *(value += strspn(value, SPACE ",")); value += length) {
+        struct text name = {0};
+        struct text content = {0};
+        size_t split = strcspn(value, ",:=");
+        length = strcspn(value, ",");
+        add_trimmed(&name, value, split);
+        if (split < length)
+            add_trimmed(&content, value + split + 1, length - split - 1);
+        if (name.length == 0 || content.length == 0)
+            log_line(LOG_WARN, "the label \"%.*s\" is not name=value; leaving it out", (int)length,
+                     value);
+        labels_add(field, text_string(&name), text_string(&content));
+        text_free(&name);
+        text_free(&content);
+    }
+    return NULL;
+}
+
+static bool is_header(const cJSON *member)
+{
+    return cJSON_IsString(member) && *member->string && is_one_line(member->valuestring) &&
+           !member->string[strspn(member->string, ALPHANUMERIC "!#$%&'*+-.^_`|~")];
+}
+
+const char *parse_headers(const struct setting *setting, const char *value, void *field)
+{
+    cJSON *object = cJSON_ParseWithOpts(value, NULL, true);
+    bool is_valid = cJSON_IsObject(object);
+    (void)setting;
+    text_truncate(field, 0);
+    for (const cJSON *member = is_valid ? object->child : NULL; member && is_valid;
+         member = member->next) {
+        is_valid = is_header(member);
+        if (is_valid)
+            labels_append(field, member->string, member->valuestring);
+    }
+    cJSON_Delete(object);
+    if (!is_valid)
+        text_truncate(field, 0);
+    return is_valid ? NULL : "is not a JSON object of header names and one-line strings";
+}

@@ -1,0 +1,43 @@
+/* Times, in nanoseconds. */
+#pragma once
+
+#include <errno.h>
+#include <semaphore.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <time.h>
+
+#define MILLISECOND INT64_C(1000000)
+#define SECOND INT64_C(1000000000)
+
+/* 0 for a clock that is gone. Signal-safe, apart from errno. */
+static inline int64_t now(clockid_t clock)
+{
+    struct timespec time = {0};
+    clock_gettime(clock, &time);
+    return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static inline struct timespec timespec_of(int64_t nanoseconds)
+{
+    return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
+}
+
+/* The kernel's name for the CPU clock of one of this process's threads. */
+static inline clockid_t thread_clock(pid_t thread)
+{
+    enum { CPUCLOCK_SCHED_PER_THREAD = 6, CPUCLOCK_BITS = 3 };
+    return (clockid_t)(~(unsigned)thread << CPUCLOCK_BITS | CPUCLOCK_SCHED_PER_THREAD);
+}
+
+/* Returns false if the time ran out. */
+static inline bool wait_for(sem_t *semaphore, int64_t nanoseconds)
+{
+    const struct timespec deadline = timespec_of(now(CLOCK_REALTIME) + nanoseconds);
+    int result;
+    do
+        result = sem_timedwait(semaphore, &deadline);
+    while (result != 0 && errno == EINTR);
+    return result == 0;
+}

@@ -1,0 +1,4 @@
+#pragma once
+
+/* From 0 up to 1, for sampling. Signal-safe. */
+double random_fraction(void);

@@ -1,0 +1,18 @@
+/* The agent's own threads. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum own_thread { THREAD_WORKER, THREAD_SENDER, THREAD_SUBSCRIBER, THREAD_ATTACHER, OWN_THREADS };
+
+/* Detached, and with every signal blocked, so that none of the application's is handled there.
+ * Returns 0 or an errno. */
+int thread_start(enum own_thread which, void (*work)(void));
+/* Before managed code runs on one: the runtime uses signals for faults and for suspension. */
+void thread_admit_runtime(void);
+
+/* 0 unless it is running. */
+pid_t thread_id_of(enum own_thread which);
+bool thread_is_own(pid_t thread);
+pid_t current_thread_id(void);
