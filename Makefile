@@ -14,9 +14,11 @@ include bench/build.mk
 include fuzz/build.mk
 include tests/build.mk
 
-.PHONY: all install dist archive setup demo test bench fuzz stress lint clean help
+.PHONY: all managed install dist archive setup demo test bench fuzz stress lint clean help
 
 all: library dropin agent ## Build TARGET (this machine's by default) in build/TARGET
+
+managed: $(MANAGED) ## Pack the Jitunwind NuGet package and start-up hook in build/managed; needs the .NET SDK
 
 PREFIX ?= /usr/local
 install: all ## Copy TARGET's headers and libraries to DESTDIR/PREFIX (/usr/local by default)
@@ -31,7 +33,7 @@ ifeq ($(LIBC)-$(VARIANT),gnu-)
 archive: ## Pack TARGET's alone
 	@$(MAKE) VARIANT=portable archive
 else
-archive: all $(OBJ)/agent-without-libelf.o
+archive: all $(MANAGED) $(OBJ)/agent-without-libelf.o
 	tools/dist $(OUT) jitunwind-$(VERSION)-$(TARGET) $(CROSS)strip $(filter %.o,$^)
 endif
 
@@ -45,10 +47,11 @@ demo: setup ## Profile a sample program on ARM64 .NET, and compare three unwinde
 test: setup ## Build every target, then run the linters and every test
 	@tests/run
 
-bench: setup ## Compare unwinders; PARTS may be any of: speed instructions differential accuracy publish
+bench: setup ## Compare unwinders; PARTS may be any of: speed instructions differential accuracy overhead publish
 	@for arch in $(sort aarch64 $(HOST_ARCH)); do \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-gnu bench-programs && \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-musl accuracy-programs || exit; done
+	@$(MAKE) -s -j$(JOBS) overhead-programs
 	@PYTHONPATH=bench python3 -m harness $(PARTS)
 
 FUZZ_SECONDS ?= 600

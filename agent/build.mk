@@ -45,3 +45,11 @@ $(STAND_IN)/Datadog.Profiler.Native.so: $(STAND_IN)/Pyroscope.Profiler.Native.so
 
 $(OBJ)/agent-without-libelf.o: $(filter-out $(elfutils_OBJECTS),$(AGENT_PARTS))
 	$(CROSS)ld -r -o $@ $^
+
+# The managed library is the same for every target. Only it needs the .NET SDK.
+MANAGED := build/managed/Jitunwind.dll
+$(MANAGED): $(wildcard agent/managed/*) Directory.Build.props libjitunwind/include/jitunwind.h
+	@mkdir -p $(@D)
+	DOTNET_CLI_TELEMETRY_OPTOUT=1 dotnet pack agent/managed --output $(@D) --artifacts-path build/obj/dotnet/managed \
+	    -p:Version=$(VERSION) --disable-build-servers >$(@D)/log 2>&1 || { cat $(@D)/log; exit 1; }
+	cp build/obj/dotnet/managed/bin/Jitunwind/release/$(@F) $@

@@ -2,6 +2,7 @@
 
 #include "clr/com.h"
 #include "clr/subscription.h"
+#include "export/connection.h"
 #include "export/export.h"
 #include "profile/collect.h"
 #include "profile/registered.h"
@@ -103,24 +104,25 @@ static void work(void)
     struct schedule schedule = {
         start, start, next_period(start),
         settings->duration_seconds ? start + settings->duration_seconds * SECOND : INT64_MAX};
-    while (!should_finish && now(CLOCK_MONOTONIC) < schedule.end)
+    while (!should_finish && now(CLOCK_MONOTONIC) < schedule.end && !connection_has_ended())
         take_turn(&schedule);
     stop_sampling();
     end_window(true);
     export_flush();
-    log_line(LOG_INFO, "%" PRIu64 " stacks were walked", window.walks);
+    log_line(LOG_INFO, "%" PRIu64 " stacks were walked; %.3f ms in the signal handler",
+             window.walks, (double)cpu_time_in_handler() / MILLISECOND);
     registered_keep_names(false);
     termination_stop();
-    termination_proceed();
     if (!should_finish) { /* the application goes on */
         collect_stop(&window);
         export_stop();
         subscription_stop();
     }
     sem_post(&finished);
+    connection_close(); /* last, since another session may then start */
 }
 
-void session_start(const struct settings *given)
+bool session_start(const struct settings *given)
 {
     settings = given;
     sem_init(&wake, 0, 0);
@@ -129,10 +131,10 @@ void session_start(const struct settings *given)
     export_start(settings);
     samples_start(&wake);
     if (settings->kinds & TIMED_KINDS) {
-        if (!cpu_start(window.profiles[PROFILE_CPU].period)) {
+        if (!cpu_start(window.profiles[PROFILE_CPU].period, connection_is_open())) {
             log_line(LOG_ERROR,
                      "not profiling: SIGPROF and the real-time signals have other owners");
-            return;
+            return false;
         }
         alternate_stack_start();
     }
@@ -143,13 +145,14 @@ void session_start(const struct settings *given)
         stop_sampling();
         registered_keep_names(false);
         log_line(LOG_ERROR, "not profiling: cannot start a thread: %s", strerror(error));
-        return;
+        return false;
     }
-    owner = getpid();
+    if (atomic_exchange(&owner, getpid()) == 0)
+        (void)atexit(session_finish); /* native code may call exit without telling the runtime */
     subscription_start(settings->kinds, settings->shows_types);
     termination_start(&wake, clr_info->slots);
-    (void)atexit(session_finish); /* native code may call exit without telling the runtime */
     log_line(LOG_INFO, "version %s is sampling at %u Hz", jitunwind_version(), settings->hertz);
+    return true;
 }
 
 void session_finish(void)

@@ -107,3 +107,11 @@ accuracy-programs: $(UNWINDERS) $(BENCH)/throws.so $(BENCH)/differential \
 endif
 bench-programs: speed-programs accuracy-programs build/count.so \
     $(if $(CROSS),$(ARM64_ROOT)/.ready build/arm64-kernel/.ready)
+
+$(eval $(call dotnet_app,service,bench/overhead))
+
+build/dotnet-trace/dotnet-trace:
+	dotnet tool install dotnet-trace --version 10.0.750501 --tool-path $(@D) >/dev/null
+
+.PHONY: overhead-programs
+overhead-programs: agent build/apps/service-$(ARCH)-10/.ready build/dotnet-trace/dotnet-trace

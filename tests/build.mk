@@ -12,6 +12,13 @@ $(eval $(call dotnet_app,calltree,tests/workloads/calltree,$(GENERATED)/CallTree
 $(eval $(call dotnet_app,scenarios,tests/workloads/scenarios))
 $(eval $(call dotnet_app,hostile,tests/workloads/hostile))
 $(eval $(call dotnet_app,web,tests/workloads/web))
+$(eval $(call dotnet_app,totals,tests/workloads/totals,$(MANAGED) $(wildcard tests/workloads/package/*)))
+
+# The tests decode with pprof's own schema, from Debian's package.
+PPROF_SCHEMA := /usr/share/gocode/src/github.com/google/pprof/proto
+$(GENERATED)/python/profile_pb2.py: tests/e2e/push_api.proto
+	@mkdir -p $(@D)
+	protoc --python_out=$(@D) -Itests/e2e -I$(PPROF_SCHEMA) push_api.proto profile.proto
 
 $(TEST_BIN)/libprobe.so: $(call objects,tests/workloads/calltree/probe.c) $(OUT)/lib/libjitunwind.a
 	@mkdir -p $(@D)
@@ -23,12 +30,14 @@ $(TEST_BIN)/libhelper.so: $(call objects,tests/workloads/scenarios/helper.c) \
 	$(LINK_SHARED) -Wl,--exclude-libs,ALL,-rpath,'$$ORIGIN/../lib/jitunwind' -o $@ $^
 
 .PHONY: workloads
-workloads: agent $(TEST_BIN)/libprobe.so $(TEST_BIN)/libhelper.so
+workloads: agent $(TEST_BIN)/libprobe.so $(TEST_BIN)/libhelper.so $(TEST_BIN)/tracer.so \
+    $(GENERATED)/python/profile_pb2.py
 ifeq ($(LIBC),musl)
-workloads: $(patsubst %,$(OUT)/apps/%/.ready,calltree scenarios)
+workloads: $(patsubst %,$(OUT)/apps/%/.ready,calltree scenarios totals)
 else
 workloads: $(patsubst %,build/apps/calltree-$(ARCH)-%/.ready,6 8 9 10) \
-    $(foreach name,scenarios web,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10))
+    $(foreach name,scenarios web totals,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10)) \
+    $(if $(CROSS),,$(patsubst %,build/apps/totals-$(ARCH)-%/.ready,6 9))
 endif
 
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
@@ -86,13 +95,15 @@ other-profilers: $(DEPS)/libunwind-tests/.ready $(if $(filter aarch64,$(ARCH)),$
 endif
 
 $(TEST_BIN)/libhost.so: $(OBJ)/tests/workloads/hostile/host.o
+$(TEST_BIN)/tracer.so: $(OBJ)/tests/programs/tracer.o
+$(TEST_BIN)/libhost.so $(TEST_BIN)/tracer.so:
 	@mkdir -p $(@D)
 	$(LINK_SHARED) -o $@ $^
 
 $(TEST_BIN)/faulty-agent.so: $(AGENT_PARTS) $(OBJ)/tests/programs/faults.o
 	@mkdir -p $(@D)
 	$(LINK_SHARED) -Wl,-z,nodelete,--version-script,agent/agent.map -o $@ $^ \
-	    $(foreach name,malloc calloc realloc peek_process samples_drain,-Xlinker --wrap=$(name))
+	    $(foreach name,malloc calloc realloc peek_process samples_drain jitunwind_walk,-Xlinker --wrap=$(name))
 
 $(TEST_BIN)/races: $(OUT)/lib/libjitunwind.a
 $(TEST_BIN)/deny $(TEST_BIN)/races: $(TEST_BIN)/%: $(OBJ)/tests/programs/%.o

@@ -5,7 +5,9 @@
 #include "clr/host.h"
 #include "util/log.h"
 #include "util/peek.h"
+#include "util/thread.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -22,6 +24,9 @@ static bool has_key;
 /* Relaxed: each is learned once, and means the same without the other. */
 static _Atomic size_t slot_word;
 static _Atomic uint64_t trampoline;
+
+static struct adopted_thread *adopted;
+static _Atomic size_t adopted_count; /* set after the list */
 
 static bool is_managed(uint64_t address)
 {
@@ -54,10 +59,20 @@ static bool is_trampoline(const struct hijack *hijack, const struct jitunwind_re
     return true;
 }
 
+static const uint64_t *current_thread(void)
+{
+    const uint64_t *thread = pthread_getspecific(thread_key);
+    size_t count = thread ? 0 : adopted_count;
+    pid_t self = count ? current_thread_id() : 0;
+    for (size_t i = 0; i < count && !thread; i++)
+        thread = adopted[i].id == self ? (const uint64_t *)adopted[i].thread : NULL;
+    return thread;
+}
+
 /* Runs in signal handlers. */
 static int repair_hijack(void *argument, struct jitunwind_return *address)
 {
-    const uint64_t *thread = pthread_getspecific(thread_key);
+    const uint64_t *thread = current_thread();
     const struct hijack *hijack = thread ? find_hijack(thread, address->sp) : NULL;
     (void)argument;
     if (!hijack)
@@ -77,8 +92,20 @@ void hijack_start(void)
     has_key = error == 0;
     if (has_key)
         error = -jitunwind_set_repair_hook(repair_hijack, NULL);
-    if (error)
-        log_line(LOG_WARN, "stacks sampled during a GC may be incomplete: %s", strerror(error));
+    if (error) /* a hook that is there already is most likely another copy of this one */
+        log_line(error == EBUSY ? LOG_INFO : LOG_WARN,
+                 "stacks sampled during a GC may be incomplete: %s", strerror(error));
+}
+
+void hijack_adopt(struct adopted_thread *threads, size_t count)
+{
+    uint64_t words[SEARCHED_WORDS];
+    for (size_t i = 0; i < count; i++) {
+        if (!peek_process(threads[i].thread, words, sizeof words))
+            threads[i].thread = 0;
+    }
+    adopted = threads;
+    adopted_count = count;
 }
 
 void hijack_thread_started(clr_id thread)
@@ -90,6 +117,10 @@ void hijack_thread_started(clr_id thread)
 
 void hijack_thread_ended(clr_id thread)
 {
+    for (size_t i = 0; i < adopted_count; i++) {
+        if (adopted[i].thread == thread)
+            adopted[i].thread = 0;
+    }
     if (has_key && pthread_getspecific(thread_key) == (const void *)thread)
         (void)pthread_setspecific(thread_key, NULL);
 }

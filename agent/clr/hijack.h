@@ -4,7 +4,16 @@
 
 #include "clr/com.h"
 
+#include <sys/types.h>
+
+struct adopted_thread {
+    _Atomic clr_id thread; /* 0 once it has ended */
+    pid_t id;
+};
+
 void hijack_start(void);
+/* Once, for the threads that started before an attach. The list is taken over. */
+void hijack_adopt(struct adopted_thread *threads, size_t count);
 /* On the thread itself. */
 void hijack_thread_started(clr_id thread);
 void hijack_thread_ended(clr_id thread);

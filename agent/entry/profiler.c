@@ -1,4 +1,6 @@
 /* The agent's entry: the COM objects that the runtime loads, and the callbacks that it makes. */
+#include "attach.h"
+#include "clr/catch_up.h"
 #include "clr/handles.h"
 #include "clr/hijack.h"
 #include "clr/images.h"
@@ -6,7 +8,10 @@
 #include "clr/runtime.h"
 #include "clr/subscription.h"
 #include "entry/entry.h"
+#include "entry/guest.h"
+#include "export/connection.h"
 #include "sampling/alternate_stack.h"
+#include "sampling/fault_mask.h"
 #include "sampling/timers.h"
 #include "session.h"
 #include "util/thread.h"
@@ -15,8 +20,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#define CORPROF_E_PROFILER_CANCEL_ACTIVATION ((hresult)0x80131375)
 
 enum {
     COR_PRF_MONITOR_MODULE_LOADS = 0x4,
@@ -30,6 +33,8 @@ enum {
 
 struct com_object *clr_info;
 static struct settings settings;
+static bool is_guest;          /* it came by an attach */
+static bool is_being_attached; /* the runtime last asked for it by that CLSID */
 
 static bool is_on(enum profile_kind kind)
 {
@@ -41,7 +46,7 @@ static hresult ask_for_callbacks(void)
     uint32_t low =
         COR_PRF_MONITOR_MODULE_LOADS | COR_PRF_MONITOR_JIT_COMPILATION | COR_PRF_MONITOR_THREADS;
     uint32_t high = COR_PRF_HIGH_MONITOR_DYNAMIC_FUNCTION_UNLOADS;
-    if (is_on(PROFILE_EXCEPTION))
+    if (is_on(PROFILE_EXCEPTION) || is_guest)
         low |= COR_PRF_MONITOR_EXCEPTIONS;
     if (is_on(PROFILE_HEAP))
         high |= COR_PRF_HIGH_BASIC_GC;
@@ -98,13 +103,46 @@ static hresult initialize(struct com_object *self, struct com_object *runtime)
     return S_OK;
 }
 
+static hresult initialize_for_attach(struct com_object *self, struct com_object *runtime,
+                                     const char *data, uint32_t size)
+{
+    (void)self;
+    if (clr_info && !is_guest)
+        return CORPROF_E_PROFILER_ALREADY_ACTIVE;
+    hresult result = guest_accept(data, size);
+    if (result != S_OK)
+        return result;
+    if (clr_info) {
+        guest_begin(&settings);
+        return CORPROF_E_PROFILER_CANCEL_ACTIVATION;
+    }
+    is_guest = true;
+    settings_read((char *[]){NULL}, &settings);
+    result = connect_to(runtime);
+    if (result == S_OK) {
+        runtime_start();
+        hijack_start();
+    } else {
+        clr_info = NULL;
+        connection_close();
+    }
+    return result;
+}
+
+static hresult attach_complete(void)
+{
+    guest_begin(&settings);
+    return S_OK;
+}
+
 /* Unless it has the main slot, which a tracer needs for rewriting methods. */
 static hresult load_as_notification_only(struct com_object *self, int32_t *is_notification_only)
 {
     const char *main_profiler = getenv("CORECLR_PROFILER");
     (void)self;
-    *is_notification_only = !main_profiler || !(strcasestr(main_profiler, OUR_CLSID) ||
-                                                strcasestr(main_profiler, PYROSCOPE_CLSID));
+    *is_notification_only =
+        is_being_attached || !main_profiler ||
+        !(strcasestr(main_profiler, OUR_CLSID) || strcasestr(main_profiler, PYROSCOPE_CLSID));
     return S_OK;
 }
 
@@ -126,6 +164,7 @@ static hresult module_loaded(struct com_object *self, clr_id module, hresult sta
 static hresult module_unloading(struct com_object *self, clr_id module)
 {
     (void)self;
+    catch_up_wait();
     images_remove(module);
     return S_OK;
 }
@@ -144,6 +183,7 @@ static hresult thread_assigned(struct com_object *self, clr_id thread, uint32_t 
 static hresult thread_destroyed(struct com_object *self, clr_id thread)
 {
     (void)self;
+    catch_up_wait();
     hijack_thread_ended(thread);
     return S_OK;
 }
@@ -168,6 +208,7 @@ static hresult method_recompiled(struct com_object *self, clr_id function, clr_i
 static hresult dynamic_method_compiled(struct com_object *self, clr_id function, hresult status)
 {
     (void)self;
+    catch_up_note_dynamic(function, false);
     if (status >= S_OK)
         methods_add_dynamic(function, &settings);
     return S_OK;
@@ -176,6 +217,7 @@ static hresult dynamic_method_compiled(struct com_object *self, clr_id function,
 static hresult dynamic_method_unloaded(struct com_object *self, clr_id function)
 {
     (void)self;
+    catch_up_note_dynamic(function, true);
     methods_remove_dynamic(function);
     return S_OK;
 }
@@ -183,6 +225,7 @@ static hresult dynamic_method_unloaded(struct com_object *self, clr_id function)
 static hresult exception_thrown(struct com_object *self, clr_id object)
 {
     (void)self;
+    fault_mask_unblock();
     subscription_take_exception(object);
     return S_OK;
 }
@@ -257,9 +300,11 @@ static hresult create_instance(struct com_object *self, void *outer, const struc
     static struct com_object profiler = {slots};
     (void)self;
     (void)outer;
-    if (clr_info) /* named twice, as the main and as a notification profiler */
-        return E_FAIL;
+    if (clr_info) /* for another attach, or named both as the main and as a notification profiler */
+        return is_being_attached ? answer_query(&profiler, wanted, result) : E_FAIL;
     fill(slots, CALLBACK_SLOTS);
+    slots[CALLBACK_INITIALIZE_FOR_ATTACH] = (com_slot *)initialize_for_attach;
+    slots[CALLBACK_PROFILER_ATTACH_COMPLETE] = (com_slot *)attach_complete;
     slots[CALLBACK_INITIALIZE] = (com_slot *)initialize;
     slots[CALLBACK_SHUTDOWN] = (com_slot *)shut_down;
     slots[CALLBACK_MODULE_LOAD_FINISHED] = (com_slot *)module_loaded;
@@ -286,9 +331,11 @@ ENTRY hresult DllGetClassObject(const struct guid *class_id, const struct guid *
         0x606450be, 0x00b2, 0x4af0, {0x82, 0xf2, 0x96, 0xf3, 0x87, 0x6d, 0x34, 0x45}};
     static const struct guid pyroscopes = {
         0xbd1a650d, 0xac5d, 0x4896, {0xb6, 0x4f, 0xd6, 0xfa, 0x25, 0xd6, 0xb2, 0x6a}};
+    static const struct guid for_attach = ATTACH_CLSID;
     static com_slot *slots[FACTORY_SLOTS];
     static struct com_object factory = {slots};
-    if (memcmp(class_id, &ours, sizeof ours) != 0 &&
+    is_being_attached = memcmp(class_id, &for_attach, sizeof *class_id) == 0;
+    if (!is_being_attached && memcmp(class_id, &ours, sizeof ours) != 0 &&
         memcmp(class_id, &pyroscopes, sizeof pyroscopes) != 0) {
         log_line(LOG_ERROR, "CORECLR_PROFILER must be " OUR_CLSID);
         return E_FAIL;

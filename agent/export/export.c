@@ -1,5 +1,6 @@
 #include "export/export.h"
 
+#include "export/connection.h"
 #include "export/folder.h"
 #include "export/output.h"
 #include "export/push.h"
@@ -43,7 +44,7 @@ void export_window(const struct window *window)
     }
     if (folder.length)
         folder_trim(folder.bytes, (uint64_t)settings->folder_megabytes << 20);
-    if (settings->output.length)
+    if (settings->output.length || connection_is_open())
         window_merge(&total, window);
 }
 
@@ -53,6 +54,12 @@ void export_flush(void)
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
         if (outputs[kind].length)
             output_write(&outputs[kind], &total.profiles[kind]);
+    }
+    if (connection_is_open()) {
+        struct text pprof = {0};
+        format_pprof(&total.profiles[PROFILE_CPU], &pprof);
+        connection_send(&pprof);
+        text_free(&pprof);
     }
     sender_flush();
 }

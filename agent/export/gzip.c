@@ -36,3 +36,18 @@ void gzip_finish(struct gzip *gzip)
         compress_bytes(gzip, NULL, 0, Z_FINISH);
     deflateEnd(&gzip->stream);
 }
+
+bool gzip_expand(const void *bytes, size_t size, size_t most, struct text *plain)
+{
+    z_stream stream = {.next_in = (uint8_t *)bytes, .avail_in = (unsigned)size};
+    int result = inflateInit2(&stream, GZIP_WINDOW_BITS);
+    while (result == Z_OK && !plain->failed && plain->length <= most) {
+        uint8_t chunk[CHUNK_SIZE];
+        stream.next_out = chunk;
+        stream.avail_out = sizeof chunk;
+        result = inflate(&stream, Z_NO_FLUSH);
+        text_add_bytes(plain, chunk, sizeof chunk - stream.avail_out);
+    }
+    inflateEnd(&stream);
+    return result == Z_STREAM_END && !plain->failed && plain->length <= most;
+}

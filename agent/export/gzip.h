@@ -16,3 +16,7 @@ struct gzip {
 /* Failures show in the text. */
 void gzip_start(struct gzip *gzip, struct text *file);
 void gzip_finish(struct gzip *gzip);
+
+/* Adds what a gzip stream holds. Returns false if it is malformed, cut short or over `most` bytes.
+ */
+bool gzip_expand(const void *bytes, size_t size, size_t most, struct text *plain);

@@ -7,10 +7,9 @@
 #include "util/random.h"
 
 #include <jitunwind.h>
-#include <push.pb-c.h>
 #include <stdlib.h>
 
-enum { MOST_SAMPLES = 16000, MOST_DEPTH = 1000, MOST_SERIES_LABELS = 30 };
+enum { MOST_SAMPLES = 16000, MOST_DEPTH = 1000, MOST_SERIES_LABELS = 30, MOST_BYTES = 1 << 20 };
 
 static void add_service(struct text *labels, const struct settings *settings)
 {
@@ -45,55 +44,63 @@ static void add_uuid(struct text *id)
                 random_bits(12), random_bits(12), random_bits(16), random_bits(32));
 }
 
-static void wrap(const struct text *labels, const struct text *pprof, struct text *body)
+void push_wrap(Push__LabelPair **labels, size_t count, const struct text *pprof, struct text *body)
 {
-    Push__LabelPair pairs[MOST_SERIES_LABELS];
-    Push__LabelPair *pointers[MOST_SERIES_LABELS];
     Push__RawSample sample = PUSH__RAW_SAMPLE__INIT;
     Push__Series series = PUSH__SERIES__INIT;
     Push__Request request = PUSH__REQUEST__INIT;
     struct text id = {0};
-    for (struct label label = {0};
-         series.n_labels < MOST_SERIES_LABELS && label_next(labels->bytes, labels->length, &label);
-         series.n_labels++) {
-        Push__LabelPair *pair = pointers[series.n_labels] = &pairs[series.n_labels];
-        push__label_pair__init(pair);
-        pair->name = (char *)label.name;
-        pair->value = (char *)label.value;
-    }
     add_uuid(&id);
     sample.id = (char *)text_string(&id);
     sample.raw_profile = (ProtobufCBinaryData){pprof->length, (uint8_t *)pprof->bytes};
-    series.labels = pointers;
+    series.n_labels = count;
+    series.labels = labels;
     series.n_samples = 1;
     series.samples = (Push__RawSample *[]){&sample};
     request.n_series = 1;
     request.series = (Push__Series *[]){&series};
     body->length = body->capacity = push__request__get_packed_size(&request);
     body->bytes = malloc(body->length);
-    body->failed = !body->bytes || labels->failed || pprof->failed;
+    body->failed = !body->bytes || pprof->failed;
     if (!body->failed)
         push__request__pack(&request, (uint8_t *)body->bytes);
     text_free(&id);
+}
+
+static size_t list_pairs(const struct text *labels, Push__LabelPair *pairs,
+                         Push__LabelPair **pointers)
+{
+    size_t count = 0;
+    for (struct label label = {0};
+         count < MOST_SERIES_LABELS && label_next(labels->bytes, labels->length, &label); count++) {
+        pointers[count] = &pairs[count];
+        push__label_pair__init(&pairs[count]);
+        pairs[count].name = (char *)label.name;
+        pairs[count].value = (char *)label.value;
+    }
+    return count;
 }
 
 void push_profile(const struct settings *settings, const struct profile *profile)
 {
     struct text labels = {0};
     struct pprof_part part = {.most_stacks = MOST_SAMPLES,
-                              .most_bytes = sender_most_bytes(),
+                              .most_bytes = MOST_BYTES,
                               .most_depth = MOST_DEPTH,
                               .cut_root = catalog_incomplete(
                                   profile->catalog, jitunwind_end_name(JITUNWIND_END_TRUNCATED)),
                               .is_for_server = true,
                               .skipped = settings->labels.bytes,
                               .skipped_size = settings->labels.length};
+    Push__LabelPair pairs[MOST_SERIES_LABELS];
+    Push__LabelPair *pointers[MOST_SERIES_LABELS];
     add_series_labels(&labels, settings, profile->type);
+    size_t count = list_pairs(&labels, pairs, pointers);
     for (bool failed = false; !failed && part.next_stack < profile->stacks.count;) {
-        struct text pprof = {.failed = part.cut_root == 0};
+        struct text pprof = {.failed = part.cut_root == 0 || labels.failed};
         struct text body = {0};
         pprof_write_part(profile, &part, &pprof);
-        wrap(&labels, &pprof, &body);
+        push_wrap(pointers, count, &pprof, &body);
         text_free(&pprof);
         failed = body.failed;
         sender_take(&body);

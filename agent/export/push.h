@@ -3,5 +3,10 @@
 
 #include "settings.h"
 
+#include <push.pb-c.h>
+
 /* Hands them to the sender. Each has one pprof, so that none is counted twice after a retry. */
 void push_profile(const struct settings *settings, const struct profile *profile);
+
+/* Sets body to a request with a new id. */
+void push_wrap(Push__LabelPair **labels, size_t count, const struct text *pprof, struct text *body);

@@ -1,5 +1,6 @@
 #include "export/sender.h"
 
+#include "export/halve.h"
 #include "export/http.h"
 #include "util/clock.h"
 #include "util/limits.h"
@@ -18,7 +19,7 @@
 #define FLUSH_BUDGET (1500 * MILLISECOND)
 #define BETWEEN_COMPLAINTS (60 * SECOND)
 
-enum { TIMEOUT_MILLISECONDS = 10000, FIRST_PART_BYTES = 1 << 20, SMALLEST_PART_BYTES = 16 << 10 };
+enum { TIMEOUT_MILLISECONDS = 10000 };
 enum {
     REQUEST_TIMEOUT = 408,
     TOO_LARGE = 413,
@@ -38,7 +39,6 @@ static const struct settings *settings;
 static sem_t wake;
 static sem_t emptied;
 static atomic_bool is_hurried;
-static _Atomic size_t part_bytes = FIRST_PART_BYTES;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* over the rest */
 static struct request *waiting; /* oldest first, without the one that is being sent */
@@ -167,6 +167,28 @@ static struct server current_server(void)
     return server;
 }
 
+static bool put_back_halves(const struct request *request)
+{
+    struct text bodies[2] = {0};
+    struct request *first = malloc(sizeof *first);
+    struct request *second = malloc(sizeof *second);
+    if (!first || !second || !halve_request(&request->body, bodies)) {
+        free(first);
+        free(second);
+        text_free(&bodies[0]);
+        text_free(&bodies[1]);
+        return false;
+    }
+    pthread_mutex_lock(&lock);
+    *second = (struct request){.next = waiting, .body = bodies[1]};
+    *first = (struct request){.next = second, .body = bodies[0]};
+    waiting = first;
+    waiting_bytes += bodies[0].length + bodies[1].length;
+    unsent += 2;
+    pthread_mutex_unlock(&lock);
+    return true;
+}
+
 static void deliver(struct request *request)
 {
     for (int64_t pause = FIRST_PAUSE;;
@@ -174,14 +196,11 @@ static void deliver(struct request *request)
         const struct server server = current_server();
         struct http_result result;
         http_post(&server, &request->body, TIMEOUT_MILLISECONDS, &result);
-        if (http_succeeded(&result))
+        if (http_succeeded(&result) || (result.status == TOO_LARGE && put_back_halves(request)))
             return;
         bool will_retry = may_retry(request, result.status);
         limits_count(LIMIT_UNSENT, !will_retry);
         complain(&result, will_retry);
-        if (result.status == TOO_LARGE && request->body.length < part_bytes)
-            part_bytes = request->body.length > SMALLEST_PART_BYTES ? request->body.length
-                                                                    : SMALLEST_PART_BYTES;
         if (!will_retry)
             return;
         long asked = result.retry_seconds < LONGEST_ASKED_SECONDS ? result.retry_seconds
@@ -218,11 +237,6 @@ void sender_start(const struct settings *given)
         settings = NULL;
         log_line(LOG_ERROR, "not sending profiles: cannot start a thread: %s", strerror(error));
     }
-}
-
-size_t sender_most_bytes(void)
-{
-    return part_bytes;
 }
 
 static unsigned count_unsent(void)

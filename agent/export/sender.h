@@ -8,8 +8,6 @@
 void sender_start(const struct settings *settings);
 /* Takes the text's bytes. One that has failed counts as dropped. */
 void sender_take(struct text *body);
-/* The most pprof to put in a request, before compression. */
-size_t sender_most_bytes(void);
 /* Waits for the queue to empty. All the waits on a server that stalls come to under two seconds. */
 void sender_flush(void);
 

@@ -1,5 +1,6 @@
 #include "profile/stacks.h"
 
+#include "clr/catch_up.h"
 #include "clr/methods.h"
 #include "clr/names.h"
 #include "profile/native.h"
@@ -22,6 +23,16 @@ static void add_image_name(struct text *name, const struct raw_frame *frame)
         text_add(name, "[runtime stub]");
 }
 
+/* It may be a method that ran before its callback came, or before an attach. */
+static void add_unregistered_name(struct text *name, uint64_t address)
+{
+    if (registered_add_name(name, address, NULL))
+        return;
+    catch_up_dynamic_at(address);
+    if (!registered_add_name(name, address, NULL))
+        text_add(name, "[runtime stub]");
+}
+
 static uint32_t name_frame(struct catalog *catalog, const struct raw_frame *frame)
 {
     uint32_t location = 0;
@@ -32,8 +43,8 @@ static uint32_t name_frame(struct catalog *catalog, const struct raw_frame *fram
         add_image_name(&name, frame);
     else if (frame->is_registered && !registered_add_name(&name, frame->address, &frame->cookie))
         text_add(&name, "[unloaded code]");
-    else if (!frame->is_registered && !registered_add_name(&name, frame->address, NULL))
-        text_add(&name, "[runtime stub]"); /* or a method that ran before its event arrived */
+    else if (!frame->is_registered)
+        add_unregistered_name(&name, frame->address);
     if (name.length == 0)
         text_format(&name, "0x%" PRIx64, frame->function ? frame->function : frame->address);
     names_cut_to_limit(&name);

@@ -55,7 +55,7 @@ static void swap_back(void *argument)
 
 void alternate_stack_start(void)
 {
-    has_key = pthread_key_create(&key, swap_back) == 0;
+    has_key = has_key || pthread_key_create(&key, swap_back) == 0;
 }
 
 static int enlarge(stack_t theirs)

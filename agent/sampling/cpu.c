@@ -1,5 +1,6 @@
 #include "sampling/cpu.h"
 
+#include "sampling/fault_mask.h"
 #include "sampling/samples.h"
 #include "sampling/signals.h"
 #include "sampling/timers.h"
@@ -18,7 +19,9 @@ enum { SILENT_PERIODS = 20 };
 
 static int signal_number;
 static int64_t period;
-static atomic_bool was_signalled; /* relaxed: only a sign of life */
+static bool masks_faults;
+static atomic_bool was_signalled;       /* relaxed: only a sign of life */
+static _Atomic int64_t time_in_handler; /* relaxed: only a sum */
 
 /* If a walk outlasts the period, the next signal is already waiting and the thread would never run
  * again. Taking it here adds its periods to this sample instead. */
@@ -42,6 +45,7 @@ static void take_sample(int number, siginfo_t *info, void *context)
         return;
     }
     atomic_store_explicit(&was_signalled, true, memory_order_relaxed);
+    int64_t start = now(CLOCK_MONOTONIC);
     double periods = 1.0 + info->si_overrun;
     struct sample *sample = samples_wanted() & (KIND_BIT(PROFILE_CPU) | KIND_BIT(PROFILE_WALL))
                                 ? samples_claim(PROFILE_CPU, periods, periods * (double)period)
@@ -56,14 +60,18 @@ static void take_sample(int number, siginfo_t *info, void *context)
     sample->values[0] += take_waiting_periods(number);
     sample->values[1] = sample->values[0] * (double)period;
     samples_submit(sample);
+    atomic_fetch_add_explicit(&time_in_handler, now(CLOCK_MONOTONIC) - start, memory_order_relaxed);
     errno = saved_errno;
 }
 
-bool cpu_start(int64_t period_nanoseconds)
+bool cpu_start(int64_t period_nanoseconds, bool is_late)
 {
+    masks_faults = is_late;
     period = period_nanoseconds;
     if (!signal_number || !signals_is_ours(signal_number))
         signal_number = signals_claim(take_sample);
+    if (masks_faults)
+        fault_mask_add(signal_number);
     timers_start(signal_number, period);
     return signal_number != 0;
 }
@@ -79,7 +87,7 @@ static void keep_signal(int64_t cpu)
         return;
     int taken = signal_number;
     timers_stop();
-    bool has_another = cpu_start(period);
+    bool has_another = cpu_start(period, masks_faults);
     cpu_at_sample = cpu;
     LOG_ONCE(LOG_WARN, "another library took signal %d; %s", taken,
              has_another ? "sampling goes on with another" : "sampling has stopped");
@@ -103,4 +111,10 @@ bool cpu_tend(void)
 void cpu_stop(void)
 {
     timers_stop();
+    fault_mask_remove();
+}
+
+int64_t cpu_time_in_handler(void)
+{
+    return atomic_load_explicit(&time_in_handler, memory_order_relaxed);
 }

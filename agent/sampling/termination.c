@@ -13,6 +13,7 @@ struct watched {
     int number;
     struct sigaction previous;
     timer_t deadline; /* sends the signal again, if the worker is stuck */
+    bool is_watched;
     atomic_bool is_pending;
 };
 
@@ -55,18 +56,33 @@ void termination_start(sem_t *wake, const void *runtime)
     const struct sigaction ours = {.sa_handler = hold_back, .sa_flags = SA_RESTART};
     wake_worker = wake;
     owner = getpid();
+    is_stopped = false;
     for (struct watched *signal = watched; signal < watched + WATCHED_COUNT; signal++) {
         struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = signal->number};
-        if (sigaction(signal->number, NULL, &signal->previous) == 0 &&
-            is_unclaimed(&signal->previous, runtime) &&
-            timer_create(CLOCK_MONOTONIC, &event, &signal->deadline) == 0)
+        struct sigaction theirs;
+        signal->is_watched = sigaction(signal->number, NULL, &theirs) == 0 &&
+                             is_unclaimed(&theirs, runtime) &&
+                             timer_create(CLOCK_MONOTONIC, &event, &signal->deadline) == 0;
+        if (signal->is_watched) {
+            signal->previous = theirs;
             sigaction(signal->number, &ours, NULL);
+        }
     }
 }
 
 void termination_stop(void)
 {
     is_stopped = true;
+    termination_proceed();
+    for (struct watched *signal = watched; signal < watched + WATCHED_COUNT; signal++) {
+        struct sigaction current;
+        if (!signal->is_watched)
+            continue;
+        signal->is_watched = false;
+        if (sigaction(signal->number, NULL, &current) == 0 && current.sa_handler == hold_back)
+            sigaction(signal->number, &signal->previous, NULL);
+        timer_delete(signal->deadline);
+    }
 }
 
 bool termination_is_pending(void)

@@ -8,7 +8,7 @@
 
 /* runtime is any address in the runtime's library. */
 void termination_start(sem_t *wake, const void *runtime);
-/* Later signals are not held back. */
+/* Sends any that is held back, and gives the signals back to their owners. */
 void termination_stop(void);
 bool termination_is_pending(void);
 void termination_proceed(void);

@@ -9,7 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import accuracy, chart, publish, report, speed
+from . import accuracy, chart, overhead, publish, report, speed
 from .places import ARCHITECTURES, BUILD, HOST
 
 # For each scenario. An emulated step takes milliseconds; the native scenarios all end sooner.
@@ -41,7 +41,7 @@ def measure_differential() -> dict[str, Any]:
 
 
 PARTS = {"speed": speed.measure, "instructions": speed.count_instructions,
-         "differential": measure_differential, "accuracy": measure_accuracy}
+         "differential": measure_differential, "accuracy": measure_accuracy, "overhead": overhead.measure}
 
 
 def main() -> None:
@@ -58,6 +58,8 @@ def main() -> None:
             results[name] = measure()
             path.write_text(json.dumps(results, indent=1) + "\n")
     print(report.markdown(results))
+    if "overhead" in results:
+        print(overhead.markdown(results["overhead"]))
     if "accuracy" in results and "speed" in results:
         path.with_name("chart.svg").write_text(chart.svg(results))
     if "publish" in chosen:

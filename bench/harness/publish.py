@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import chart, report
+from . import chart, overhead, report
 from .places import ROOT
 
 BEGIN, END = "<!-- from `make bench PARTS=publish` -->\n", "<!-- end of results -->\n"
@@ -19,4 +19,5 @@ def fill(page: str, content: str) -> None:
 def publish(results: dict[str, Any]) -> None:
     fill("README.md", report.headline(results))
     fill("docs/benchmark.md", report.markdown(results))
+    fill("docs/overhead.md", overhead.markdown(results["overhead"]))
     (ROOT / "docs/chart.svg").write_text(chart.svg(results))

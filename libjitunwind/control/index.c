@@ -1,12 +1,20 @@
 /* Loads are relaxed, since writers hold a lock. Stores are releases, for the readers. */
 #include "control/index.h"
 
+#include "registry/readers.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
 enum { LARGE_RANGE = 1 << 16 };
 
 typedef _Atomic(struct record *) link;
+
+typedef _Atomic(struct index_leaf *) leaf_link;
+
+/* The leaf that became empty last stays, since code often comes and goes in one place. */
+static leaf_link *spare;
+static struct index_leaf *retired;
 
 static struct record *follow(link *from)
 {
@@ -70,12 +78,50 @@ static bool make_leaf(enum index_kind kind, uint64_t number)
             return false;
         atomic_store_explicit(to_branch, branch, memory_order_release);
     }
-    _Atomic(struct index_leaf *) *to_leaf = &branch->leaves[number % RADIX_FANOUT];
+    leaf_link *to_leaf = &branch->leaves[number % RADIX_FANOUT];
     if (atomic_load_explicit(to_leaf, memory_order_relaxed))
         return true;
     struct index_leaf *leaf = calloc(1, sizeof *leaf);
     atomic_store_explicit(to_leaf, leaf, memory_order_release);
     return leaf != NULL;
+}
+
+static leaf_link *link_to_leaf(enum index_kind kind, uint64_t number)
+{
+    struct index_branch *branch = atomic_load_explicit(
+        &registry_indexes[kind].branches[number >> RADIX_BITS], memory_order_relaxed);
+    return &branch->leaves[number % RADIX_FANOUT];
+}
+
+static struct index_leaf *leaf_at(leaf_link *from)
+{
+    return atomic_load_explicit(from, memory_order_relaxed);
+}
+
+/* A runtime may move through gigabytes of addresses, and never come back. */
+static void replace_spare(leaf_link *emptied)
+{
+    struct index_leaf *leaf = spare && spare != emptied ? leaf_at(spare) : NULL;
+    if (leaf && leaf->record_count == 0) {
+        atomic_store_explicit(spare, NULL, memory_order_release);
+        leaf->retired_epoch = readers_close_epoch();
+        leaf->next_retired = retired;
+        retired = leaf;
+    }
+    spare = emptied;
+}
+
+void index_free_retired(void)
+{
+    for (struct index_leaf **at = &retired; *at;) {
+        struct index_leaf *leaf = *at;
+        if (readers_have_left(leaf->retired_epoch)) {
+            *at = leaf->next_retired;
+            free(leaf);
+        } else {
+            at = &leaf->next_retired;
+        }
+    }
 }
 
 /* The link that holds, or would hold, a record in one of its granules. */
@@ -93,6 +139,8 @@ int index_insert(struct record *record)
         if (!make_leaf(span.kind, leaf))
             return -ENOMEM;
     }
+    for (uint64_t leaf = span.first >> RADIX_BITS; leaf <= span.last >> RADIX_BITS; leaf++)
+        leaf_at(link_to_leaf(span.kind, leaf))->record_count++;
     atomic_init(&record->next, follow(place_in(span, span.last, record)));
     for (uint64_t granule = span.first; granule <= span.last; granule++)
         publish(place_in(span, granule, record), record);
@@ -105,5 +153,10 @@ void index_remove(const struct record *record)
     for (uint64_t granule = span.first; granule <= span.last; granule++) {
         link *place = place_in(span, granule, record);
         publish(place, granule == span.last ? follow(&follow(place)->next) : NULL);
+    }
+    for (uint64_t number = span.first >> RADIX_BITS; number <= span.last >> RADIX_BITS; number++) {
+        leaf_link *leaf = link_to_leaf(span.kind, number);
+        if (--leaf_at(leaf)->record_count == 0)
+            replace_spare(leaf);
     }
 }

@@ -46,6 +46,7 @@ static void free_retired(void)
     }
     if (!retired)
         retired_tail = &retired;
+    index_free_retired();
 }
 
 static bool range_is_possible(const void *code, size_t size)

@@ -37,13 +37,16 @@ struct record {
 
 struct index_leaf {
     _Atomic(struct record *) cells[RADIX_FANOUT];
+    size_t record_count; /* the rest is the writers' */
+    struct index_leaf *next_retired;
+    uint64_t retired_epoch;
 };
 
 struct index_branch {
     _Atomic(struct index_leaf *) leaves[RADIX_FANOUT];
 };
 
-/* Branches and leaves are never freed. */
+/* Branches are never freed. Empty leaves are, as records are. */
 struct index {
     _Atomic(struct index_branch *) branches[RADIX_FANOUT];
 };
@@ -57,7 +60,7 @@ static inline unsigned index_granule_bits(enum index_kind kind)
     return kind == INDEX_SMALL ? SMALL_GRANULE_BITS : LARGE_GRANULE_BITS;
 }
 
-/* NULL if no record has ever been near. */
+/* NULL if no record is near. */
 _Atomic(struct record *) *index_cell(enum index_kind kind, uint64_t granule);
 
 /* The caller is a reader, or holds the writers' lock. */

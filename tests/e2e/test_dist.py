@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support import ARCHITECTURES, BUILD, HOST, ROOT, TARGETS, check, command, count, exports, read_folded, run
+from support import (ARCHITECTURES, BUILD, HOST, ROOT, TARGETS, agent_exports, check, command, count, exports,
+                     read_folded, run)
 
 NOBODY = 65534
 everywhere = pytest.mark.parametrize("target", TARGETS)

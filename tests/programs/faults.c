@@ -2,6 +2,7 @@
  *   FAULT_ALLOCATION=N  the first allocation on the Nth distinct path of calls fails
  *   FAULT_LASTS=1       and so does every later one
  *   FAULT_STALL=N       the worker takes no samples until the process has used N CPU seconds
+ *   FAULT_INTERRUPT=1   each walk for an event is kept going until a timer has sampled it
  *   FAULT_LAYOUT=N      the fields of the runtime's code headers seem to have moved N bytes */
 #include <jitunwind.h>
 #include <pthread.h>
@@ -21,6 +22,7 @@ void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *block, size_t size);
 void __real_samples_drain(void *take, void *argument);
 bool __real_peek_process(uint64_t address, void *buffer, size_t size);
+int __real_jitunwind_walk(const struct jitunwind_walk_options *options);
 
 static long setting(const char *name)
 {
@@ -73,6 +75,39 @@ void __wrap_samples_drain(void *take, void *argument)
     while (clock() / CLOCKS_PER_SEC < setting("FAULT_STALL"))
         usleep(10000);
     __real_samples_drain(take, argument);
+}
+
+struct interrupted {
+    const struct jitunwind_walk_options *options;
+    int frames;
+};
+
+static __thread __attribute__((tls_model("initial-exec"))) volatile bool was_sampled;
+
+static int wait_for_sample(void *argument, const struct jitunwind_frame *frame)
+{
+    struct interrupted *walk = argument;
+    if (++walk->frames == 3) {
+        clock_t start = clock(); /* a new thread may have no timer yet */
+        for (was_sampled = false; !was_sampled && clock() - start < CLOCKS_PER_SEC / 10;)
+            continue;
+        if (was_sampled)
+            (void)dprintf(STDOUT_FILENO, "a walk was sampled\n");
+    }
+    return walk->options->on_frame(walk->options->argument, frame);
+}
+
+int __wrap_jitunwind_walk(const struct jitunwind_walk_options *options)
+{
+    if (options->ucontext)
+        was_sampled = true;
+    if (options->ucontext || options->registers || !setting("FAULT_INTERRUPT"))
+        return __real_jitunwind_walk(options);
+    struct interrupted walk = {options, 0};
+    struct jitunwind_walk_options slow = *options;
+    slow.on_frame = wait_for_sample;
+    slow.argument = &walk;
+    return __real_jitunwind_walk(&slow);
 }
 
 /* A code header is found through a pointer, which is the only read of one word. */

@@ -1,4 +1,7 @@
-"""Running the hostile program at the highest rate. ARM64 has a real kernel, SVE and pointer authentication."""
+"""Running the hostile program at the highest rate, with every type of profile on.
+
+ARM64 has a real kernel, SVE and pointer authentication.
+"""
 
 import os
 import re
@@ -15,7 +18,8 @@ everywhere = pytest.mark.parametrize("target", TARGETS if IS_FULL else [NATIVE])
 
 def hostile_command(target, arguments, output, name="hostile", **settings):
     # With or without the agent, QEMU runs old code at an address that is rewritten through a second mapping.
-    settings = {"JITUNWIND_HZ": 10000, "JITUNWIND_OUTPUT": output,
+    settings = {"JITUNWIND_HZ": 10000, "JITUNWIND_PROFILES": "all",
+                "JITUNWIND_OUTPUT": output.with_name(output.name.replace("cpu", "%t")),
                 "DOTNET_EnableWriteXorExecute": int(target.startswith(HOST)), **settings}
     tool, _, *rest = command(name, target.removesuffix("-gnu"), 10, arguments, settings)
     return ["env", "QEMU_CPU=max,pauth-impdef=on", tool, target, "--system", *rest]
@@ -40,6 +44,22 @@ def agents_lines(lines):
 def memory(lines):
     """Kilobytes, from the start of a storm to its end."""
     return [int(size) for line in lines for size in re.findall(r"^memory (\d+)", line)]
+
+
+def growth(lines, kilobytes_an_assembly):
+    """From the second quarter of a storm to its last, less what the runtime keeps of collectible assemblies."""
+    sizes = [size - kilobytes_an_assembly * count for size, count in zip(memory(lines), assemblies(lines))]
+    return min(sizes[-5:]) - max(sizes[5:10])
+
+
+def assemblies(lines):
+    return [int(count) for line in lines for count in re.findall(r"(\d+) assemblies$", line)]
+
+
+def runtimes_own_leak(folder):
+    """Kilobytes for each collectible assembly that has been unloaded, with no agent."""
+    _, lines, _ = hostile(folder, NATIVE, "collectible", 20, CORECLR_ENABLE_PROFILING=0)
+    return (memory(lines)[-1] - memory(lines)[5]) / (assemblies(lines)[-1] - assemblies(lines)[5])
 
 
 def program(name):

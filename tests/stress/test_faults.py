@@ -5,7 +5,9 @@ import itertools
 import pytest
 
 from hosts import IS_FULL, NATIVE, agents_lines, hostile, program
-from support import count, is_incomplete, pprof, run
+from profiles import read
+from receiver import Receiver
+from support import count, is_incomplete, run
 
 FAULTY = {"CORECLR_PROFILER_PATH": program("faulty-agent.so")}
 SPIN = ("Hostile!Program.Main", "Hostile!Program.Busy", "Hostile!Program.Repeat")
@@ -23,18 +25,26 @@ def spin(folder, scenario="spin", **options):
     return agents_lines(lines), stacks
 
 
+@pytest.fixture
+def server():
+    with Receiver() as receiver:
+        yield receiver
+
+
 @pytest.mark.parametrize("lasts", [0, 1], ids=["once", "from then on"])
-def test_each_allocation_fails_in_turn(tmp_path, figure, lasts):
+def test_each_allocation_fails_in_turn(tmp_path, figure, server, lasts):
     """Whatever file is written must be whole, and a missing one must be explained."""
     output = tmp_path / "cpu.pb.gz"
-    for number in itertools.count(1, 1 if IS_FULL else 11):
-        output.unlink(missing_ok=True)
+    for number in itertools.count(1, 1 if IS_FULL else 23):
+        for path in tmp_path.iterdir():
+            path.unlink()
         status, lines, _ = hostile(tmp_path, NATIVE, "dynamic", 0.05, FAULT_ALLOCATION=number, FAULT_LASTS=lasts,
-                                   JITUNWIND_OUTPUT=output, **FAULTY)
+                                   JITUNWIND_OUTPUT=tmp_path / "%t.pb.gz", JITUNWIND_SERVER=server.url, no_proxy="*",
+                                   JITUNWIND_LABELS="a=b", **FAULTY)
         said = agents_lines(lines)
         assert status == 3 and "done" in lines and len(set(said)) == len(said), (number, lines)
-        assert "Samples:" in pprof("-raw", output, cwd=tmp_path).stdout if output.exists() else said, number
-        assert [path for path in tmp_path.iterdir() if path != output] == []
+        assert all(read(path) is not None for path in tmp_path.glob("*.pb.gz")) and (output.exists() or said), number
+        assert all(path.name.endswith(".pb.gz") for path in tmp_path.iterdir()) and server.faults == [], number
         if "an allocation failed" not in lines:
             break
     figure(f"{number} paths")

@@ -7,10 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from hosts import IS_FULL, NATIVE, agents_lines, everywhere, hostile, hostile_command, memory, seconds
+from hosts import (IS_FULL, NATIVE, agents_lines, everywhere, growth, hostile, hostile_command, memory, program,
+                   runtimes_own_leak, seconds)
 from support import BUILD, HOST, TIMEOUT, command, count, describe, is_incomplete, read_folded, run
 
-STORMS = ["faults", "collections", "threads", "dynamic", "collectible", "libraries", "children", "recursion"]
+STORMS = ["faults", "collections", "threads", "dynamic", "collectible", "libraries", "children", "recursion",
+          "locks"]
 ENDINGS = ["return", "exit", "native-exit", "unhandled", "fail-fast", "overflow", "segfault", "abort", "stray-signal"]
 
 
@@ -28,6 +30,16 @@ def test_a_storm(tmp_path, figure, target, storm):
     assert count(stacks, is_cut) < 0.02 * total, describe(stacks, is_cut)
     deep = count(stacks, lambda stack: stack[0] == "[incomplete: truncated]" and len(stack) <= 1025)
     assert (deep > 0) == ("recursion" in storm) == ((f"limit: {deep} samples were too deep",) in stacks)
+
+
+def test_a_timer_signal_lands_inside_an_events_walk(tmp_path):
+    status, lines, stacks = hostile(tmp_path, NATIVE, "collections+faults+locks+locks", 6, FAULT_INTERRUPT=1,
+                                    CORECLR_PROFILER_PATH=program("faulty-agent.so"))
+    assert (status, agents_lines(lines)) == (3, []) and lines.count("a walk was sampled") > 100
+    for kind, method in [("cpu", "Collections"), ("alloc", "Collections"), ("exception", "Faults"), ("lock", "Locks")]:
+        stacks = read_folded(tmp_path / f"{kind}.folded")
+        mine = {stack: value for stack, value in stacks.items() if f"Hostile!Storms.{method}" in stack}
+        assert mine and all("System.Threading!Thread.StartCallback" in stack for stack in mine), kind
 
 
 @everywhere
@@ -105,7 +117,8 @@ def test_sigterm(tmp_path, libc, name, is_first_process):
     if is_first_process and run(["unshare", "--pid", "--fork", "--mount-proc", "true"]).returncode != 0:
         pytest.skip("needs root, for a PID namespace")
     statuses = [terminated(command(name, f"{HOST}-{libc}".removesuffix("-gnu"), 10, ["wait", 0.3] * (name != "web"), {
-        "CORECLR_ENABLE_PROFILING": enabled, "JITUNWIND_HZ": 10000, "JITUNWIND_OUTPUT": tmp_path / "cpu.folded"}),
+        "CORECLR_ENABLE_PROFILING": enabled, "JITUNWIND_HZ": 10000, "JITUNWIND_PROFILES": "all",
+        "JITUNWIND_OUTPUT": tmp_path / "%t.folded"}),
         is_first_process) for enabled in (0, 1)]
     assert statuses[0] == statuses[1]
     assert sum(read_folded(tmp_path / "cpu.folded").values()) > 100
@@ -132,10 +145,10 @@ def test_sigterm_inside_the_arm64_machine(tmp_path, target, name, is_first_proce
 @pytest.mark.skipif(not IS_FULL, reason="`make stress` runs it")
 def test_memory_stays_flat_under_churn(tmp_path, figure):
     """A busy service might compile a hundred methods a second."""
-    duration = 90
-    status, lines, _ = hostile(tmp_path, NATIVE, "dynamic+dynamic+collectible", duration, JITUNWIND_MAX_MEGABYTES=1)
-    sizes = memory(lines)
+    duration, leak = 90, runtimes_own_leak(tmp_path)
+    status, lines, _ = hostile(tmp_path, NATIVE, "dynamic+dynamic+collectible", duration, JITUNWIND_MAX_MEGABYTES=1,
+                               JITUNWIND_PERIOD=1)
     (turns,) = (int(line.split()[0]) for line in lines if re.fullmatch(r"\d+ turns", line))
-    figure(f"{turns} turns; kB {sizes}")
+    figure(f"{turns} turns; kB {memory(lines)}; the runtime keeps {leak:.2f} kB an assembly; grew {growth(lines, leak):.0f}")
     assert status == 3 and turns >= 40 * duration  # two in three compile 50 methods
-    assert min(sizes[-5:]) < max(sizes[5:10]) + 2048
+    assert growth(lines, leak) < 2048

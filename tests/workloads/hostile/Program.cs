@@ -51,7 +51,7 @@ public static class Program
             Interlocked.Increment(ref turns);
         }, () => Environment.TickCount64 / 1000.0))));
         while (!threads[0].Join(TimeSpan.FromSeconds(seconds / 20)))
-            Console.WriteLine($"memory {host_anonymous_kilobytes()} after {turns} turns");
+            Console.WriteLine($"memory {host_anonymous_kilobytes()} after {turns} turns and {Storms.Assemblies} assemblies");
         threads.ForEach(thread => thread.Join());
         Console.WriteLine($"{turns} turns");
     }

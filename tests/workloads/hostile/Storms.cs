@@ -12,12 +12,13 @@ static class Storms
     const MethodImplOptions Kept = MethodImplOptions.NoInlining;
     static object? kept;
     static int names;
+    public static int Assemblies;
 
     public static readonly Dictionary<string, Action> All = new()
     {
         ["faults"] = Faults, ["collections"] = Collections, ["threads"] = Threads, ["dynamic"] = DynamicMethods,
         ["collectible"] = CollectibleAssemblies, ["libraries"] = Libraries, ["children"] = Children,
-        ["recursion"] = () => Require(Recurse(10000) == 10000),
+        ["recursion"] = () => Require(Recurse(10000) == 10000), ["locks"] = Locks,
     };
 
     public static void Require(bool condition)
@@ -55,6 +56,18 @@ static class Storms
         kept = new byte[100000];
         GC.Collect(Environment.TickCount % 3);
         Require(lists.Sum(list => list.Sum()) == 1313400);
+    }
+
+    static void Locks()
+    {
+        int sum = 0;
+        Parallel.For(0, 8, _ =>
+        {
+            lock (All)
+                sum += Spin(200000) & 1;
+        });
+        lock (All)
+            Require(sum == 8 && Spin(200000) != 0);
     }
 
     static void Threads()
@@ -96,6 +109,7 @@ static class Storms
 
     static void CollectibleAssemblies()
     {
+        Interlocked.Increment(ref Assemblies);
         var type = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("Plugin"), AssemblyBuilderAccess.RunAndCollect)
             .DefineDynamicModule("Plugin").DefineType("Plugin");
         EmitCall(type.DefineMethod("Run", MethodAttributes.Public | MethodAttributes.Static, typeof(int),

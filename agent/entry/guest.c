@@ -1,0 +1,52 @@
+#include "entry/guest.h"
+
+#include "attach.h"
+#include "clr/catch_up.h"
+#include "export/connection.h"
+#include "session.h"
+#include "util/thread.h"
+
+#include <string.h>
+
+enum { MOST_SETTINGS = 8 };
+
+static struct settings session_settings;
+static const struct settings *method_settings;
+
+hresult guest_accept(const char *data, size_t size)
+{
+    char *environment[MOST_SETTINGS + 1] = {0};
+    if (connection_is_open())
+        return CORPROF_E_PROFILER_ALREADY_ACTIVE;
+    if (!data || size == 0 || data[size - 1] != '\0')
+        return E_FAIL;
+    const char *at = data;
+    for (size_t i = 0; i < MOST_SETTINGS && (at += strlen(at) + 1) < data + size; i++)
+        environment[i] = (char *)at;
+    settings_free(&session_settings);
+    settings_read(environment, &session_settings);
+    text_free(&session_settings.output);
+    session_settings.kinds = KIND_BIT(PROFILE_CPU);
+    return connection_open(data) ? S_OK : E_FAIL;
+}
+
+static void begin(void)
+{
+    static bool has_caught_up;
+    if (!has_caught_up)
+        catch_up(method_settings);
+    has_caught_up = true;
+    connection_send(&(struct text){0});
+    if (!session_start(&session_settings))
+        connection_close();
+}
+
+void guest_begin(const struct settings *settings)
+{
+    method_settings = settings;
+    int error = thread_start(THREAD_ATTACHER, begin);
+    if (error) {
+        log_line(LOG_ERROR, "not profiling: cannot start a thread: %s", strerror(error));
+        connection_close();
+    }
+}

@@ -1,0 +1,42 @@
+using System.Text;
+
+namespace Jitunwind;
+
+enum LabelSource { Span, Scope }
+
+/// <summary>The agent's struct label_block, which its signal handler may read at any moment.</summary>
+unsafe struct LabelBlock
+{
+    public const int Capacity = 4088;
+
+    uint size;
+    uint spanMark;
+    fixed byte list[Capacity];
+
+    [ThreadStatic] static LabelBlock* blocks;
+
+    /// <summary>Sets the calling thread's labels from one source. It must not throw: it runs as async code moves.</summary>
+    public static void Write(LabelSource source, byte[]? list, uint spanMark = 0)
+    {
+        if (blocks == null && (list == null || (blocks = Native.LabelBlocks()) == null))
+            return;
+        LabelBlock* block = blocks + (int)source;
+        Volatile.Write(ref block->size, 0);
+        if (list == null || !list.AsSpan().TryCopyTo(new Span<byte>(block->list, Capacity)))
+            return;
+        block->spanMark = spanMark;
+        Volatile.Write(ref block->size, (uint)list.Length);
+    }
+
+    /// <summary>One label of a list. The value is cut just past the agent's limit, so that the agent reports it.</summary>
+    public static string Entry(string name, string value)
+    {
+        const int MostValueBytes = 2048 + 4;
+        if (value.Length > MostValueBytes / 3)
+        {
+            Encoding.UTF8.GetEncoder().Convert(value, stackalloc byte[MostValueBytes], true, out int used, out _, out _);
+            value = value[..used];
+        }
+        return $"{Native.WithoutTerminators(name)}\0{Native.WithoutTerminators(value)}\0";
+    }
+}

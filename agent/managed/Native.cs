@@ -1,0 +1,70 @@
+using System.Runtime.InteropServices;
+using System.Text;
+
+namespace Jitunwind;
+
+/// <summary>The agent's exports. Each is null unless the runtime has loaded the agent.</summary>
+static unsafe class Native
+{
+    const int LazyAndOnlyIfLoaded = 0x1 | 0x4; // RTLD_LAZY | RTLD_NOLOAD
+
+    static readonly IntPtr Agent = FindAgent();
+    public static readonly delegate* unmanaged<LabelBlock*> LabelBlocks =
+        (delegate* unmanaged<LabelBlock*>)Export("jitunwind_agent_label_blocks");
+    public static readonly delegate* unmanaged<byte*> SpanMarks =
+        (delegate* unmanaged<byte*>)Export("jitunwind_agent_span_marks");
+    public static readonly delegate* unmanaged<ProfileTypes, int, void> Pause =
+        (delegate* unmanaged<ProfileTypes, int, void>)Export("jitunwind_agent_pause");
+    public static readonly delegate* unmanaged<ProfileTypes> ActiveKinds =
+        (delegate* unmanaged<ProfileTypes>)Export("jitunwind_agent_active_kinds");
+    // These take only strings.
+    public static readonly IntPtr RenameSpan = Export("jitunwind_agent_rename_span");
+    public static readonly IntPtr SetThreadLabel = Export("jitunwind_agent_set_thread_label");
+    public static readonly IntPtr SetProcessLabel = Export("jitunwind_agent_set_process_label");
+    public static readonly IntPtr LabelLeftOut = Export("jitunwind_agent_label_left_out");
+    public static readonly IntPtr Authenticate = Export("jitunwind_agent_authenticate");
+
+    public static bool IsLoaded => Agent != IntPtr.Zero;
+
+    /// <summary>A function that takes fewer strings ignores the rest.</summary>
+    public static void Call(IntPtr function, string? first, string? second = null, string? third = null)
+    {
+        if (function == IntPtr.Zero)
+            return;
+        fixed (byte* a = Terminated(first), b = Terminated(second), c = Terminated(third))
+            ((delegate* unmanaged<byte*, byte*, byte*, void>)function)(a, b, c);
+    }
+
+    public static string WithoutTerminators(string text) => text.Replace('\0', '\ufffd');
+
+    static byte[]? Terminated(string? text) => text == null ? null : Encoding.UTF8.GetBytes(WithoutTerminators(text) + '\0');
+
+    static IntPtr Export(string name) =>
+        IsLoaded && NativeLibrary.TryGetExport(Agent, name, out IntPtr address) ? address : IntPtr.Zero;
+
+    // musl's loader answers to this name too.
+    [DllImport("libdl.so.2", EntryPoint = "dlopen")]
+    static extern IntPtr Open(byte[] path, int flags);
+
+    // Its file may have any name, so it is sought among the profilers that the runtime was given.
+    static IntPtr FindAgent()
+    {
+        if (!OperatingSystem.IsLinux())
+            return IntPtr.Zero;
+        foreach (string name in new[] { "CORECLR_PROFILER_PATH", "CORECLR_NOTIFICATION_PROFILERS" })
+        {
+            foreach (string suffix in new[] { "_ARM64", "_64", "" })
+            {
+                foreach (string entry in (Environment.GetEnvironmentVariable(name + suffix) ?? "").Split(';'))
+                {
+                    int clsid = entry.LastIndexOf("={", StringComparison.Ordinal);
+                    string path = clsid < 0 ? entry : entry[..clsid];
+                    IntPtr library = path == "" ? IntPtr.Zero : Open(Terminated(path)!, LazyAndOnlyIfLoaded);
+                    if (library != IntPtr.Zero && NativeLibrary.TryGetExport(library, "jitunwind_agent_label_blocks", out _))
+                        return library;
+                }
+            }
+        }
+        return IntPtr.Zero;
+    }
+}

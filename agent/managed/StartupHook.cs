@@ -1,0 +1,16 @@
+/// <summary>What the runtime calls when DOTNET_STARTUP_HOOKS names this assembly.</summary>
+static class StartupHook
+{
+    public static void Initialize()
+    {
+        try
+        {
+            if (Jitunwind.Profiler.IsLoaded && !Jitunwind.Profiler.FollowActivities())
+                Console.Error.WriteLine("jitunwind: no span labels: they need System.Diagnostics.DiagnosticSource 7 or later");
+        }
+        catch (Exception error) // one that escaped would stop the application
+        {
+            Console.Error.WriteLine($"jitunwind: no span labels: {error.Message}");
+        }
+    }
+}

@@ -1,0 +1,66 @@
+// Usage: totals SCENARIO SECONDS. Each scenario prints what it did, as "name number", by its own measure.
+using System.Diagnostics.Tracing;
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+
+namespace Totals;
+
+static class Program
+{
+    public const MethodImplOptions Kept = MethodImplOptions.NoInlining | MethodImplOptions.NoOptimization;
+    public static double Seconds;
+
+    [DllImport("libc")] static extern unsafe int clock_gettime(int clock, long* time);
+
+    public static unsafe double ThreadCpu()
+    {
+        const int ThreadClock = 3;
+        long* time = stackalloc long[2];
+        clock_gettime(ThreadClock, time);
+        return time[0] * 1e9 + time[1];
+    }
+
+    // Returns the CPU time that it took, in nanoseconds.
+    [MethodImpl(Kept)]
+    public static double Spin(double seconds)
+    {
+        double start = ThreadCpu();
+        while (ThreadCpu() - start < seconds * 1e9)
+            Thread.SpinWait(1000);
+        return ThreadCpu() - start;
+    }
+
+    public static void Say(string name, object value) => Console.WriteLine($"{name} {value}");
+
+    public static List<Thread> Start(params Action[] bodies)
+    {
+        var threads = bodies.Select(body => new Thread(() => body()) { IsBackground = true }).ToList();
+        threads.ForEach(thread => thread.Start());
+        return threads;
+    }
+
+    public static void Together(params Action[] bodies) => Start(bodies).ForEach(thread => thread.Join());
+
+    // Allocations and locks are sampled from when the agent has subscribed.
+    public static void WaitForEvents()
+    {
+        for (int i = 0; i < 2400 && !EventSource.GetSources().Any(source => source.Name.EndsWith("DotNETRuntime") && source.IsEnabled()); i++)
+            Thread.Sleep(50);
+    }
+
+    static int Main(string[] arguments)
+    {
+        Seconds = double.Parse(arguments[1]);
+        Action scenario = arguments[0] switch
+        {
+            "time" => Known.Time, "events" => Known.Events, "sample" => Known.SomeOfEach, "serve" => Known.Serve,
+            "stacks" => Known.ManyStacks, "bulky" => Known.Bulky, "collect" => Known.Collect,
+            "blocked" => Blocked.InEveryWay, "timeouts" => Blocked.Timeouts,
+            "requests" => Labelled.Requests, "labels" => Labelled.OfEachKind, "credentials" => Labelled.Credentials,
+            "package" => Package.Use, "toggles" => Package.Toggle,
+            _ => throw new ArgumentException(arguments[0]),
+        };
+        scenario();
+        return 3;
+    }
+}
