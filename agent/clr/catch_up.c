@@ -58,7 +58,6 @@ void catch_up(const struct settings *settings)
     for (struct compiled_function method; next(list, &method);)
         methods_add_versions(method.function, method.rejit, settings);
     adopt_threads();
-    late_settings = settings;
     pthread_mutex_unlock(&list_lock);
 }
 
@@ -68,22 +67,29 @@ void catch_up_wait(void)
     pthread_mutex_unlock(&list_lock);
 }
 
-void catch_up_dynamic_at(uint64_t address)
+void catch_up_from_samples(const struct settings *settings)
+{
+    late_settings = settings;
+}
+
+void catch_up_at(uint64_t address)
 {
     clr_id function = 0;
-    clr_id rejit;
+    clr_id rejit = 0;
     int32_t is_dynamic = false;
     if (!late_settings)
         return;
     pthread_mutex_lock(&dynamic_lock);
-    if (COM_METHOD(clr_info, INFO_GET_FUNCTION_FROM_IP3, uint64_t, clr_id *,
-                   clr_id *)(clr_info, address, &function, &rejit) == S_OK &&
-        function && function != going &&
-        COM_METHOD(clr_info, INFO_IS_FUNCTION_DYNAMIC, clr_id, int32_t *)(clr_info, function,
-                                                                          &is_dynamic) == S_OK &&
-        is_dynamic)
+    bool is_found = COM_METHOD(clr_info, INFO_GET_FUNCTION_FROM_IP3, uint64_t, clr_id *,
+                               clr_id *)(clr_info, address, &function, &rejit) == S_OK &&
+                    function && function != going &&
+                    COM_METHOD(clr_info, INFO_IS_FUNCTION_DYNAMIC, clr_id,
+                               int32_t *)(clr_info, function, &is_dynamic) == S_OK;
+    if (is_found && is_dynamic)
         methods_add_dynamic(function, late_settings);
     pthread_mutex_unlock(&dynamic_lock);
+    if (is_found && !is_dynamic && rejit)
+        methods_add_versions(function, rejit, late_settings);
 }
 
 void catch_up_note_dynamic(clr_id function, bool is_going)

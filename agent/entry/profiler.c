@@ -143,6 +143,8 @@ static hresult load_as_notification_only(struct com_object *self, int32_t *is_no
     *is_notification_only =
         is_being_attached || !main_profiler ||
         !(strcasestr(main_profiler, OUR_CLSID) || strcasestr(main_profiler, PYROSCOPE_CLSID));
+    if (*is_notification_only)
+        catch_up_from_samples(&settings);
     return S_OK;
 }
 

@@ -28,7 +28,7 @@ static void add_unregistered_name(struct text *name, uint64_t address)
 {
     if (registered_add_name(name, address, NULL))
         return;
-    catch_up_dynamic_at(address);
+    catch_up_at(address);
     if (!registered_add_name(name, address, NULL))
         text_add(name, "[runtime stub]");
 }

@@ -98,7 +98,8 @@ def test_wall_sampling_interrupts_no_call(tmp_path, arch):
                              JITUNWIND_HZ=1000)
     for call in ("Poll", "Select", "Nanosleep", "Recv"):
         assert said[f"interrupted.{call}"] == "0"
-        assert 0.8 < float(said[f"shortest.{call}"]) < 1.3  # a socket's timeout is in the kernel's ticks
+        # A socket's timeout counts the kernel's ticks, which an emulator can deliver in a bunch.
+        assert (call != "Recv") <= float(said[f"shortest.{call}"]) < 1.3
         assert total(under(profiles["wall"], f"Blocked.{call}"), "wall") > 1e9
 
 
