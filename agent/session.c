@@ -149,7 +149,7 @@ bool session_start(const struct settings *given)
     }
     if (atomic_exchange(&owner, getpid()) == 0)
         (void)atexit(session_finish); /* native code may call exit without telling the runtime */
-    subscription_start(settings->kinds, settings->shows_types);
+    subscription_start(settings);
     termination_start(&wake, clr_info->slots);
     log_line(LOG_INFO, "version %s is sampling at %u Hz", jitunwind_version(), settings->hertz);
     return true;

@@ -19,5 +19,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 (uintptr_t)table.entries + 12 * table.entry_count <= INFO_ADDRESS + sizeof image);
     if (ready_to_run_owner(peek_input, INFO_ADDRESS, size % 2, owner))
         require(strlen(owner) < sizeof owner);
+    uint64_t address;
+    uint32_t length;
+    if (ready_to_run_metadata(peek_input, INFO_ADDRESS, size % 2, &address, &length))
+        require(address + length <= INFO_ADDRESS + sizeof image);
     return 0;
 }

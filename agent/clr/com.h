@@ -27,6 +27,7 @@ struct guid {
 
 enum com_slots {
     SLOT_QUERY_INTERFACE = 0,
+    SLOT_ADD_REF = 1,
     SLOT_RELEASE = 2,
     FACTORY_CREATE_INSTANCE = 3,
     FACTORY_SLOTS = 5,

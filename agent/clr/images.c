@@ -2,6 +2,7 @@
 
 #include "clr/collectible.h"
 #include "clr/host.h"
+#include "clr/metadata.h"
 #include "clr/methods.h"
 #include "clr/ready_to_run.h"
 #include "clr/runtime.h"
@@ -88,6 +89,8 @@ void images_add(clr_id id, bool analysis_only)
     runtime_note_module(id, text_string(&path));
     if (module.flags & MODULE_COLLECTIBLE)
         collectible_add_module(id);
+    if (has_image)
+        metadata_add_module(id, module.base, is_flat);
     if (has_image && ready_to_run_owner(peek_process, module.base, is_flat, owner))
         add_composite(owner, analysis_only);
     else if (has_image && !is_flat && find_table(module.base, &table))
@@ -100,6 +103,7 @@ void images_remove(clr_id id)
     struct module module;
     struct jitunwind_table table;
     collectible_remove_module(id);
+    metadata_remove_module(id);
     if (describe(id, &module) && !(module.flags & MODULE_FLAT_LAYOUT) &&
         find_table(module.base, &table))
         jitunwind_unregister(table.code);

@@ -1,5 +1,6 @@
 #include "clr/names.h"
 
+#include "clr/metadata.h"
 #include "clr/types.h"
 #include "util/limits.h"
 
@@ -7,13 +8,6 @@
 
 enum { LONGEST_NAME = 1024, DEEPEST_NESTING = 16 };
 enum { LONGEST_WHOLE_NAME = 4096, UTF8_MASK = 0xc0, UTF8_CONTINUATION = 0x80 };
-
-static struct com_object *open_metadata(clr_id module)
-{
-    static const struct guid import2 = {
-        0xfce5efa0, 0x8bba, 0x4f8e, {0xa0, 0x36, 0x8f, 0x20, 0x22, 0xb0, 0x84, 0x66}};
-    return com_open_metadata(module, &import2);
-}
 
 /* One level of a type, without its arity. Only the outermost has a namespace. */
 static bool add_definition(struct text *name, struct com_object *metadata, uint32_t token,
@@ -72,7 +66,7 @@ static void add_type(struct text *name, clr_id id, char separator, int depth)
         return;
     }
     struct com_object *metadata =
-        depth < DEEPEST_TYPE && types_describe(id, &type) ? open_metadata(type.module) : NULL;
+        depth < DEEPEST_TYPE && types_describe(id, &type) ? metadata_open(type.module) : NULL;
     if (metadata && add_nested(name, metadata, type.token, separator))
         add_arguments(name, &type.arguments, '.', depth + 1);
     else
@@ -148,15 +142,18 @@ bool names_add_method(struct text *name, clr_id function)
     struct type method;
     if (!types_describe_method(function, &method, &owner))
         return false;
-    struct com_object *metadata = open_metadata(method.module);
-    if (!metadata)
-        return false;
-    bool added = add_member(name, metadata, method.token, owner);
-    com_release(metadata);
+    bool added = false;
+    for (int attempt = 0; attempt < 2 && !added; attempt++) {
+        struct com_object *metadata =
+            (attempt ? metadata_open_runtimes : metadata_open)(method.module);
+        added = metadata && add_member(name, metadata, method.token, owner);
+        if (metadata)
+            com_release(metadata);
+        if (!added)
+            text_truncate(name, start);
+    }
     if (added)
         add_arguments(name, &method.arguments, '!', 0);
-    else
-        text_truncate(name, start);
     return added;
 }
 

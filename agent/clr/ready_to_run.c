@@ -7,7 +7,10 @@
 enum {
     DOS_PE_OFFSET = 0x3c,
     PE_SIGNATURE = 0x4550,
+    PE32 = 0x10b,
     PE32_PLUS = 0x20b,
+    PE32_SHORTFALL = 2, /* its directories start this many earlier */
+    CLI_METADATA = 8,
     MACHINE_ARM64 = 0xaa64,
     MACHINE_AMD64 = 0x8664,
     MACHINE_LINUX_XOR = 0x7b79,
@@ -76,7 +79,14 @@ static bool open_image(struct image *image)
         return false;
     image->sections =
         image->base + offset + offsetof(struct pe_header, magic) + image->header.optional_size;
-    return image->header.signature == PE_SIGNATURE && image->header.magic == PE32_PLUS;
+    struct directory *directories = image->header.directories;
+    if (image->header.magic == PE32)
+        memmove(directories,
+                (uint8_t *)&image->header + offsetof(struct pe_header, directories) -
+                    PE32_SHORTFALL * sizeof *directories,
+                sizeof image->header.directories);
+    return image->header.signature == PE_SIGNATURE &&
+           (image->header.magic == PE32 || image->header.magic == PE32_PLUS);
 }
 
 static bool find_section(const struct image *image, struct directory range, struct section *section)
@@ -91,13 +101,22 @@ static bool find_section(const struct image *image, struct directory range, stru
     return false;
 }
 
-static bool read_at(const struct image *image, uint32_t rva, void *buffer, uint32_t size)
+static bool locate(const struct image *image, struct directory range, uint64_t *address)
 {
     struct section section;
-    if (!find_section(image, (struct directory){rva, size}, &section))
+    if (!find_section(image, range, &section))
         return false;
-    uint64_t offset = image->is_flat ? (uint64_t)section.file_offset + (rva - section.rva) : rva;
-    return image->peek(image->base + offset, buffer, size);
+    *address =
+        image->base +
+        (image->is_flat ? (uint64_t)section.file_offset + (range.rva - section.rva) : range.rva);
+    return true;
+}
+
+static bool read_at(const struct image *image, uint32_t rva, void *buffer, uint32_t size)
+{
+    uint64_t address;
+    return locate(image, (struct directory){rva, size}, &address) &&
+           image->peek(address, buffer, size);
 }
 
 bool ready_to_run_table(peek_function *peek, uint64_t base, struct jitunwind_table *table)
@@ -150,4 +169,19 @@ bool ready_to_run_owner(peek_function *peek, uint64_t base, bool is_flat,
         }
     }
     return false;
+}
+
+bool ready_to_run_metadata(peek_function *peek, uint64_t base, bool is_flat, uint64_t *address,
+                           uint32_t *size)
+{
+    struct image image = {.peek = peek, .base = base, .is_flat = is_flat};
+    struct directory metadata;
+    uint8_t last_byte;
+    if (!open_image(&image) ||
+        !read_at(&image, image.header.directories[DIRECTORY_CLI].rva + CLI_METADATA, &metadata,
+                 sizeof metadata))
+        return false;
+    *size = metadata.size;
+    return locate(&image, metadata, address) &&
+           peek(*address + *size - 1, &last_byte, sizeof last_byte);
 }

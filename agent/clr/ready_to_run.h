@@ -13,3 +13,7 @@ bool ready_to_run_table(peek_function *peek, uint64_t base, struct jitunwind_tab
 /* For a component of a composite image: the file name of the image that holds its code. */
 bool ready_to_run_owner(peek_function *peek, uint64_t base, bool is_flat,
                         char name[LONGEST_OWNER_NAME]);
+
+/* Where the metadata of any assembly lies, with native code or without. */
+bool ready_to_run_metadata(peek_function *peek, uint64_t base, bool is_flat, uint64_t *address,
+                           uint32_t *size);

@@ -18,6 +18,7 @@
 #define MEMORY_KINDS (KIND_BIT(PROFILE_ALLOC) | KIND_BIT(PROFILE_HEAP))
 #define LONGEST_START (300 * MILLISECOND)
 #define SETTLING (10 * MILLISECOND) /* for an event source's constructor to end */
+#define SERVICE_START (2 * SECOND)
 
 /* Events of these sizes are never passed over. */
 #define LARGE_BYTES 4e6
@@ -39,6 +40,7 @@ _Atomic uint64_t collections_finished;
 static struct provider_config provider = {u"Microsoft-Windows-DotNETRuntime", 0,
                                           LEVEL_INFORMATIONAL, NULL};
 static bool has_type_frames;
+static int64_t delay;
 static _Atomic enum stage stage;
 static sem_t runtime_up;
 static sem_t started;
@@ -48,7 +50,8 @@ static void subscribe(void)
 {
     enum stage expected = STAGE_WAITING;
     wait_for(&runtime_up, LONGEST_START);
-    nanosleep(&(struct timespec){0, SETTLING}, NULL);
+    const struct timespec pause = timespec_of(delay);
+    nanosleep(&pause, NULL);
     if (!atomic_compare_exchange_strong(&stage, &expected, STAGE_STARTING))
         return;
     thread_admit_runtime();
@@ -61,10 +64,12 @@ static void subscribe(void)
     sem_post(&started);
 }
 
-void subscription_start(unsigned kinds, bool shows_types)
+void subscription_start(const struct settings *settings)
 {
+    unsigned kinds = settings->kinds;
     bool has_sampling = runtime_major_version() >= FIRST_WITH_SAMPLED_ALLOCATIONS;
-    has_type_frames = shows_types;
+    has_type_frames = settings->shows_types;
+    delay = settings->output.length ? SETTLING : SERVICE_START;
     if (kinds & MEMORY_KINDS) {
         provider.keywords = has_sampling ? KEYWORD_ALLOCATION_SAMPLING : KEYWORD_GC;
         provider.level = has_sampling ? LEVEL_INFORMATIONAL : LEVEL_VERBOSE;

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "clr/com.h"
+#include "settings.h"
 
-/* An event session makes the runtime build a manifest, which takes some 85 ms. So that this does
- * not delay the application, a thread of ours starts the session once the runtime is up. */
-void subscription_start(unsigned kinds, bool shows_types);
+/* An event session makes the runtime build a manifest, which takes some 85 ms. So a thread of ours
+ * starts the session: once the runtime is up if the whole run is to be written to a file, and
+ * otherwise once a service has had time to start. */
+void subscription_start(const struct settings *settings);
 void subscription_runtime_is_up(void);
 /* Before the runtime shuts down. */
 void subscription_cancel(void);

@@ -9,7 +9,7 @@
 
 #define INTERVAL (100 * MILLISECOND)
 
-enum { KEPT_IN_FULL = 32 };
+enum { KEPT_IN_FULL = 16 };
 
 /* Relaxed: whatever count a race gives, the weight matches it. */
 static _Atomic int64_t intervals[PROFILE_KINDS];

@@ -1,6 +1,7 @@
 /* An insertion reserves its slots, checks the generation, and commits. An invalidation advances
  * the generation, and clears slots. With a full fence in the middle of each, either the check
- * fails or the reservation is cleared, so a stale rule is never visible afterwards. */
+ * fails or the reservation is cleared, so a stale rule is never visible afterwards. An insertion
+ * also marks its stripe before its fence, so that code which was never walked costs no clearing. */
 #include "walk/cache.h"
 
 #include "registry/registry.h"
@@ -11,6 +12,8 @@
 enum {
     STRIPE_BITS = 12,
     STRIPE_COUNT = 4096,
+    MARK_COUNT = 1 << 18,
+    MARKS_IN_WORD = 64,
     RING_SIZE = 1 << 15,
     SITE_WORDS = sizeof(struct site) / WORD_SIZE,
     TICKET_SHIFT = 2,
@@ -29,6 +32,19 @@ static struct slots site_slots[2];
 static struct entry ring[RING_SIZE];
 static _Atomic uint32_t next_ticket;
 static _Atomic uint64_t generations[STRIPE_COUNT];
+
+static _Atomic uint64_t marks[MARK_COUNT / MARKS_IN_WORD]; /* relaxed: the fences order them */
+
+static _Atomic uint64_t *mark_word(uint64_t stripe)
+{
+    return &marks[stripe % MARK_COUNT / MARKS_IN_WORD];
+}
+
+static bool is_marked(uint64_t stripe)
+{
+    return atomic_load_explicit(mark_word(stripe), memory_order_relaxed) >> stripe % MARKS_IN_WORD &
+           1;
+}
 
 static struct entry *entry_of(uint64_t payload)
 {
@@ -91,6 +107,10 @@ void cache_insert(struct position position, uint64_t generation, const struct si
     if (!write_entry(whole, position.pc, site))
         whole = 0;
 
+    uint64_t stripe = position_address(position) >> STRIPE_BITS;
+    if (!is_marked(stripe))
+        atomic_fetch_or_explicit(mark_word(stripe), UINT64_C(1) << stripe % MARKS_IN_WORD,
+                                 memory_order_relaxed);
     struct reservation for_whole = slots_reserve(&site_slots[position.exact], position.pc, ticket);
     struct reservation for_compact = {0};
     if (compact)
@@ -110,7 +130,10 @@ void cache_invalidate(uint64_t start, uint64_t size)
         atomic_fetch_add_explicit(&generations[((start >> STRIPE_BITS) + i) % STRIPE_COUNT], 1,
                                   memory_order_release);
     atomic_thread_fence(memory_order_seq_cst);
-    for (unsigned exact = 0; exact <= 1; exact++) {
+    bool was_walked = false;
+    for (uint64_t i = 0; i < stripes && !was_walked; i++)
+        was_walked = is_marked((start >> STRIPE_BITS) + i);
+    for (unsigned exact = 0; was_walked && exact <= 1; exact++) {
         /* A return address belongs to the code before it. */
         slots_clear(&cache_compact[exact], start + !exact, last + !exact);
         slots_clear(&site_slots[exact], start + !exact, last + !exact);

@@ -3,6 +3,7 @@
 
 #include <criterion/criterion.h>
 #include <errno.h>
+#include <malloc.h>
 
 /* Registration never reads the code, so any address will do. */
 #define AT(offset) ((const char *)0x7000000000 + (offset))
@@ -28,6 +29,20 @@ static struct jitunwind_stats stats(void)
     struct jitunwind_stats now = {.struct_size = sizeof now};
     cr_assert_eq(jitunwind_get_stats(&now), 0);
     return now;
+}
+
+/* Sanitizers have their own allocator, which mallinfo does not see. */
+Test(registry, code_that_moves_through_the_address_space_leaves_no_index_behind)
+{
+    enum { STRIDE = 1 << 22, STEPS = 2000 };
+    size_t before = mallinfo2().uordblks;
+    for (size_t step = 0; step < STEPS; step++) {
+        cr_assert_eq(add(step * STRIDE + STRIDE - 8, 16, step + 1), 0);
+        cr_assert_eq(cookie_at((step + 1) * STRIDE), step + 1);
+        cr_assert_eq(jitunwind_unregister(AT(step * STRIDE + STRIDE - 8)), 0);
+        cr_assert_eq(cookie_at((step + 1) * STRIDE), 0);
+    }
+    cr_expect_lt(mallinfo2().uordblks, before + (1 << 20));
 }
 
 Test(registry, each_fault_has_its_errno_and_changes_nothing)

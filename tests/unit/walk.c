@@ -265,6 +265,10 @@ Test(walk, it_can_read_a_copy_of_the_stack_from_given_registers)
                                                    .flags = JITUNWIND_WALK_FROM_RETURN};
     walk_with(options);
     cr_expect_eq(walked.end, is_arm64 ? JITUNWIND_END_UNKNOWN_REGISTER : JITUNWIND_END_TRUNCATED);
+    struct jitunwind_walk_options guessing = options;
+    guessing.flags |= JITUNWIND_WALK_GUESS_FP;
+    walk_with(guessing);
+    cr_expect(walked.end == JITUNWIND_END_TRUNCATED && walked.frames[METHODS - 1].cookie == 100);
     registers.known |= 1U << JITUNWIND_ARM64_FP;
     walk_with(options);
     cr_assert(walked.end == JITUNWIND_END_TRUNCATED && walked.depth == METHODS);

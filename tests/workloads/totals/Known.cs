@@ -122,7 +122,8 @@ static class Known
         Allocate("KeepSmall", 800000, () => Paced(800000, KeepSmall));
         Allocate("KeepLarge", 1000, () => Paced(1000, KeepLarge));
         Paced(2500, Catch);
-        Say("exception.Throw", 2500);
+        Paced(2500, Catch);
+        Say("exception.Throw", 5000);
         Contention(20);
         garbage = null;
         GC.Collect();
