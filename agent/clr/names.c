@@ -4,6 +4,7 @@
 #include "clr/types.h"
 #include "util/limits.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { LONGEST_NAME = 1024, DEEPEST_NESTING = 16 };
@@ -157,20 +158,27 @@ bool names_add_method(struct text *name, clr_id function)
     return added;
 }
 
-clr_id names_add_dynamic(struct text *name, clr_id function)
+static bool describe_dynamic(clr_id function, clr_id *module, wchar *units, uint32_t *length)
 {
-    wchar units[LONGEST_WHOLE_NAME + 1];
-    clr_id module = 0;
     const void *signature;
     uint32_t ignored;
-    units[0] = 0;
-    /* A name that does not fit is an error, but its start is still filled in. */
-    COM_METHOD(clr_info, INFO_GET_DYNAMIC_FUNCTION_INFO, clr_id, clr_id *, const void **,
-               uint32_t *, uint32_t, uint32_t *, wchar *)
-    (clr_info, function, &module, &signature, &ignored, sizeof units / sizeof *units, &ignored,
-     units);
+    return COM_METHOD(clr_info, INFO_GET_DYNAMIC_FUNCTION_INFO, clr_id, clr_id *, const void **,
+                      uint32_t *, uint32_t, uint32_t *, wchar *)(
+               clr_info, function, module, &signature, &ignored, *length, length, units) == S_OK;
+}
+
+clr_id names_add_dynamic(struct text *name, clr_id function)
+{
+    clr_id module = 0;
+    uint32_t length = 0;
+    /* The runtime gives the whole name or none. */
+    wchar *units = describe_dynamic(function, &module, NULL, &length)
+                       ? calloc(length + 1, sizeof *units)
+                       : NULL;
     text_add(name, DYNAMIC_PREFIX);
-    text_add_utf16(name, units, sizeof units / sizeof *units);
+    if (units && describe_dynamic(function, &module, units, &length))
+        text_add_utf16(name, units, length);
+    free(units);
     return module;
 }
 

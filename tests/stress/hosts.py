@@ -41,6 +41,11 @@ def agents_lines(lines):
     return [line for line in lines if line.startswith("jitunwind: ")]
 
 
+def counted(stacks, what):
+    """How often a limit was reached, in every type of profile together."""
+    return sum(int(number) for stack in stacks for number in re.findall(f"^limit: (\\d+) {what}$", stack[0]))
+
+
 def memory(lines):
     """Kilobytes, from the start of a storm to its end."""
     return [int(size) for line in lines for size in re.findall(r"^memory (\d+)", line)]

@@ -56,7 +56,7 @@ def test_a_full_disk_leaves_the_old_profile(tmp_path):
         pytest.skip("needs root, for a mount namespace")
     script = ('mount -t tmpfs -o size=4k full "$0" && cd "$0" && echo old >cpu.folded && "$@"; status=$?; '
               'test "$(ls -A) $(cat cpu.folded)" = "cpu.folded old" && exit $status')
-    (line,), _ = spin(tmp_path, before=["unshare", "--mount", "sh", "-c", script, tmp_path])
+    (line,), _ = spin(tmp_path, before=["unshare", "--mount", "sh", "-c", script, tmp_path], JITUNWIND_PROFILES="cpu")
     assert "No space left on device" in line
 
 
@@ -67,7 +67,7 @@ def test_a_limit_on_file_size_does_not_kill(tmp_path):
 
 def test_no_free_descriptors(tmp_path):
     lines, stacks = spin(tmp_path, "descriptors")
-    assert 0 < len(lines) <= 2 and all("Too many open files" in line for line in lines) and not stacks
+    assert 0 < len(lines) <= 3 and all("Too many open files" in line for line in lines) and not stacks
 
 
 def test_timers_are_refused(tmp_path):

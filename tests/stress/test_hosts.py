@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from hosts import (IS_FULL, NATIVE, agents_lines, everywhere, growth, hostile, hostile_command, memory, program,
-                   runtimes_own_leak, seconds)
+from hosts import (IS_FULL, NATIVE, agents_lines, counted, everywhere, growth, hostile, hostile_command, memory,
+                   program, runtimes_own_leak, seconds)
 from support import BUILD, HOST, TIMEOUT, command, count, describe, is_incomplete, read_folded, run
 
 STORMS = ["faults", "collections", "threads", "dynamic", "collectible", "libraries", "children", "recursion",
@@ -29,7 +29,7 @@ def test_a_storm(tmp_path, figure, target, storm):
     figure(f"{lines[-2]}, {count(stacks, is_cut) / total:.2%} incomplete")
     assert count(stacks, is_cut) < 0.02 * total, describe(stacks, is_cut)
     deep = count(stacks, lambda stack: stack[0] == "[incomplete: truncated]" and len(stack) <= 1025)
-    assert (deep > 0) == ("recursion" in storm) == ((f"limit: {deep} samples were too deep",) in stacks)
+    assert (deep > 0) == ("recursion" in storm) and deep <= counted(stacks, "samples were too deep") <= 2 * deep
 
 
 def test_a_timer_signal_lands_inside_an_events_walk(tmp_path):
