@@ -26,7 +26,10 @@ def test_the_demo_shows_three_views_of_one_sample():
 
 
 def test_the_manual_lists_every_setting_with_its_default():
-    source = (ROOT / "agent/settings.c").read_text()
-    manual = (ROOT / "docs/agent.md").read_text()
-    assert re.findall(r"^\| `JITUNWIND_(\w+)` \| `(.*?)` \|", manual, re.MULTILINE) == \
-        re.findall(r'\{PREFIX "(\w+)", "(.*?)"', source) != []
+    table, idle = (ROOT / "agent/settings/table.c").read_text().split("idle_settings")
+    rows = re.findall(r'^    \{(?:"(\w+)"|NULL), (?:"(\w+)"|NULL), (?:"(.*?)"|NULL),', table, re.MULTILINE)
+    cell = r"\| (?:`(\w+)` )?"
+    listed = re.findall(f"^{cell * 3}\\|", (ROOT / "docs/settings.md").read_text(), re.MULTILINE)
+    assert listed == rows and len(rows) == table.count("parse_")
+    migration = (ROOT / "docs/pyroscope.md").read_text().split("have no effect:")[1]
+    assert re.findall(r"`(\w+)`", migration) == re.findall(r'"(\w+)"', idle) != []
