@@ -9,6 +9,7 @@ include deps/build.mk
 include libjitunwind/build.mk
 include libjitunwind/libunwind/build.mk
 include agent/build.mk
+include agent/command/build.mk
 include tests/musl/build.mk
 include bench/build.mk
 include fuzz/build.mk
@@ -16,14 +17,14 @@ include tests/build.mk
 
 .PHONY: all managed install dist archive setup demo test bench fuzz stress lint clean help
 
-all: library dropin agent ## Build TARGET (this machine's by default) in build/TARGET
+all: library dropin agent command ## Build TARGET (this machine's by default) in build/TARGET
 
 managed: $(MANAGED) ## Pack the Jitunwind NuGet package and start-up hook in build/managed; needs the .NET SDK
 
 PREFIX ?= /usr/local
-install: all ## Copy TARGET's headers and libraries to DESTDIR/PREFIX (/usr/local by default)
+install: all ## Copy TARGET's command, headers and libraries to DESTDIR/PREFIX (/usr/local by default)
 	mkdir -p "$(DESTDIR)$(PREFIX)"
-	cp -RP --remove-destination $(OUT)/include $(OUT)/lib "$(DESTDIR)$(PREFIX)/"
+	cp -RP --remove-destination $(addprefix $(OUT)/,bin include lib share) "$(DESTDIR)$(PREFIX)/"
 
 dist: ## Pack an archive in build/dist for each target; those for glibc need micromamba
 	@for target in $(filter aarch64-% $(HOST_ARCH)-%,$(TARGETS)); do \
@@ -33,8 +34,8 @@ ifeq ($(LIBC)-$(VARIANT),gnu-)
 archive: ## Pack TARGET's alone
 	@$(MAKE) VARIANT=portable archive
 else
-archive: all $(MANAGED) $(OBJ)/agent-without-libelf.o
-	tools/dist $(OUT) jitunwind-$(VERSION)-$(TARGET) $(CROSS)strip $(filter %.o,$^)
+archive: all $(MANAGED) $(OBJ)/agent-without-libelf.o $(PACKED_COMMAND)
+	tools/dist $(OUT) jitunwind-$(VERSION)-$(TARGET) $(CROSS)strip $(filter %.o,$^) $(PACKED_COMMAND) $(COMMAND_OBJECT)
 endif
 
 setup: ## Install what the build and the tests need

@@ -1,4 +1,4 @@
-AGENT_SOURCES := $(wildcard agent/*.c agent/*/*.c)
+AGENT_SOURCES := $(filter-out agent/command/%,$(wildcard agent/*.c agent/*/*.c))
 AGENT_OBJECTS := $(call objects,$(AGENT_SOURCES))
 AGENT_INCLUDES := $(PUBLIC_INCLUDES) -Iagent $(addprefix -isystem ,$(GENERATED) $(addprefix $(SRC)/,protobuf-c \
     zlib libiberty/include elfutils/libelf cjson curl/include mbedtls/include))
@@ -9,6 +9,7 @@ AGENT_PARTS := $(AGENT_OBJECTS) $(patsubst %,$(DEPS)/%.pb-c.o,pprof push) $(OBJ)
 
 $(AGENT_OBJECTS): INCLUDES := $(AGENT_INCLUDES)
 $(AGENT_OBJECTS): | $(AGENT_HEADERS)
+$(OBJ)/agent/export/html.o: agent/export/page/markup.html agent/export/page/flame.js
 
 $(GENERATED)/%.pb-c.c: agent/export/%.proto
 	@mkdir -p $(@D)

@@ -6,6 +6,7 @@ well-formed examples of the other formats.
 
 from __future__ import annotations
 
+import gzip
 import platform
 import struct
 import sys
@@ -22,6 +23,7 @@ FRAMES = bytes.fromhex("10000000 00000000 017a5200 01781001 1b0c0708"
 class Image:
     def __init__(self, path: str, entry_words: int) -> None:
         self.file = Path(path).read_bytes()
+        self.folder = Path(path).parent
         self.header = struct.unpack_from("I", self.file, PE_POINTER)[0]
         self.sections = [struct.unpack_from("I4xI", self.file, self.header + SECTIONS + SECTION_SIZE * number + 12)
                          for number in range(struct.unpack_from("H", self.file, self.header + 6)[0])]
@@ -36,6 +38,20 @@ class Image:
 
 def record(kind: int, body: bytes) -> bytes:
     return struct.pack("IIQ", kind, 16 + len(body), 0) + body
+
+
+def field(number: int, content: bytes) -> bytes:
+    return bytes([number << 3 | 2, len(content)]) + content
+
+
+def pprof() -> bytes:
+    """Two sample types, a labelled sample, a mapping, and locations with two lines and with none."""
+    return b"".join(field(number, content) for number, content in [
+        (1, bytes.fromhex("0801 1002")), (1, bytes.fromhex("0803 1004")),
+        (2, bytes.fromhex("0a020102 12020109 1a0408011002")), (3, bytes.fromhex("0801 1010 1840 2805")),
+        (4, bytes.fromhex("0801 22020801 22020801")), (4, bytes.fromhex("0802 1001 1820")),
+        (5, bytes.fromhex("0801 1005")),
+        *((6, word) for word in [b"", b"samples", b"count", b"cpu", b"nanoseconds", b"/A<b>"])])
 
 
 def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
@@ -53,6 +69,10 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
         yield "code_header", header.ljust(200, b"\0") + info + b"\0" * (image is arm64)
         yield "function_table", (entry.ljust(200, b"\0") + info)[:24 + (image is arm64)]
         yield "ready_to_run", image.file[image.header + DIRECTORIES:][:600]
+        for name in ("System.Runtime.Serialization.Primitives.dll", "libSystem.Net.Security.Native.so"):
+            yield "image", (image.folder / name).read_bytes()
+    yield "pprof", pprof()
+    yield "pprof", gzip.compress(pprof(), mtime=0)
     yield "eh_frame", FRAMES
     yield "eh_frame", bytes.fromhex("410e10 8602 430d06 0a 0c0708 0b 0f03767806 1006027600")
     yield "elf_headers", Path(sys.executable).read_bytes()[64:1024]

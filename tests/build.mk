@@ -134,6 +134,14 @@ unit-tests: $(addprefix $(TEST_BIN)/,unit plugin-200.so plugin-400.so)
 target-tests: all $(LOADER) $(addprefix $(TEST_BIN)/,sampled blocked hazards copies hidden.so plugin-200.so plugin-400.so \
     signal-reach.o) $(if $(filter gnu,$(LIBC)),$(BENCH)/throws.so) $(if $(CROSS),$(ARM64_ROOT)/.ready)
 
+SPEEDSCOPE := speedscope-1.25.0
+SPEEDSCOPE_SUM := 2831f1e0d26df914b477e522d78b8485511495a6af81a0b88158f8b48f9e0d03
+build/speedscope/file-format-schema.json:
+	@mkdir -p $(@D)
+	cd $(@D) && npm pack --silent $(subst -,@,$(SPEEDSCOPE)) >/dev/null
+	echo "$(SPEEDSCOPE_SUM)  $(@D)/$(SPEEDSCOPE).tgz" | sha256sum --check --quiet
+	tar --extract --to-stdout --file $(@D)/$(SPEEDSCOPE).tgz package/dist/release/$(@F) >$@
+
 .PHONY: tidy-flags
 tidy-flags: $(AGENT_HEADERS) $(SRC)/capstone/.ready $(PATCHED)/.ready
 	@echo -std=gnu11 -D_GNU_SOURCE -isystem $(PATCHED)/include $(LIBRARY_INCLUDES) $(AGENT_INCLUDES) \

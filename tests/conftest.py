@@ -1,3 +1,6 @@
+import tempfile
+from pathlib import Path
+
 import pytest
 
 
@@ -19,3 +22,10 @@ def pytest_unconfigure(config):
     if reporter and not hasattr(config, "workerinput"):
         passed, failed, errors = (len(reporter.stats.get(key, [])) for key in ("passed", "failed", "error"))
         reporter.write_line(f"{passed} passed, {failed + errors} failed")
+
+
+@pytest.fixture
+def sockets():
+    """A private TMPDIR, with a path short enough for the runtime's socket."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)

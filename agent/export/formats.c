@@ -6,6 +6,8 @@
 const struct format formats[] = {
     {".pb.gz", format_pprof},
     {".folded", format_folded},
+    {".speedscope.json", format_speedscope},
+    {".html", format_html},
     {NULL, NULL},
 };
 

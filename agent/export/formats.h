@@ -20,3 +20,7 @@ const struct format *format_of(const char *path);
 format_writer format_pprof;
 /* A line for each stack: its frames from the root, between semicolons, then its value. */
 format_writer format_folded;
+/* JSON for speedscope, with the type's last value. */
+format_writer format_speedscope;
+/* A page with a flame graph of that value, which needs no other file. */
+format_writer format_html;

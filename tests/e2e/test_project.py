@@ -7,7 +7,7 @@ import pytest
 from support import BUILD, ROOT, pprof, run
 
 
-@pytest.mark.parametrize("check", ["format", "tidy", "shell", "python"])
+@pytest.mark.parametrize("check", ["format", "tidy", "shell", "python", "javascript"])
 def test_lint(check):
     result = run([ROOT / "tools/lint", check])
     assert result.returncode == 0, result.stdout + result.stderr

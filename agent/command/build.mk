@@ -1,0 +1,62 @@
+COMMAND_OBJECTS := $(call objects,$(wildcard agent/command/*.c agent/command/*/*.c))
+$(COMMAND_OBJECTS): INCLUDES := $(AGENT_INCLUDES) -isystem $(SRC)/capstone/include
+$(COMMAND_OBJECTS): | $(AGENT_HEADERS) $(SRC)/capstone/.ready
+
+# Where both C libraries can be built for, the command carries both agents. It is then linked with
+# musl for every target, since a static glibc looks up host names through shared libraries.
+# BOTH_LIBCS= turns this off.
+BOTH_LIBCS ?= $(if $(filter gnu,$(HOST_LIBC)),$(shell command -v musl-gcc))
+COMMAND := $(OUT)/bin/jitunwind
+PACKED_COMMAND := $(COMMAND)
+COMMAND_OBJECT := $(OBJ)/command-without-libelf.o
+MANUAL_PAGE := $(OUT)/share/man/man1/jitunwind.1
+
+.PHONY: command always
+command: $(COMMAND) $(MANUAL_PAGE)
+
+$(MANUAL_PAGE): docs/jitunwind.1
+	install -D -m 644 $< $@
+
+$(OBJ)/stripped-agent.so: $(OUT)/lib/libjitunwind-agent.so
+	$(CROSS)strip --strip-unneeded -o $@ $<
+
+# The archive gives only the parts of the agent that the command calls. Its capstone is not the
+# library's, which formats no text.
+$(OBJ)/command-without-libelf.o: $(COMMAND_OBJECTS) $(filter-out $(elfutils_OBJECTS),$(AGENT_PARTS)) \
+    $(capstone_OBJECTS)
+	rm -f $@.a && $(CROSS)ar qcsD $@.a $(filter-out $(COMMAND_OBJECTS),$^)
+	$(CROSS)ld -r -u inflate -o $@ $(COMMAND_OBJECTS) $@.a
+	rm $@.a
+
+# $(call link_command,GNU_AGENT,MUSL_AGENT)
+COMMAND_PARTS := agent/command/dotnet/embedded.S $(OBJ)/command-without-libelf.o $(elfutils_OBJECTS)
+link_command = mkdir -p $(@D) && $(LINK) -static -Wl,--eh-frame-hdr -o $@ -DGNU_AGENT='"$(1)"' \
+    -DMUSL_AGENT='"$(2)"' $(COMMAND_PARTS) -pthread -ldl -lrt
+
+ifeq ($(BOTH_LIBCS),)
+$(COMMAND): $(COMMAND_PARTS) $(OBJ)/stripped-agent.so
+	$(call link_command,$(if $(filter gnu,$(LIBC)),$(lastword $^),/dev/null),$(if $(filter musl,$(LIBC)),$(lastword $^),/dev/null))
+else ifeq ($(LIBC),gnu)
+COMMAND_OBJECT := build/obj/$(ARCH)-musl/command-without-libelf.o
+# The prerequisites also keep two runs of make from fetching the same thing at once.
+$(COMMAND): $(OBJ)/stripped-agent.so always | $(if $(CROSS),$(ARM64_ROOT)/.ready)
+	@$(MAKE) -s TARGET=$(ARCH)-musl VARIANT= $@
+else
+build/%/bin/jitunwind: build/obj/%/stripped-agent.so $(OBJ)/stripped-agent.so $(COMMAND_PARTS)
+	$(call link_command,$<,$(word 2,$^))
+
+$(COMMAND): build/obj/$(ARCH)-gnu/stripped-agent.so $(OBJ)/stripped-agent.so $(COMMAND_PARTS)
+	$(call link_command,$<,$(word 2,$^))
+
+ifeq ($(filter build/$(ARCH)-gnu%,$(MAKECMDGOALS)),)
+build/obj/$(ARCH)-gnu/stripped-agent.so: always | $(OBJ)/stripped-agent.so
+	@$(MAKE) -s TARGET=$(ARCH)-gnu $@
+
+# An archive's command should have the agent that loads on an old glibc.
+ifneq ($(shell command -v micromamba),)
+PACKED_COMMAND := build/$(ARCH)-gnu-portable/bin/jitunwind
+$(PACKED_COMMAND): always | all
+	@$(MAKE) -s TARGET=$(ARCH)-gnu VARIANT=portable $@
+endif
+endif
+endif

@@ -1,0 +1,48 @@
+/* The subcommands, each in a file of its name, and the options that they choose from. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+enum { EXIT_USAGE = 2 };
+
+struct options {
+    const char *output;  /* -o */
+    unsigned seconds;    /* -d; 0 if not given */
+    const char *type;    /* -t */
+    const char *agent;   /* -a */
+    const char *socket;  /* -s */
+    const char *program; /* -p */
+    const char *value;   /* -v */
+    unsigned top;        /* -n */
+    bool all;            /* -A */
+    bool list;           /* -l */
+    bool conflicts;      /* -c */
+    char **operands;     /* ends with NULL */
+};
+
+struct subcommand {
+    const char *name;
+    const char *operand_names;
+    const char *summary;
+    const char *details; /* ends with examples */
+    const char *letters; /* of its options */
+    int fewest_operands;
+    int most_operands;
+    bool runs_program;                         /* so options end at the first operand */
+    int (*run)(const struct options *options); /* returns the exit status */
+};
+
+extern const struct subcommand record_subcommand;
+extern const struct subcommand ps_subcommand;
+extern const struct subcommand report_subcommand;
+extern const struct subcommand explain_subcommand;
+extern const struct subcommand doctor_subcommand;
+
+/* Exits after --help, or after saying what is wrong. */
+void options_read(const struct subcommand *subcommand, int count, char **arguments,
+                  struct options *options);
+void options_print_help(const struct subcommand *subcommand);
+/* Exits likewise. */
+pid_t options_process_id(const char *operand);

@@ -1,0 +1,57 @@
+#include "command/doctor/patient.h"
+
+#include "command/base/environment.h"
+#include "command/base/terminal.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+#define FINDING "%-8s %s"
+
+static void print_finding(const char *kind, const char *format, va_list arguments)
+{
+    char *words;
+    if (vasprintf(&words, format, arguments) >= 0) {
+        print_line(stdout, FINDING, kind, words);
+        free(words);
+    }
+}
+
+void found_well(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_finding("ok", format, arguments);
+    va_end(arguments);
+}
+
+void found_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_finding("note", format, arguments);
+    va_end(arguments);
+}
+
+void found_problem(struct patient *patient, const char *mend, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_finding("PROBLEM", format, arguments);
+    va_end(arguments);
+    print_line(stdout, FINDING, "  mend:", mend);
+    patient->problems++;
+}
+
+const char *patient_variable(const struct patient *patient, const char *name)
+{
+    const char *value = environment_get(&patient->environment, name);
+    return value && *value ? value : NULL;
+}
+
+void patient_add_path(const struct patient *patient, const char *path, struct text *reachable)
+{
+    if (patient->pid)
+        text_format(reachable, "/proc/%d/%s", patient->pid, *path == '/' ? "root" : "cwd/");
+    text_add(reachable, path);
+}

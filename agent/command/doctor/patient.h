@@ -1,0 +1,34 @@
+/* What the doctor examines: a running process, or a program as it would start here. */
+#pragma once
+
+#include "command/dotnet/platform.h"
+#include "settings.h"
+
+#include <sys/types.h>
+
+struct patient {
+    struct text environment;
+    struct platform platform;
+    pid_t pid; /* 0 for a program, or for a process with no entry in our /proc */
+    bool is_running;
+    bool hides_files; /* only its socket is in reach */
+    unsigned problems;
+};
+
+/* Each prints a finding. A problem comes with its mend, and counts. */
+__attribute__((format(printf, 1, 2))) void found_well(const char *format, ...);
+__attribute__((format(printf, 1, 2))) void found_note(const char *format, ...);
+__attribute__((format(printf, 3, 4))) void found_problem(struct patient *patient, const char *mend,
+                                                         const char *format, ...);
+
+/* NULL if it is not set, or is empty. */
+const char *patient_variable(const struct patient *patient, const char *name);
+/* Adds the path by which we reach what the patient calls `path`. */
+void patient_add_path(const struct patient *patient, const char *path, struct text *reachable);
+
+void check_diagnostics(struct patient *patient);
+void check_profiler(struct patient *patient);
+void check_preload(struct patient *patient);
+void check_system_calls(struct patient *patient);
+void check_settings(struct patient *patient);
+void check_server(struct patient *patient, struct server *server);

@@ -1,0 +1,96 @@
+#include "command/dotnet/agents.h"
+
+#include "command/base/files.h"
+#include "command/base/terminal.h"
+
+#include <stdlib.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum { LIBRARY_MODE = 0755 };
+
+/* From embedded.S. One that was not built is empty. */
+extern const uint8_t gnu_agent[], musl_agent[];
+extern const uint64_t gnu_agent_size, musl_agent_size;
+
+static bool holds(struct span library, const char *string)
+{
+    return library.size > 0 && memmem(library.bytes, library.size, string, strlen(string));
+}
+
+bool agent_is_ours(struct span library)
+{
+    return holds(library, "DllGetClassObject") && holds(library, "JITUNWIND_OUTPUT");
+}
+
+static bool read_given(struct platform platform, const char *path, struct text *agent)
+{
+    int error = file_read_regular(path, agent);
+    if (error)
+        return complain("cannot read the agent %s: %s", path, strerror(error));
+    struct platform built_for = platform_of_elf(span_of(agent));
+    if (!built_for.architecture || !agent_is_ours(span_of(agent)))
+        return complain("%s is not libjitunwind-agent.so", path);
+    return platforms_agree(built_for, platform) ||
+           complain("%s is for %s-%s, and the program is for %s-%s", path,
+                    architecture_name(built_for.architecture), libc_name(built_for.libc),
+                    architecture_name(platform.architecture), libc_name(platform.libc));
+}
+
+static bool read_installed(struct platform platform, struct text *agent)
+{
+    char *command = realpath("/proc/self/exe", NULL);
+    struct text path = {0};
+    path_add_folder(&path, command ? command : "/");
+    text_add(&path, "/../lib/libjitunwind-agent.so");
+    bool fits = command && file_read_regular(text_string(&path), agent) == 0 &&
+                agent_is_ours(span_of(agent)) &&
+                platforms_agree(platform_of_elf(span_of(agent)), platform);
+    if (!fits)
+        text_free(agent);
+    text_free(&path);
+    free(command);
+    return fits;
+}
+
+static bool read_embedded(struct platform platform, struct text *agent)
+{
+    if (platform.architecture != OWN_ARCHITECTURE)
+        return false;
+    if (platform.libc == LIBC_MUSL)
+        text_add_bytes(agent, musl_agent, musl_agent_size);
+    else
+        text_add_bytes(agent, gnu_agent, gnu_agent_size);
+    return agent->length > 0;
+}
+
+bool agent_read(struct platform platform, const char *path, struct text *agent)
+{
+    if (path)
+        return read_given(platform, path, agent);
+    return read_installed(platform, agent) || read_embedded(platform, agent) ||
+           complain("this build has no agent for %s-%s; name one with --agent",
+                    architecture_name(platform.architecture), libc_name(platform.libc));
+}
+
+bool agent_write(const struct text *agent, const char *folder, struct text *path)
+{
+    struct span bytes = span_of(agent);
+    struct text present = {0};
+    text_format(path, "%s/libjitunwind-agent-%08lx%08lx.so", folder,
+                crc32_z(0, bytes.bytes, bytes.size), adler32_z(1, bytes.bytes, bytes.size));
+    bool is_there = file_read_regular(text_string(path), &present) == 0 &&
+                    present.length == bytes.size &&
+                    memcmp(text_string(&present), bytes.bytes, bytes.size) == 0;
+    text_free(&present);
+    int error = is_there ? 0 : file_replace(text_string(path), bytes, LIBRARY_MODE);
+    return !error || complain("cannot copy the agent to %s: %s", folder, strerror(error));
+}
+
+bool folder_can_hold_agent(const char *folder)
+{
+    struct statvfs status;
+    return access(folder, W_OK | X_OK) == 0 && statvfs(folder, &status) == 0 &&
+           !(status.f_flag & ST_NOEXEC);
+}

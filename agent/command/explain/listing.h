@@ -1,0 +1,18 @@
+/* A function's disassembly, beside the rules that its information and its code give. */
+#pragma once
+
+#include "command/explain/image.h"
+
+struct listing {
+    const struct image *image;
+    bool only_conflicts;
+    size_t disassembler;
+    size_t instructions; /* counted so far */
+    size_t differences;
+    size_t conflicts;
+};
+
+bool listing_start(struct listing *listing, const struct image *image, bool only_conflicts);
+void listing_print(struct listing *listing, const struct image_function *function);
+/* Prints the counts. */
+void listing_finish(struct listing *listing);

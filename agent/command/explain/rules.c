@@ -1,0 +1,120 @@
+#include "command/explain/rules.h"
+
+enum { FIRST_SAVED_VECTOR = 8 };
+
+static bool has(uint32_t mask, unsigned number)
+{
+    return mask >> number & 1;
+}
+
+static bool slots_conflict(uint32_t both, const int32_t *one, const int32_t *other, unsigned count)
+{
+    for (unsigned number = 0; number < count; number++) {
+        if (has(both, number) && one[number] != other[number])
+            return true;
+    }
+    return false;
+}
+
+static bool counts_from_stack(enum jitunwind_arch arch, const struct jitunwind_rule *rule)
+{
+    return rule->cfa_register ==
+           (arch == JITUNWIND_ARCH_ARM64 ? JITUNWIND_ARM64_SP : JITUNWIND_X64_RSP);
+}
+
+void built_frame_learn(struct built_frame *frame, enum jitunwind_arch arch,
+                       const struct jitunwind_rule *rule)
+{
+    if (!counts_from_stack(arch, rule) && !frame->from_frame_pointer)
+        frame->from_frame_pointer = rule->cfa_offset;
+    if (counts_from_stack(arch, rule) && rule->cfa_offset > frame->from_stack_pointer)
+        frame->from_stack_pointer = rule->cfa_offset;
+}
+
+static bool is_built(const struct built_frame *frame, enum jitunwind_arch arch,
+                     const struct jitunwind_rule *rule)
+{
+    return rule->cfa_offset ==
+           (counts_from_stack(arch, rule) ? frame->from_stack_pointer : frame->from_frame_pointer);
+}
+
+enum agreement rules_compare(const struct built_frame *frame, enum jitunwind_arch arch,
+                             const struct jitunwind_rule *one, const struct jitunwind_rule *other)
+{
+    uint32_t either = one->flags | other->flags;
+    uint32_t both = one->flags & other->flags;
+    if ((either ^ both) & (JITUNWIND_RULE_OUTERMOST | JITUNWIND_RULE_INDIRECT))
+        return RULES_DIFFER;
+    if (both & JITUNWIND_RULE_OUTERMOST)
+        return RULES_SAME;
+    bool same_base = one->cfa_register == other->cfa_register;
+    if ((same_base && one->cfa_offset != other->cfa_offset) ||
+        (both & JITUNWIND_RULE_RETURN_SAVED && one->return_offset != other->return_offset) ||
+        slots_conflict(one->saved & other->saved, one->offsets, other->offsets,
+                       JITUNWIND_REGISTER_COUNT) ||
+        slots_conflict(one->saved_vectors & other->saved_vectors, one->vector_offsets,
+                       other->vector_offsets, JITUNWIND_VECTOR_COUNT))
+        return RULES_CONFLICT;
+    bool same_return =
+        both & JITUNWIND_RULE_RETURN_SAVED ||
+        (!(either & JITUNWIND_RULE_RETURN_SAVED) && one->return_register == other->return_register);
+    bool same_cfa = same_base || (is_built(frame, arch, one) && is_built(frame, arch, other));
+    return same_cfa && same_return && one->saved == other->saved && one->lost == other->lost &&
+                   one->saved_vectors == other->saved_vectors
+               ? RULES_SAME
+               : RULES_DIFFER;
+}
+
+static void add_register(struct text *line, enum jitunwind_arch arch, unsigned number)
+{
+    static const char *const x64[] = {"rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"};
+    static const char *const arm64[] = {"fp", "lr", "sp"};
+    if (arch == JITUNWIND_ARCH_X64 && number <= JITUNWIND_X64_RSP)
+        text_add(line, x64[number]);
+    else if (arch == JITUNWIND_ARCH_ARM64 && number >= JITUNWIND_ARM64_FP &&
+             number <= JITUNWIND_ARM64_SP)
+        text_add(line, arm64[number - JITUNWIND_ARM64_FP]);
+    else
+        text_format(line, "%c%u", arch == JITUNWIND_ARCH_X64 ? 'r' : 'x', number);
+}
+
+static void add_saved(struct text *line, enum jitunwind_arch arch,
+                      const struct jitunwind_rule *rule)
+{
+    for (unsigned number = 0; number < JITUNWIND_REGISTER_COUNT; number++) {
+        if (!has(rule->saved | rule->lost, number))
+            continue;
+        text_add(line, " ");
+        add_register(line, arch, number);
+        if (has(rule->saved, number))
+            text_format(line, "@%+d", rule->offsets[number]);
+        else
+            text_add(line, "=?");
+    }
+    for (unsigned number = 0; number < JITUNWIND_VECTOR_COUNT; number++) {
+        if (has(rule->saved_vectors, number))
+            text_format(line, " d%u@%+d", FIRST_SAVED_VECTOR + number,
+                        rule->vector_offsets[number]);
+    }
+}
+
+void rule_add_text(struct text *line, enum jitunwind_arch arch, const struct jitunwind_rule *rule)
+{
+    bool is_indirect = rule->flags & JITUNWIND_RULE_INDIRECT;
+    if (rule->flags & JITUNWIND_RULE_OUTERMOST) {
+        text_add(line, "outermost");
+        return;
+    }
+    text_add(line, is_indirect ? "cfa=[" : "cfa=");
+    add_register(line, arch, rule->cfa_register);
+    text_format(line, "%+d%s ra", rule->cfa_offset, is_indirect ? "]" : "");
+    if (rule->flags & JITUNWIND_RULE_RETURN_SAVED) {
+        text_format(line, "@%+d", rule->return_offset);
+    } else {
+        text_add(line, "=");
+        add_register(line, arch, rule->return_register);
+    }
+    add_saved(line, arch, rule);
+    if (rule->flags & JITUNWIND_RULE_GUESSED)
+        text_add(line, " (guess)");
+}

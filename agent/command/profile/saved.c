@@ -1,0 +1,325 @@
+#include "command/profile/saved.h"
+
+#include "profile/labels.h"
+
+#include <inttypes.h>
+#include <pprof.pb-c.h>
+#include <stdlib.h>
+#include <zlib.h>
+
+#define NOT_PPROF "it is not a pprof profile; folded, speedscope and HTML files cannot be read back"
+#define DAMAGED "it is damaged: "
+
+enum { GZIP_MAGIC = 0x8b1f, GZIP_WINDOW_BITS = 16 + MAX_WBITS, CHUNK_SIZE = 1 << 16 };
+enum { MOST_BYTES = 1 << 30 };
+
+static const double largest_total = 0x1p62;
+
+struct reader {
+    const Pprof__Profile *message;
+    struct saved_profile *saved;
+    size_t columns[MOST_VALUES]; /* the file's, for each of our values */
+    double total;
+    /* By the file's ids. The values are our mapping's id, a message, and an offset into `frames`.
+     */
+    struct intern_table mappings;
+    struct intern_table functions;
+    struct intern_table locations;
+    struct text frames; /* for each location, our ids for its inlined calls and itself, then 0 */
+};
+
+static bool refuse(struct saved_profile *saved, const char *fault)
+{
+    if (saved->fault.length == 0)
+        text_add(&saved->fault, fault);
+    return false;
+}
+
+static const char *decompress(struct span file, struct text *plain)
+{
+    z_stream stream = {.next_in = (uint8_t *)file.bytes, .avail_in = (unsigned)file.size};
+    int result = inflateInit2(&stream, GZIP_WINDOW_BITS);
+    while (result == Z_OK && plain->length < MOST_BYTES && !plain->failed) {
+        uint8_t chunk[CHUNK_SIZE];
+        stream.next_out = chunk;
+        stream.avail_out = sizeof chunk;
+        result = inflate(&stream, Z_NO_FLUSH);
+        text_add_bytes(plain, chunk, sizeof chunk - stream.avail_out);
+        if (result == Z_STREAM_END && stream.avail_in > 0) /* gzip files can be joined */
+            result = inflateReset(&stream);
+    }
+    inflateEnd(&stream);
+    if (result == Z_OK || plain->failed)
+        return "it is too large: the limit is 1 GiB, uncompressed";
+    return result == Z_STREAM_END ? NULL : "its gzip data is damaged or cut short";
+}
+
+static const char *string_at(const struct reader *reader, int64_t index)
+{
+    if (index >= 0 && (uint64_t)index < reader->message->n_string_table)
+        return reader->message->string_table[index];
+    refuse(reader->saved, DAMAGED "it refers to a string that it does not have");
+    return "";
+}
+
+static uint32_t keep_string(const struct reader *reader, int64_t index)
+{
+    return catalog_string(&reader->saved->catalog, string_at(reader, index));
+}
+
+static void remember(const struct reader *reader, struct intern_table *table, uint64_t id,
+                     uint64_t value)
+{
+    int32_t number = intern(table, &id, sizeof id);
+    if (number == INTERN_FAILED)
+        refuse(reader->saved, "out of memory");
+    else
+        table->entries[number].value = value;
+}
+
+/* Returns 0 for an unknown id. */
+static uint64_t recall(struct intern_table *table, uint64_t id)
+{
+    table->is_closed = true;
+    int32_t number = intern(table, &id, sizeof id);
+    return number == INTERN_FAILED ? 0 : table->entries[number].value;
+}
+
+static struct value_type keep_type(const struct reader *reader, const Pprof__ValueType *type)
+{
+    uint32_t name = type ? keep_string(reader, type->type) : 0;
+    uint32_t unit = type ? keep_string(reader, type->unit) : 0;
+    return (struct value_type){.name = catalog_text(&reader->saved->catalog, name),
+                               .unit = catalog_text(&reader->saved->catalog, unit)};
+}
+
+static bool find_column(const struct reader *reader, const char *name, size_t *column)
+{
+    for (size_t i = 0; i < reader->message->n_sample_type; i++) {
+        if (strcmp(string_at(reader, reader->message->sample_type[i]->type), name) == 0) {
+            *column = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool refuse_value(const struct reader *reader, const char *value)
+{
+    text_format(&reader->saved->fault, "it has no sample type \"%s\", only", value);
+    for (size_t i = 0; i < reader->message->n_sample_type; i++)
+        text_format(&reader->saved->fault, "%s %s", i ? "," : "",
+                    string_at(reader, reader->message->sample_type[i]->type));
+    return false;
+}
+
+/* Our own types keep their count too, so that a converted file is what the agent would write. */
+static void add_count(struct reader *reader)
+{
+    struct profile_type *type = &reader->saved->type;
+    for (const struct profile_type *ours = profile_types; ours < profile_types + PROFILE_KINDS;
+         ours++) {
+        size_t count_column;
+        if (type->value_count == 1 && ours->value_count == MOST_VALUES &&
+            strcmp(ours->values[1].name, type->values[0].name) == 0 &&
+            find_column(reader, ours->values[0].name, &count_column)) {
+            type->values[1] = type->values[0];
+            type->values[0] = ours->values[0];
+            type->value_count = MOST_VALUES;
+            type->folded_value = ours->folded_value;
+            reader->columns[1] = reader->columns[0];
+            reader->columns[0] = count_column;
+        }
+    }
+}
+
+static bool read_header(struct reader *reader, const char *value)
+{
+    const Pprof__Profile *message = reader->message;
+    struct saved_profile *saved = reader->saved;
+    reader->columns[0] = message->n_sample_type - 1;
+    if (!value && message->default_sample_type)
+        find_column(reader, string_at(reader, message->default_sample_type), &reader->columns[0]);
+    if (value && !find_column(reader, value, &reader->columns[0]))
+        return refuse_value(reader, value);
+    struct value_type shown = keep_type(reader, message->sample_type[reader->columns[0]]);
+    saved->type = (struct profile_type){.name = shown.name,
+                                        .value_count = 1,
+                                        .values = {shown},
+                                        .period = keep_type(reader, message->period_type)};
+    add_count(reader);
+    saved->profile.period = message->period;
+    saved->profile.start_nanoseconds = message->time_nanos;
+    saved->profile.duration_nanoseconds = message->duration_nanos;
+    for (size_t i = 0; i < message->n_comment && saved->comments.length < CHUNK_SIZE; i++) {
+        const char *comment = string_at(reader, message->comment[i]);
+        text_add_bytes(&saved->comments, comment, strlen(comment) + 1);
+    }
+    return true;
+}
+
+static void read_mapping(struct reader *reader, const Pprof__Mapping *theirs)
+{
+    const struct mapping mapping = {theirs->memory_start, theirs->memory_limit, theirs->file_offset,
+                                    keep_string(reader, theirs->filename),
+                                    keep_string(reader, theirs->build_id)};
+    remember(reader, &reader->mappings, theirs->id,
+             catalog_mapping(&reader->saved->catalog, &mapping));
+}
+
+static void add_address(struct text *name, const struct catalog *catalog, uint32_t mapping_id,
+                        uint64_t address)
+{
+    const struct mapping *mapping = mapping_id ? catalog->mappings.entries[mapping_id - 1].key : 0;
+    if (mapping && mapping->file) {
+        text_format(name, "%s+", path_leaf(catalog_text(catalog, mapping->file)));
+        address += mapping->file_offset - mapping->start;
+    }
+    text_format(name, "0x%" PRIx64, address);
+}
+
+static void add_frame(struct reader *reader, const Pprof__Location *location, uint64_t function_id)
+{
+    struct catalog *catalog = &reader->saved->catalog;
+    const Pprof__Function *function = (void *)(uintptr_t)recall(&reader->functions, function_id);
+    uint32_t mapping = (uint32_t)recall(&reader->mappings, location->mapping_id);
+    const char *linker_name = function ? string_at(reader, function->system_name) : "";
+    struct text name = {0};
+    if (function_id && !function)
+        refuse(reader->saved, DAMAGED "a location refers to a function that it does not have");
+    text_add(&name, function ? string_at(reader, function->name) : "");
+    if (name.length == 0)
+        text_add(&name, linker_name);
+    if (name.length == 0)
+        add_address(&name, catalog, mapping, location->address);
+    uint32_t id =
+        catalog_location(catalog, location->address, mapping, text_string(&name), linker_name);
+    text_add_bytes(&reader->frames, &id, sizeof id);
+    if (!id || reader->frames.failed)
+        refuse(reader->saved, "out of memory");
+    text_free(&name);
+}
+
+static void end_frames(struct reader *reader)
+{
+    const uint32_t end = 0;
+    text_add_bytes(&reader->frames, &end, sizeof end);
+}
+
+static void read_location(struct reader *reader, const Pprof__Location *location)
+{
+    remember(reader, &reader->locations, location->id, reader->frames.length);
+    for (size_t i = 0; i < location->n_line; i++)
+        add_frame(reader, location, location->line[i]->function_id);
+    if (location->n_line == 0)
+        add_frame(reader, location, 0);
+    end_frames(reader);
+}
+
+static bool add_locations(struct reader *reader, const Pprof__Sample *sample, struct text *ids)
+{
+    for (size_t i = 0; i < sample->n_location_id; i++) {
+        uint64_t at = recall(&reader->locations, sample->location_id[i]);
+        if (!at)
+            return refuse(reader->saved,
+                          DAMAGED "a sample refers to a location that it does not have");
+        for (uint32_t id; (id = span_u32(span_of(&reader->frames), at)); at += sizeof id)
+            text_add_bytes(ids, &id, sizeof id);
+        if (ids->length + profile_bytes(&reader->saved->profile) > MOST_BYTES)
+            return refuse(reader->saved, "it is too large: its stacks take more than 1 GiB");
+    }
+    uint32_t none = ids->length ? 0 : catalog_incomplete(&reader->saved->catalog, "no frames");
+    if (none)
+        text_add_bytes(ids, &none, sizeof none);
+    return (ids->length > 0 && !ids->failed) || refuse(reader->saved, "out of memory");
+}
+
+static bool read_values(struct reader *reader, const Pprof__Sample *sample, double *values)
+{
+    if (sample->n_value != reader->message->n_sample_type)
+        return refuse(reader->saved, DAMAGED "a sample does not have one value for each type");
+    for (unsigned i = 0; i < reader->saved->type.value_count; i++) {
+        values[i] = (double)sample->value[reader->columns[i]];
+        reader->total += values[i];
+        if (values[i] < 0)
+            return refuse(reader->saved, "it has negative values, as a difference of two profiles "
+                                         "does; give one of the two");
+    }
+    return reader->total < largest_total || refuse(reader->saved, DAMAGED "its total overflows");
+}
+
+static void read_sample(struct reader *reader, const Pprof__Sample *sample)
+{
+    struct stack stack = {0};
+    struct text ids = {0};
+    struct text labels = {0};
+    for (size_t i = 0; i < sample->n_label && i < MOST_LABELS; i++) {
+        if (sample->label[i]->str)
+            labels_append(&labels, string_at(reader, sample->label[i]->key),
+                          string_at(reader, sample->label[i]->str));
+    }
+    if (read_values(reader, sample, stack.values) && add_locations(reader, sample, &ids)) {
+        stack.locations = (const uint32_t *)(void *)ids.bytes;
+        stack.depth = ids.length / sizeof *stack.locations;
+        stack.labels = labels.bytes;
+        stack.labels_size = labels.length;
+        if (!profile_add(&reader->saved->profile, &stack))
+            refuse(reader->saved, "out of memory");
+    }
+    text_free(&ids);
+    text_free(&labels);
+}
+
+static void read_tables(struct reader *reader)
+{
+    const Pprof__Profile *message = reader->message;
+    const struct text *fault = &reader->saved->fault;
+    for (size_t i = 0; i < message->n_mapping; i++)
+        read_mapping(reader, message->mapping[i]);
+    for (size_t i = 0; i < message->n_function; i++)
+        remember(reader, &reader->functions, message->function[i]->id,
+                 (uintptr_t)message->function[i]);
+    end_frames(reader); /* so that no location's offset is 0 */
+    for (size_t i = 0; i < message->n_location && !fault->length; i++)
+        read_location(reader, message->location[i]);
+    for (size_t i = 0; i < message->n_sample && !fault->length; i++)
+        read_sample(reader, message->sample[i]);
+    intern_free(&reader->mappings);
+    intern_free(&reader->functions);
+    intern_free(&reader->locations);
+    text_free(&reader->frames);
+}
+
+static void read_message(struct span bytes, const char *value, struct saved_profile *saved)
+{
+    Pprof__Profile *message = pprof__profile__unpack(NULL, bytes.size, bytes.bytes);
+    struct reader reader = {.message = message, .saved = saved};
+    if (!message || message->n_sample_type == 0 || message->n_string_table == 0)
+        refuse(saved, NOT_PPROF);
+    else if (read_header(&reader, value))
+        read_tables(&reader);
+    if (message)
+        pprof__profile__free_unpacked(message, NULL);
+}
+
+bool saved_parse(struct span file, const char *value, struct saved_profile *saved)
+{
+    struct text plain = {0};
+    bool is_compressed = span_u16(file, 0) == GZIP_MAGIC;
+    const char *fault = is_compressed ? decompress(file, &plain) : NULL;
+    *saved = (struct saved_profile){.profile = {.type = &saved->type, .catalog = &saved->catalog}};
+    if (fault || file.size == 0)
+        refuse(saved, fault ? fault : "it is empty");
+    else
+        read_message(is_compressed ? span_of(&plain) : file, value, saved);
+    text_free(&plain);
+    return saved->fault.length == 0 && !saved->fault.failed;
+}
+
+void saved_free(struct saved_profile *saved)
+{
+    profile_clear(&saved->profile);
+    catalog_free(&saved->catalog);
+    text_free(&saved->comments);
+    text_free(&saved->fault);
+}

@@ -1,0 +1,24 @@
+#include "fuzz.h"
+
+#include "command/profile/saved.h"
+#include "export/formats.h"
+
+/* What can be read can be written in every format, and its pprof can be read again. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct saved_profile saved;
+    bool is_read = saved_parse((struct span){data, size}, NULL, &saved);
+    require(is_read == (saved.fault.length == 0));
+    for (const struct format *format = formats; is_read && format->ending; format++) {
+        struct text file = {0};
+        format->write(&saved.profile, &file);
+        if (format->write == format_pprof) {
+            struct saved_profile again;
+            require(saved_parse(span_of(&file), NULL, &again));
+            saved_free(&again);
+        }
+        text_free(&file);
+    }
+    saved_free(&saved);
+    return 0;
+}
