@@ -15,7 +15,7 @@ include bench/build.mk
 include fuzz/build.mk
 include tests/build.mk
 
-.PHONY: all managed install dist archive setup demo test bench fuzz stress lint clean help
+.PHONY: all managed install dist archive setup demo test bench flame-graph fuzz stress lint clean help
 
 all: library dropin agent command ## Build TARGET (this machine's by default) in build/TARGET
 
@@ -54,6 +54,9 @@ bench: setup ## Compare unwinders; PARTS may be any of: speed instructions diffe
 	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-musl accuracy-programs || exit; done
 	@$(MAKE) -s -j$(JOBS) overhead-programs
 	@PYTHONPATH=bench python3 -m harness $(PARTS)
+
+flame-graph: command build/apps/web-$(HOST_ARCH)-10/.ready ## Draw docs/flame-graph.svg from a new profile
+	@PYTHONPATH=bench python3 -m harness.flame_graph
 
 FUZZ_SECONDS ?= 600
 fuzz: setup ## Run each fuzzer for FUZZ_SECONDS, or those in FUZZERS

@@ -21,11 +21,13 @@ $(OBJ)/stripped-agent.so: $(OUT)/lib/libjitunwind-agent.so
 	$(CROSS)strip --strip-unneeded -o $@ $<
 
 # The archive gives only the parts of the agent that the command calls. Its capstone is not the
-# library's, which formats no text.
+# library's, which formats no text. The library's constructor is taken out, since it makes a system
+# call that doctor must be able to survive; explain starts the library instead.
 $(OBJ)/command-without-libelf.o: $(COMMAND_OBJECTS) $(filter-out $(elfutils_OBJECTS),$(AGENT_PARTS)) \
     $(capstone_OBJECTS)
 	rm -f $@.a && $(CROSS)ar qcsD $@.a $(filter-out $(COMMAND_OBJECTS),$^)
 	$(CROSS)ld -r -u inflate -o $@ $(COMMAND_OBJECTS) $@.a
+	$(CROSS)objcopy --remove-section=.init_array.00101 $@
 	rm $@.a
 
 # $(call link_command,GNU_AGENT,MUSL_AGENT)

@@ -40,7 +40,7 @@ def output(*arguments, **options):
 
 
 def scenarios(arch=HOST, version=10):
-    return app("scenarios", arch, version) / "scenarios"
+    return app("scenarios", arch.removesuffix("-gnu"), version) / "scenarios"
 
 
 def loader_settings(arch):

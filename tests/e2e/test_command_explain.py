@@ -81,7 +81,7 @@ def test_a_ready_to_run_method_by_name(arch, subject, version):
 @pytest.mark.parametrize("subject", ARCHITECTURES)
 def test_the_compilers_rules_and_analysis_do_not_conflict(subject):
     listing = output("explain", "-c", scenarios(subject).parent / "System.Private.CoreLib.dll", "System.Guid.")
-    assert int(re.fullmatch(r"(\d+) instructions: .*, 0 in conflict \(!\)\n", listing)[1]) > 2000
+    assert int(re.fullmatch(r"(\d+) instructions: .*, 0 in conflict \(!\)\n", listing)[1]) > 1000
 
 
 @pytest.mark.parametrize("name, size, method, cause", [

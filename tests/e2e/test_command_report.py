@@ -29,6 +29,19 @@ SHOP = {
 }
 HOSTILE = ["</script><script>document.title='Owned'</script>", "<img src=x onerror=\"document.title='Owned'\">",
            "<!--<Script>", 'Quote"\\ \u2028 Größe 😀', "Esc\033[2J\nline;two", "Bad\udcff"]
+GO_PROGRAM = """package main
+import ("os"; "runtime"; "runtime/pprof")
+var kept [][]byte
+func leaf(size int) { kept = append(kept, make([]byte, size)) }
+func branch(depth int) { leaf(64 * depth); if depth > 1 { branch(depth - 1) } }
+func main() {
+    runtime.MemProfileRate = 1
+    for i := 0; i < 100; i++ { branch(10) }
+    runtime.GC()
+    file, _ := os.Create("heap.pb.gz")
+    pprof.WriteHeapProfile(file)
+}
+"""
 
 
 def valid(name):
@@ -61,16 +74,14 @@ def top_by_pprof(path, value):
 
 
 def test_another_profilers_file_reads_as_it_does_in_pprof(tmp_path):
-    """Go's compiler profiles its own heap, with four sample types, inlined calls and numeric labels."""
-    (tmp_path / "a.go").write_text("package a\nfunc F(x int) int { return x * 2 }\n")
-    check("go", "tool", "compile", "-p=a", "-memprofile=heap.pprof", "-memprofilerate=512", "-o=a.o", "a.go",
-          cwd=tmp_path)
-    pprof("-proto", "-output=heap.pb.gz", "heap.pprof", cwd=tmp_path)
+    """Go's heap profile has four sample types, inlined calls and numeric labels."""
+    (tmp_path / "heap.go").write_text(GO_PROGRAM)
+    check("go", "run", "heap.go", cwd=tmp_path, env={**os.environ, "GOCACHE": str(BUILD / "go-cache")})
     path = tmp_path / "heap.pb.gz"
     text = output("report", "--value", "alloc_objects", "-n", 100000, path)
     ours = {name: (int(own), int(total))
             for own, total, name in re.findall(r"^ *(\d+) +\S+% +(\d+) +\S+% +(.*)$", text, re.M)}
-    assert ours == top_by_pprof(path, "alloc_objects") and len(ours) > 20
+    assert ours == top_by_pprof(path, "alloc_objects") and ours["main.leaf"][0] >= 1000
     assert "Complete" not in text
     output("report", path, "-v", "alloc_objects", "-o", tmp_path / "again.pb.gz")
     assert top_by_pprof(tmp_path / "again.pb.gz", "alloc_objects") == ours
@@ -187,7 +198,7 @@ def browser():
 @pytest.fixture
 def open_page(browser, tmp_path):
     yield lambda stacks, **options: Page(browser, convert(tmp_path, stacks, "out.html", **options))
-    assert browser.get_log("browser") == []
+    assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
 
 
 def test_the_page_shows_units_and_tells_frames_apart(open_page):

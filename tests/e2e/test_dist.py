@@ -85,6 +85,26 @@ def test_the_agent_can_be_linked_again_with_another_libelf(outside):
     assert exports(relink / "agent.so") == agent_exports()
 
 
+@everywhere
+def test_the_command_carries_the_agents_of_both_archives(outside, target):
+    carried = set()
+    for libc in ("gnu", "musl"):
+        (outside / libc).mkdir()
+        carried.add(unpack(f"{target.split('-')[0]}-{libc}", outside / libc).read_bytes())
+    tree = outside / target.split("-")[1]
+    assert all(agent in (tree / "bin/jitunwind").read_bytes() for agent in carried)
+    assert check(ROOT / "tools/run", target, tree / "bin/jitunwind", "--version").startswith("jitunwind ")
+    assert (tree / "share/man/man1/jitunwind.1").is_file()
+
+
+def test_the_command_can_be_linked_again(outside):
+    unpack(f"{HOST}-musl", outside)
+    relink = outside / "share/doc/jitunwind/relink"
+    check("musl-gcc", "-static", "-Wl,--gc-sections", '-DGNU_AGENT="/dev/null"', '-DMUSL_AGENT="/dev/null"',
+          "embedded.S", "command.o", *BUILD.glob(f"obj/{HOST}-musl/deps/elfutils/*/*.o"), "-o", "jitunwind", cwd=relink)
+    assert "DllGetClassObject" in check(relink / "jitunwind", "explain", "--list", outside / "lib/libjitunwind-agent.so")
+
+
 @pytest.mark.parametrize("name", ["allocator_and_loader", "registration_storm"])
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_it_runs_on_glibc_2_28(arch, name):

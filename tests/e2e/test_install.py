@@ -41,6 +41,12 @@ def test_the_examples(installed, is_static):
         assert all(re.fullmatch("_start;.*;main;work 1", stack) for stack in stacks[1:]), stacks
 
 
+def test_the_command_and_its_man_page(installed):
+    arch, _, prefix = installed
+    assert check(ROOT / "tools/run", f"{arch}-gnu", prefix / "bin/jitunwind", "--version").startswith("jitunwind ")
+    assert (prefix / "share/man/man1/jitunwind.1").read_text().startswith(".TH JITUNWIND 1")
+
+
 @pytest.mark.parametrize("compiler, language, standard", [
     ("gcc", "c", "c99"), ("clang", "c", "c17"), ("g++", "c++", "c++11"), ("clang++", "c++", "c++20")])
 def test_the_header_compiles_alone(compiler, language, standard):

@@ -25,6 +25,7 @@ bool listing_start(struct listing *listing, const struct image *image, bool only
     cs_opt_mem memory = {malloc, calloc, realloc, free, vsnprintf};
     bool is_arm64 = image->arch == JITUNWIND_ARCH_ARM64;
     *listing = (struct listing){.image = image, .only_conflicts = only_conflicts};
+    (void)jitunwind_unregister(NULL); /* starts the library; build.mk says why it has not */
     cs_option(0, CS_OPT_MEM, (size_t)&memory);
     return cs_open(is_arm64 ? CS_ARCH_ARM64 : CS_ARCH_X86, is_arm64 ? CS_MODE_ARM : CS_MODE_64,
                    &listing->disassembler) == CS_ERR_OK;
