@@ -69,8 +69,8 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
         yield "code_header", header.ljust(200, b"\0") + info + b"\0" * (image is arm64)
         yield "function_table", (entry.ljust(200, b"\0") + info)[:24 + (image is arm64)]
         yield "ready_to_run", image.file[image.header + DIRECTORIES:][:600]
-        for name in ("System.Runtime.Serialization.Primitives.dll", "libSystem.Net.Security.Native.so"):
-            yield "image", (image.folder / name).read_bytes()
+        for small in ("System.Runtime.Serialization.Primitives.dll", "libSystem.Net.Security.Native.so"):
+            yield "image", (image.folder / small).read_bytes()
     yield "pprof", pprof()
     yield "pprof", gzip.compress(pprof(), mtime=0)
     yield "eh_frame", FRAMES

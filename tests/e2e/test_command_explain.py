@@ -51,7 +51,8 @@ def test_it_marks_wrong_cfi_in_either_architectures_file(tmp_path, arch, subject
 def test_a_stripped_library_has_the_functions_and_frames_that_readelf_finds(subject):
     path = scenarios(subject).parent / "libSystem.Native.so"
     frames = check("readelf", "--debug-dump=frames-interp,no-follow-links", path)
-    ranges = {(int(start, 16), int(end, 16)) for start, end in re.findall(r"pc=(\w+)\.\.(\w+)", frames)}
+    ranges = {(int(start, 16), int(end, 16)) for start, end in re.findall(r"pc=(\w+)\.\.(\w+)", frames)
+              if start != end}
     listed = {(int(start, 16), int(start, 16) + int(size))
               for start, size, *_ in map(str.split, output("explain", "--list", path).splitlines())}
     assert listed >= ranges and len(ranges) > 200

@@ -69,8 +69,8 @@ def test_report_prints_the_top_methods(tmp_path, arch, name):
 
 def top_by_pprof(path, value):
     text = pprof("-top", f"-sample_index={value}", "-nodefraction=0", "-symbolize=none", path, cwd=path.parent).stdout
-    return {name: (int(own), int(total))
-            for own, total, name in re.findall(r"^ *(\d+) +\S+% +\S+% +(\d+) +\S+% +(.*?)(?: \(\S*inline\))?$", text, re.M)}
+    rows = re.findall(r"^ *(\d+) +\S+% +\S+% +(\d+) +\S+% +(.*?)(?: \(\S*inline\))?$", text, re.M)
+    return {name: (int(own), int(total)) for own, total, name in rows}
 
 
 def test_another_profilers_file_reads_as_it_does_in_pprof(tmp_path):
@@ -175,7 +175,8 @@ class Page:
 
     def colour(self, row, across):
         return self.browser.execute_script(
-            "const [graph, x, y] = arguments; return [...graph.getContext('2d').getImageData(x * graph.width, y, 1, 1).data]",
+            "const [graph, x, y] = arguments;"
+            "return [...graph.getContext('2d').getImageData(x * graph.width, y, 1, 1).data]",
             self.graph, across, row * ROW_HEIGHT + 2)
 
     def search(self, query):
@@ -211,7 +212,7 @@ def test_the_page_shows_units_and_tells_frames_apart(open_page):
     red, _, blue, _ = page.colour(3, 0.45)
     assert blue > red
     assert page.text("legend").split() == ["managed", "native", "incomplete"]
-    assert open_page({("A",): [3 << 20]}, types=[("alloc_space", "bytes")]).text("total").startswith("alloc_space: 3 MiB")
+    assert open_page({("A",): [3 << 20]}, types=[("space", "bytes")]).text("total").startswith("space: 3 MiB")
     assert open_page({}).text("total") == "cpu: no samples"
 
 
@@ -272,5 +273,5 @@ def test_the_page_is_quick_with_100000_stacks(browser, tmp_path, figure):
     page.move(6, 0.1).click().perform()
     page.element("callers").click()
     assert page.text("heading") == "Callers of App!Layer5.Method0" and "100,000 distinct" in page.text("total")
-    figure(f"opened in {opened - start:.1f} s; typing a search, a zoom and callers took {time.monotonic() - opened:.1f} s")
+    figure(f"opened in {opened - start:.1f} s; a search, a zoom and callers took {time.monotonic() - opened:.1f} s")
     assert time.monotonic() - start < 30

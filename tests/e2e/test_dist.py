@@ -102,7 +102,7 @@ def test_the_command_can_be_linked_again(outside):
     relink = outside / "share/doc/jitunwind/relink"
     check("musl-gcc", "-static", "-Wl,--gc-sections", '-DGNU_AGENT="/dev/null"', '-DMUSL_AGENT="/dev/null"',
           "embedded.S", "command.o", *BUILD.glob(f"obj/{HOST}-musl/deps/elfutils/*/*.o"), "-o", "jitunwind", cwd=relink)
-    assert "DllGetClassObject" in check(relink / "jitunwind", "explain", "--list", outside / "lib/libjitunwind-agent.so")
+    assert "DllGetClassObject" in check(relink / "jitunwind", "explain", "-l", outside / "lib/libjitunwind-agent.so")
 
 
 @pytest.mark.parametrize("name", ["allocator_and_loader", "registration_storm"])

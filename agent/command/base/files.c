@@ -39,7 +39,8 @@ int file_read_regular(const char *path, struct text *content)
 
 static int write_and_close(int file, struct span content, unsigned mode)
 {
-    int error = fchmod(file, mode) == 0 ? 0 : errno;
+    int error = 0;
+    (void)fchmod(file, mode); /* some shared volumes have no modes */
     while (!error && content.size > 0) {
         ssize_t written = write(file, content.bytes, content.size);
         if (written < 0)

@@ -8,7 +8,7 @@ int file_read(const char *path, struct text *content);
 /* The same, for a path that someone else chose: anything but a regular file is ENOEXEC or EISDIR.
  */
 int file_read_regular(const char *path, struct text *content);
-/* Writes a file whole or not at all, with exactly this mode. */
+/* Writes a file whole or not at all, with this mode whatever the umask. */
 int file_replace(const char *path, struct span content, unsigned mode);
 /* Whether that could be done now. It leaves nothing behind. */
 int file_check_replaceable(const char *path);

@@ -22,6 +22,7 @@ const ROW_HEIGHT = 20;
 const NARROWEST_BOX = 0.4;
 const NARROWEST_LABEL = 28;
 const PADDING = 4;
+const FADED = 0.35;
 const HOTTEST_COUNT = 40;
 /** @type {Record<Kind, [hue: number, saturation: number]>} */
 const PALETTE = {managed: [32, 92], native: [207, 62], runtime: [220, 8], incomplete: [0, 85]};
@@ -200,11 +201,12 @@ function visibleBoxes() {
 function drawBox(box, top) {
   const [left, width] = spanOf(box);
   const isMatch = matches !== null && matches[box.frame];
-  context.globalAlpha = box.row < zoomed.row || (matches && !isMatch) ? 0.55 : 1;
+  const isFaded = box.row < zoomed.row || (matches !== null && !isMatch);
+  context.globalAlpha = isFaded ? FADED : 1;
   context.fillStyle = isMatch ? MATCH_COLOUR : colours[box.frame] || WHOLE_COLOUR;
   context.fillRect(left, top, width > 3 ? width - 1 : width, ROW_HEIGHT - 1);
   context.globalAlpha = 1;
-  context.fillStyle = LABEL_COLOUR;
+  context.fillStyle = isFaded ? context.strokeStyle : LABEL_COLOUR; // the page shows through, and may be dark
   const room = width - 2 * PADDING;
   if (width >= NARROWEST_LABEL) context.fillText(fit(nameOf(box), room), left + PADDING, top + ROW_HEIGHT / 2, room);
   if (box === pointed) context.strokeRect(left + 0.5, top + 0.5, Math.max(width - 2, 1), ROW_HEIGHT - 2);
