@@ -32,12 +32,12 @@ $(OBJ)/command-without-libelf.o: $(COMMAND_OBJECTS) $(filter-out $(elfutils_OBJE
 
 # $(call link_command,GNU_AGENT,MUSL_AGENT)
 COMMAND_PARTS := agent/command/dotnet/embedded.S $(OBJ)/command-without-libelf.o $(elfutils_OBJECTS)
-link_command = mkdir -p $(@D) && $(LINK) -static -Wl,--eh-frame-hdr -o $@ -DGNU_AGENT='"$(1)"' \
-    -DMUSL_AGENT='"$(2)"' $(COMMAND_PARTS) -pthread -ldl -lrt
+link_command = mkdir -p $(@D) && $(LINK) -static -Wl,--eh-frame-hdr -o $@ $(1:%=-DGNU_AGENT='"%"') \
+    $(2:%=-DMUSL_AGENT='"%"') $(COMMAND_PARTS) -pthread -ldl -lrt
 
 ifeq ($(BOTH_LIBCS),)
 $(COMMAND): $(COMMAND_PARTS) $(OBJ)/stripped-agent.so
-	$(call link_command,$(if $(filter gnu,$(LIBC)),$(lastword $^),/dev/null),$(if $(filter musl,$(LIBC)),$(lastword $^),/dev/null))
+	$(call link_command,$(if $(filter gnu,$(LIBC)),$(lastword $^)),$(if $(filter musl,$(LIBC)),$(lastword $^)))
 else ifeq ($(LIBC),gnu)
 COMMAND_OBJECT := build/obj/$(ARCH)-musl/command-without-libelf.o
 # The prerequisites also keep two runs of make from fetching the same thing at once.

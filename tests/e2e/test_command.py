@@ -16,7 +16,7 @@ import pytest
 
 from commands import (SPIN, agent, binary, everywhere, in_namespaces, jitunwind, loader_settings, on, output,
                       scenarios, service, started)
-from support import HOST, ROOT, TARGETS, TIMEOUT, check, count, is_incomplete, pprof, read_folded, run
+from support import BUILD, HOST, ROOT, TARGETS, TIMEOUT, check, count, is_incomplete, pprof, read_folded, run
 
 OTHER_ARCH = "x86_64" if HOST == "aarch64" else "aarch64"
 
@@ -111,6 +111,15 @@ def test_the_binary_alone_has_the_agent_for_either_libc(tmp_path, built_for, lib
                  cwd=tmp_path)
     assert result.returncode == 3, result.stderr
     assert SPIN in pprof("-top", "jitunwind.pb.gz", cwd=tmp_path).stdout
+
+
+def test_a_build_without_musl_has_its_own_agent_alone(tmp_path):
+    command = BUILD / f"{HOST}-gnu/tests/jitunwind-one-libc"
+    result = run([command, "record", scenarios(), "spin", "300"], cwd=tmp_path)
+    assert result.returncode == 3 and SPIN in result.stderr
+    result = run([command, "record", scenarios(f"{HOST}-musl")], cwd=tmp_path)
+    assert result.returncode == 1 and f"no agent for {HOST}-musl; name one with --agent" in result.stderr
+    assert "INTERP" not in check("readelf", "-l", command)
 
 
 @pytest.mark.skipif(HOST == "aarch64", reason="the test above runs on ARM64 here")

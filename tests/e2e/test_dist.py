@@ -100,8 +100,8 @@ def test_the_command_carries_the_agents_of_both_archives(outside, target):
 def test_the_command_can_be_linked_again(outside):
     unpack(f"{HOST}-musl", outside)
     relink = outside / "share/doc/jitunwind/relink"
-    check("musl-gcc", "-static", "-Wl,--gc-sections", '-DGNU_AGENT="/dev/null"', '-DMUSL_AGENT="/dev/null"',
-          "embedded.S", "command.o", *BUILD.glob(f"obj/{HOST}-musl/deps/elfutils/*/*.o"), "-o", "jitunwind", cwd=relink)
+    check("musl-gcc", "-static", "-Wl,--gc-sections", "embedded.S", "command.o",
+          *BUILD.glob(f"obj/{HOST}-musl/deps/elfutils/*/*.o"), "-o", "jitunwind", cwd=relink)
     assert "DllGetClassObject" in check(relink / "jitunwind", "explain", "-l", outside / "lib/libjitunwind-agent.so")
 
 

@@ -143,10 +143,9 @@ static bool read_header(struct reader *reader, const char *value)
     if (value && !find_column(reader, value, &reader->columns[0]))
         return refuse_value(reader, value);
     struct value_type shown = keep_type(reader, message->sample_type[reader->columns[0]]);
-    saved->type = (struct profile_type){.name = shown.name,
-                                        .value_count = 1,
-                                        .values = {shown},
-                                        .period = keep_type(reader, message->period_type)};
+    saved->type = (struct profile_type){
+        .name = shown.name, .value_count = 1, .period = keep_type(reader, message->period_type)};
+    saved->type.values[0] = shown;
     add_count(reader);
     saved->profile.period = message->period;
     saved->profile.start_nanoseconds = message->time_nanos;
