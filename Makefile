@@ -34,7 +34,7 @@ ifeq ($(LIBC)-$(VARIANT),gnu-)
 archive: ## Pack TARGET's alone
 	@$(MAKE) VARIANT=portable archive
 else
-archive: all $(MANAGED) $(OBJ)/agent-without-libelf.o $(PACKED_COMMAND)
+archive: library dropin agent $(MANUAL_PAGE) $(MANAGED) $(OBJ)/agent-without-libelf.o $(PACKED_COMMAND)
 	tools/dist $(OUT) jitunwind-$(VERSION)-$(TARGET) $(CROSS)strip $(filter %.o,$^) $(PACKED_COMMAND) $(COMMAND_OBJECT)
 endif
 

@@ -57,7 +57,7 @@ build/obj/$(ARCH)-gnu/stripped-agent.so: always | $(OBJ)/stripped-agent.so
 # An archive's command should have the agent that loads on an old glibc.
 ifneq ($(shell command -v micromamba),)
 PACKED_COMMAND := build/$(ARCH)-gnu-portable/bin/jitunwind
-$(PACKED_COMMAND): always | all
+$(PACKED_COMMAND): always | $(OBJ)/stripped-agent.so $(COMMAND_PARTS)
 	@$(MAKE) -s TARGET=$(ARCH)-gnu VARIANT=portable $@
 endif
 endif
