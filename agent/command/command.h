@@ -35,6 +35,7 @@ struct subcommand {
 };
 
 extern const struct subcommand record_subcommand;
+extern const struct subcommand attach_subcommand;
 extern const struct subcommand ps_subcommand;
 extern const struct subcommand report_subcommand;
 extern const struct subcommand explain_subcommand;

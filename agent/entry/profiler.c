@@ -198,15 +198,6 @@ static hresult method_compiled(struct com_object *self, clr_id function, hresult
     return S_OK;
 }
 
-static hresult method_recompiled(struct com_object *self, clr_id function, clr_id rejit,
-                                 hresult status)
-{
-    (void)self;
-    if (status >= S_OK)
-        methods_add_versions(function, rejit, &settings);
-    return S_OK;
-}
-
 static hresult dynamic_method_compiled(struct com_object *self, clr_id function, hresult status)
 {
     (void)self;
@@ -316,7 +307,6 @@ static hresult create_instance(struct com_object *self, void *outer, const struc
     slots[CALLBACK_EVENT_PIPE_EVENT_DELIVERED] = (com_slot *)event_delivered;
     slots[CALLBACK_EVENT_PIPE_PROVIDER_CREATED] = (com_slot *)provider_created;
     slots[CALLBACK_JIT_COMPILATION_FINISHED] = (com_slot *)method_compiled;
-    slots[CALLBACK_REJIT_COMPILATION_FINISHED] = (com_slot *)method_recompiled;
     slots[CALLBACK_DYNAMIC_METHOD_JIT_COMPILATION_FINISHED] = (com_slot *)dynamic_method_compiled;
     slots[CALLBACK_DYNAMIC_METHOD_UNLOADED] = (com_slot *)dynamic_method_unloaded;
     slots[CALLBACK_EXCEPTION_THROWN] = (com_slot *)exception_thrown;

@@ -106,10 +106,11 @@ void text_add_utf16(struct text *text, const void *units, size_t count)
 }
 
 /* Of the character that a string starts with, or 0 if that is not in its one valid form. */
-static size_t character_size(const uint8_t *bytes)
+static size_t character_size(const uint8_t *bytes, uint32_t *code_point)
 {
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, FIRST_SUPPLEMENTARY};
     size_t size = (size_t)__builtin_clz(~((unsigned)bytes[0] << 24));
+    *code_point = bytes[0];
     if (size == 0)
         return 1;
     if (size == 1 || size >= sizeof lowest / sizeof *lowest)
@@ -120,9 +121,30 @@ static size_t character_size(const uint8_t *bytes)
             return 0;
         point = point << CONTINUATION_BITS | (uint32_t)(bytes[i] - CONTINUATION);
     }
+    *code_point = point;
     bool is_character = point <= LAST_CODE_POINT && !is_surrogate(point, HIGH_SURROGATE) &&
                         !is_surrogate(point, LOW_SURROGATE);
     return is_character && point >= lowest[size] ? size : 0;
+}
+
+static void add_unit(struct text *text, uint32_t unit)
+{
+    text_add_bytes(text, &(uint16_t){(uint16_t)unit}, sizeof(uint16_t));
+}
+
+void text_add_as_utf16(struct text *text, const char *string)
+{
+    while (*string) {
+        uint32_t point;
+        size_t size = character_size((const uint8_t *)string, &point);
+        string += size ? size : 1;
+        if (size && point >= FIRST_SUPPLEMENTARY) {
+            add_unit(text, HIGH_SURROGATE + ((point - FIRST_SUPPLEMENTARY) >> SURROGATE_BITS));
+            point = LOW_SURROGATE + point % (1U << SURROGATE_BITS);
+        }
+        add_unit(text, size ? point : REPLACEMENT);
+    }
+    add_unit(text, 0);
 }
 
 bool text_add_valid(struct text *text, const char *string, size_t most)
@@ -130,8 +152,9 @@ bool text_add_valid(struct text *text, const char *string, size_t most)
     static const char replacement[] = "\ufffd";
     for (bool is_unchanged = true;; is_unchanged = false) {
         size_t good = 0;
+        uint32_t point;
         size_t size = 0;
-        while (string[good] && (size = character_size((const uint8_t *)string + good)) &&
+        while (string[good] && (size = character_size((const uint8_t *)string + good, &point)) &&
                good + size <= most)
             good += size;
         text_add_bytes(text, string, good);

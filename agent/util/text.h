@@ -18,6 +18,8 @@ void text_add(struct text *text, const char *string);
 __attribute__((format(printf, 2, 3))) void text_format(struct text *text, const char *format, ...);
 /* Little-endian and unaligned, up to a terminator or a count. A lone surrogate becomes U+FFFD. */
 void text_add_utf16(struct text *text, const void *units, size_t count);
+/* The reverse, with a terminator. */
+void text_add_as_utf16(struct text *text, const char *string);
 /* At most `most` bytes of whole characters, with U+FFFD for what is not UTF-8. Returns whether that
  * is the string as it was. */
 bool text_add_valid(struct text *text, const char *string, size_t most);

@@ -36,7 +36,7 @@ def test_help_the_manual_and_the_man_page_name_every_option():
     page = run(["groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rHY=0", ROOT / "docs/jitunwind.1"])
     assert (page.returncode, page.stderr) == (0, "")
     manual = (ROOT / "docs/command.md").read_text()
-    assert {"record", "ps", "report", "explain", "doctor"} <= set(subcommands())
+    assert {"record", "attach", "ps", "report", "explain", "doctor"} <= set(subcommands())
     for name in subcommands():
         text = output(name, "--help")
         assert re.search(rf"Examples:\n  jitunwind {name}", text)

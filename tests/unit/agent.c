@@ -71,4 +71,11 @@ Test(agent, names_become_valid_utf8)
     text_add_utf16(&text, units, sizeof units / sizeof *units);
     cr_expect_str_eq(text_string(&text), "a\u00e9\u20ac\U0001f600\ufffd\ufffdz");
     text_free(&text);
+    text_add_as_utf16(&text, "a\u00e9\u20ac\U0001f600\xff");
+    cr_expect_arr_eq(text.bytes, u"a\u00e9\u20ac\U0001f600\ufffd", 7 * sizeof *units);
+    text_free(&text);
+    /* Too long a form, a surrogate, and a character that is cut short. */
+    cr_expect_not(text_add_valid(&text, "\xc0\x80|\xed\xa0\x80|\xe2\x82", SIZE_MAX));
+    cr_expect_str_eq(text_string(&text), "\ufffd\ufffd|\ufffd\ufffd\ufffd|\ufffd\ufffd");
+    text_free(&text);
 }

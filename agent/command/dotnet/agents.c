@@ -4,6 +4,7 @@
 #include "command/base/terminal.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -80,7 +81,11 @@ bool agent_write(const struct text *agent, const char *folder, struct text *path
     struct text present = {0};
     text_format(path, "%s/libjitunwind-agent-%08lx%08lx.so", folder,
                 crc32_z(0, bytes.bytes, bytes.size), adler32_z(1, bytes.bytes, bytes.size));
-    bool is_there = file_read_regular(text_string(path), &present) == 0 &&
+    struct stat status;
+    /* Another user could change it later. */
+    bool is_there = lstat(text_string(path), &status) == 0 && S_ISREG(status.st_mode) &&
+                    (status.st_uid == geteuid() || status.st_uid == 0) &&
+                    file_read_regular(text_string(path), &present) == 0 &&
                     present.length == bytes.size &&
                     memcmp(text_string(&present), bytes.bytes, bytes.size) == 0;
     text_free(&present);

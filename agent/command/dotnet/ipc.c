@@ -162,3 +162,14 @@ bool ipc_take_string(struct span *payload, struct text *string)
     *payload = span_from(*payload, size);
     return true;
 }
+
+void ipc_add_string(struct text *payload, const char *string)
+{
+    struct text units = {0};
+    text_add_as_utf16(&units, string);
+    text_add_bytes(payload, &(uint32_t){(uint32_t)(units.length / sizeof(uint16_t))},
+                   sizeof(uint32_t));
+    text_add_bytes(payload, units.bytes, units.length);
+    payload->failed |= units.failed;
+    text_free(&units);
+}

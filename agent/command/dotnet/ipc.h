@@ -29,3 +29,5 @@ void ipc_reply_free(struct ipc_reply *reply);
 
 /* Adds the string at the start of a payload as UTF-8, and moves past it. */
 bool ipc_take_string(struct span *payload, struct text *string);
+/* The reverse. What is not UTF-8 is replaced. */
+void ipc_add_string(struct text *payload, const char *string);

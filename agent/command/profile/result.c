@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { FILE_MODE = 0666 };
@@ -38,29 +39,34 @@ bool result_check_type(const char *type)
     return !type || complain("\"%s\" is not a type of profile; --help lists them", type);
 }
 
-static bool load(const char *pprof_path, const char *value, struct text *file,
-                 struct saved_profile *saved)
+static bool read_whole(const char *path, struct text *file)
 {
-    int error = file_read(pprof_path, file);
-    *saved = (struct saved_profile){0};
-    return (!error && saved_parse(span_of(file), value, saved)) ||
-           complain("cannot read %s: %s", pprof_path,
-                    error ? strerror(error) : text_string(&saved->fault));
+    int error = file_read(path, file);
+    return !error || complain("cannot read %s: %s", path, strerror(error));
+}
+
+static bool parse(struct span pprof, const char *name, const char *value,
+                  struct saved_profile *saved)
+{
+    return saved_parse(pprof, value, saved) ||
+           complain("cannot read %s: %s", name, text_string(&saved->fault));
 }
 
 bool result_load(const char *pprof_path, const char *value, struct saved_profile *saved)
 {
     struct text file = {0};
-    bool succeeded = load(pprof_path, value, &file, saved);
+    *saved = (struct saved_profile){0};
+    bool succeeded =
+        read_whole(pprof_path, &file) && parse(span_of(&file), pprof_path, value, saved);
     text_free(&file);
     return succeeded;
 }
 
-static bool write_bytes(const char *path, const struct text *content)
+static bool write_bytes(const char *path, struct span content)
 {
     mode_t mask = umask(0);
     umask(mask);
-    int error = content->failed ? ENOMEM : file_replace(path, span_of(content), FILE_MODE & ~mask);
+    int error = file_replace(path, content, FILE_MODE & ~mask);
     return !error || complain("cannot write %s: %s", path, strerror(error));
 }
 
@@ -68,25 +74,46 @@ bool result_write(const char *path, const struct profile *profile)
 {
     struct text content = {0};
     format_of(path)->write(profile, &content);
-    bool succeeded = write_bytes(path, &content);
+    bool succeeded = content.failed ? complain("cannot write %s: %s", path, strerror(ENOMEM))
+                                    : write_bytes(path, span_of(&content));
     text_free(&content);
     return succeeded;
 }
 
-bool result_deliver(const char *pprof_path, const char *path, unsigned most_methods)
+static bool deliver(struct span pprof, const char *name, const char *path, unsigned most_methods)
 {
-    struct text file = {0};
     struct saved_profile saved;
-    bool succeeded = load(pprof_path, NULL, &file, &saved);
+    bool succeeded = parse(pprof, name, NULL, &saved);
     progress_clear();
     if (succeeded) {
-        succeeded = format_of(path)->write == format_pprof ? write_bytes(path, &file)
+        succeeded = format_of(path)->write == format_pprof ? write_bytes(path, pprof)
                                                            : result_write(path, &saved.profile);
         summary_print(stderr, &saved, most_methods, true);
     }
     if (succeeded)
         print_line(stderr, "Wrote %s", path);
     saved_free(&saved);
+    return succeeded;
+}
+
+bool result_deliver(const char *pprof_path, const char *path, unsigned most_methods)
+{
+    struct text file = {0};
+    bool succeeded =
+        read_whole(pprof_path, &file) && deliver(span_of(&file), pprof_path, path, most_methods);
     text_free(&file);
     return succeeded;
+}
+
+bool result_deliver_bytes(struct span pprof, const char *path, unsigned most_methods)
+{
+    if (deliver(pprof, "the agent's profile", path, most_methods))
+        return true;
+    struct text kept = {0};
+    text_format(&kept, "%s/jitunwind-%d-%ld.pb.gz", temporary_folder(), (int)getpid(),
+                (long)time(NULL));
+    if (write_bytes(text_string(&kept), pprof))
+        complain("the profile is kept in %s", text_string(&kept));
+    text_free(&kept);
+    return false;
 }

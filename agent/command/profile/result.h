@@ -17,3 +17,6 @@ bool result_write(const char *path, const struct profile *profile);
 
 /* Turns a pprof that the agent wrote into the file, and prints the summary on stderr. */
 bool result_deliver(const char *pprof_path, const char *path, unsigned most_methods);
+/* The same from memory. If the file cannot be written, the pprof is kept in the temporary folder.
+ */
+bool result_deliver_bytes(struct span pprof, const char *path, unsigned most_methods);

@@ -25,11 +25,20 @@ public static unsafe class Program
     [DllImport("probe")]
     static extern int probe_finish([MarshalAs(UnmanagedType.LPUTF8Str)] string path);
 
+    [DllImport("probe")]
+    static extern int probe_is_warm();
+
     static void Main(string[] arguments)
     {
         Objects.Create();
         probe_start(&Node0.Run, int.Parse(arguments[0]));
-        while (probe_finish(arguments[1]) == 0)
+        if (arguments[0] == "0")
+        {
+            SpinWait.SpinUntil(() => probe_is_warm() != 0);
+            Thread.Sleep(1000); // for the hot methods to be compiled again
+            Console.WriteLine("ready");
+        }
+        while (probe_finish(arguments[^1]) == 0)
         {
             var watch = System.Diagnostics.Stopwatch.StartNew();
             GC.Collect(0);

@@ -121,15 +121,17 @@ EXPORT void *probe_thread(void *root)
     return NULL;
 }
 
+/* With no samples wanted, the tree runs for ever and is left to another profiler. */
 EXPORT void probe_start(node *root, int samples)
 {
     const struct sigaction ours = {.sa_sigaction = on_sample, .sa_flags = SA_SIGINFO | SA_RESTART};
     pthread_t created;
     wanted = samples;
     records = calloc(MOST_RECORDS, sizeof *records);
-    if (!records || sigaction(SIGPROF, NULL, &agent) != 0 || agent.sa_handler == SIG_DFL ||
-        sigaction(SIGPROF, &ours, NULL) != 0 ||
-        pthread_create(&created, NULL, probe_thread, (void *)root) != 0)
+    if (samples > 0 && (!records || sigaction(SIGPROF, NULL, &agent) != 0 ||
+                        agent.sa_handler == SIG_DFL || sigaction(SIGPROF, &ours, NULL) != 0))
+        abort();
+    if (pthread_create(&created, NULL, probe_thread, (void *)root) != 0)
         abort();
 }
 
@@ -151,6 +153,11 @@ static void print_stack(FILE *file, const struct stack *stack)
                         found.dli_sname;
         (void)fprintf(file, " %p:%s", stack->pcs[i], is_named ? found.dli_sname : "");
     }
+}
+
+EXPORT int probe_is_warm(void)
+{
+    return marker[IS_WARM];
 }
 
 /* Returns 0 while the tree is running. */

@@ -46,6 +46,7 @@ public static class Program
             case "walk": Outer<int>.Inner.Walk(); break;
             case "native-exit": Spin(amount); exit(7); break;
             case "move": Directory.SetCurrentDirectory("/"); Spin(amount); break;
+            case "emitted": Emitted(); break;
             case "forever": Spin(amount); Console.WriteLine("ready"); Spin(int.MaxValue); break;
             default: throw new ArgumentException(arguments[0]);
         }
@@ -119,6 +120,18 @@ public static class Program
 
     [MethodImpl(Kept)]
     static int CallOdd(int round) => Dynamic($"Odd{round}")(8) + Collectible($"Odd{round}")(8);
+
+    [MethodImpl(Kept)]
+    static void Emitted()
+    {
+        Func<int, int>[] methods = { Dynamic("Earlier"), Collectible("Earlier") };
+        for (int turn = 0; ; turn++)
+        {
+            sink += methods[turn % 2](20);
+            if (turn == 1)
+                Console.WriteLine("ready");
+        }
+    }
 
     // Addresses are reused, so a stale name would show as an odd method under the even caller.
     static void Churn(int rounds)

@@ -1,0 +1,196 @@
+"""Attaching to a process that started with no agent."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from commands import (SPIN, agent, binary, everywhere, in_namespaces, jitunwind, loader_settings, on, scenarios, service,
+                      started)
+from harness.places import agent_settings, app
+from support import BUILD, HOST, ROOT, TIMEOUT, count, describe, is_incomplete, read_folded, run
+from test_call_tree import is_in_tree, is_right
+
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+@pytest.fixture
+def shared(tmp_path_factory):
+    """With a short name, since a socket's path has 107 bytes at most."""
+    folder = tmp_path_factory.mktemp("a", numbered=True)
+    folder.chmod(0o777)
+    descriptor = os.open(folder, os.O_RDONLY)
+    yield Path(f"/proc/{os.getpid()}/fd/{descriptor}")
+    os.close(descriptor)
+
+
+def call_tree(arch, **settings):
+    tool, target, *rest = on(arch, app("calltree", arch, 10) / "calltree", 0, **loader_settings(arch), **settings)
+    return [tool, target, "--every-instruction", *rest]
+
+
+def check_tree(path, figure):
+    stacks = read_folded(path)
+    inside, right = count(stacks, is_in_tree), count(stacks, is_right)
+    figure(f"{right} of {inside} right")
+    assert inside >= 1000 and right >= 0.999 * inside, describe(stacks, lambda s: is_in_tree(s) and not is_right(s))
+
+
+def attach_for_cpu_time(arguments, pid, seconds):
+    """Interrupts it once the process has run that long, so that a busy machine gives as many samples."""
+    with subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
+                          start_new_session=True) as tool:
+        wait_until(lambda: is_sampling(pid) or tool.poll() is not None)
+        start = cpu_time(pid)
+        wait_until(lambda: cpu_time(pid) - start >= seconds or tool.poll() is not None)
+        os.kill(descendant(tool.pid), signal.SIGINT)
+        _, errors = tool.communicate(timeout=TIMEOUT)
+    assert tool.returncode == 0, errors
+    return errors
+
+
+def cpu_time(pid):
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+def descendant(pid):
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return descendant(int(children[0])) if children else pid
+
+
+def timers(pid):
+    return Path(f"/proc/{pid}/timers").read_text().count("ID:")
+
+
+def is_sampling(pid):
+    return timers(pid) > 2  # two hold back SIGTERM and SIGINT
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def leftovers(folder):
+    return [name for name in os.listdir(folder) if "jitunwind" in name and not name.endswith(".so")]
+
+
+@everywhere
+def test_three_times_in_a_row(shared, tmp_path, figure, arch):
+    with started(call_tree(arch, TMPDIR=shared)) as process:
+        for _ in range(3):
+            errors = attach_for_cpu_time(on(arch, binary(arch), "attach", process.pid, "-o", tmp_path / "cpu.folded",
+                                            JITUNWIND_HZ=250, TMPDIR=shared), process.pid, 7)
+            check_tree(tmp_path / "cpu.folded", figure)
+            assert "complete" in errors and timers(process.pid) == 0 and leftovers(shared) == []
+        assert len(set(re.findall(r"\S*libjitunwind-agent\S*", Path(f"/proc/{process.pid}/maps").read_text()))) == 1
+
+
+@everywhere
+def test_from_a_sidecar_as_nobody(tmp_path, figure, arch):
+    """Each has its own PID and mount namespaces, and they know the one shared folder by different names."""
+    def contained(mount_point, words):
+        inside = shlex.join(word.replace(str(ROOT), "/mnt") for word in words)
+        return [*in_namespaces("--pid", "--mount-proc"), "sh", "-c",
+                f'mount --bind "$0" /mnt && mount --bind "$1" {mount_point} && cd / && exec {shlex.join(NOBODY)} {inside}',
+                ROOT, tmp_path]
+
+    tmp_path.chmod(0o777)
+    with started(contained("/tmp", call_tree(arch, TMPDIR="/tmp"))) as process:
+        attach_for_cpu_time(contained("/media", on(arch, binary(arch), "attach", 1, "-o", "/media/cpu.folded",
+                                                   TMPDIR="/media", JITUNWIND_HZ=250)), descendant(process.pid), 7)
+    check_tree(tmp_path / "cpu.folded", figure)
+    assert (tmp_path / "cpu.folded").stat().st_uid == 65534
+
+
+@pytest.mark.parametrize("arch, version", [("aarch64", 10), (HOST, 8), (HOST, 10), (f"{HOST}-musl", 10)])
+def test_dynamic_methods_from_before_are_unwound_and_named(shared, tmp_path, arch, version):
+    with started(on(arch, scenarios(arch, version), "emitted", TMPDIR=shared, **loader_settings(arch))):
+        (socket,) = shared.glob("dotnet-diagnostic-*")
+        result = jitunwind("attach", "--socket", socket, "-d", 2, "-o", tmp_path / "cpu.folded", arch=arch)
+    stacks = read_folded(tmp_path / "cpu.folded")
+    assert result.returncode == 0 and SPIN in result.stderr
+    for name in ("dynamicClass.Earlier", "Plugins!Plugin.Earlier"):
+        assert any(stack[i:i + 4] == ("Scenarios!Program.Main", "Scenarios!Program.Emitted", name, SPIN)
+                   for stack in stacks for i in range(len(stack))), describe(stacks, bool)
+    assert count(stacks, is_incomplete) == 0
+
+
+def attaching(shared, process, output):
+    tool = subprocess.Popen(on(HOST, binary(), "attach", process.pid, "-o", output, TMPDIR=shared),
+                            stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    wait_until(lambda: is_sampling(process.pid))
+    start = cpu_time(process.pid)
+    wait_until(lambda: cpu_time(process.pid) > start + 0.2)
+    return tool
+
+
+def test_a_killed_tool_leaves_nothing_running(shared, tmp_path):
+    with service(shared) as process:
+        tool = attaching(shared, process, tmp_path / "lost.folded")
+        second = jitunwind("attach", process.pid, TMPDIR=shared, cwd=tmp_path)
+        assert second.returncode == 1 and "another attach is profiling" in second.stderr
+        tool.kill()
+        tool.communicate()
+        wait_until(lambda: "jitunwind" not in run(["ps", "-L", "-o", "comm=", str(process.pid)]).stdout)
+        assert timers(process.pid) == 0 and leftovers(shared) == []
+        assert jitunwind("attach", process.pid, "-d", 1, "-o", "cpu.folded", TMPDIR=shared, cwd=tmp_path).returncode == 0
+        process.terminate()
+        assert process.wait(TIMEOUT) == -signal.SIGTERM
+    assert os.listdir(tmp_path) == ["cpu.folded"] and count(read_folded(tmp_path / "cpu.folded"), lambda s: SPIN in s) > 0
+
+
+@pytest.mark.parametrize("number, status", [(signal.SIGTERM, 0), (signal.SIGKILL, 1)])
+def test_a_process_that_ends(shared, tmp_path, number, status):
+    with service(shared) as process:
+        tool = attaching(shared, process, tmp_path / "cpu.folded")
+        process.send_signal(number)
+        _, errors = tool.communicate(timeout=TIMEOUT)
+        assert (process.wait(TIMEOUT), tool.returncode) == (-number, status)
+    assert ("was killed" if status else SPIN) in errors and (tmp_path / "cpu.folded").exists() != status
+
+
+def test_beside_an_agent_that_was_there_from_the_start(shared, tmp_path):
+    settings = {**agent_settings(HOST, BUILD), "JITUNWIND_OUTPUT": tmp_path / "whole.folded"}
+    with service(shared, **settings) as process:
+        result = jitunwind("attach", process.pid, "-d", 1, "-o", "part.folded", TMPDIR=shared, cwd=tmp_path)
+        process.terminate()
+        process.wait(TIMEOUT)
+    assert result.returncode == 0, result.stderr
+    for name in ("part", "whole"):
+        assert count(read_folded(tmp_path / f"{name}.folded"), lambda stack: SPIN in stack) > 0
+
+
+def test_during_every_storm(shared, tmp_path):
+    storms = "faults+faults+collections+threads+dynamic+collectible+libraries+locks"
+    with subprocess.Popen(on(HOST, app("hostile", HOST, 10) / "hostile", storms, 10, TMPDIR=shared, **loader_settings(HOST)),
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        process.stdout.readline()
+        results = [jitunwind("attach", process.pid, *duration, "-o", f"{number}.folded", TMPDIR=shared, cwd=tmp_path,
+                             JITUNWIND_HZ=10000) for number, duration in enumerate([("-d", 1), ()])]
+        output, _ = process.communicate(timeout=TIMEOUT)
+    assert (process.returncode, [result.returncode for result in results]) == (3, [0, 0]) and "jitunwind" not in output
+    stacks = read_folded(tmp_path / "1.folded")
+    assert count(stacks, lambda stack: "Hostile!Storms.Faults" in stack) > 0.1 * sum(stacks.values())
+    assert count(stacks, is_incomplete) < 0.02 * sum(stacks.values())
+
+
+def test_what_stops_an_attach_is_named(shared, tmp_path):
+    def failure(*arguments):
+        result = jitunwind("attach", *arguments, TMPDIR=shared, cwd=tmp_path)
+        assert result.returncode != 0 and os.listdir(tmp_path) == [] and leftovers(shared) == []
+        return result.stderr
+
+    assert "needs a PID or --socket" in failure()
+    assert "no diagnostics socket" in failure(os.getpid())
+    with service(shared, DOTNET_EnableDiagnostics_Profiler=0) as process:
+        assert "must end in one of" in failure(process.pid, "-o", "cpu.txt")
+        assert f"is for {HOST}-musl" in failure(process.pid, "--agent", agent(f"{HOST}-musl"))
+        assert "did not load the agent" in failure(process.pid, "-d", 1)
