@@ -47,8 +47,8 @@ $(elfutils_OBJECTS): $(SRC)/zlib/.ready deps/elfutils/config.h
 
 $(eval $(call dependency,cjson,cJSON,-Os))
 
-# These two run once a period, so they are built for size.
-MBEDTLS_FLAGS := -Os -Ideps -DMBEDTLS_CONFIG_FILE='<mbedtls/config.h>' -I$(SRC)/mbedtls/include
+# These two run once a period, on a thread that is never sampled, so they are built for size.
+MBEDTLS_FLAGS := -Os -fno-asynchronous-unwind-tables -fno-unwind-tables -Ideps -DMBEDTLS_CONFIG_FILE='<mbedtls/config.h>' -I$(SRC)/mbedtls/include
 $(eval $(call dependency,mbedtls,$(addprefix library/,aes asn1parse asn1write base64 bignum bignum_core \
     chacha20 chachapoly cipher cipher_wrap constant_time ctr_drbg ecdh ecdsa ecp ecp_curves entropy \
     entropy_poll error gcm hkdf md oid pem pk pk_ecc pk_wrap pkparse pkwrite platform_util poly1305 \

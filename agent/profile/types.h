@@ -27,8 +27,8 @@ struct profile_type {
     const char *name;   /* in settings and file names */
     const char *series; /* Pyroscope's __name__ */
     unsigned value_count;
-    struct value_type values[MOST_VALUES]; /* the last is the one to show */
     unsigned folded_value;
+    struct value_type values[MOST_VALUES]; /* the last is the one to show */
     struct value_type period;
 };
 

@@ -47,8 +47,9 @@ static int read_word(void *unused, uint64_t address, uint64_t *value)
     return 0;
 }
 
-/* The kernel gives no frame pointer or link register. */
-static void walk(struct sample *sample, uint64_t sp, uint64_t pc)
+/* The kernel gives no frame pointer or link register. A page fault may come in any function, and a
+ * search for the callers of each would cost too much. */
+static void walk(struct sample *sample, uint64_t sp, uint64_t pc, bool is_in_call)
 {
     unsigned stack_pointer = CLR_IS_ARM64 ? JITUNWIND_ARM64_SP : JITUNWIND_X64_RSP;
     struct jitunwind_registers registers = {.pc = pc, .known = UINT64_C(1) << stack_pointer};
@@ -57,7 +58,8 @@ static void walk(struct sample *sample, uint64_t sp, uint64_t pc)
     registers.value[stack_pointer] = sp;
     page.address = 0;
     sample_walk(sample, &options);
-    if (CLR_IS_ARM64 && sample->depth == 1 && sample->end == JITUNWIND_END_UNKNOWN_REGISTER &&
+    if (CLR_IS_ARM64 && is_in_call && sample->depth == 1 &&
+        sample->end == JITUNWIND_END_UNKNOWN_REGISTER &&
         leaf_guess_return(&options, sample->frames[0].function,
                           &registers.value[JITUNWIND_ARM64_LR])) {
         registers.known |= UINT64_C(1) << JITUNWIND_ARM64_LR;
@@ -91,7 +93,7 @@ enum thread_state blocked_sample(pid_t thread, struct sample *sample)
     }
     if (!sp)
         return THREAD_RUNNING;
-    walk(sample, sp, pc);
+    walk(sample, sp, pc, call >= 0);
     context_copy_blocked(thread, &sample->context);
     sample->thread_name[0] = '\0';
     if (sample_first_managed(sample) == sample->depth &&

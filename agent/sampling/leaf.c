@@ -1,5 +1,6 @@
 #include "sampling/leaf.h"
 
+#include "util/clock.h"
 #include "util/intern.h"
 #include "util/peek.h"
 #include "util/text.h"
@@ -23,7 +24,8 @@ enum {
     MOST_HOPS = 3,
     LONGEST_LEAF = 256,
     LONGEST_CALLER = 4096,
-    MOST_KNOWN = 64
+    MOST_KNOWN = 64,
+    REST_FACTOR = 100
 };
 enum { LEAF, CALLER, CALLERS_CALLER, OUTERMOST, FRAMES };
 enum fit { FIT_NONE, FIT_INDIRECT, FIT_DIRECT };
@@ -31,6 +33,7 @@ enum fit { FIT_NONE, FIT_INDIRECT, FIT_DIRECT };
 struct search {
     uint64_t lowest; /* that the leaf's start can be; it rises to the nearest that anything calls */
     uint64_t highest;
+    bool is_local; /* it looks only in the leaf's own library */
     struct text returns;
 };
 
@@ -101,10 +104,13 @@ static void scan_code(struct search *search, const uint32_t *code, size_t count)
     }
 }
 
-static int scan_object(struct dl_phdr_info *info, size_t size, void *search)
+static int scan_object(struct dl_phdr_info *info, size_t size, void *argument)
 {
+    struct search *search = argument;
     (void)size;
     scanned = info;
+    if (search->is_local && !peek_scanned(search->highest, &(uint32_t){0}, INSTRUCTION))
+        return 0;
     for (const Elf64_Phdr *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum;
          header++) {
         if (header->p_type == PT_LOAD && (header->p_flags & (PF_R | PF_X)) == (PF_R | PF_X))
@@ -122,25 +128,32 @@ static int count_object(struct dl_phdr_info *info, size_t size, void *count)
     return 0;
 }
 
-/* A scan of all native code takes milliseconds, so its result is kept while the libraries stay. */
-static const struct text *returns_to(uint64_t pc, uint64_t function)
+/* A scan takes milliseconds, with the loader's lock. So its result is kept while the libraries
+ * stay, and a scan of them all is followed by a rest. */
+static const struct text *returns_to(uint64_t pc, uint64_t function, bool is_local)
 {
     static struct intern_table known;
     static struct search searches[MOST_KNOWN];
-    uint64_t key[] = {pc, 0};
-    dl_iterate_phdr(count_object, &key[1]);
+    static int64_t rest_until;
+    uint64_t key[] = {function ? function : pc, 0};
+    if (!is_local)
+        dl_iterate_phdr(count_object, &key[1]);
     if (known.count == MOST_KNOWN)
         intern_free(&known);
     uint32_t count = known.count;
+    known.is_closed = !is_local && now(CLOCK_MONOTONIC) < rest_until;
     int32_t number = intern(&known, key, sizeof key);
     if (number == INTERN_FAILED)
         return NULL;
     struct search *search = &searches[number];
     if (known.count > count) {
+        int64_t start = now(CLOCK_MONOTONIC);
         text_free(&search->returns);
-        search->lowest = function ? function : pc - LONGEST_LEAF;
-        search->highest = function ? function : pc;
+        *search = (struct search){
+            function ? function : pc - LONGEST_LEAF, function ? function : pc, is_local, {0}};
         dl_iterate_phdr(scan_object, search);
+        if (!is_local)
+            rest_until = start + REST_FACTOR * (now(CLOCK_MONOTONIC) - start);
     }
     return &search->returns;
 }
@@ -198,10 +211,9 @@ static enum fit fit_of(const struct jitunwind_walk_options *options, uint64_t ad
                                                                                  : FIT_NONE;
 }
 
-bool leaf_guess_return(const struct jitunwind_walk_options *options, uint64_t function,
-                       uint64_t *address)
+static enum fit best_fit(const struct jitunwind_walk_options *options, const struct text *returns,
+                         uint64_t *address)
 {
-    const struct text *returns = returns_to(options->registers->pc, function);
     enum fit best = FIT_NONE;
     uint64_t best_caller = 0;
     bool is_ambiguous = false;
@@ -219,5 +231,14 @@ bool leaf_guess_return(const struct jitunwind_walk_options *options, uint64_t fu
             is_ambiguous = true;
         }
     }
-    return best != FIT_NONE && !is_ambiguous;
+    return is_ambiguous ? FIT_NONE : best;
+}
+
+/* A direct call proves its caller, so that other libraries then need no scan. */
+bool leaf_guess_return(const struct jitunwind_walk_options *options, uint64_t function,
+                       uint64_t *address)
+{
+    uint64_t pc = options->registers->pc;
+    return best_fit(options, returns_to(pc, function, true), address) == FIT_DIRECT ||
+           best_fit(options, returns_to(pc, function, false), address) != FIT_NONE;
 }

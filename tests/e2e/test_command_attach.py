@@ -19,16 +19,6 @@ from test_call_tree import is_in_tree, is_right
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
-@pytest.fixture
-def shared(tmp_path_factory):
-    """With a short name, since a socket's path has 107 bytes at most."""
-    folder = tmp_path_factory.mktemp("a", numbered=True)
-    folder.chmod(0o777)
-    descriptor = os.open(folder, os.O_RDONLY)
-    yield Path(f"/proc/{os.getpid()}/fd/{descriptor}")
-    os.close(descriptor)
-
-
 def call_tree(arch, **settings):
     tool, target, *rest = on(arch, app("calltree", arch, 10) / "calltree", 0, **loader_settings(arch), **settings)
     return [tool, target, "--every-instruction", *rest]
@@ -83,13 +73,13 @@ def leftovers(folder):
 
 
 @everywhere
-def test_three_times_in_a_row(shared, tmp_path, figure, arch):
-    with started(call_tree(arch, TMPDIR=shared)) as process:
+def test_three_times_in_a_row(sockets, tmp_path, figure, arch):
+    with started(call_tree(arch, TMPDIR=sockets)) as process:
         for _ in range(3):
             errors = attach_for_cpu_time(on(arch, binary(arch), "attach", process.pid, "-o", tmp_path / "cpu.folded",
-                                            JITUNWIND_HZ=250, TMPDIR=shared), process.pid, 7)
+                                            JITUNWIND_HZ=250, TMPDIR=sockets), process.pid, 7)
             check_tree(tmp_path / "cpu.folded", figure)
-            assert "complete" in errors and timers(process.pid) == 0 and leftovers(shared) == []
+            assert "Complete stacks" in errors and timers(process.pid) == 0 and leftovers(sockets) == []
         assert len(set(re.findall(r"\S*libjitunwind-agent\S*", Path(f"/proc/{process.pid}/maps").read_text()))) == 1
 
 
@@ -111,9 +101,9 @@ def test_from_a_sidecar_as_nobody(tmp_path, figure, arch):
 
 
 @pytest.mark.parametrize("arch, version", [("aarch64", 10), (HOST, 8), (HOST, 10), (f"{HOST}-musl", 10)])
-def test_dynamic_methods_from_before_are_unwound_and_named(shared, tmp_path, arch, version):
-    with started(on(arch, scenarios(arch, version), "emitted", TMPDIR=shared, **loader_settings(arch))):
-        (socket,) = shared.glob("dotnet-diagnostic-*")
+def test_dynamic_methods_from_before_are_unwound_and_named(sockets, tmp_path, arch, version):
+    with started(on(arch, scenarios(arch, version), "emitted", TMPDIR=sockets, **loader_settings(arch))):
+        (socket,) = sockets.glob("dotnet-diagnostic-*")
         result = jitunwind("attach", "--socket", socket, "-d", 2, "-o", tmp_path / "cpu.folded", arch=arch)
     stacks = read_folded(tmp_path / "cpu.folded")
     assert result.returncode == 0 and SPIN in result.stderr
@@ -123,8 +113,8 @@ def test_dynamic_methods_from_before_are_unwound_and_named(shared, tmp_path, arc
     assert count(stacks, is_incomplete) == 0
 
 
-def attaching(shared, process, output):
-    tool = subprocess.Popen(on(HOST, binary(), "attach", process.pid, "-o", output, TMPDIR=shared),
+def attaching(sockets, process, output):
+    tool = subprocess.Popen(on(HOST, binary(), "attach", process.pid, "-o", output, TMPDIR=sockets),
                             stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     wait_until(lambda: is_sampling(process.pid))
     start = cpu_time(process.pid)
@@ -132,35 +122,35 @@ def attaching(shared, process, output):
     return tool
 
 
-def test_a_killed_tool_leaves_nothing_running(shared, tmp_path):
-    with service(shared) as process:
-        tool = attaching(shared, process, tmp_path / "lost.folded")
-        second = jitunwind("attach", process.pid, TMPDIR=shared, cwd=tmp_path)
+def test_a_killed_tool_leaves_nothing_running(sockets, tmp_path):
+    with service(sockets) as process:
+        tool = attaching(sockets, process, tmp_path / "lost.folded")
+        second = jitunwind("attach", process.pid, TMPDIR=sockets, cwd=tmp_path)
         assert second.returncode == 1 and "another attach is profiling" in second.stderr
         tool.kill()
         tool.communicate()
         wait_until(lambda: "jitunwind" not in run(["ps", "-L", "-o", "comm=", str(process.pid)]).stdout)
-        assert timers(process.pid) == 0 and leftovers(shared) == []
-        assert jitunwind("attach", process.pid, "-d", 1, "-o", "cpu.folded", TMPDIR=shared, cwd=tmp_path).returncode == 0
+        assert timers(process.pid) == 0 and leftovers(sockets) == []
+        assert jitunwind("attach", process.pid, "-d", 1, "-o", "cpu.folded", TMPDIR=sockets, cwd=tmp_path).returncode == 0
         process.terminate()
         assert process.wait(TIMEOUT) == -signal.SIGTERM
     assert os.listdir(tmp_path) == ["cpu.folded"] and count(read_folded(tmp_path / "cpu.folded"), lambda s: SPIN in s) > 0
 
 
 @pytest.mark.parametrize("number, status", [(signal.SIGTERM, 0), (signal.SIGKILL, 1)])
-def test_a_process_that_ends(shared, tmp_path, number, status):
-    with service(shared) as process:
-        tool = attaching(shared, process, tmp_path / "cpu.folded")
+def test_a_process_that_ends(sockets, tmp_path, number, status):
+    with service(sockets) as process:
+        tool = attaching(sockets, process, tmp_path / "cpu.folded")
         process.send_signal(number)
         _, errors = tool.communicate(timeout=TIMEOUT)
         assert (process.wait(TIMEOUT), tool.returncode) == (-number, status)
     assert ("was killed" if status else SPIN) in errors and (tmp_path / "cpu.folded").exists() != status
 
 
-def test_beside_an_agent_that_was_there_from_the_start(shared, tmp_path):
+def test_beside_an_agent_that_was_there_from_the_start(sockets, tmp_path):
     settings = {**agent_settings(HOST, BUILD), "JITUNWIND_OUTPUT": tmp_path / "whole.folded"}
-    with service(shared, **settings) as process:
-        result = jitunwind("attach", process.pid, "-d", 1, "-o", "part.folded", TMPDIR=shared, cwd=tmp_path)
+    with service(sockets, **settings) as process:
+        result = jitunwind("attach", process.pid, "-d", 1, "-o", "part.folded", TMPDIR=sockets, cwd=tmp_path)
         process.terminate()
         process.wait(TIMEOUT)
     assert result.returncode == 0, result.stderr
@@ -168,12 +158,12 @@ def test_beside_an_agent_that_was_there_from_the_start(shared, tmp_path):
         assert count(read_folded(tmp_path / f"{name}.folded"), lambda stack: SPIN in stack) > 0
 
 
-def test_during_every_storm(shared, tmp_path):
+def test_during_every_storm(sockets, tmp_path):
     storms = "faults+faults+collections+threads+dynamic+collectible+libraries+locks"
-    with subprocess.Popen(on(HOST, app("hostile", HOST, 10) / "hostile", storms, 10, TMPDIR=shared, **loader_settings(HOST)),
+    with subprocess.Popen(on(HOST, app("hostile", HOST, 10) / "hostile", storms, 10, TMPDIR=sockets, **loader_settings(HOST)),
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         process.stdout.readline()
-        results = [jitunwind("attach", process.pid, *duration, "-o", f"{number}.folded", TMPDIR=shared, cwd=tmp_path,
+        results = [jitunwind("attach", process.pid, *duration, "-o", f"{number}.folded", TMPDIR=sockets, cwd=tmp_path,
                              JITUNWIND_HZ=10000) for number, duration in enumerate([("-d", 1), ()])]
         output, _ = process.communicate(timeout=TIMEOUT)
     assert (process.returncode, [result.returncode for result in results]) == (3, [0, 0]) and "jitunwind" not in output
@@ -182,15 +172,18 @@ def test_during_every_storm(shared, tmp_path):
     assert count(stacks, is_incomplete) < 0.02 * sum(stacks.values())
 
 
-def test_what_stops_an_attach_is_named(shared, tmp_path):
+def test_what_stops_an_attach_is_named(sockets, tmp_path):
     def failure(*arguments):
-        result = jitunwind("attach", *arguments, TMPDIR=shared, cwd=tmp_path)
-        assert result.returncode != 0 and os.listdir(tmp_path) == [] and leftovers(shared) == []
+        result = jitunwind("attach", *arguments, TMPDIR=sockets, cwd=tmp_path)
+        assert result.returncode != 0 and os.listdir(tmp_path) == [] and leftovers(sockets) == []
         return result.stderr
 
     assert "needs a PID or --socket" in failure()
     assert "no diagnostics socket" in failure(os.getpid())
-    with service(shared, DOTNET_EnableDiagnostics_Profiler=0) as process:
+    with service(sockets) as process:
         assert "must end in one of" in failure(process.pid, "-o", "cpu.txt")
         assert f"is for {HOST}-musl" in failure(process.pid, "--agent", agent(f"{HOST}-musl"))
-        assert "did not load the agent" in failure(process.pid, "-d", 1)
+        elsewhere = sockets / "elsewhere"
+        elsewhere.mkdir()
+        (elsewhere / "socket").hardlink_to(next(sockets.glob("dotnet-diagnostic-*")))
+        assert f"it must see {elsewhere} as {sockets}" in failure("--socket", elsewhere / "socket")
