@@ -96,7 +96,8 @@ static void enter_stack(struct window *window, struct thread *thread, enum threa
 
 static void sample_thread(struct window *window, struct thread *thread, int64_t elapsed)
 {
-    static struct sample sample = {.kind = PROFILE_WALL};
+    static struct sample sample;
+    sample.kind = PROFILE_WALL;
     clockid_t clock = thread_clock(thread->id);
     int64_t cpu = now(clock);
     if (cpu && cpu == thread->cpu) {

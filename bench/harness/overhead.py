@@ -131,7 +131,8 @@ def spread(rounds: list[dict[str, float]], key: str, form: str) -> str:
 def markdown(results: dict[str, Any]) -> str:
     load, start, still = results["load"], results["start"], results["idle"]
     rates = {key: statistics.median(one[key] for one in load[""]) for key in load[""][0]}
-    rows = ["| Profiles | CPU time | Timed directly | Throughput | p99 latency | Memory, MB | Start-up | Idle, ms a second |",
+    rows = ["| Profiles | CPU time | Timed directly | Throughput | p99 latency | Memory, MB | Start-up "
+            "| Idle, ms a second |",
             "|---|--:|--:|--:|--:|--:|--:|--:|"]
     for name, rounds in load.items():
         rows.append("| " + " | ".join([

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from commands import (SPIN, agent, binary, everywhere, in_namespaces, jitunwind, loader_settings, on, scenarios, service,
-                      started)
+from commands import (SPIN, agent, binary, everywhere, in_namespaces, jitunwind, loader_settings, on, scenarios,
+                      service, started)
 from harness.places import agent_settings, app
 from support import BUILD, HOST, ROOT, TIMEOUT, count, describe, is_incomplete, read_folded, run
 from test_call_tree import is_in_tree, is_right
@@ -89,8 +89,8 @@ def test_from_a_sidecar_as_nobody(tmp_path, figure, arch):
     def contained(mount_point, words):
         inside = shlex.join(word.replace(str(ROOT), "/mnt") for word in words)
         return [*in_namespaces("--pid", "--mount-proc"), "sh", "-c",
-                f'mount --bind "$0" /mnt && mount --bind "$1" {mount_point} && cd / && exec {shlex.join(NOBODY)} {inside}',
-                ROOT, tmp_path]
+                f'mount --bind "$0" /mnt && mount --bind "$1" {mount_point} && cd / && '
+                f"exec {shlex.join(NOBODY)} {inside}", ROOT, tmp_path]
 
     tmp_path.chmod(0o777)
     with started(contained("/tmp", call_tree(arch, TMPDIR="/tmp"))) as process:
@@ -131,10 +131,11 @@ def test_a_killed_tool_leaves_nothing_running(sockets, tmp_path):
         tool.communicate()
         wait_until(lambda: "jitunwind" not in run(["ps", "-L", "-o", "comm=", str(process.pid)]).stdout)
         assert timers(process.pid) == 0 and leftovers(sockets) == []
-        assert jitunwind("attach", process.pid, "-d", 1, "-o", "cpu.folded", TMPDIR=sockets, cwd=tmp_path).returncode == 0
+        assert jitunwind("attach", process.pid, "-d", 1, "-o", tmp_path / "cpu.folded", TMPDIR=sockets).returncode == 0
         process.terminate()
         assert process.wait(TIMEOUT) == -signal.SIGTERM
-    assert os.listdir(tmp_path) == ["cpu.folded"] and count(read_folded(tmp_path / "cpu.folded"), lambda s: SPIN in s) > 0
+    assert os.listdir(tmp_path) == ["cpu.folded"]
+    assert count(read_folded(tmp_path / "cpu.folded"), lambda s: SPIN in s) > 0
 
 
 @pytest.mark.parametrize("number, status", [(signal.SIGTERM, 0), (signal.SIGKILL, 1)])
@@ -160,8 +161,8 @@ def test_beside_an_agent_that_was_there_from_the_start(sockets, tmp_path):
 
 def test_during_every_storm(sockets, tmp_path):
     storms = "faults+faults+collections+threads+dynamic+collectible+libraries+locks"
-    with subprocess.Popen(on(HOST, app("hostile", HOST, 10) / "hostile", storms, 10, TMPDIR=sockets, **loader_settings(HOST)),
-                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+    hostile = on(HOST, app("hostile", HOST, 10) / "hostile", storms, 10, TMPDIR=sockets, **loader_settings(HOST))
+    with subprocess.Popen(hostile, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
         process.stdout.readline()
         results = [jitunwind("attach", process.pid, *duration, "-o", f"{number}.folded", TMPDIR=sockets, cwd=tmp_path,
                              JITUNWIND_HZ=10000) for number, duration in enumerate([("-d", 1), ()])]

@@ -89,14 +89,17 @@ def test_a_server_that_cannot_be_trusted_gets_nothing(tmp_path, fault):
 
 
 @pytest.mark.parametrize("settings, headers", [
-    ({"JITUNWIND_TOKEN": ' "t0ken"\r', "JITUNWIND_TENANT": "team"}, {"authorization": "Bearer t0ken", "x-scope-orgid": "team"}),
+    ({"JITUNWIND_TOKEN": ' "t0ken"\r', "JITUNWIND_TENANT": "team"},
+     {"authorization": "Bearer t0ken", "x-scope-orgid": "team"}),
     ({"PYROSCOPE_BASIC_AUTH_USER": "me", "PYROSCOPE_BASIC_AUTH_PASSWORD": "pä ss"}, {"authorization": "me:pä ss"}),
     ({}, {"authorization": "url:p@ss"}),
-    ({"PYROSCOPE_HTTP_HEADERS": '{"Authorization": "Key \\u0041", "X-Two": "2"}'}, {"authorization": "Key A", "x-two": "2"}),
+    ({"PYROSCOPE_HTTP_HEADERS": '{"Authorization": "Key \\u0041", "X-Two": "2"}'},
+     {"authorization": "Key A", "x-two": "2"}),
 ], ids=["bearer", "basic", "address", "headers"])
 def test_credentials_and_a_path_prefix(tmp_path, settings, headers):
     with Receiver() as server:
-        assert push_once(tmp_path, JITUNWIND_SERVER=f"HTTP://url:p%40ss@127.0.0.1:{server.port}/a/b//", **settings) == []
+        address = f"HTTP://url:p%40ss@127.0.0.1:{server.port}/a/b//"
+        assert push_once(tmp_path, JITUNWIND_SERVER=address, **settings) == []
     push = server.pushes[0]
     assert push.path == "/a/b" + PATH
     for name, value in headers.items():
@@ -146,8 +149,9 @@ def test_tls_through_a_proxy(tmp_path):
 def test_a_socket_number_above_1024(tmp_path):
     fill = 'ulimit -n 4096; for n in $(seq 10 1100); do eval "exec $n</dev/null"; done; exec 3<&10 4<&10 5<&10 ' \
            '6<&10 7<&10 8<&10 9<&10; exec "$@"'
-    with Receiver() as server, service(tmp_path, before=["bash", "-c", fill, "-"], JITUNWIND_SERVER=server.url) as process:
-        wait_until(lambda: server.pushes)
+    with Receiver() as server:
+        with service(tmp_path, before=["bash", "-c", fill, "-"], JITUNWIND_SERVER=server.url) as process:
+            wait_until(lambda: server.pushes)
     assert process.lines == []
 
 
@@ -247,7 +251,7 @@ def test_a_folder_gets_a_file_each_period_and_keeps_to_its_size(tmp_path):
 def test_it_needs_nothing_writable_and_says_one_line(tmp_path):
     trace = tmp_path / "trace"
     with Receiver() as server:
-        result = run(["strace", "-f", "-qq", "-o", trace, "-e", "trace=open,openat,creat,mkdir,mkdirat", *totals_command(
+        result = run(["strace", "-f", "-qq", "-o", trace, "-e", "trace=/^(open|creat|mkdir)", *totals_command(
             NATIVE, ["collect", 0.1], JITUNWIND_SERVER=server.url, JITUNWIND_LOG="info", DOTNET_EnableDiagnostics_IPC=0,
             DOTNET_EnableDiagnostics_Debugger=0)], cwd=tmp_path)
     assert (result.returncode, result.stdout) == (3, "") and total(server.samples("process_cpu"), "cpu") > 0

@@ -24,8 +24,9 @@ def labels_under(samples, method):
 
 
 def as_pyroscope(target, server, folder=None):
+    folder = folder or BUILD / target / "lib/jitunwind/pyroscope"
     return {"CORECLR_PROFILER": PYROSCOPE, "PYROSCOPE_PROFILING_ENABLED": 1, "PYROSCOPE_SERVER_ADDRESS": server.url,
-            "CORECLR_PROFILER_PATH": (folder or BUILD / target / "lib/jitunwind/pyroscope") / "Pyroscope.Profiler.Native.so"}
+            "CORECLR_PROFILER_PATH": folder / "Pyroscope.Profiler.Native.so"}
 
 
 @everywhere

@@ -80,7 +80,7 @@ def test_blocked_threads(tmp_path, figure, target):
             return not is_incomplete(sample.stack) and "Blocked.Middle" not in frames
         chain = re.search(r"Thread\.StartCallback;(?:[^;]*<(?:Start|InEveryWay)>[^;]*;)+Totals!Blocked\.Outer;"
                           r"Totals!Blocked\.Middle;Totals!Blocked\.(\w+);(.*)", frames)
-        natives = [frame for frame in chain[2].split(";") if not re.match(r"Totals!|dynamicClass", frame)] if chain else []
+        natives = chain and [frame for frame in chain[2].split(";") if not re.match(r"Totals!|dynamicClass", frame)]
         return chain and re.fullmatch(calls.get(chain[1], ".*"), natives[0])
 
     wrong = [sample for sample in blocked if not is_right(sample)]

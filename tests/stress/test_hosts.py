@@ -149,6 +149,7 @@ def test_memory_stays_flat_under_churn(tmp_path, figure):
     status, lines, _ = hostile(tmp_path, NATIVE, "dynamic+dynamic+collectible", duration, JITUNWIND_MAX_MEGABYTES=1,
                                JITUNWIND_PERIOD=1)
     (turns,) = (int(line.split()[0]) for line in lines if re.fullmatch(r"\d+ turns", line))
-    figure(f"{turns} turns; kB {memory(lines)}; the runtime keeps {leak:.2f} kB an assembly; grew {growth(lines, leak):.0f}")
+    figure(f"{turns} turns; kB {memory(lines)}; the runtime keeps {leak:.2f} kB an assembly; "
+           f"grew {growth(lines, leak):.0f}")
     assert status == 3 and turns >= 40 * duration  # two in three compile 50 methods
     assert growth(lines, leak) < 2048
