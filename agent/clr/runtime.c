@@ -2,6 +2,8 @@
 
 #include "util/text.h"
 
+#include <dlfcn.h>
+#include <jitunwind.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -28,6 +30,7 @@ static atomic_bool has_package;
 
 void runtime_start(void)
 {
+    jitunwind_pin_library((const void *)clr_info->slots[SLOT_QUERY_INTERFACE]);
     uint16_t parts[4] = {0};
     uint16_t instance;
     uint32_t ignored;
@@ -36,6 +39,23 @@ void runtime_start(void)
     (clr_info, &instance, &ignored, &parts[0], &parts[1], &parts[2], &parts[3], 0, &ignored, NULL);
     major_version = parts[0];
     (void)snprintf(version, sizeof version, "%u.%u.%u", parts[0], parts[1], parts[2]);
+}
+
+/* It lies beside the runtime, unless both are in the program. */
+void runtime_note_jit(void)
+{
+    static atomic_flag has_noted = ATOMIC_FLAG_INIT;
+    Dl_info runtime;
+    struct text path = {0};
+    if (atomic_flag_test_and_set(&has_noted) || !dladdr(clr_info->slots, &runtime))
+        return;
+    text_format(&path, "%.*slibclrjit.so", (int)(path_leaf(runtime.dli_fname) - runtime.dli_fname),
+                runtime.dli_fname);
+    void *jit = path.failed ? NULL : dlopen(path.bytes, RTLD_LAZY | RTLD_NOLOAD);
+    if (jit)
+        jitunwind_pin_library(dlsym(jit, "getJit"));
+    (void)dlerror();
+    text_free(&path);
 }
 
 static void note_package(clr_id module)

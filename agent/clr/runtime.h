@@ -4,6 +4,8 @@
 #include "clr/com.h"
 
 void runtime_start(void);
+/* Once it has compiled something, and so has been loaded. */
+void runtime_note_jit(void);
 void runtime_note_module(clr_id module, const char *path);
 
 unsigned runtime_major_version(void);

@@ -193,6 +193,7 @@ static hresult thread_destroyed(struct com_object *self, clr_id thread)
 static hresult method_compiled(struct com_object *self, clr_id function, hresult status)
 {
     (void)self;
+    runtime_note_jit();
     if (status >= S_OK)
         methods_add_versions(function, 0, &settings);
     return S_OK;

@@ -22,6 +22,7 @@ struct instance {
     int (*quick_step)(struct quick_step *frame);
     int (*step_with_vectors)(struct single_step *frame, uint64_t *vectors);
     bool (*find_object)(uint64_t address, struct loaded_object *object);
+    int (*pin_library)(const void *address);
 };
 
 #define INSTANCE_HAS(instance, call)                                                               \

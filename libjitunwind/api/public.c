@@ -38,6 +38,12 @@ int jitunwind_set_repair_hook(jitunwind_repair_hook *hook, void *argument)
     return instance_start()->set_repair_hook(hook, argument);
 }
 
+int jitunwind_pin_library(const void *address)
+{
+    const struct instance *instance = instance_start();
+    return INSTANCE_HAS(instance, pin_library) ? instance->pin_library(address) : -ENOTSUP;
+}
+
 int jitunwind_lookup(const void *address, struct jitunwind_code *code, char *name, size_t name_size)
 {
     const struct instance *instance = instance_get();

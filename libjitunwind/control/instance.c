@@ -7,7 +7,6 @@
 #include "control/setup.h"
 #include "registry/registry.h"
 
-#include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
 #include <string.h>
@@ -45,6 +44,7 @@ static const struct instance own_instance = {
     .quick_step = walk_quick_step,
     .step_with_vectors = walk_step_with_vectors,
     .find_object = module_find_object,
+    .pin_library = setup_pin_library,
 };
 
 /* Notes are aligned to four bytes, so ours is found without parsing the others. */
@@ -79,10 +79,7 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *argumen
 
 void instance_pin(void)
 {
-    Dl_info self;
-    if (dladdr(&own_instance, &self) && self.dli_fname &&
-        !dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE))
-        (void)dlerror(); /* the program itself, which needs no pin */
+    setup_keep_loaded(&own_instance); /* the program itself needs no pin, so this may fail */
 }
 
 static void choose_instance(void)

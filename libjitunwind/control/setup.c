@@ -112,3 +112,25 @@ void setup_process(void)
     pthread_atfork(register_lock, register_unlock, after_fork_in_child);
     errno = saved_errno;
 }
+
+bool setup_keep_loaded(const void *address)
+{
+    Dl_info library;
+    bool is_kept = dladdr(address, &library) && library.dli_fname &&
+                   dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+    if (!is_kept)
+        (void)dlerror();
+    return is_kept;
+}
+
+int setup_pin_library(const void *address)
+{
+    struct module module;
+    bool is_kept = setup_keep_loaded(address);
+    register_lock();
+    bool is_found = module_find((uintptr_t)address, &module);
+    if (is_found && is_kept && !module.is_permanent)
+        module_keep(&module);
+    register_unlock();
+    return is_found && (is_kept || module.is_permanent) ? 0 : -ENOENT;
+}

@@ -20,7 +20,7 @@
 extern "C" {
 #endif
 
-#define JITUNWIND_VERSION "0.2.0"
+#define JITUNWIND_VERSION "0.3.0"
 #define JITUNWIND_API __attribute__((visibility("default")))
 
 /* The version of the copy that serves this process. Signal-safe. */
@@ -208,6 +208,11 @@ struct jitunwind_walk_options {
 
 /* Returns an enum jitunwind_end, or -EINVAL. Signal-safe if the callbacks are. */
 JITUNWIND_API int jitunwind_walk(const struct jitunwind_walk_options *options);
+
+/* Keeps the library whose code holds an address loaded for good, as RTLD_NODELETE does. One that
+ * came by dlopen is otherwise read through the kernel, which makes first walks through it slower.
+ * Returns 0, -ENOENT, or -ENOTSUP if an older copy serves the process. Not signal-safe. */
+JITUNWIND_API int jitunwind_pin_library(const void *address);
 
 /* Short static names, such as "no rule" and "analysis". Signal-safe. */
 JITUNWIND_API const char *jitunwind_end_name(enum jitunwind_end end);

@@ -3,6 +3,7 @@
 #include "os/process.h"
 
 #include <link.h>
+#include <stdatomic.h>
 #include <string.h>
 
 enum { MOST_PERMANENT = 256, MOST_LINKS = 4096, FIND_OBJECT_RESERVED = 8 };
@@ -18,13 +19,16 @@ struct found_object {
 };
 
 static struct module permanent[MOST_PERMANENT];
-static unsigned permanent_count;
+static atomic_uint permanent_count;
 
 void module_keep(const struct module *module)
 {
-    if (permanent_count < MOST_PERMANENT) {
-        permanent[permanent_count] = *module;
-        permanent[permanent_count++].is_permanent = true;
+    unsigned count = atomic_load_explicit(&permanent_count, memory_order_relaxed); /* one writer */
+    if (count < MOST_PERMANENT) {
+        permanent[count] = *module;
+        permanent[count].is_permanent = true;
+        /* Release: pairs with module_find, which then sees the entry whole. */
+        atomic_store_explicit(&permanent_count, count + 1, memory_order_release);
     }
 }
 
@@ -68,7 +72,8 @@ static bool parse_library(uint64_t base, uint64_t address, struct module *module
 
 bool module_find(uint64_t address, struct module *module)
 {
-    for (unsigned i = 0; i < permanent_count; i++) {
+    unsigned count = atomic_load_explicit(&permanent_count, memory_order_acquire);
+    for (unsigned i = 0; i < count; i++) {
         if (range_holds(permanent[i].code, address)) {
             *module = permanent[i];
             return true;

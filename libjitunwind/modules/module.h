@@ -41,7 +41,8 @@ static inline bool range_holds(struct range range, uint64_t address)
 bool module_parse(struct reader *memory, uint64_t bias, uint64_t headers, unsigned count,
                   uint64_t address, struct module *module);
 
-/* At load: notes a module that stays for good. Any beyond the table's room are found later. */
+/* At load, or with the writers' lock: notes a module that stays for good. Any beyond the table's
+ * room are found later. */
 void module_keep(const struct module *module);
 
 bool module_find(uint64_t address, struct module *module);

@@ -316,7 +316,7 @@ Test(walk, garbage_registers_give_short_stacks_and_leave_errno_alone)
     through_jit(walk_garbage);
 }
 
-static NOINLINE void through_library(const char *name, void **where)
+static NOINLINE void through_library(const char *name, void **where, bool pins)
 {
     char path[4096];
     ssize_t length = readlink("/proc/self/exe", path, sizeof path - 64);
@@ -326,6 +326,7 @@ static NOINLINE void through_library(const char *name, void **where)
     void *library = dlopen(path, RTLD_NOW);
     cr_assert_not_null(library, "%s", dlerror());
     *where = dlsym(library, "plugin");
+    cr_assert(!pins || jitunwind_pin_library(*where) == 0);
     for (int round = 0; round < 2; round++) {
         ((void (*)(link_function *)) * where)(walk_every_way);
         cr_assert_eq(walked.end, JITUNWIND_END_COMPLETE);
@@ -338,9 +339,20 @@ Test(walk, a_library_at_an_unloaded_ones_address_gets_its_own_rules)
 {
     void *first;
     void *second;
-    through_library("plugin-200.so", &first);
-    through_library("plugin-400.so", &second);
+    through_library("plugin-200.so", &first, false);
+    through_library("plugin-400.so", &second, false);
     cr_expect_eq(first, second);
+}
+
+Test(walk, a_pinned_library_stays)
+{
+    void *pinned;
+    void *next;
+    through_library("plugin-200.so", &pinned, true);
+    through_library("plugin-400.so", &next, false);
+    cr_expect_neq(pinned, next);
+    cr_expect_eq(jitunwind_pin_library((const void *)through_library), 0);
+    cr_expect_eq(jitunwind_pin_library(&next), -ENOENT);
 }
 
 static void *churn(void *stop)
