@@ -17,7 +17,10 @@ def fill(page: str, content: str) -> None:
 
 
 def publish(results: dict[str, Any]) -> None:
-    fill("README.md", report.headline(results))
-    fill("docs/benchmark.md", report.markdown(results))
-    fill("docs/overhead.md", overhead.markdown(results["overhead"]))
-    (ROOT / "docs/chart.svg").write_text(chart.svg(results))
+    """A page is left alone unless every part that it shows has been measured."""
+    if {"speed", "instructions", "differential", "accuracy"} <= results.keys():
+        fill("README.md", report.headline(results))
+        fill("docs/benchmark.md", report.markdown(results))
+        (ROOT / "docs/chart.svg").write_text(chart.svg(results))
+    if "overhead" in results:
+        fill("docs/overhead.md", overhead.markdown(results["overhead"]))
