@@ -1,24 +1,16 @@
 #include "clr/ready_to_run.h"
 
 #include "clr/host.h"
+#include "clr/pe.h"
 
 #include <string.h>
 
 enum {
-    DOS_PE_OFFSET = 0x3c,
-    PE_SIGNATURE = 0x4550,
-    PE32 = 0x10b,
-    PE32_PLUS = 0x20b,
     PE32_SHORTFALL = 2, /* its directories start this many earlier */
-    CLI_METADATA = 8,
-    MACHINE_ARM64 = 0xaa64,
-    MACHINE_AMD64 = 0x8664,
-    MACHINE_LINUX_XOR = 0x7b79,
     DIRECTORY_EXCEPTION = 3,
     DIRECTORY_CLI = 14,
     DIRECTORY_COUNT = 16,
     SECTION_EXECUTE = 0x20000000,
-    CLI_MANAGED_NATIVE_HEADER = 64,
     READYTORUN_SIGNATURE = 0x525452,
     SECTION_OWNER_COMPOSITE_EXECUTABLE = 116,
     MOST_RECORDS = 64,
@@ -74,7 +66,7 @@ struct image {
 static bool open_image(struct image *image)
 {
     uint32_t offset;
-    if (!image->peek(image->base + DOS_PE_OFFSET, &offset, sizeof offset) ||
+    if (!image->peek(image->base + DOS_PE_POINTER, &offset, sizeof offset) ||
         !image->peek(image->base + offset, &image->header, sizeof image->header))
         return false;
     image->sections =

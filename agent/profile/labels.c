@@ -121,9 +121,3 @@ void labels_add(struct text *list, const char *name, const char *value)
     }
     text_add_bytes(list, "", 1);
 }
-
-void labels_add_all(struct text *list, const char *others, size_t size)
-{
-    for (struct label label = {0}; label_next(others, size, &label);)
-        labels_add(list, label.name, label.value);
-}

@@ -25,4 +25,3 @@ void labels_replace(struct text *list, const char *name, const char *value);
 /* Adds a label in a form that Pyroscope accepts, and says so if that takes a change. One whose name
  * is in the list already is left out, as is an empty one. */
 void labels_add(struct text *list, const char *name, const char *value);
-void labels_add_all(struct text *list, const char *others, size_t size);

@@ -8,11 +8,6 @@ enum {
     DW_EH_PE_DATAREL = 0x30,
 };
 
-struct entry_header {
-    uint32_t length; /* of what follows it; 0 ends the section */
-    uint32_t cie_pointer;
-};
-
 enum next { NEXT_FDE, NEXT_END, NEXT_MALFORMED };
 
 /* Advances a cursor past the next FDE. The 64-bit format is refused, as too long. */
@@ -24,12 +19,12 @@ static enum next next_fde(struct reader *info, uint64_t *cursor, struct fde *fde
         size_t got = reader_get_some(info, *cursor, &header, sizeof header);
         if (got >= sizeof header.length && header.length == 0)
             break;
-        if (got < sizeof header || header.length < sizeof header.cie_pointer ||
+        if (got < sizeof header || header.length < sizeof header.cie_distance ||
             header.length > end - *cursor - sizeof header.length)
             return NEXT_MALFORMED;
         fde->address = *cursor;
         *cursor += sizeof header.length + header.length;
-        if (header.cie_pointer != 0)
+        if (header.cie_distance != 0)
             return NEXT_FDE;
     }
     return NEXT_END;

@@ -3,6 +3,12 @@
 
 #include "formats/formats.h"
 
+/* Starts each CIE and FDE. */
+struct entry_header {
+    uint32_t length;       /* of what follows it; 0 ends the section */
+    uint32_t cie_distance; /* back from this field; 0 in a CIE */
+};
+
 /* Registered information: a run of CIEs and FDEs. */
 bool eh_frame_is_valid(const struct function *function);
 bool eh_frame_rule(const struct function *function, struct position position,

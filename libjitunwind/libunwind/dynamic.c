@@ -2,6 +2,7 @@
  * list's lock while it calls the writers here. */
 #define UNW_LOCAL_ONLY
 #include "api/instance.h"
+#include "formats/eh_frame.h"
 #include "registry/readers.h"
 #include "sources/ranges.h"
 
@@ -16,11 +17,6 @@ enum { TAG_SHIFT = 48, LONGEST_NAME = 1024, LARGEST_ENTRY = 1 << 24 };
 struct row {
     int32_t start;
     int32_t fde;
-};
-
-struct entry_header {
-    uint32_t length; /* of what follows it */
-    uint32_t cie_distance;
 };
 
 static struct ranges ranges;

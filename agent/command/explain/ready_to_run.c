@@ -2,18 +2,16 @@
 #include "command/explain/image.h"
 
 #include "clr/host.h"
+#include "clr/pe.h"
 #include "command/explain/metadata.h"
 
-/* Offsets in the file, from its PE signature, in a section header, and in the CLI header. */
-enum { DOS_PE_POINTER = 0x3c };
+/* Offsets from the PE signature, in a section header, and in the ReadyToRun header. */
 enum { PE_MACHINE = 4, PE_SECTION_COUNT = 6, PE_OPTIONAL_SIZE = 20, PE_OPTIONAL = 24 };
 enum { PE_EXCEPTION_DIRECTORY = 160, PE_CLI_DIRECTORY = 248 };
 enum { SECTION_RVA = 12, SECTION_FILE_SIZE = 16, SECTION_FILE_OFFSET = 20, SECTION_SIZE = 40 };
-enum { CLI_METADATA = 8, CLI_MANAGED_NATIVE_HEADER = 64 };
 enum { HEADER_RECORD_COUNT = 12, HEADER_RECORDS = 16, RECORD_SIZE = 12 };
 
-enum { PE_SIGNATURE = 0x4550, PE32_PLUS = 0x20b, MOST_SECTIONS = 96 };
-enum { MACHINE_ARM64 = 0xaa64, MACHINE_AMD64 = 0x8664, MACHINE_LINUX_XOR = 0x7b79 };
+enum { MOST_SECTIONS = 96 };
 enum { METHOD_DEF_ENTRY_POINTS = 103, XDATA_LENGTH_MASK = 0x3ffff, ARM64_INSTRUCTION_SIZE = 4 };
 
 /* A NativeArray is a row of blocks, each a binary tree. */
