@@ -70,7 +70,9 @@ class Tree:
 def calls_of(node: Node) -> str:
     lines = []
     if any(child.call == "interface" for child in node.children):
-        lines.append(f"foreach (var one in Objects.Group{node.number}) x += one.Run(m, x);")
+        # Repeated, or these small leaves would get about one sample in 5,000.
+        lines.append("for (int turn = 0; turn < 32; turn++) "
+                     f"foreach (var one in Objects.Group{node.number}) x += one.Run(m, x);")
     for child in node.children:
         if child.call == "direct":
             lines.append(f"x += {child.label}.Run(m, x);")
