@@ -1,6 +1,7 @@
 #include "session.h"
 
 #include "clr/com.h"
+#include "clr/runtime.h"
 #include "clr/subscription.h"
 #include "export/connection.h"
 #include "export/export.h"
@@ -23,10 +24,11 @@
 #define IDLE_INTERVAL (500 * MILLISECOND)
 #define TIMED_KINDS (KIND_BIT(PROFILE_CPU) | KIND_BIT(PROFILE_WALL))
 
-enum { STALL_SECONDS = 5 };
+enum { STALL_SECONDS = 5, LONGEST_START_SECONDS = 60 };
 
 /* By the monotonic clock. */
 struct schedule {
+    int64_t start;
     int64_t last_tick;
     int64_t tick;
     int64_t period;
@@ -72,6 +74,12 @@ static int64_t earlier(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
+/* A window that ended now would be filed under another service than the later ones. */
+static bool is_nameless(const struct schedule *schedule, int64_t time)
+{
+    return !runtime_has_application() && time - schedule->start < LONGEST_START_SECONDS * SECOND;
+}
+
 static void take_turn(struct schedule *schedule)
 {
     bool is_busy = settings->kinds & TIMED_KINDS ? cpu_tend() : true;
@@ -83,7 +91,8 @@ static void take_turn(struct schedule *schedule)
     collect_samples(&window);
     if (time >= schedule->period) {
         schedule->period = next_period(time);
-        end_window(false);
+        if (!is_nameless(schedule, time))
+            end_window(false);
     }
     if (termination_is_pending()) {
         end_window(false);
@@ -102,7 +111,7 @@ static void work(void)
 {
     int64_t start = now(CLOCK_MONOTONIC);
     struct schedule schedule = {
-        start, start, next_period(start),
+        start, start, start, next_period(start),
         settings->duration_seconds ? start + settings->duration_seconds * SECOND : INT64_MAX};
     while (!should_finish && now(CLOCK_MONOTONIC) < schedule.end && !connection_has_ended())
         take_turn(&schedule);

@@ -99,6 +99,11 @@ const char *runtime_version(void)
     return version;
 }
 
+bool runtime_has_application(void)
+{
+    return has_application;
+}
+
 const char *runtime_application(void)
 {
     return has_application ? application : "dotnet";

@@ -10,7 +10,8 @@ void runtime_note_module(clr_id module, const char *path);
 
 unsigned runtime_major_version(void);
 const char *runtime_version(void);
-/* The name of the entry assembly. */
+bool runtime_has_application(void);
+/* The name of the entry assembly, or "dotnet" until that has been loaded. */
 const char *runtime_application(void);
 /* That of the Pyroscope package, once it has been loaded. */
 const char *runtime_package_version(void);
