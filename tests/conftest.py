@@ -1,7 +1,14 @@
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
+
+
+def pytest_configure(config):
+    """A shell starts a background job with SIGINT ignored, and the programs under test would inherit that."""
+    if not hasattr(config, "workerinput"):
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

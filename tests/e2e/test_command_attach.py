@@ -35,11 +35,14 @@ def attach_for_cpu_time(arguments, pid, seconds):
     """Interrupts it once the process has run that long, so that a busy machine gives as many samples."""
     with subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
                           start_new_session=True) as tool:
-        wait_until(lambda: is_sampling(pid) or tool.poll() is not None)
-        start = cpu_time(pid)
-        wait_until(lambda: cpu_time(pid) - start >= seconds or tool.poll() is not None)
-        os.kill(descendant(tool.pid), signal.SIGINT)
-        _, errors = tool.communicate(timeout=TIMEOUT)
+        try:
+            wait_until(lambda: is_sampling(pid) or tool.poll() is not None)
+            start = cpu_time(pid)
+            wait_until(lambda: cpu_time(pid) - start >= seconds or tool.poll() is not None)
+            os.kill(descendant(tool.pid), signal.SIGINT)
+            _, errors = tool.communicate(timeout=TIMEOUT)
+        finally:
+            tool.kill()
     assert tool.returncode == 0, errors
     return errors
 

@@ -9,11 +9,11 @@ from support import BUILD, HOST, NOT_HERE, ROOT, TARGETS, check, exports, run
 FUZZERS = sorted(path.stem for path in (ROOT / "fuzz").glob("*.c"))
 PAC = "max,pauth-impdef=on"
 
-# POSIX lists the first two lines as async-signal-safe. The rest only compute or index an array.
+# POSIX lists the first two lines as async-signal-safe. The rest only compute, index an array or enter the kernel.
 SIGNAL_SAFE = set("""
     memcmp memcpy memmove memset strchr strcmp strcpy strlen strncmp strncpy
-    getpid kill sem_post sigaction timer_settime
-    syscall __errno_location __popcountdi2 pthread_getspecific pthread_setspecific
+    clock_gettime getpid kill sem_post sigaction timer_settime
+    prctl syscall __errno_location __popcountdi2 pthread_getspecific pthread_setspecific
 """.split())
 
 
