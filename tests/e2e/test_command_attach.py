@@ -31,8 +31,9 @@ def check_tree(path, figure):
     assert inside >= 1000 and right >= 0.999 * inside, describe(stacks, lambda s: is_in_tree(s) and not is_right(s))
 
 
-def attach_for_cpu_time(arguments, pid, seconds):
-    """Interrupts it once the process has run that long, so that a busy machine gives as many samples."""
+def attach_for_cpu_time(arguments, pid, arch):
+    """Interrupts it once the process has run long enough, so that a busy machine gives as many samples."""
+    seconds = 7 if arch == HOST else 18  # emulated, much of the time goes to collections
     with subprocess.Popen(arguments, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True,
                           start_new_session=True) as tool:
         try:
@@ -80,7 +81,7 @@ def test_three_times_in_a_row(sockets, tmp_path, figure, arch):
     with started(call_tree(arch, TMPDIR=sockets)) as process:
         for _ in range(3):
             errors = attach_for_cpu_time(on(arch, binary(arch), "attach", process.pid, "-o", tmp_path / "cpu.folded",
-                                            JITUNWIND_HZ=250, TMPDIR=sockets), process.pid, 7)
+                                            JITUNWIND_HZ=250, TMPDIR=sockets), process.pid, arch)
             check_tree(tmp_path / "cpu.folded", figure)
             assert "Complete stacks" in errors and timers(process.pid) == 0 and leftovers(sockets) == []
         assert len(set(re.findall(r"\S*libjitunwind-agent\S*", Path(f"/proc/{process.pid}/maps").read_text()))) == 1
@@ -98,7 +99,7 @@ def test_from_a_sidecar_as_nobody(tmp_path, figure, arch):
     tmp_path.chmod(0o777)
     with started(contained("/tmp", call_tree(arch, TMPDIR="/tmp"))) as process:
         attach_for_cpu_time(contained("/media", on(arch, binary(arch), "attach", 1, "-o", "/media/cpu.folded",
-                                                   TMPDIR="/media", JITUNWIND_HZ=250)), descendant(process.pid), 7)
+                                                   TMPDIR="/media", JITUNWIND_HZ=250)), descendant(process.pid), arch)
     check_tree(tmp_path / "cpu.folded", figure)
     assert (tmp_path / "cpu.folded").stat().st_uid == 65534
 
