@@ -105,7 +105,7 @@ static bool has_room_for(const struct text *list, const char *name)
 
 void labels_add(struct text *list, const char *name, const char *value)
 {
-    char clean[LONGEST_LABEL_NAME + 1];
+    char clean[LONGEST_LABEL_NAME + 1] = "";
     if (!*name || !*value)
         return;
     clean_name(clean, name);
