@@ -56,10 +56,14 @@ def test_service(tmp_path, figure, arch, version):
     stacks = read_folded(tmp_path / "cpu.folded")
     roots = entries(stacks)
     total = sum(stacks.values())
-    whole = count(stacks, lambda stack: stack[0] in roots)
+
+    def is_whole(stack):
+        return stack[stack[0] == "[garbage collector]"] in roots
+
+    whole = count(stacks, is_whole)
     figure(f"{whole} of {total} reach the entry")
     assert count(stacks, lambda stack: any("Kestrel" in frame for frame in stack)) > 500
-    assert whole >= 0.99 * total, describe(stacks, lambda stack: stack[0] not in roots)
+    assert whole >= 0.99 * total, describe(stacks, lambda stack: not is_whole(stack))
 
     # A stub jumps on, so a "stub" that has called something is a method without a name.
     def lacks_a_name(stack):
