@@ -20,8 +20,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#define BUSY_INTERVAL (50 * MILLISECOND)
-#define IDLE_INTERVAL (500 * MILLISECOND)
+#define SHORTEST_WINDOW (50 * MILLISECOND)
+#define UNTIMED_INTERVAL (250 * MILLISECOND)
 #define TIMED_KINDS (KIND_BIT(PROFILE_CPU) | KIND_BIT(PROFILE_WALL))
 
 enum { STALL_SECONDS = 5, LONGEST_START_SECONDS = 60 };
@@ -47,7 +47,7 @@ static int64_t next_period(int64_t time)
 {
     int64_t period = settings->period_seconds * SECOND;
     int64_t left = period - now(CLOCK_REALTIME) % period;
-    return time + (left < BUSY_INTERVAL ? left + period : left);
+    return time + (left < SHORTEST_WINDOW ? left + period : left);
 }
 
 /* At uneven intervals, or the ticks could fall in step with the application. */
@@ -82,9 +82,9 @@ static bool is_nameless(const struct schedule *schedule, int64_t time)
 
 static void take_turn(struct schedule *schedule)
 {
-    bool is_busy = settings->kinds & TIMED_KINDS ? cpu_tend() : true;
+    int64_t interval = settings->kinds & TIMED_KINDS ? cpu_tend() : UNTIMED_INTERVAL;
     int64_t due = earlier(schedule->end, earlier(schedule->tick, schedule->period));
-    wait_for(&wake, earlier(is_busy ? BUSY_INTERVAL : IDLE_INTERVAL, due - now(CLOCK_MONOTONIC)));
+    wait_for(&wake, earlier(interval, due - now(CLOCK_MONOTONIC)));
     int64_t time = now(CLOCK_MONOTONIC);
     if (time >= schedule->tick)
         tick(schedule, time);

@@ -13,6 +13,10 @@
 #include <unistd.h>
 
 #define CPU_BETWEEN_SCANS (5 * MILLISECOND)
+/* Between scans. Waking the worker costs more than the scan, or the samples that it then names. */
+#define WHILE_THREADS_CHANGE (50 * MILLISECOND)
+#define WHILE_STEADY (250 * MILLISECOND)
+#define WHILE_IDLE (500 * MILLISECOND)
 #define SHORTEST_SILENCE (200 * MILLISECOND)
 
 enum { SILENT_PERIODS = 20 };
@@ -93,19 +97,22 @@ static void keep_signal(int64_t cpu)
              has_another ? "sampling goes on with another" : "sampling has stopped");
 }
 
-bool cpu_tend(void)
+int64_t cpu_tend(void)
 {
+    static int64_t steady_from;
     static int64_t cpu_at_scan;
     static pid_t scanner;
     int64_t cpu = now(CLOCK_PROCESS_CPUTIME_ID) - now(CLOCK_THREAD_CPUTIME_ID);
     pid_t self = thread_id_of(THREAD_WORKER);
     if (self == scanner && cpu - cpu_at_scan < CPU_BETWEEN_SCANS)
-        return false;
+        return WHILE_IDLE;
     scanner = self;
     cpu_at_scan = cpu;
     keep_signal(cpu);
-    timers_scan();
-    return true;
+    int64_t time = now(CLOCK_MONOTONIC);
+    if (timers_scan())
+        steady_from = time + SECOND;
+    return time < steady_from ? WHILE_THREADS_CHANGE : WHILE_STEADY;
 }
 
 void cpu_stop(void)

@@ -7,9 +7,9 @@
 /* Returns false if there is no signal to be had. is_late means that threads may be running already.
  */
 bool cpu_start(int64_t period_nanoseconds, bool is_late);
-/* Looks for new threads, and for a new owner of the signal. Returns false, having done nothing, if
- * the application has hardly run since the last time. */
-bool cpu_tend(void);
+/* Looks for new threads, and for a new owner of the signal. Returns the nanoseconds until it should
+ * be called again. */
+int64_t cpu_tend(void);
 void cpu_stop(void);
 /* In nanoseconds, without the kernel's part. */
 int64_t cpu_time_in_handler(void);

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -118,20 +117,24 @@ static void discard_unseen(void)
     }
 }
 
-void timers_scan(void)
+bool timers_scan(void)
 {
+    static size_t last_count;
     struct thread_list list;
     pthread_mutex_lock(&lock);
     scan_number++; /* before the list is read, so that a thread announced meanwhile is kept */
     pthread_mutex_unlock(&lock);
     if (!threads_list(&list) || list.edition == scanned_edition)
-        return;
+        return false;
     scanned_edition = list.edition;
     for (size_t i = 0; i < list.count; i++)
         add(list.ids[i], false);
     pthread_mutex_lock(&lock);
     discard_unseen();
     pthread_mutex_unlock(&lock);
+    bool has_changed = list.count != last_count;
+    last_count = list.count;
+    return has_changed;
 }
 
 void timers_start(int signal_number, int64_t period_nanoseconds)

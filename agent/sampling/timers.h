@@ -2,12 +2,14 @@
  * blocked system call, and an idle thread costs nothing. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 void timers_start(int signal_number, int64_t period_nanoseconds);
 /* Does nothing before timers_start, or after timers_stop. */
 void timers_add(pid_t thread);
-/* Finds the threads that no callback announces, and forgets those that ended. */
-void timers_scan(void);
+/* Finds the threads that no callback announces, and forgets those that ended. Returns whether
+ * their number has changed. */
+bool timers_scan(void);
 void timers_stop(void);

@@ -32,7 +32,7 @@ const struct setting setting_table[] = {
 
     {NULL, "INTERNAL_CPU_PROFILING_INTERVAL", NULL, parse_interval, AT(hertz), MOST_MILLISECONDS, PLAIN},
     {"HZ", NULL, "99", parse_number, AT(hertz), MOST_HERTZ, PLAIN},
-    {"WALL_HZ", NULL, "19", parse_number, AT(wall_hertz), MOST_WALL_HERTZ, PLAIN},
+    {"WALL_HZ", NULL, "11", parse_number, AT(wall_hertz), MOST_WALL_HERTZ, PLAIN},
     {"TYPE_FRAMES", "ALLOCATION_TYPE_LEAF_ENABLED", "true", parse_boolean, AT(shows_types), 0, PLAIN},
     {"DURATION", NULL, NULL, parse_number, AT(duration_seconds), MOST, PLAIN},
     {"RULES", NULL, "runtime", parse_rules, AT(analysis_only), 0, PLAIN},

@@ -93,6 +93,12 @@ void text_add_utf16(struct text *text, const void *units, size_t count)
 {
     uint32_t point;
     for (size_t i = 0; (point = unit_at(units, count, i)) != 0; i++) {
+        if (point < CONTINUATION && text->length + 1 < text->capacity && !text->failed) {
+            /* Nearly every character of every method's name, while the JIT's caller waits. */
+            text->bytes[text->length++] = (char)point;
+            text->bytes[text->length] = '\0';
+            continue;
+        }
         uint32_t next = unit_at(units, count, i + 1);
         if (is_surrogate(point, HIGH_SURROGATE) && is_surrogate(next, LOW_SURROGATE)) {
             point = FIRST_SUPPLEMENTARY + ((point - HIGH_SURROGATE) << SURROGATE_BITS) +
