@@ -71,6 +71,25 @@ static bool may_have_frame(const struct subject *subject)
             here.flow == FLOW_INDIRECT && here.via != NO_REGISTER);
 }
 
+/* A jump changes no register, so it shares its target's rule. For a stub whose function shows no
+ * exit, that is better evidence than whatever lies before the stub. */
+static bool search_at_target(const struct subject *subject, struct jitunwind_rule *rule)
+{
+    struct instruction here;
+    if (!subject->position.exact ||
+        !decode(subject->arch, subject->code, subject->position.pc, &here) ||
+        here.flow != FLOW_JUMP)
+        return false;
+    struct subject target = *subject;
+    struct jitunwind_rule found;
+    target.position.pc += (uint64_t)here.displacement;
+    if (!subject_holds(subject, target.position.pc) ||
+        search_from_guessed_entry(&target, for_stub, &found) != FOUND_PROOF)
+        return false;
+    *rule = found;
+    return true;
+}
+
 bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
 {
     enum finding exit = search_to_exit(subject, thorough, rule);
@@ -94,6 +113,8 @@ bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
     enum finding from_guessed =
         search_from_guessed_entry(subject, exit == FOUND_TAIL ? for_stub : for_function, &guessed);
     if (exit == FOUND_TAIL && from_guessed != FOUND_PROOF)
+        return true;
+    if (from_guessed != FOUND_PROOF && search_at_target(subject, rule))
         return true;
     if (from_guessed != FOUND_NOTHING)
         *rule = guessed;

@@ -106,6 +106,18 @@ static bool loop_moves_stack(const struct subject *subject, uint64_t top, uint64
     return moves;
 }
 
+/* CoreCLR makes a large frame by passing its bottom to a helper in R11, and then moving that to SP.
+ * The helper keeps every register, and is called with the stack out of alignment. */
+static bool has_probed_stack(const struct subject *subject, const struct path *path)
+{
+    const struct arch *arch = subject->arch;
+    struct instruction next;
+    return arch->call_push && is_offset_from(path->machine.registers[X64_R11], arch->sp) &&
+           decode(arch, subject->code, path->address, &next) && next.effect_count == 1 &&
+           next.effects[0].kind == EFFECT_ADD && next.effects[0].target == arch->sp &&
+           next.effects[0].source == X64_R11;
+}
+
 /* A switch's table is not read. Its cases lie one after another, each ending in a jump. */
 static void postpone_next_case(const struct arch *arch, struct frontier *frontier,
                                struct path *path)
@@ -145,6 +157,8 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
         return can_fall && is_new(arch, frontier, path->address, &path->machine);
     case FLOW_CALL:
     case FLOW_CALL_INDIRECT:
+        if (has_probed_stack(subject, path))
+            return can_fall;
         machine_call(arch, &path->machine);
         path->since_indirect_call = instruction->flow == FLOW_CALL ? LONG_AGO : 0;
         if (limits.cross_calls && can_fall)

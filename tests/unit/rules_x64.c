@@ -86,6 +86,37 @@ Test(x64, a_stub_is_not_taken_for_the_end_of_what_precedes_it)
     cr_expect(rule.cfa_offset == 8 && (rule.flags & JITUNWIND_RULE_GUESSED));
 }
 
+/* As on .NET 6, where stubs lie between methods and jump straight to their code. */
+static int ask_at_stub(const char *function, struct jitunwind_rule *rule)
+{
+    enum { STUB = 8 };
+    const struct line lines[] = {
+        {"55 4889e5 ffd6 5d c3", NO, NO, NO, NO, INTACT}, /* a method with a frame pointer */
+        {"e900000000", 8, NO, 8, NO, INTACT},             /* jmp function */
+        {function, NO, NO, NO, NO, INTACT},
+        {0},
+    };
+    return ask_listing(X64(RBX, lines), JITUNWIND_ANALYZE, "", STUB, rule);
+}
+
+Test(x64, a_stub_to_a_method_that_probes_the_stack)
+{
+    struct jitunwind_rule rule;
+    /* push rbp; push rbx; lea r11, [rsp - 0x9c98]; call probe; mov rsp, r11; call rsi;
+     * add rsp, 0x9c98; pop rbx; pop rbp; ret */
+    const char *large = "55 53 4c8d9c246863ffff e800000070 498be3 ffd6 4881c4989c0000 5b 5d c3";
+    cr_assert_eq(ask_at_stub(large, &rule), 0);
+    cr_expect(rule.cfa_register == JITUNWIND_X64_RSP && rule.cfa_offset == 8);
+    cr_expect_not(rule.flags & JITUNWIND_RULE_GUESSED);
+}
+
+Test(x64, a_stub_to_a_method_that_never_returns)
+{
+    struct jitunwind_rule rule;
+    cr_assert_eq(ask_at_stub("53 ffd6 cc", &rule), 0); /* push rbx; call rsi; int3 */
+    cr_expect(rule.cfa_register == JITUNWIND_X64_RSP && rule.cfa_offset == 8);
+}
+
 Test(x64, malformed_information_is_refused)
 {
     const struct {
