@@ -46,6 +46,14 @@ EXPORT uint32_t arc4random(void)
     return (uint32_t)random();
 }
 
+#ifdef __aarch64__
+/* musl 1.2.3's vfork copies memory here, with any lock that another thread holds, so Process.Start
+ * can hang beside fork. This is clone(CLONE_VM | CLONE_VFORK | SIGCHLD), and sets no errno. */
+__asm__(".text; .globl vfork; .type vfork, %function; vfork: .cfi_startproc;"
+        "mov x0, 0x4111; mov x1, 0; mov x8, 220; svc 0;"
+        "cmp x0, 0; csinv w0, w0, wzr, ge; ret; .cfi_endproc; .size vfork, . - vfork");
+#endif
+
 struct destructor {
     struct destructor *next;
     void (*function)(void *);
