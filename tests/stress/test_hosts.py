@@ -14,14 +14,6 @@ from support import BUILD, HOST, TIMEOUT, command, count, describe, is_incomplet
 STORMS = ["faults", "collections", "threads", "dynamic", "collectible", "libraries", "children", "recursion",
           "locks"]
 ENDINGS = ["return", "exit", "native-exit", "unhandled", "fail-fast", "overflow", "segfault", "abort", "stray-signal"]
-QUEUE_FULL = ("[incomplete: queue full]",)
-
-
-def take_counted_loss(stacks):
-    """Removes the samples that found the queue full, which the profile must own up to."""
-    lost = stacks.pop(QUEUE_FULL, 0)
-    assert counted(stacks, "samples found the queue full") >= lost
-    return lost
 
 
 @everywhere
@@ -33,11 +25,8 @@ def test_a_storm(tmp_path, figure, target, storm):
     def is_cut(stack):
         return is_incomplete(stack) and stack[0] != "[incomplete: truncated]"
 
-    # Timers keep real time, so an emulated worker cannot always keep up with them.
-    lost = 0 if target.startswith(HOST) else take_counted_loss(stacks)
     total = sum(stacks.values())
-    figure(f"{lines[-2]}, {count(stacks, is_cut) / total:.2%} incomplete, {lost / (lost + total):.1%} lost")
-    assert lost < total
+    figure(f"{lines[-2]}, {count(stacks, is_cut) / total:.2%} incomplete")
     assert count(stacks, is_cut) < 0.02 * total, describe(stacks, is_cut)
     deep = count(stacks, lambda stack: stack[0] == "[incomplete: truncated]" and len(stack) <= 1025)
     assert (deep > 0) == ("recursion" in storm) and deep <= counted(stacks, "samples were too deep") <= 2 * deep
@@ -73,14 +62,10 @@ def test_threads_that_end_leave_no_mappings(tmp_path, target):
 
 
 @everywhere
-def test_two_thousand_threads(tmp_path, figure, target):
-    """While they all run, the worker has one thread's share of the CPU. Emulated, it misses their last moments."""
+def test_two_thousand_threads(tmp_path, target):
     status, lines, stacks = hostile(tmp_path, target, "crowd", 0)
     assert (status, lines) == (3, ["done"])
-    total = sum(stacks.values())
-    figure(f"{take_counted_loss(stacks) / total:.0%} lost")
-    frame = "Hostile!Storms.Spin" if target.startswith(HOST) else "System.Threading!Barrier.SignalAndWait"
-    assert count(stacks, lambda stack: frame in stack and not is_incomplete(stack)) > 0
+    assert count(stacks, lambda stack: "Hostile!Storms.Spin" in stack) > 0
 
 
 @everywhere
