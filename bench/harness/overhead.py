@@ -16,7 +16,7 @@ from .service import PEER, Service, start_sink
 # The first is a second copy with no agent, which shows the noise.
 CONFIGURATIONS = ["", "cpu", "wall", "alloc", "heap", "lock", "exception", "all", PEER]
 ROUNDS = {"": 3, "cpu": 3, "all": 3}
-WARM_SECONDS, SECONDS, SLICES, STARTS, IDLE_SECONDS = 12, 15, 10, 15, 15
+WARM_SECONDS, SECONDS, SLICES, STARTS, IDLE_SECONDS = 12, 15, 10, 45, 15
 
 
 def take_turns(services: list[Service], seconds: float) -> list[list[float]]:
