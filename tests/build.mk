@@ -41,7 +41,8 @@ workloads: $(patsubst %,build/apps/calltree-$(ARCH)-%/.ready,6 8 9 10) \
 endif
 
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
-UNIT_AGENT := $(call objects,$(addprefix agent/,clr/code_header.c clr/xdata.c util/peek.c util/text.c))
+UNIT_AGENT := $(call objects,$(addprefix agent/,clr/code_header.c clr/xdata.c sampling/samples.c \
+    util/limits.c util/peek.c util/random.c util/text.c))
 # Criterion's headers are the same for every architecture.
 CRITERION := $(if $(CROSS),$(ARM64_ROOT))/usr
 $(UNIT_OBJECTS): INCLUDES := $(TEST_INCLUDES) -Iagent -isystem $(PATCHED)/include \

@@ -5,6 +5,7 @@
 #include "profile/sample_labels.h"
 #include "profile/spans.h"
 #include "profile/wall.h"
+#include "sampling/latecomers.h"
 #include "util/limits.h"
 
 enum { MOST_NAME_BYTES_KEPT = 3 << 20 };
@@ -14,17 +15,32 @@ static bool is_on(const struct window *window, enum profile_kind kind)
     return window->settings->kinds & KIND_BIT(kind);
 }
 
+static double cpu_time_of(const struct window *window, double periods)
+{
+    return periods * (double)window->profiles[PROFILE_CPU].period;
+}
+
+static void add_unsampled(struct window *window, bool is_end)
+{
+    double periods = latecomers_take_unsampled(is_end);
+    if (periods > 0 && is_on(window, PROFILE_CPU) && !samples_is_paused(PROFILE_CPU))
+        window_add_incomplete(window, PROFILE_CPU, "no sample",
+                              (const double[]){periods, cpu_time_of(window, periods)});
+}
+
 static void add_sample(void *argument, const struct sample *sample)
 {
     struct window *window = argument;
     uint32_t locations[DEEPEST_NAMED];
     struct text labels = {0};
     sample_labels_add(&labels, window->settings, NULL, &sample->context, true);
-    const struct stack stack = {locations,
-                                window_name(window, sample, locations),
-                                labels.bytes,
-                                labels.length,
-                                {sample->values[0], sample->values[1]}};
+    double late = sample->kind == PROFILE_CPU ? latecomers_take(sample->thread) : 0;
+    const struct stack stack = {
+        locations,
+        window_name(window, sample, locations),
+        labels.bytes,
+        labels.length,
+        {sample->values[0] + late, sample->values[1] + cpu_time_of(window, late)}};
     if (sample->is_wanted)
         window_add(window, sample->kind, &stack);
     if (sample->kind == PROFILE_CPU)
@@ -39,6 +55,7 @@ void collect_samples(struct window *window)
     heap_sweep();
     samples_drain(add_sample, window);
     registered_forget_names();
+    add_unsampled(window, false);
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
         double values[MOST_VALUES];
         if (!samples_take_dropped(kind, values))
@@ -52,6 +69,7 @@ void collect_samples(struct window *window)
 void collect_rest(struct window *window, bool is_end)
 {
     collect_samples(window);
+    add_unsampled(window, is_end);
     wall_settle(window, is_end);
     heap_add_live(window);
     window_close(window);

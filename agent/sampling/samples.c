@@ -1,10 +1,16 @@
 /* The queue is a set of slots, and two bitmaps say which are claimed and which are ready. The
- * lowest free slot is used first, so only as much memory is touched as the load needs. */
+ * lowest free slot is used first, so only as much memory is touched as the load needs.
+ *
+ * The worker has one thread's share of the CPU, so no length of queue is sure to be enough. The
+ * later slots therefore keep a falling share of what comes, with weights to match. */
 #include "sampling/samples.h"
+
+#include "util/limits.h"
+#include "util/random.h"
 
 #include <errno.h>
 
-enum { WORD_BITS = 64, QUEUE_WORDS = 8, WAKE_AT = 32 };
+enum { WORD_BITS = 64, QUEUE_WORDS = 8, WAKE_AT = 32, KEPT_IN_FULL = 256, HALVED_EVERY = 16 };
 
 static struct sample slots[QUEUE_WORDS * WORD_BITS];
 static _Atomic uint64_t claimed[QUEUE_WORDS];
@@ -33,6 +39,17 @@ static int claim(void)
         }
     }
     return -1;
+}
+
+static void release(int slot)
+{
+    atomic_fetch_and_explicit(&claimed[slot / WORD_BITS], ~bit_of(slot), memory_order_release);
+}
+
+/* How many samples the one in a slot stands for. */
+static double weight_of(int slot)
+{
+    return slot < KEPT_IN_FULL ? 1 : 2 << (slot - KEPT_IN_FULL) / HALVED_EVERY;
 }
 
 static int keep_frame(void *argument, const struct jitunwind_frame *frame)
@@ -92,6 +109,11 @@ unsigned samples_wanted(void)
            ~atomic_load_explicit(&paused, memory_order_relaxed);
 }
 
+bool samples_is_paused(enum profile_kind kind)
+{
+    return atomic_load_explicit(&paused, memory_order_relaxed) & KIND_BIT(kind);
+}
+
 struct sample *samples_claim(enum profile_kind kind, double first, double second)
 {
     int slot = claim();
@@ -100,11 +122,17 @@ struct sample *samples_claim(enum profile_kind kind, double first, double second
         atomic_fetch_add_explicit(&dropped[kind][1], (uint64_t)second, memory_order_relaxed);
         return NULL;
     }
+    double weight = weight_of(slot);
+    if (weight > 1 && random_fraction() * weight >= 1) {
+        release(slot);
+        limits_count(LIMIT_BACKLOG, kind == PROFILE_CPU ? (uint64_t)first : 1);
+        return NULL;
+    }
     struct sample *sample = &slots[slot];
     sample->kind = kind;
     sample->is_wanted = samples_wanted() & KIND_BIT(kind);
-    sample->values[0] = first;
-    sample->values[1] = second;
+    sample->values[0] = weight * first;
+    sample->values[1] = weight * second;
     sample->handle = NULL;
     sample->thread_name[0] = '\0';
     sample->type[0] = '\0';
@@ -129,7 +157,7 @@ void samples_drain(void (*take)(void *argument, const struct sample *sample), vo
         for (; full; full &= full - 1) {
             int slot = word * WORD_BITS + __builtin_ctzll(full);
             take(argument, &slots[slot]);
-            atomic_fetch_and_explicit(&claimed[word], ~bit_of(slot), memory_order_release);
+            release(slot);
         }
     }
 }

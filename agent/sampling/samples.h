@@ -39,10 +39,12 @@ void samples_start(sem_t *wake);
 /* Which kinds are wanted now: those that have been enabled, less those that are paused. */
 void samples_enable(unsigned kinds);
 void samples_pause(unsigned kinds, bool is_paused);
+bool samples_is_paused(enum profile_kind kind);
 unsigned samples_wanted(void);
 
-/* A sample with the calling thread's labels and no frames. If the queue is full it returns NULL,
- * and counts the values as dropped. */
+/* A sample with the calling thread's labels and no frames. While the queue is long it
+ * returns NULL for most, and scales up the values of the rest. If it is full, they count as
+ * dropped. */
 struct sample *samples_claim(enum profile_kind kind, double first, double second);
 void samples_submit(struct sample *sample);
 

@@ -1,5 +1,6 @@
 #include "sampling/timers.h"
 
+#include "sampling/latecomers.h"
 #include "sampling/signals.h"
 #include "sampling/threads.h"
 #include "util/clock.h"
@@ -38,7 +39,7 @@ static struct timer *buckets[BUCKETS];
 static int timer_signal; /* 0 while stopped */
 static int64_t period;
 static unsigned scan_number;
-static unsigned scanned_edition;
+static unsigned scanned_edition; /* 0 before the first scan */
 
 static bool arm(struct timer *timer)
 {
@@ -74,8 +75,10 @@ static bool is_running(const struct timer *timer)
     return times.it_value.tv_sec != 0 || times.it_value.tv_nsec != 0;
 }
 
-static void add(pid_t thread, bool is_new)
+/* Returns whether the thread had no timer, and has one now. */
+static bool add(pid_t thread, bool is_new)
 {
+    bool was_armed = false;
     pthread_mutex_lock(&lock);
     struct timer **link = &buckets[thread % BUCKETS];
     while (*link && (*link)->thread != thread)
@@ -89,12 +92,14 @@ static void add(pid_t thread, bool is_new)
         timer->last_scan = scan_number;
     } else if (timer_signal && (timer = malloc(sizeof *timer))) {
         *timer = (struct timer){*link, thread, 0, scan_number};
-        if (arm(timer))
+        was_armed = arm(timer);
+        if (was_armed)
             *link = timer;
         else
             free(timer);
     }
     pthread_mutex_unlock(&lock);
+    return was_armed;
 }
 
 void timers_add(pid_t thread)
@@ -117,18 +122,31 @@ static void discard_unseen(void)
     }
 }
 
+/* A thread that was refused a timer before may have used more than the time since the last scan. */
+static void make_up_for(pid_t thread, int64_t since_scan)
+{
+    int64_t used = now(thread_clock(thread));
+    double periods = (double)(used < since_scan ? used : since_scan) / (double)period;
+    latecomers_add(thread, (double)(int64_t)(periods + random_fraction()));
+}
+
 bool timers_scan(void)
 {
     static size_t last_count;
+    static int64_t scanned_at;
     struct thread_list list;
     pthread_mutex_lock(&lock);
     scan_number++; /* before the list is read, so that a thread announced meanwhile is kept */
     pthread_mutex_unlock(&lock);
     if (!threads_list(&list) || list.edition == scanned_edition)
         return false;
+    int64_t time = now(CLOCK_MONOTONIC);
+    for (size_t i = 0; i < list.count; i++) {
+        if (add(list.ids[i], false) && scanned_edition)
+            make_up_for(list.ids[i], time - scanned_at);
+    }
     scanned_edition = list.edition;
-    for (size_t i = 0; i < list.count; i++)
-        add(list.ids[i], false);
+    scanned_at = time;
     pthread_mutex_lock(&lock);
     discard_unseen();
     pthread_mutex_unlock(&lock);

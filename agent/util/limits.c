@@ -19,6 +19,7 @@ bool limits_describe(enum limit limit, struct text *text)
 {
     static const char *const things[] = {
         [LIMIT_DEPTH] = "samples were too deep",
+        [LIMIT_BACKLOG] = "samples were left for others to stand for",
         [LIMIT_QUEUE] = "samples found the queue full",
         [LIMIT_PROFILE] = "samples found the profile full",
         [LIMIT_METHODS] = "methods were not registered",

@@ -5,6 +5,7 @@
 
 enum limit {
     LIMIT_DEPTH,
+    LIMIT_BACKLOG,
     LIMIT_QUEUE,
     LIMIT_PROFILE,
     LIMIT_METHODS,

@@ -125,6 +125,12 @@ def test_pprof_opens_it_and_the_total_is_the_processes(tmp_path, figure, arch, v
     assert re.search(r"Mappings\n1: \S+ \S+/scenarios ", raw.stdout)
 
 
+def test_a_native_threads_time_counts_from_its_start(tmp_path):
+    scenario(tmp_path, ["late", 1500], HOST, 10, JITUNWIND_OUTPUT=tmp_path / "cpu.folded")
+    stacks = read_folded(tmp_path / "cpu.folded")
+    assert count(stacks, lambda stack: "native_spinner" in stack) == pytest.approx(3 * 1.5 * 250, rel=0.03)
+
+
 @everywhere
 @each_version
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["term", "interrupt"])

@@ -24,8 +24,10 @@ def test_names_and_the_size_of_the_profile(tmp_path):
 
 
 def test_the_queue(tmp_path):
-    """The worker is held up for longer than the queue lasts."""
+    """The worker is held up for 60,000 periods. Few samples stand for them, so the total is rough."""
     status, lines, stacks = hostile(tmp_path, NATIVE, "spin", 6.5, FAULT_STALL=6, JITUNWIND_PROFILES="cpu",
                                     CORECLR_PROFILER_PATH=program("faulty-agent.so"))
     assert (status, agents_lines(lines)) == (3, [])
-    assert counted(stacks, "samples found the queue full") == stacks["[incomplete: queue full]",] > 0
+    assert counted(stacks, "samples were left for others to stand for") > 30000
+    assert count(stacks, lambda stack: "Hostile!Storms.Spin" in stack) > 30000
+    assert count(stacks, is_incomplete) < 0.02 * sum(stacks.values())

@@ -40,6 +40,7 @@ public static class Program
         {
             case "spin": Spin(amount); break;
             case "threads": Threads(amount); break;
+            case "late": Late(amount); break;
             case "names": Names(amount); break;
             case "churn": Churn(amount); break;
             case "faults": Faults(amount); break;
@@ -56,6 +57,16 @@ public static class Program
 
     [MethodImpl(Kept)]
     static void Sleeper() => Thread.Sleep(Timeout.Infinite);
+
+    // Each thread starts in an idle process, where the agent looks least often.
+    static void Late(int milliseconds)
+    {
+        for (int i = 0; i < 3; i++)
+        {
+            Thread.Sleep(1300 + 150 * i);
+            helper_spin_on_native_thread(milliseconds);
+        }
+    }
 
     static void Threads(int milliseconds)
     {

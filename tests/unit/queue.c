@@ -1,0 +1,63 @@
+/* The agent's queue of samples, with a worker that never comes until the end. */
+#include "sampling/samples.h"
+#include "util/limits.h"
+
+#include <criterion/criterion.h>
+
+void context_copy_current(struct context_copy *copy)
+{
+    (void)copy;
+}
+
+static void offer(long count)
+{
+    static sem_t wake;
+    sem_init(&wake, 0, 0);
+    samples_start(&wake);
+    for (long i = 0; i < count; i++) {
+        struct sample *sample = samples_claim(PROFILE_LOCK, 1, 7);
+        if (!sample)
+            continue;
+        sample->thread = i >= count / 4;
+        samples_submit(sample);
+    }
+}
+
+static void add(void *sums, const struct sample *sample)
+{
+    cr_assert(sample->values[1] == 7 * sample->values[0]);
+    ((double *)sums)[sample->thread] += sample->values[0];
+}
+
+Test(queue, a_short_one_keeps_every_sample)
+{
+    double sums[2] = {0};
+    offer(256);
+    samples_drain(add, sums);
+    cr_assert(sums[0] == 64 && sums[1] == 192);
+    cr_assert_eq(limits_total(LIMIT_BACKLOG), 0);
+}
+
+/* One round's error has a deviation of about 13%, so the bounds are over six deviations wide. */
+Test(queue, a_long_one_has_the_right_totals_early_and_late)
+{
+    enum { ROUNDS = 100, COUNT = 8000 };
+    double sums[2] = {0};
+    double dropped[MOST_VALUES];
+    for (int round = 0; round < ROUNDS; round++) {
+        offer(COUNT);
+        samples_drain(add, sums);
+    }
+    cr_assert_float_eq(sums[0] / ROUNDS / COUNT, 0.25, 0.025);
+    cr_assert_float_eq(sums[1] / ROUNDS / COUNT, 0.75, 0.075);
+    cr_assert_gt(limits_total(LIMIT_BACKLOG), 0);
+    cr_assert_not(samples_take_dropped(PROFILE_LOCK, dropped));
+}
+
+Test(queue, a_full_one_counts_what_it_drops)
+{
+    double dropped[MOST_VALUES];
+    offer(5000000);
+    cr_assert(samples_take_dropped(PROFILE_LOCK, dropped));
+    cr_assert(dropped[0] > 1000 && dropped[1] == 7 * dropped[0]);
+}
