@@ -13,6 +13,7 @@ enum {
     SECTION_EXECUTE = 0x20000000,
     READYTORUN_SIGNATURE = 0x525452,
     SECTION_OWNER_COMPOSITE_EXECUTABLE = 116,
+    MOST_SECTIONS = 96,
     MOST_RECORDS = 64,
 };
 
@@ -59,8 +60,8 @@ struct image {
     peek_function *peek;
     uint64_t base;
     bool is_flat; /* laid out as in its file */
-    uint64_t sections;
     struct pe_header header;
+    struct section sections[MOST_SECTIONS]; /* each peek is a system call */
 };
 
 static bool open_image(struct image *image)
@@ -69,7 +70,7 @@ static bool open_image(struct image *image)
     if (!image->peek(image->base + DOS_PE_POINTER, &offset, sizeof offset) ||
         !image->peek(image->base + offset, &image->header, sizeof image->header))
         return false;
-    image->sections =
+    uint64_t sections =
         image->base + offset + offsetof(struct pe_header, magic) + image->header.optional_size;
     struct directory *directories = image->header.directories;
     if (image->header.magic == PE32)
@@ -78,14 +79,16 @@ static bool open_image(struct image *image)
                     PE32_SHORTFALL * sizeof *directories,
                 sizeof image->header.directories);
     return image->header.signature == PE_SIGNATURE &&
-           (image->header.magic == PE32 || image->header.magic == PE32_PLUS);
+           (image->header.magic == PE32 || image->header.magic == PE32_PLUS) &&
+           image->header.section_count <= MOST_SECTIONS &&
+           image->peek(sections, image->sections,
+                       image->header.section_count * sizeof(struct section));
 }
 
 static bool find_section(const struct image *image, struct directory range, struct section *section)
 {
     for (size_t i = 0; i < image->header.section_count; i++) {
-        if (!image->peek(image->sections + i * sizeof *section, section, sizeof *section))
-            return false;
+        *section = image->sections[i];
         if (range.rva >= section->rva &&
             (uint64_t)range.rva + range.size <= (uint64_t)section->rva + section->size)
             return true;
@@ -149,11 +152,13 @@ bool ready_to_run_owner(peek_function *peek, uint64_t base, bool is_flat,
         !read_at(&image, native.rva, &header, sizeof header) ||
         header.signature != READYTORUN_SIGNATURE)
         return false;
-    for (uint32_t i = 0; i < header.record_count && i < MOST_RECORDS; i++) {
-        struct record record;
-        uint32_t rva = native.rva + (uint32_t)(sizeof header + i * sizeof record);
-        if (!read_at(&image, rva, &record, sizeof record))
-            return false;
+    struct record records[MOST_RECORDS];
+    uint32_t count = header.record_count < MOST_RECORDS ? header.record_count : MOST_RECORDS;
+    if (!read_at(&image, native.rva + (uint32_t)sizeof header, records,
+                 count * (uint32_t)sizeof *records))
+        return false;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct record record = records[i];
         if (record.type == SECTION_OWNER_COMPOSITE_EXECUTABLE) {
             memset(name, 0, LONGEST_OWNER_NAME);
             return record.content.size < LONGEST_OWNER_NAME &&

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define TASKS "/proc/self/task"
+#define CPU_BETWEEN_READINGS (100 * MILLISECOND)
 
 enum { DECIMAL = 10, LONGEST_PATH = 64 };
 
@@ -21,6 +22,7 @@ static struct text ids;
 static unsigned edition;
 static nlink_t links; /* the folder has one for each thread */
 static int64_t good_until;
+static int64_t good_until_cpu;
 
 static int compare(const void *left, const void *right)
 {
@@ -52,12 +54,14 @@ bool threads_list(struct thread_list *list)
     struct stat status;
     int64_t time = now(CLOCK_MONOTONIC);
     nlink_t counted = stat(TASKS, &status) == 0 ? status.st_nlink : 0;
-    if (!counted || counted != links || time >= good_until) {
-        good_until = 0;
+    if (!counted || counted != links ||
+        (time >= good_until && now(CLOCK_PROCESS_CPUTIME_ID) >= good_until_cpu)) {
+        threads_doubt();
         if (!read_ids())
             return false;
         links = counted;
         good_until = time + SECOND;
+        good_until_cpu = now(CLOCK_PROCESS_CPUTIME_ID) + CPU_BETWEEN_READINGS;
     }
     *list = (struct thread_list){(const void *)ids.bytes, ids.length / sizeof(pid_t), edition};
     return true;
@@ -65,7 +69,7 @@ bool threads_list(struct thread_list *list)
 
 void threads_doubt(void)
 {
-    good_until = 0;
+    links = 0;
 }
 
 bool threads_read(pid_t thread, const char *name, char *content, size_t size)

@@ -11,8 +11,8 @@ struct thread_list {
     unsigned edition; /* it changes when the list has been read again */
 };
 
-/* Reads them again only if their number has changed, or after a second. Returns false, having said
- * why, if they cannot be read. */
+/* Reads them again only if their number has changed, or after a second and some CPU time. Returns
+ * false, having said why, if they cannot be read. */
 bool threads_list(struct thread_list *list);
 /* One of them has ended, and another may have taken its place in the count. */
 void threads_doubt(void);

@@ -62,7 +62,7 @@ def under_load(profiles: str, sink: str, is_first: bool) -> dict[str, float]:
     served = [sum(column) for column in zip(*([saturate(one, 0.2) for one in pair] for _ in range(SLICES)))]
     plain.stop()
     return result | {"p99": slowest[1] / slowest[0] - 1, "throughput": served[1] / served[0] - 1,
-                     "direct": result["direct"] + other.stop()}
+                     "handler": other.stop()}
 
 
 def start_up(sink: str) -> dict[str, float]:
@@ -145,5 +145,7 @@ def markdown(results: dict[str, Any]) -> str:
         f"Each second, the service answers {rates['requests']:,.0f} requests with {rates['busy']:.2f} s of CPU time, "
         f"allocates {rates['bytes'] / 1e6:.0f} MB, throws {rates['exceptions']:.0f} exceptions and waits for "
         f"{rates['contentions']:.0f} contended locks. It starts in {start['seconds']:.2f} s.", "", *rows, "",
+        f"Over a service's whole life, start-up and saturation included, the CPU profile's handler took "
+        f"{spread(load['cpu'], 'handler', '.2%')} of its CPU time.", "",
         f"The idle services had {limits}. Saturated there, the one with the CPU profile was larger by "
         f"{', '.join(f'{size:.1f}' for size in still['megabytes'])} MB, at {SECONDS}-second intervals.", ""])

@@ -86,9 +86,19 @@ class Service:
     def cpu(self) -> float:
         return cpu_seconds(self.process.pid) + (cpu_seconds(self.peer.pid) if self.peer else 0)
 
+    def nanoseconds_in_handler(self) -> int:
+        """The agent logs this count only at its end, so it is read from the process."""
+        folder = Path(f"/proc/{self.process.pid}")
+        for base, path in re.findall(r"(?m)^(\w+)-.* (/.*/libjitunwind-agent\.so)$", (folder / "maps").read_text()):
+            symbols = subprocess.run(["nm", path], check=True, capture_output=True, text=True).stdout
+            (offset,) = re.findall(r"(?m)^(\w+) b time_in_handler$", symbols)
+            with (folder / "mem").open("rb", buffering=0) as memory:
+                return int.from_bytes(os.pread(memory.fileno(), 8, int(base, 16) + int(offset, 16)), "little")
+        return 0
+
     def agent_cpu(self) -> float:
-        """Of the agent's own threads."""
-        total = 0
+        """Of the agent's own threads, and its signal handler."""
+        total = self.nanoseconds_in_handler()
         for task in Path(f"/proc/{self.process.pid}/task").iterdir():
             try:
                 if (task / "comm").read_text().startswith("jitunwind"):
@@ -102,7 +112,7 @@ class Service:
         return int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1024
 
     def stop(self) -> float:
-        """Returns the share of its CPU time that the signal handler took."""
+        """Returns the share of its whole life's CPU time that the signal handler took."""
         used = cpu_seconds(self.process.pid)
         self.connection.close()
         self.process.terminate()

@@ -24,6 +24,7 @@ enum {
 struct entry {
     _Atomic uint64_t payload;
     _Atomic uint64_t pc;
+    _Atomic uint32_t ahead; /* a ring index and a set, to prefetch; relaxed, as any value will do */
     _Atomic uint64_t words[SITE_WORDS];
 };
 
@@ -51,14 +52,41 @@ static struct entry *entry_of(uint64_t payload)
     return &ring[(payload >> TICKET_SHIFT) % RING_SIZE];
 }
 
+static uint64_t payload_at(struct position position)
+{
+    return slots_get(&site_slots[position.exact], position.pc) & PAYLOAD_MASK;
+}
+
+static void fetch_ahead(struct entry *entry)
+{
+    uint32_t ahead = atomic_load_explicit(&entry->ahead, memory_order_relaxed);
+    const struct entry *later = &ring[(ahead >> SET_BITS) % RING_SIZE];
+    __builtin_prefetch(site_slots[false].sets[ahead % SET_COUNT]);
+    __builtin_prefetch(later);
+    __builtin_prefetch(&later->words[SITE_WORDS / 2]);
+    __builtin_prefetch(&later->words[SITE_WORDS - 1]);
+}
+
+void cache_expect(uint64_t pc, uint64_t later_pc)
+{
+    uint64_t payload = payload_at((struct position){pc, false});
+    struct entry *entry = entry_of(payload);
+    uint32_t later = (uint32_t)(entry_of(payload_at((struct position){later_pc, false})) - ring);
+    uint32_t ahead = later << SET_BITS | slots_set(later_pc);
+    if (payload & PAYLOAD_PRESENT &&
+        atomic_load_explicit(&entry->ahead, memory_order_relaxed) != ahead)
+        atomic_store_explicit(&entry->ahead, ahead, memory_order_relaxed);
+}
+
 bool cache_find(struct position position, struct site *site)
 {
-    uint64_t payload = slots_get(&site_slots[position.exact], position.pc) & PAYLOAD_MASK;
+    uint64_t payload = payload_at(position);
     struct entry *entry = entry_of(payload);
     /* A sequence lock. Acquire: pairs with the release that ends write_entry. */
     if (!(payload & PAYLOAD_PRESENT) ||
         atomic_load_explicit(&entry->payload, memory_order_acquire) != payload)
         return false;
+    fetch_ahead(entry);
     uint64_t pc = atomic_load_explicit(&entry->pc, memory_order_relaxed);
 #pragma GCC unroll 16
     for (size_t i = 0; i < SITE_WORDS; i++) {

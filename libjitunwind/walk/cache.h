@@ -9,6 +9,9 @@
 extern struct slots cache_compact[2] __attribute__((visibility("hidden")));
 
 bool cache_find(struct position position, struct site *site);
+/* A sampler's walks are far apart, so each of their lookups waits for memory twice. After this,
+ * finding one return address starts to fetch another, which came a few frames later. */
+void cache_expect(uint64_t pc, uint64_t later_pc);
 
 /* To insert, take the generation before looking in the registry. The site is dropped if the code
  * around it has been registered or removed since. */

@@ -13,6 +13,7 @@ void cursor_prepare(struct cursor *cursor, uint64_t sp)
     cursor->return_slot = 0;
     cursor->read = NULL;
     cursor->verified = 0;
+    cursor->has_missed = false;
 }
 
 void cursor_load(struct cursor *cursor, const struct start *start)
@@ -66,10 +67,12 @@ int cursor_locate(struct cursor *cursor)
 {
     const struct position position = {cursor->pc, cursor_is_exact(cursor)};
     cursor->flags &= ~(uint32_t)JITUNWIND_FRAME_REGISTERED;
-    if (!(cache_find(position, &cursor->site) && is_still_loaded(cursor)) &&
-        !site_resolve(position, &cursor->site)) {
-        cursor->site = (struct site){0};
-        return JITUNWIND_END_BUSY;
+    if (!cache_find(position, &cursor->site) || !is_still_loaded(cursor)) {
+        cursor->has_missed = true;
+        if (!site_resolve(position, &cursor->site)) {
+            cursor->site = (struct site){0};
+            return JITUNWIND_END_BUSY;
+        }
     }
     if (cursor->site.flags & SITE_REGISTERED)
         cursor->flags |= JITUNWIND_FRAME_REGISTERED;

@@ -20,6 +20,7 @@ struct cursor {
     uint32_t flags; /* enum jitunwind_frame_flags */
     uint32_t known;
     uint32_t in_memory;             /* of those known, the ones whose value[] is an address */
+    bool has_missed;                /* the cache, at any frame so far */
     uint64_t value[REGISTER_COUNT]; /* SP is always known, and never in memory */
     uint64_t return_slot;           /* where pc was read, or 0 */
     struct stack_bounds bounds;

@@ -1,11 +1,12 @@
 #include "walk/walk.h"
 
 #include "api/sized.h"
+#include "walk/cache.h"
 
 #include <errno.h>
 #include <string.h>
 
-enum { DEFAULT_MOST_FRAMES = 1 << 16 };
+enum { DEFAULT_MOST_FRAMES = 1 << 16, FRAMES_AHEAD = 4 };
 
 static bool load_registers(struct cursor *cursor, const struct jitunwind_registers *registers,
                            bool is_return)
@@ -61,6 +62,14 @@ static bool guess_frame_pointer(struct cursor *cursor)
     return true;
 }
 
+/* Only a walk that has missed teaches the cache, so that a warm one writes nothing. */
+static void leave_trail(const struct cursor *cursor, uint64_t *earlier_pc)
+{
+    if (cursor->has_missed && *earlier_pc)
+        cache_expect(*earlier_pc, cursor->pc);
+    *earlier_pc = cursor->pc;
+}
+
 int walk_frames(const struct jitunwind_walk_options *options, const struct start *caller)
 {
     struct jitunwind_walk_options given;
@@ -75,10 +84,12 @@ int walk_frames(const struct jitunwind_walk_options *options, const struct start
     cursor.read = given.read;
     cursor.argument = given.argument;
 
+    uint64_t trail[FRAMES_AHEAD] = {0};
     int result = cursor_locate(&cursor);
     for (uint32_t left = given.max_frames ? given.max_frames : DEFAULT_MOST_FRAMES; left; left--) {
         if (report(&cursor, &given) != 0)
             break;
+        leave_trail(&cursor, &trail[left % FRAMES_AHEAD]);
         if (result == STEPPED)
             result = cursor_step(&cursor);
         if (result == JITUNWIND_END_UNKNOWN_REGISTER && given.flags & JITUNWIND_WALK_GUESS_FP &&
