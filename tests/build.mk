@@ -114,7 +114,8 @@ $(TEST_BIN)/deny $(TEST_BIN)/races: $(TEST_BIN)/%: $(OBJ)/tests/programs/%.o
 .PHONY: hosts
 hosts: agent $(addprefix $(TEST_BIN)/,libhost.so plugin-200.so plugin-400.so) \
     $(foreach name,hostile web,$(if $(LOADER),$(OUT)/apps/$(name),build/apps/$(name)-$(ARCH)-10)/.ready) \
-    $(if $(filter $(HOST_TARGET),$(TARGET)),$(TEST_BIN)/deny $(TEST_BIN)/faulty-agent.so $(GENERATED)/python/profile_pb2.py) \
+    $(if $(filter gnu,$(LIBC)),$(TEST_BIN)/faulty-agent.so) \
+    $(if $(filter $(HOST_TARGET),$(TARGET)),$(TEST_BIN)/deny $(GENERATED)/python/profile_pb2.py) \
     $(if $(CROSS),$(ARM64_ROOT)/.ready build/arm64-kernel/.ready)
 
 # Everything that the signal-safe calls and the agent's handlers can reach, by a call or a pointer.

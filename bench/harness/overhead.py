@@ -16,7 +16,8 @@ from .service import PEER, Service, start_sink
 # The first is a second copy with no agent, which shows the noise.
 CONFIGURATIONS = ["", "cpu", "wall", "alloc", "heap", "lock", "exception", "all", PEER]
 ROUNDS = {"": 3, "cpu": 3, "all": 3}
-WARM_SECONDS, SECONDS, SLICES, STARTS, IDLE_SECONDS = 12, 15, 10, 45, 15
+WARM_SECONDS, SECONDS, SLICES, STARTS, IDLE_SECONDS = 12, 15, 10, 45, 30
+SETTLING_SECONDS = 60  # on one CPU, the runtime has bursts of its own until then
 
 
 def take_turns(services: list[Service], seconds: float) -> list[list[float]]:
@@ -98,7 +99,7 @@ def idle(sink: str) -> dict[str, Any]:
     """Milliseconds of CPU a second with 200 idle threads, and then memory while saturated."""
     groups = {name: small_container(f"jitunwind-{os.getpid()}-{name}") for name in ("", "cpu", "wall")}
     services = {name: Service(name, sink, "idle", group=group) for name, group in groups.items()}
-    time.sleep(IDLE_SECONDS)
+    time.sleep(SETTLING_SECONDS)
     before = {name: service.cpu() for name, service in services.items()}
     time.sleep(IDLE_SECONDS)
     result: dict[str, Any] = {name: (service.cpu() - before[name]) * 1000 / IDLE_SECONDS

@@ -131,7 +131,7 @@ void cache_insert(struct position position, uint64_t generation, const struct si
         return;
     uint32_t ticket = atomic_fetch_add_explicit(&next_ticket, 1, memory_order_relaxed);
     uint32_t whole = (ticket << TICKET_SHIFT | 1) & PAYLOAD_MASK;
-    uint32_t compact = compact_from_site(site, position.exact);
+    uint32_t compact = site->flags & SITE_ONLY_WHOLE ? 0 : compact_from_site(site, position.exact);
     if (!write_entry(whole, position.pc, site))
         whole = 0;
 

@@ -176,6 +176,7 @@ static void keep_rule(const struct jitunwind_rule *rule, struct site *site)
 
 struct request {
     struct position position;
+    bool is_only_whole;
     struct site *site;
 };
 
@@ -184,7 +185,7 @@ static void resolve(void *argument)
     const struct request *request = argument;
     struct position position = request->position;
     struct resolution work = {.position = position, .site = request->site};
-    *work.site = (struct site){0};
+    *work.site = (struct site){.flags = request->is_only_whole ? SITE_ONLY_WHOLE : 0};
     reader_over_process(&work.code, 0, 0);
     reader_over_process(&work.info, 0, 0);
 
@@ -204,9 +205,13 @@ static void resolve(void *argument)
         stats_add(STAT_UNCACHED_RULES, 1);
 }
 
-bool site_resolve(struct position position, struct site *site)
+bool site_resolve(struct position position, bool is_only_whole, struct site *site)
 {
-    struct request request = {position, site};
+    static atomic_bool are_both_used; /* relaxed: a late reader costs one more miss */
+    bool needs_both = atomic_load_explicit(&are_both_used, memory_order_relaxed);
+    if (!is_only_whole && !needs_both)
+        atomic_store_explicit(&are_both_used, true, memory_order_relaxed);
+    struct request request = {position, is_only_whole && !needs_both, site};
     if (scratch_run(resolve, &request))
         return true;
     stats_add(STAT_BUSY_WALKS, 1);

@@ -10,6 +10,7 @@ enum site_flags {
     SITE_FOLLOWS_CALL = 1 << 1,
     SITE_AT_EDGE = 1 << 2,       /* as a return address, it may be the start of the next function */
     SITE_NOTED_LIBRARY = 1 << 3, /* see libraries.h */
+    SITE_ONLY_WHOLE = 1 << 4,    /* it was cached with no compact form */
 };
 
 enum { SITE_SLOTS = __builtin_popcount(HOST_CALLEE_SAVED) };
@@ -46,7 +47,8 @@ static inline bool site_is_plain_return(const struct site *site)
            (site->rule_flags & JITUNWIND_RULE_SIGNAL);
 }
 
-/* Works a site out, and caches it. Returns false if every scratch stack is taken. */
-bool site_resolve(struct position position, struct site *site);
+/* Works a site out, and caches it. Returns false if every scratch stack is taken. Until some walk
+ * wants compact rules, none is kept. */
+bool site_resolve(struct position position, bool is_only_whole, struct site *site);
 /* From SP to the CFA, by the code alone, or -1. function is 0 if unknown. It is not cached. */
 int32_t site_frame_size(struct position position, uint64_t function);

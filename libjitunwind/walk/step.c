@@ -13,6 +13,7 @@ void cursor_prepare(struct cursor *cursor, uint64_t sp)
     cursor->return_slot = 0;
     cursor->read = NULL;
     cursor->verified = 0;
+    cursor->is_only_whole = false;
     cursor->has_missed = false;
 }
 
@@ -67,9 +68,10 @@ int cursor_locate(struct cursor *cursor)
 {
     const struct position position = {cursor->pc, cursor_is_exact(cursor)};
     cursor->flags &= ~(uint32_t)JITUNWIND_FRAME_REGISTERED;
-    if (!cache_find(position, &cursor->site) || !is_still_loaded(cursor)) {
+    if (!cache_find(position, &cursor->site) || !is_still_loaded(cursor) ||
+        (cursor->site.flags & SITE_ONLY_WHOLE && !cursor->is_only_whole)) {
         cursor->has_missed = true;
-        if (!site_resolve(position, &cursor->site)) {
+        if (!site_resolve(position, cursor->is_only_whole, &cursor->site)) {
             cursor->site = (struct site){0};
             return JITUNWIND_END_BUSY;
         }

@@ -19,8 +19,9 @@ struct cursor {
     uint64_t pc;
     uint32_t flags; /* enum jitunwind_frame_flags */
     uint32_t known;
-    uint32_t in_memory;             /* of those known, the ones whose value[] is an address */
-    bool has_missed;                /* the cache, at any frame so far */
+    uint32_t in_memory; /* of those known, the ones whose value[] is an address */
+    bool is_only_whole; /* it has no use for compact rules, whose tables take a megabyte */
+    bool has_missed;    /* the cache, at any frame so far */
     uint64_t value[REGISTER_COUNT]; /* SP is always known, and never in memory */
     uint64_t return_slot;           /* where pc was read, or 0 */
     struct stack_bounds bounds;

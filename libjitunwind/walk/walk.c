@@ -81,6 +81,7 @@ int walk_frames(const struct jitunwind_walk_options *options, const struct start
         (given.flags & ~(uint32_t)(JITUNWIND_WALK_FROM_RETURN | JITUNWIND_WALK_GUESS_FP)) ||
         !load(&cursor, &given, caller))
         return -EINVAL;
+    cursor.is_only_whole = true;
     cursor.read = given.read;
     cursor.argument = given.argument;
 

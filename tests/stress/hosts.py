@@ -67,5 +67,5 @@ def runtimes_own_leak(folder):
     return (memory(lines)[-1] - memory(lines)[5]) / (assemblies(lines)[-1] - assemblies(lines)[5])
 
 
-def program(name):
-    return BUILD / NATIVE / "tests" / name
+def program(name, target=NATIVE):
+    return BUILD / target / "tests" / name

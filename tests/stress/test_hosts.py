@@ -9,7 +9,7 @@ import pytest
 
 from hosts import (IS_FULL, NATIVE, agents_lines, counted, everywhere, growth, hostile, hostile_command, memory,
                    program, runtimes_own_leak, seconds)
-from support import BUILD, HOST, TIMEOUT, command, count, describe, is_incomplete, read_folded, run
+from support import ARCHITECTURES, BUILD, HOST, TIMEOUT, command, count, describe, is_incomplete, read_folded, run
 
 STORMS = ["faults", "collections", "threads", "dynamic", "collectible", "libraries", "children", "recursion",
           "locks"]
@@ -32,9 +32,11 @@ def test_a_storm(tmp_path, figure, target, storm):
     assert (deep > 0) == ("recursion" in storm) and deep <= counted(stacks, "samples were too deep") <= 2 * deep
 
 
-def test_a_timer_signal_lands_inside_an_events_walk(tmp_path):
-    status, lines, stacks = hostile(tmp_path, NATIVE, "collections+faults+locks+locks", 6, FAULT_INTERRUPT=1,
-                                    CORECLR_PROFILER_PATH=program("faulty-agent.so"))
+@pytest.mark.parametrize("arch", ARCHITECTURES if IS_FULL else [HOST])
+def test_a_timer_signal_lands_inside_an_events_walk(tmp_path, arch):
+    target = f"{arch}-gnu"
+    status, lines, stacks = hostile(tmp_path, target, "collections+faults+locks+locks", seconds(target, 6),
+                                    FAULT_INTERRUPT=1, CORECLR_PROFILER_PATH=program("faulty-agent.so", target))
     assert (status, agents_lines(lines)) == (3, []) and lines.count("a walk was sampled") > 100
     for kind, method in [("cpu", "Collections"), ("alloc", "Collections"), ("exception", "Faults"), ("lock", "Locks")]:
         stacks = read_folded(tmp_path / f"{kind}.folded")

@@ -157,6 +157,33 @@ Test(walk, a_reused_address_gets_a_new_rule_and_others_stay_cached)
     cr_expect_eq(misses[2] - misses[1], 1);
 }
 
+static int go_on(void *argument, const struct jitunwind_frame *frame)
+{
+    (void)argument;
+    (void)frame;
+    return 0;
+}
+
+static void walk_slowly(void *const *rest)
+{
+    (void)rest;
+    jitunwind_walk(&(struct jitunwind_walk_options){
+        .struct_size = sizeof(struct jitunwind_walk_options), .on_frame = go_on});
+    NO_TAIL_CALL();
+}
+
+Test(walk, the_fast_walkers_can_come_after_the_general_one)
+{
+    uint64_t misses[3];
+    through_jit(walk_slowly);
+    for (volatile unsigned round = 0; round < 3; round++) {
+        through_jit(walk_every_way);
+        expect_jit_frames(1);
+        misses[round] = cache_misses();
+    }
+    cr_expect_eq(misses[2], misses[1]);
+}
+
 static void on_inner_signal(int number)
 {
     (void)number;
