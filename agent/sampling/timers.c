@@ -4,6 +4,7 @@
 #include "sampling/signals.h"
 #include "sampling/threads.h"
 #include "util/clock.h"
+#include "util/kernel_timer.h"
 #include "util/log.h"
 #include "util/random.h"
 
@@ -17,15 +18,6 @@
 #include <unistd.h>
 
 enum { BUCKETS = 1024 };
-
-/* The kernel's struct sigevent. musl has no name for the thread, and wraps timer ids. */
-struct kernel_sigevent {
-    uint64_t value;
-    int32_t signal_number;
-    int32_t notify;
-    int32_t thread;
-    int32_t padding[11];
-};
 
 struct timer {
     struct timer *next;
@@ -43,19 +35,19 @@ static unsigned scanned_edition; /* 0 before the first scan */
 
 static bool arm(struct timer *timer)
 {
-    const struct kernel_sigevent event = {.value = OUR_TIMERS,
-                                          .signal_number = timer_signal,
-                                          .notify = SIGEV_THREAD_ID,
-                                          .thread = timer->thread};
+    const struct kernel_event event = {.value = OUR_TIMERS,
+                                       .signal_number = timer_signal,
+                                       .notify = SIGEV_THREAD_ID,
+                                       .thread = timer->thread};
     /* With a random phase, threads that use less than a period still get their share. */
     int64_t phase = 1 + (int64_t)((double)period * random_fraction());
     const struct itimerspec times = {timespec_of(period), timespec_of(phase)};
-    if (syscall(SYS_timer_create, thread_clock(timer->thread), &event, &timer->id) != 0) {
+    if (!kernel_timer_create(thread_clock(timer->thread), &event, &timer->id)) {
         if (errno != EINVAL) /* which means that the thread has ended */
             LOG_ONCE(LOG_WARN, "some threads are not sampled: timer_create: %s", strerror(errno));
         return false;
     }
-    if (syscall(SYS_timer_settime, timer->id, 0, &times, NULL) != 0 && errno != ESRCH)
+    if (!kernel_timer_set(timer->id, &times, NULL) && errno != ESRCH)
         LOG_ONCE(LOG_WARN, "some threads are not sampled: timer_settime: %s", strerror(errno));
     return true;
 }
@@ -64,7 +56,7 @@ static void discard(struct timer **link)
 {
     struct timer *timer = *link;
     *link = timer->next;
-    syscall(SYS_timer_delete, timer->id);
+    kernel_timer_delete(timer->id);
     free(timer);
 }
 

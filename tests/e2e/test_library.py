@@ -12,7 +12,7 @@ PAC = "max,pauth-impdef=on"
 # POSIX lists the first two lines as async-signal-safe. The rest only compute, index an array or enter the kernel.
 SIGNAL_SAFE = set("""
     memcmp memcpy memmove memset strchr strcmp strcpy strlen strncmp strncpy
-    clock_gettime getpid kill sem_post sigaction timer_settime
+    clock_gettime getpid kill sem_post sigaction
     prctl syscall __errno_location __popcountdi2 pthread_getspecific pthread_setspecific
 """.split())
 

@@ -65,7 +65,8 @@ def test_threads_that_end_leave_no_mappings(tmp_path, target):
 
 @everywhere
 def test_two_thousand_threads(tmp_path, target):
-    status, lines, stacks = hostile(tmp_path, target, "crowd", 0)
+    """Emulated, this takes minutes with no agent, most of them in the runtime's spin locks."""
+    status, lines, stacks = hostile(tmp_path, target, "crowd", 0, timeout=seconds(target, 600))
     assert (status, lines) == (3, ["done"])
     assert count(stacks, lambda stack: "Hostile!Storms.Spin" in stack) > 0
 
@@ -132,11 +133,13 @@ def test_sigterm(tmp_path, libc, name, is_first_process):
 @pytest.mark.parametrize("target", ["aarch64-gnu", "aarch64-musl"])
 def test_sigterm_inside_the_arm64_machine(tmp_path, target, name, is_first_process):
     def status(enabled):
-        arguments = hostile_command(target, ["wait", 2] * (name != "web"), tmp_path / "cpu.folded", name,
-                                    CORECLR_ENABLE_PROFILING=enabled)
+        # The checkout is mounted from outside, and writing there could take most of the two seconds.
+        arguments = hostile_command(target, ["wait", 2] * (name != "web"), Path("/tmp/cpu.folded"), name,
+                                    CORECLR_ENABLE_PROFILING=enabled, JITUNWIND_PERIOD=1)
         first = "unshare -p -f --mount-proc " * is_first_process
         script = (f'{first}env "$@" >/tmp/ready & until test -s /tmp/ready; do sleep 1; done; '
-                  f"kill -{signal.SIGTERM:d} $(pidof {name}); wait $!")
+                  f"kill -{signal.SIGTERM:d} $(pidof {name}); wait $!; "
+                  "status=$?; cp /tmp/cpu.folded .; exit $status")
         at = arguments.index("--system") + 1
         return run([*arguments[:at], "sh", "-c", script, "sh", *arguments[at:]], cwd=tmp_path).returncode
 

@@ -1,0 +1,34 @@
+/* Timers by the kernel's own ids. musl wraps those, and has no name for a signal's thread. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The kernel's struct sigevent. */
+struct kernel_event {
+    uint64_t value;
+    int32_t signal_number;
+    int32_t notify;
+    int32_t thread;
+    int32_t padding[11];
+};
+
+/* Both return false with errno set. */
+static inline bool kernel_timer_create(clockid_t clock, const struct kernel_event *event, int *id)
+{
+    return syscall(SYS_timer_create, clock, event, id) == 0;
+}
+
+static inline bool kernel_timer_set(int id, const struct itimerspec *times, struct itimerspec *left)
+{
+    return syscall(SYS_timer_settime, id, 0, times, left) == 0;
+}
+
+static inline void kernel_timer_delete(int id)
+{
+    syscall(SYS_timer_delete, id);
+}
