@@ -81,7 +81,8 @@ void collect_next(struct window *window)
     size_t most_bytes = (size_t)window->settings->most_megabytes << 20;
     size_t bytes = catalog_bytes(&window->catalog);
     window_advance(window);
-    if (bytes < MOST_NAME_BYTES_KEPT && bytes < most_bytes / 2)
+    samples_give_back_memory();
+    if (!stacks_are_mostly_unused() && bytes < MOST_NAME_BYTES_KEPT && bytes < most_bytes / 2)
         return;
     struct catalog old = window->catalog;
     window->catalog = (struct catalog){0};

@@ -10,10 +10,13 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MOST_NAMED = 1 << 15 };
+enum { MOST_NAMED = 1 << 15, FEW_NAMED = 1 << 11, NAMED_FOR_EACH_USED = 4, ROUND_SHIFT = 32 };
 
-/* A cache of raw frames that have been named; the value is a location. */
+/* A cache of raw frames that have been named. The value is the round in which one was last used,
+ * above its location. */
 static struct intern_table named;
+static uint32_t this_round = 1;
+static uint32_t used_this_round;
 
 static void add_image_name(struct text *name, const struct raw_frame *frame)
 {
@@ -60,9 +63,11 @@ static uint32_t locate(struct catalog *catalog, const struct raw_frame *frame)
     int32_t number = intern(&named, frame, sizeof *frame);
     if (number == INTERN_FAILED)
         return 0;
-    if (named.entries[number].value == 0)
-        named.entries[number].value = name_frame(catalog, frame);
-    return (uint32_t)named.entries[number].value;
+    uint64_t *value = &named.entries[number].value;
+    uint32_t location = (uint32_t)*value ? (uint32_t)*value : name_frame(catalog, frame);
+    used_this_round += *value >> ROUND_SHIFT != this_round;
+    *value = (uint64_t)this_round << ROUND_SHIFT | location;
+    return location;
 }
 
 /* Time in one of our callbacks goes to the runtime's frame that made it. An event goes to the
@@ -108,6 +113,16 @@ size_t stacks_name(struct catalog *catalog, const struct sample *sample,
             return 0;
     }
     return depth;
+}
+
+/* At this ratio, naming the used ones again adds at most a third to the work of naming. */
+bool stacks_are_mostly_unused(void)
+{
+    bool are_unused =
+        named.count > FEW_NAMED && named.count / NAMED_FOR_EACH_USED > used_this_round;
+    this_round++;
+    used_this_round = 0;
+    return are_unused;
 }
 
 void stacks_forget(void)

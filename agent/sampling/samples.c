@@ -9,12 +9,15 @@
 #include "util/random.h"
 
 #include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { WORD_BITS = 64, QUEUE_WORDS = 8, WAKE_AT = 32, KEPT_IN_FULL = 256, HALVED_EVERY = 16 };
 
 static struct sample slots[QUEUE_WORDS * WORD_BITS];
 static _Atomic uint64_t claimed[QUEUE_WORDS];
 static _Atomic uint64_t ready[QUEUE_WORDS];
+static uint64_t drained[QUEUE_WORDS]; /* since memory was last given back; the worker's */
 static sem_t *wake_worker;
 /* Relaxed: counts, and switches that may take a moment to be seen. */
 static _Atomic uint64_t dropped[PROFILE_KINDS][MOST_VALUES];
@@ -154,11 +157,39 @@ void samples_drain(void (*take)(void *argument, const struct sample *sample), vo
     for (int word = 0; word < QUEUE_WORDS; word++) {
         /* These pair with the release in samples_submit and the acquire in claim. */
         uint64_t full = atomic_exchange_explicit(&ready[word], 0, memory_order_acquire);
+        drained[word] |= full;
         for (; full; full &= full - 1) {
             int slot = word * WORD_BITS + __builtin_ctzll(full);
             take(argument, &slots[slot]);
             release(slot);
         }
+    }
+}
+
+static void discard_pages(int first, int end)
+{
+    uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE);
+    uintptr_t from = ((uintptr_t)(slots + first) + page - 1) & -page;
+    uintptr_t to = (uintptr_t)(slots + end) & -page;
+    if (from < to)
+        madvise((void *)from, to - from, MADV_DONTNEED);
+}
+
+void samples_give_back_memory(void)
+{
+    drained[0] &= ~(bit_of(WAKE_AT) - 1); /* those are in use all the time */
+    for (int word = 0; word < QUEUE_WORDS; word++) {
+        uint64_t ours = drained[word] & ~atomic_fetch_or_explicit(&claimed[word], drained[word],
+                                                                  memory_order_acquire);
+        int end = (word + 1) * WORD_BITS;
+        for (int first = word * WORD_BITS, slot = first; slot <= end; slot++) {
+            if (slot < end && ours & bit_of(slot))
+                continue;
+            discard_pages(first, slot);
+            first = slot + 1;
+        }
+        drained[word] &= ~ours;
+        atomic_fetch_and_explicit(&claimed[word], ~ours, memory_order_release);
     }
 }
 

@@ -1,5 +1,5 @@
-/* Raw samples, and the queue that takes them to the worker. All but samples_drain is signal-safe.
- */
+/* Raw samples, and the queue that takes them to the worker. The last three functions are the
+ * worker's, and the rest are signal-safe. */
 #pragma once
 
 #include "profile/types.h"
@@ -54,5 +54,7 @@ void sample_walk(struct sample *sample, struct jitunwind_walk_options *options);
 uint32_t sample_first_managed(const struct sample *sample);
 
 void samples_drain(void (*take)(void *argument, const struct sample *sample), void *argument);
+/* Of the slots that a backlog used, and that are free now. */
+void samples_give_back_memory(void);
 /* What was lost to a full queue since the last call. Returns whether anything was. */
 bool samples_take_dropped(enum profile_kind kind, double values[MOST_VALUES]);

@@ -3,6 +3,7 @@
 #include "util/limits.h"
 
 #include <criterion/criterion.h>
+#include <string.h>
 
 void context_copy_current(struct context_copy *copy)
 {
@@ -60,4 +61,40 @@ Test(queue, a_full_one_counts_what_it_drops)
     offer(5000000);
     cr_assert(samples_take_dropped(PROFILE_LOCK, dropped));
     cr_assert(dropped[0] > 1000 && dropped[1] == 7 * dropped[0]);
+}
+
+static struct sample *fill(void)
+{
+    struct sample *sample = samples_claim(PROFILE_LOCK, 1, 7);
+    sample->thread = 0;
+    memset(sample->frames, 1, sizeof sample->frames);
+    return sample;
+}
+
+/* A page that was given back reads as zero. */
+static bool is_kept(const struct sample *sample)
+{
+    return memchr(sample->frames, 0, sizeof sample->frames) == NULL;
+}
+
+Test(queue, a_backlogs_memory_is_given_back_and_samples_in_it_are_not)
+{
+    enum { COUNT = 200, HELD = 100, LATE = 120 };
+    struct sample *samples[COUNT];
+    double sums[2] = {0};
+    offer(COUNT);
+    samples_drain(add, sums);
+    for (int i = 0; i < COUNT; i++)
+        samples[i] = fill();
+    for (int i = 0; i < COUNT; i++) {
+        if (i != HELD && i != LATE)
+            samples_submit(samples[i]);
+    }
+    samples_drain(add, sums);
+    samples_submit(samples[LATE]);
+    samples_give_back_memory();
+    cr_assert(is_kept(samples[0]) && is_kept(samples[HELD]) && is_kept(samples[LATE]));
+    cr_assert(!is_kept(samples[40]) && !is_kept(samples[110]) && !is_kept(samples[195]));
+    for (int i = 0; i < COUNT; i++)
+        cr_assert(i == HELD || i == LATE || fill() == samples[i]);
 }
