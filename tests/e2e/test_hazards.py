@@ -41,6 +41,12 @@ def test_sampling_never_hangs(figure, target, name):
 
 
 @everywhere
+@pytest.mark.parametrize("name", ["fork_in_first_walk", "fork_in_registration"])
+def test_a_child_needs_no_lock_that_another_thread_held(target, name):
+    survive(target, name)
+
+
+@everywhere
 @pytest.mark.parametrize("name", ["reused_descriptors", "cancellation"])
 def test_the_program_keeps_its_files_and_its_exceptions(target, name):
     survive(target, name)

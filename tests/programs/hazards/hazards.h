@@ -25,6 +25,9 @@ bool walks_are_complete(void *context);
  * The list ends with NULL. Prints what became of the samples. */
 void run_sampled(void (*const *bodies)(void));
 
+/* Forks, and requires that the function returns in the child. */
+void run_in_child(void (*body)(void));
+
 /* Writable, executable memory, with `count` unregistered methods of tiny_jit.h. */
 enum { METHOD_SPACING = 64 };
 char *emit_methods(size_t count);
@@ -37,6 +40,8 @@ void reused_descriptors(void);
 void loader_lock(void);
 void allocator_and_loader(void);
 void threads_libraries_and_forks(void);
+void fork_in_first_walk(void);
+void fork_in_registration(void);
 void cancellation(void);
 void guard_pages(void);
 void fibers(void);

@@ -58,6 +58,8 @@ int main(int count, char **arguments)
                    HAZARD(loader_lock),
                    HAZARD(allocator_and_loader),
                    HAZARD(threads_libraries_and_forks),
+                   HAZARD(fork_in_first_walk),
+                   HAZARD(fork_in_registration),
                    HAZARD(cancellation),
                    HAZARD(guard_pages),
                    HAZARD(fibers),

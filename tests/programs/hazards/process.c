@@ -7,7 +7,6 @@
 #include <link.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 #ifdef __GLIBC__
 #include <execinfo.h>
@@ -134,15 +133,15 @@ static void start_and_join(void)
             pthread_join(thread, NULL) == 0);
 }
 
+static void register_and_walk(void)
+{
+    register_method(emit_methods(1));
+    REQUIRE(walks_are_complete(NULL));
+}
+
 static void fork_and_wait(void)
 {
-    int status;
-    pid_t child = fork();
-    if (child == 0) {
-        register_method(emit_methods(1));
-        _exit(walks_are_complete(NULL) ? 7 : 8);
-    }
-    REQUIRE(waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 7);
+    run_in_child(register_and_walk);
 }
 
 void threads_libraries_and_forks(void)
