@@ -35,9 +35,10 @@ static void add_sample(void *argument, const struct sample *sample)
     struct text labels = {0};
     sample_labels_add(&labels, window->settings, NULL, &sample->context, true);
     double late = sample->kind == PROFILE_CPU ? latecomers_take(sample->thread) : 0;
+    uint64_t stands_for = sample->kind == PROFILE_CPU ? (uint64_t)(sample->values[0] + late) : 1;
     const struct stack stack = {
         locations,
-        window_name(window, sample, locations),
+        window_name(window, sample, stands_for, locations),
         labels.bytes,
         labels.length,
         {sample->values[0] + late, sample->values[1] + cpu_time_of(window, late)}};

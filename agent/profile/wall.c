@@ -88,7 +88,7 @@ static void enter_stack(struct window *window, struct thread *thread, enum threa
                         const struct sample *sample)
 {
     uint32_t locations[DEEPEST_NAMED];
-    size_t depth = window_name(window, sample, locations);
+    size_t depth = window_name(window, sample, 1, locations);
     text_add_bytes(&thread->locations, locations, depth * sizeof *locations);
     sample_labels_add(&thread->labels, window->settings, state_names[state], &sample->context,
                       true);

@@ -33,7 +33,7 @@ static bool is_full(const struct window *window)
     return bytes >= (size_t)window->settings->most_megabytes << 20;
 }
 
-size_t window_name(struct window *window, const struct sample *sample,
+size_t window_name(struct window *window, const struct sample *sample, uint64_t stands_for,
                    uint32_t locations[DEEPEST_NAMED])
 {
     catalog_set_closed(&window->catalog, is_full(window));
@@ -41,7 +41,7 @@ size_t window_name(struct window *window, const struct sample *sample,
     catalog_set_closed(&window->catalog, false);
     window->walks++;
     if (sample->end == JITUNWIND_END_TRUNCATED)
-        limits_count(LIMIT_DEPTH, sample->kind == PROFILE_CPU ? (uint64_t)sample->values[0] : 1);
+        limits_count(LIMIT_DEPTH, stands_for);
     return depth;
 }
 

@@ -15,8 +15,9 @@ struct window {
 
 /* It must not move afterwards. */
 void window_start(struct window *window, const struct settings *settings);
-/* Returns the depth, which is 0 if there is no room for a name. */
-size_t window_name(struct window *window, const struct sample *sample,
+/* Returns the depth, which is 0 if there is no room for a name. A stack that is too deep is
+ * counted as stands_for samples. */
+size_t window_name(struct window *window, const struct sample *sample, uint64_t stands_for,
                    uint32_t locations[DEEPEST_NAMED]);
 /* If there is no room for the stack, or its depth is 0, its values go to a frame that says why. */
 void window_add(struct window *window, enum profile_kind kind, const struct stack *stack);

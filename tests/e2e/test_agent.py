@@ -131,6 +131,13 @@ def test_a_native_threads_time_counts_from_its_start(tmp_path):
     assert count(stacks, lambda stack: "native_spinner" in stack) == pytest.approx(3 * 1.5 * 250, rel=0.03)
 
 
+def test_the_depth_limit_counts_a_native_threads_time_from_its_start(tmp_path):
+    scenario(tmp_path, ["late-deep", 1000], HOST, 10, JITUNWIND_OUTPUT=tmp_path / "cpu.folded")
+    stacks = read_folded(tmp_path / "cpu.folded")
+    deep = count(stacks, lambda stack: stack[0] == "[incomplete: truncated]")
+    assert deep > 2 * 250 and (f"limit: {deep} samples were too deep",) in stacks
+
+
 @everywhere
 @each_version
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["term", "interrupt"])

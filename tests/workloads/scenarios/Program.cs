@@ -16,6 +16,9 @@ public static class Program
     static extern void helper_spin_on_native_thread(int milliseconds);
 
     [DllImport("helper")]
+    static extern void helper_spin_deep_on_native_thread(int milliseconds);
+
+    [DllImport("helper")]
     static extern void helper_print_stacks();
 
     [DllImport("helper")]
@@ -40,7 +43,8 @@ public static class Program
         {
             case "spin": Spin(amount); break;
             case "threads": Threads(amount); break;
-            case "late": Late(amount); break;
+            case "late": Late(helper_spin_on_native_thread, amount); break;
+            case "late-deep": Late(helper_spin_deep_on_native_thread, amount); break;
             case "names": Names(amount); break;
             case "churn": Churn(amount); break;
             case "faults": Faults(amount); break;
@@ -59,12 +63,12 @@ public static class Program
     static void Sleeper() => Thread.Sleep(Timeout.Infinite);
 
     // Each thread starts in an idle process, where the agent looks least often.
-    static void Late(int milliseconds)
+    static void Late(Action<int> spin, int milliseconds)
     {
         for (int i = 0; i < 3; i++)
         {
             Thread.Sleep(1300 + 150 * i);
-            helper_spin_on_native_thread(milliseconds);
+            spin(milliseconds);
         }
     }
 

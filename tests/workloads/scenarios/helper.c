@@ -10,7 +10,7 @@
 
 #define EXPORT __attribute__((visibility("default"), noinline))
 
-enum { DEEPEST = 128, LONGEST_NAME = 256 };
+enum { DEEPEST = 128, LONGEST_NAME = 256, BEYOND_THE_AGENTS_DEPTH = 2000 };
 
 EXPORT void *native_spinner(void *milliseconds)
 {
@@ -23,12 +23,37 @@ EXPORT void *native_spinner(void *milliseconds)
     return NULL;
 }
 
-EXPORT void helper_spin_on_native_thread(int milliseconds)
+static __attribute__((noinline)) void descend(int depth, void *milliseconds)
+{
+    if (depth > 0)
+        descend(depth - 1, milliseconds);
+    else
+        native_spinner(milliseconds);
+    __asm__ volatile(""); /* not a tail call */
+}
+
+static void *deep_spinner(void *milliseconds)
+{
+    descend(BEYOND_THE_AGENTS_DEPTH, milliseconds);
+    return NULL;
+}
+
+static void run_on_native_thread(void *(*spinner)(void *), int milliseconds)
 {
     pthread_t thread;
-    if (pthread_create(&thread, NULL, native_spinner, (void *)(intptr_t)milliseconds) != 0)
+    if (pthread_create(&thread, NULL, spinner, (void *)(intptr_t)milliseconds) != 0)
         abort();
     pthread_join(thread, NULL);
+}
+
+EXPORT void helper_spin_on_native_thread(int milliseconds)
+{
+    run_on_native_thread(native_spinner, milliseconds);
+}
+
+EXPORT void helper_spin_deep_on_native_thread(int milliseconds)
+{
+    run_on_native_thread(deep_spinner, milliseconds);
 }
 
 EXPORT int64_t helper_registered_methods(void)
