@@ -23,6 +23,7 @@ EXPORT void *native_spinner(void *milliseconds)
     return NULL;
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): a deep stack is the point */
 static __attribute__((noinline)) void descend(int depth, void *milliseconds)
 {
     if (depth > 0)
