@@ -35,7 +35,7 @@ static void add_sample(void *argument, const struct sample *sample)
     struct text labels = {0};
     sample_labels_add(&labels, window->settings, NULL, &sample->context, true);
     double late = sample->kind == PROFILE_CPU ? latecomers_take(sample->thread) : 0;
-    uint64_t stands_for = sample->kind == PROFILE_CPU ? (uint64_t)(sample->values[0] + late) : 1;
+    uint64_t stands_for = samples_counted_as(sample->kind, sample->values[0] + late);
     const struct stack stack = {
         locations,
         window_name(window, sample, stands_for, locations),
@@ -61,7 +61,7 @@ void collect_samples(struct window *window)
         double values[MOST_VALUES];
         if (!samples_take_dropped(kind, values))
             continue;
-        limits_count(LIMIT_QUEUE, kind == PROFILE_CPU ? (uint64_t)values[0] : 1);
+        limits_count(LIMIT_QUEUE, samples_counted_as(kind, values[0]));
         if (is_on(window, kind))
             window_add_incomplete(window, kind, "queue full", values);
     }

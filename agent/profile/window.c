@@ -72,7 +72,7 @@ void window_add(struct window *window, enum profile_kind kind, const struct stac
     if (was_added)
         return;
     if (was_full) {
-        limits_count(LIMIT_PROFILE, kind == PROFILE_CPU ? (uint64_t)stack->values[0] : 1);
+        limits_count(LIMIT_PROFILE, samples_counted_as(kind, stack->values[0]));
         LOG_ONCE(LOG_WARN,
                  "the profile has reached JITUNWIND_MAX_MEGABYTES; new stacks are only counted");
     } else {

@@ -117,6 +117,11 @@ bool samples_is_paused(enum profile_kind kind)
     return atomic_load_explicit(&paused, memory_order_relaxed) & KIND_BIT(kind);
 }
 
+uint64_t samples_counted_as(enum profile_kind kind, double first)
+{
+    return kind == PROFILE_CPU ? (uint64_t)first : 1;
+}
+
 struct sample *samples_claim(enum profile_kind kind, double first, double second)
 {
     int slot = claim();
@@ -128,7 +133,7 @@ struct sample *samples_claim(enum profile_kind kind, double first, double second
     double weight = weight_of(slot);
     if (weight > 1 && random_fraction() * weight >= 1) {
         release(slot);
-        limits_count(LIMIT_BACKLOG, kind == PROFILE_CPU ? (uint64_t)first : 1);
+        limits_count(LIMIT_BACKLOG, samples_counted_as(kind, first));
         return NULL;
     }
     struct sample *sample = &slots[slot];

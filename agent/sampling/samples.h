@@ -58,3 +58,6 @@ void samples_drain(void (*take)(void *argument, const struct sample *sample), vo
 void samples_give_back_memory(void);
 /* What was lost to a full queue since the last call. Returns whether anything was. */
 bool samples_take_dropped(enum profile_kind kind, double values[MOST_VALUES]);
+/* For the count of a limit: a CPU sample is as many as the periods in its first value, and any
+ * other is one. Safe in a signal handler. */
+uint64_t samples_counted_as(enum profile_kind kind, double first);
