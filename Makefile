@@ -26,30 +26,35 @@ install: all ## Copy TARGET's command, headers and libraries to DESTDIR/PREFIX (
 	mkdir -p "$(DESTDIR)$(PREFIX)"
 	cp -RP --remove-destination $(addprefix $(OUT)/,bin include lib share) "$(DESTDIR)$(PREFIX)/"
 
+BUILDABLE := $(filter aarch64-% $(HOST_ARCH)-%,$(TARGETS))
 dist: ## Pack an archive in build/dist for each target; those for glibc need micromamba
-	@for target in $(filter aarch64-% $(HOST_ARCH)-%,$(TARGETS)); do \
+	@tools/setup managed $(BUILDABLE)
+	@for target in $(BUILDABLE); do echo "Building $$target"; \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$target archive || exit; done
 
 ifeq ($(LIBC)-$(VARIANT),gnu-)
-archive: ## Pack TARGET's alone
+archive: $(PACKAGES) ## Pack TARGET's alone
 	@$(MAKE) VARIANT=portable archive
 else
 archive: library dropin agent $(MANUAL_PAGE) $(MANAGED) $(OBJ)/agent-without-libelf.o $(PACKED_COMMAND)
 	tools/dist $(OUT) jitunwind-$(VERSION)-$(TARGET) $(CROSS)strip $(filter %.o,$^) $(PACKED_COMMAND) $(COMMAND_OBJECT)
 endif
 
-setup: ## Install what the build and the tests need
+setup: ## Install what every other target needs; each one also installs its own share
 	@tools/setup
 
-demo: setup ## Profile a sample program on ARM64 .NET, and compare three unwinders on one sample
+demo: ## Profile a sample program on ARM64 .NET, and compare three unwinders on one sample
+	@tools/setup demo
+	@echo "Building the agent and the sample program for ARM64. The first time, this takes a few minutes."
 	@$(MAKE) -s -j$(JOBS) TARGET=aarch64-gnu demo-programs
 	@bench/demo/run
 
 test: setup ## Build every target, then run the linters and every test
 	@tests/run
 
-bench: setup ## Compare unwinders; PARTS may be any of: speed instructions differential accuracy overhead publish
-	@for arch in $(sort aarch64 $(HOST_ARCH)); do \
+bench: ## Compare unwinders; PARTS may be any of: speed instructions differential accuracy overhead publish
+	@tools/setup bench
+	@for arch in $(sort aarch64 $(HOST_ARCH)); do echo "Building the benchmark for $$arch"; \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-gnu bench-programs && \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-musl accuracy-programs || exit; done
 	@$(MAKE) -s -j$(JOBS) overhead-programs
@@ -59,14 +64,18 @@ flame-graph: command build/apps/web-$(HOST_ARCH)-10/.ready ## Draw docs/flame-gr
 	@PYTHONPATH=bench python3 -m harness.flame_graph
 
 FUZZ_SECONDS ?= 600
-fuzz: setup ## Run each fuzzer for FUZZ_SECONDS, or those in FUZZERS
+fuzz: ## Run each fuzzer for FUZZ_SECONDS, or those in FUZZERS
+	@tools/setup fuzz
+	@echo "Building the fuzzers"
 	@$(MAKE) -s -j$(JOBS) VARIANT=fuzz fuzzers
 	@printf '%s\n' $(or $(FUZZERS),$(FUZZ_SOURCES:fuzz/%.c=%)) | xargs -P $(JOBS) -n 1 fuzz/run $(FUZZ_SECONDS)
 
-stress: setup ## Run the hostile hosts, faults and model checks; SOAK_MINUTES=30 sets the soak's length
+stress: ## Run the hostile hosts, faults and model checks; SOAK_MINUTES=30 sets the soak's length
+	@tools/setup stress
 	@tests/run --stress
 
 lint: ## Run the formatters' checks, the linters and the type checker
+	@tools/setup lint
 	@tools/lint
 
 clean: ## Remove everything that was built or downloaded

@@ -11,7 +11,7 @@ $(AGENT_OBJECTS): INCLUDES := $(AGENT_INCLUDES)
 $(AGENT_OBJECTS): | $(AGENT_HEADERS)
 $(OBJ)/agent/export/html.o: agent/export/page/markup.html agent/export/page/flame.js
 
-$(GENERATED)/%.pb-c.c: agent/export/%.proto
+$(GENERATED)/%.pb-c.c: agent/export/%.proto | $(PACKAGES)
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
@@ -50,6 +50,7 @@ $(OBJ)/agent-without-libelf.o: $(filter-out $(elfutils_OBJECTS),$(AGENT_PARTS))
 # The managed library is the same for every target. Only it needs the .NET SDK.
 MANAGED := build/managed/Jitunwind.dll
 $(MANAGED): $(wildcard agent/managed/*) Directory.Build.props libjitunwind/include/jitunwind.h
+	@tools/setup managed
 	@mkdir -p $(@D)
 	DOTNET_CLI_TELEMETRY_OPTOUT=1 dotnet pack agent/managed --output $(@D) --artifacts-path build/obj/dotnet/managed \
 	    -p:Version=$(VERSION) --disable-build-servers >$(@D)/log 2>&1 || { cat $(@D)/log; exit 1; }

@@ -15,7 +15,9 @@ $(ON_PATCHED): | $(PATCHED)/.ready
 STOCK_UNWINDERS := $(filter $(BENCH)/unwinders/stock_%,$(UNWINDERS))
 $(STOCK_UNWINDERS): LIBRARIES := $(BENCH)/libstock.so -Wl,-rpath,'$$ORIGIN/..'
 $(STOCK_UNWINDERS): $(BENCH)/libstock.so
-$(filter $(BENCH)/unwinders/patched_%,$(UNWINDERS)): LIBRARIES := $(DROPIN)/libunwind.a
+PATCHED_UNWINDERS := $(filter $(BENCH)/unwinders/patched_%,$(UNWINDERS))
+$(PATCHED_UNWINDERS): LIBRARIES := $(DROPIN)/libunwind.a
+$(PATCHED_UNWINDERS): $(DROPIN)/libunwind.so.8
 
 # One copy for all, since its per-thread cache takes much of the static TLS.
 $(BENCH)/libstock.so: $(STOCK)/.ready
@@ -23,7 +25,7 @@ $(BENCH)/libstock.so: $(STOCK)/.ready
 	$(LINK_SHARED) -Wl,-Bsymbolic,-soname,$(@F) -o $@ -Wl,--whole-archive $(STOCK)/lib/libunwind.a \
 	    -Wl,--no-whole-archive
 
-$(BENCH)/unwinders/%.so: $(OBJ)/bench/unwinders/%.o $(OUT)/lib/libjitunwind.a $(DROPIN)/libunwind.so.8
+$(BENCH)/unwinders/%.so: $(OBJ)/bench/unwinders/%.o $(OUT)/lib/libjitunwind.a
 	@mkdir -p $(@D)
 	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $< $(LIBRARIES) $(OUT)/lib/libjitunwind.a
 
@@ -52,6 +54,7 @@ $(BENCH)/libcompare.so: $(OBJ)/bench/demo/compare.o $(OUT)/lib/libjitunwind.a
 	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $^
 
 demo-programs: agent $(BENCH)/libcompare.so build/apps/demo-$(ARCH)-10/.ready \
+    $(if $(CROSS),$(ARM64_ROOT)/.ready) \
     $(patsubst %,$(BENCH)/unwinders/%.so,stock_step frame_pointers jitunwind)
 
 OBSERVER := $(patsubst %,$(OBJ)/bench/accuracy/%.o,observer tracer shadow verdict for_managed)

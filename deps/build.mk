@@ -3,10 +3,10 @@
 DEPS_CC := $(TARGET_CC) -O2 $(CODE_FLAGS) $(DEPS_SANITIZE) -w
 
 .SECONDEXPANSION:
-$(SRC)/%/.ready: deps/sources $$(sort $$(wildcard deps/patches/$$*/*.patch))
+$(SRC)/%/.ready: deps/sources $$(sort $$(wildcard deps/patches/$$*/*.patch)) | $(PACKAGES)
 	deps/fetch $* $(@D) $(filter %.patch,$^)
 
-$(SRC)/libunwind-stock/.ready: deps/sources
+$(SRC)/libunwind-stock/.ready: deps/sources | $(PACKAGES)
 	deps/fetch libunwind $(@D)
 
 # $(call dependency,NAME,FILES,FLAGS) sets NAME_OBJECTS.
@@ -94,6 +94,7 @@ $(DEPS)/install-libunwind/.ready: LIBUNWIND_FLAGS := -DCONFIG_DYN_PROVIDER
 $(DEPS)/install-libunwind-stock/.ready: LIBUNWIND_OPTIONS += --enable-per-thread-cache --disable-debug-frame \
     $(LIBUNWIND_EXTRAS:%=--disable-%)
 $(DEPS)/install-%/.ready: $(SRC)/%/.ready | $(TOOLCHAIN)
+	@echo "Building $* for $(TARGET)"
 	rm -rf $(@D)
 	mkdir -p $(@D)/work
 	cd $(@D)/work && { $(CURDIR)/$(SRC)/$*/configure $(LIBUNWIND_OPTIONS) CC="$(TARGET_CC)" \

@@ -27,8 +27,9 @@ def pytest_terminal_summary(terminalreporter):
 def pytest_unconfigure(config):
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter and not hasattr(config, "workerinput"):
-        passed, failed, errors = (len(reporter.stats.get(key, [])) for key in ("passed", "failed", "error"))
-        reporter.write_line(f"{passed} passed, {failed + errors} failed")
+        passed, failed, errors, skipped = (len(reporter.stats.get(key, []))
+                                           for key in ("passed", "failed", "error", "skipped"))
+        reporter.write_line(f"{passed} passed, {failed + errors} failed, {skipped} skipped")
 
 
 @pytest.fixture

@@ -20,6 +20,13 @@ SRC := build/src
 GENERATED := build/generated
 ARM64_ROOT := $(CURDIR)/build/arm64-root
 
+# Everything that is compiled or downloaded waits for the packages that this target needs.
+PACKAGES := build/obj/$(TARGET)/.packages
+$(PACKAGES):
+	@tools/setup $(TARGET)
+	@mkdir -p $(@D) && touch $@
+
+TOOLCHAIN := $(PACKAGES)
 CROSS := $(if $(filter $(HOST_ARCH),$(ARCH)),,$(ARCH)-linux-gnu-)
 ifeq ($(VARIANT),fuzz)
 TARGET_CC := clang
@@ -31,7 +38,7 @@ OLD_GLIBC := $(CURDIR)/build/glibc-2.28-$(ARCH)
 TOOLCHAIN := build/glibc-2.28-$(ARCH)/.ready
 TARGET_CC := $(CROSS)gcc --sysroot=$(OLD_GLIBC) -nostdinc -isystem $(shell $(CROSS)gcc -print-file-name=include) \
     -isystem $(OLD_GLIBC)/usr/include -B$(OLD_GLIBC)/usr/lib64 -L$(OLD_GLIBC)/usr/lib64 -L$(OLD_GLIBC)/lib64
-$(TOOLCHAIN): tools/old-glibc
+$(TOOLCHAIN): tools/old-glibc | $(PACKAGES)
 	tools/old-glibc $(ARCH) $(@D)
 else ifeq ($(LIBC),$(HOST_LIBC))
 TARGET_CC := $(CROSS)gcc
@@ -51,7 +58,7 @@ else ifeq ($(VARIANT),tsan)
 SANITIZE := -fsanitize=thread -Wno-tsan
 endif
 
-$(ARM64_ROOT)/.ready:
+$(ARM64_ROOT)/.ready: | $(PACKAGES)
 	tools/sysroot $(@D) libc6 libstdc++6 zlib1g musl-dev busybox-static libcriterion-dev
 
 CFLAGS ?= -O2 -g

@@ -161,3 +161,18 @@ def test_setup_names_the_packages_where_apt_is_absent(tmp_path, manager):
     (tmp_path / manager).symlink_to("/bin/false")
     result = run([ROOT / "tools/setup"], env={"PATH": str(tmp_path)})
     assert result.returncode == 1 and re.search(f"{manager} (add|install) .*protobuf-c-compiler", result.stderr)
+
+
+@pytest.mark.parametrize("purpose, wanted, unwanted", [
+    (f"{HOST}-gnu", {"build-essential", "protobuf-c-compiler"}, {"qemu-user", "dotnet-sdk-10.0", "musl-tools"}),
+    ("demo", {"protobuf-c-compiler", "dotnet-sdk-10.0"}, {"qemu-system-arm", "musl-tools", "clang"})])
+def test_setup_installs_only_what_a_command_needs(tmp_path, purpose, wanted, unwanted):
+    """On a machine that has nothing, with stand-ins for apt."""
+    for tool in ("bash", "uname", "sort", "env"):
+        (tmp_path / tool).symlink_to(shutil.which(tool))
+    for tool, body in {"apt-get": f'echo "$@" >>{tmp_path}/asked', "apt-cache": "", "id": "echo 0"}.items():
+        (tmp_path / tool).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / tool).chmod(0o755)
+    assert check(ROOT / "tools/setup", purpose, env={"PATH": str(tmp_path)}).startswith("Installing ")
+    asked = set((tmp_path / "asked").read_text().split())
+    assert wanted <= asked and not asked & (unwanted | {"chromium", "golang-go", "spin"})
