@@ -52,7 +52,7 @@ demo: ## Profile a sample program on ARM64 .NET, and compare three unwinders on 
 test: setup ## Build every target, then run the linters and every test
 	@tests/run
 
-bench: ## Compare unwinders; PARTS may be any of: speed instructions differential accuracy overhead publish
+bench: ## Compare unwinders; PARTS may be any of: speed instructions bounds differential accuracy overhead publish
 	@tools/setup bench
 	@for arch in $(sort aarch64 $(HOST_ARCH)); do echo "Building the benchmark for $$arch"; \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-gnu bench-programs && \

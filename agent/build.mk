@@ -51,7 +51,7 @@ $(OBJ)/agent-without-libelf.o: $(filter-out $(elfutils_OBJECTS),$(AGENT_PARTS))
 MANAGED := build/managed/Jitunwind.dll
 $(MANAGED): $(wildcard agent/managed/*) Directory.Build.props libjitunwind/include/jitunwind.h
 	@tools/setup managed
-	@mkdir -p $(@D)
+	@rm -rf $(@D) && mkdir -p $(@D)
 	DOTNET_CLI_TELEMETRY_OPTOUT=1 dotnet pack agent/managed --output $(@D) --artifacts-path build/obj/dotnet/managed \
 	    -p:Version=$(VERSION) --disable-build-servers >$(@D)/log 2>&1 || { cat $(@D)/log; exit 1; }
 	cp build/obj/dotnet/managed/bin/Jitunwind/release/$(@F) $@

@@ -40,13 +40,14 @@ $(BENCH)/links.so: $(OBJ)/bench/speed/links.o
 	$(LINK_SHARED) -o $@ $^
 
 $(BENCH)/walks: $(addprefix $(OBJ)/bench/speed/,links.o frameless.o)
-$(BENCH)/walks $(BENCH)/registration: $(BENCH)/%: $(OBJ)/bench/speed/%.o $(OBJ)/bench/speed/jit.o \
+$(BENCH)/longest: $(OBJ)/bench/speed/links.o
+$(BENCH)/walks $(BENCH)/longest $(BENCH)/registration: $(BENCH)/%: $(OBJ)/bench/speed/%.o $(OBJ)/bench/speed/jit.o \
     $(OUT)/lib/libjitunwind.a
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^)
 
 .PHONY: speed-programs demo-programs
-speed-programs: $(UNWINDERS) $(addprefix $(BENCH)/,walks links.so registration)
+speed-programs: $(UNWINDERS) $(addprefix $(BENCH)/,walks longest links.so registration) dropin
 
 $(eval $(call dotnet_app,demo,bench/demo))
 $(BENCH)/libcompare.so: $(OBJ)/bench/demo/compare.o $(OUT)/lib/libjitunwind.a

@@ -68,22 +68,6 @@ $(eval $(call dependency,curl,$(addprefix lib/,bufq bufref cf-h1-proxy cf-haprox
     -DBUILDING_LIBCURL -DCURL_STATICLIB -Ideps/curl -I$(SRC)/curl/include -I$(SRC)/curl/lib))
 $(curl_OBJECTS): $(SRC)/mbedtls/.ready deps/mbedtls/config.h deps/curl/curl_config.h
 
-# libunwind's DWARF parser alone. Its ARM64 build has columns enough for both architectures, and
-# a remote-only build runs on any host.
-CFI_HEADERS := $(SRC)/libunwind-cfi
-$(CFI_HEADERS)/.ready: $(SRC)/libunwind/.ready
-	@mkdir -p $(@D)/tdep
-	cp $(SRC)/libunwind/include/libunwind-aarch64.h $(@D)/libunwind.h
-	sed 's/@PKG_MAJOR@/1/; s/@PKG_MINOR@/8/; s/@PKG_EXTRA@/1/' \
-	    $(SRC)/libunwind/include/libunwind-common.h.in >$(@D)/libunwind-common.h
-	cp $(SRC)/libunwind/include/tdep-aarch64/libunwind_i.h $(@D)/tdep/
-	touch $@
-
-$(eval $(call dependency,libunwind,$(addprefix src/dwarf/,Gparser Gfde Gpe),-DUNW_REMOTE_ONLY \
-    -DHAVE_ELF_H -DHAVE_LINK_H -DHAVE_ENDIAN_H -DHAVE__BUILTIN_UNREACHABLE -DNDEBUG \
-    -I$(CFI_HEADERS) $(addprefix -I$(SRC)/libunwind/,include include/tdep-aarch64 src)))
-$(libunwind_OBJECTS): $(CFI_HEADERS)/.ready
-
 # Whole installs of libunwind: "libunwind" is patched, and "libunwind-stock" is the peer.
 LIBUNWIND_EXTRAS := coredump ptrace setjmp
 LIBUNWIND_OPTIONS := --host=$(ARCH)-linux-$(LIBC) --prefix=/ --with-pic \

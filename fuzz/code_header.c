@@ -14,8 +14,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct compiled method = {.start = INFO_ADDRESS + 8, .size = 64};
     struct text info = {0};
-    memory = data;
-    memory_size = size;
+    peeked = data;
+    peeked_size = size;
     code_header_parts(size % 2 ? JITUNWIND_ARM64_XDATA : JITUNWIND_X64_UNWIND_INFO, peek_input,
                       &method, take, &method);
     xdata_copy(peek_input, INFO_ADDRESS, size & 2 ? method.start : 0, &info);

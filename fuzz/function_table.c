@@ -11,9 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                           .entries = data,
                                           .entry_count = size / 24,
                                           .base = INFO_ADDRESS};
-    struct reader info;
+    struct reader info = reader_over_bytes(data, INFO_ADDRESS, size, &BUDGET_UNLIMITED);
     struct function function;
-    reader_over_bytes(&info, data, INFO_ADDRESS, size);
     if (table_validate(arch, &table) != 0)
         return 0;
     for (uint64_t address = INFO_ADDRESS; address < INFO_ADDRESS + UINT16_MAX; address += 4099) {

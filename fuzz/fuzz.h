@@ -39,14 +39,14 @@ static inline void ask_rules(enum jitunwind_arch arch, struct jitunwind_method m
 }
 
 /* The input as a process's memory, from INFO_ADDRESS. */
-static const uint8_t *memory;
-static size_t memory_size;
+static const uint8_t *peeked;
+static size_t peeked_size;
 
 static inline bool peek_input(uint64_t address, void *buffer, size_t size)
 {
     uint64_t offset = address - INFO_ADDRESS;
-    if (offset > memory_size || size > memory_size - offset)
+    if (offset > peeked_size || size > peeked_size - offset)
         return false;
-    memcpy(buffer, memory + offset, size);
+    memcpy(buffer, peeked + offset, size);
     return true;
 }

@@ -12,8 +12,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char owner[LONGEST_OWNER_NAME];
     for (size_t i = 0; i < size && i < sizeof image; i++)
         image[(DIRECTORIES + i) % sizeof image] ^= data[i];
-    memory = image;
-    memory_size = sizeof image;
+    peeked = image;
+    peeked_size = sizeof image;
     if (ready_to_run_table(peek_input, INFO_ADDRESS, &table))
         require((uintptr_t)table.code + table.code_size <= INFO_ADDRESS + sizeof image &&
                 (uintptr_t)table.entries + 12 * table.entry_count <= INFO_ADDRESS + sizeof image);

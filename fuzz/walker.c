@@ -69,7 +69,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                                    .argument = &slow,
                                                    .max_frames = DEEPEST};
     require(jitunwind_walk(&options) >= 0 && slow.depth > 0);
-    fast.depth = jitunwind_backtrace(&context, fast.pcs, DEEPEST);
+    struct jitunwind_stack captured = {sizeof captured, (uint64_t *)fast.pcs, NULL, DEEPEST, 0};
+    int fast_end = jitunwind_capture(
+        &(struct jitunwind_walk_options){.struct_size = sizeof options, .ucontext = &context},
+        &captured);
+    /* Where the second walk ran out of work, it can be held only to what it found. */
+    fast.depth = (int)captured.depth;
+    if (fast_end == JITUNWIND_END_OVER_BUDGET && fast.depth < slow.depth)
+        slow.depth = fast.depth;
     /* Beyond the input lie other frames, which change between the two walks. */
     for (int i = 0; i < slow.depth && slow.sps[i] - (uintptr_t)stack <= STACK_WORDS * sizeof *stack;
          i++)

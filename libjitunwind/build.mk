@@ -1,22 +1,20 @@
 LIBRARY_SOURCES := $(filter-out libjitunwind/libunwind/%,$(wildcard libjitunwind/*/*.c \
     libjitunwind/arch/$(ARCH)/*.S libjitunwind/os/$(LIBC)/*.c))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES))
-LIBRARY_PARTS := $(LIBRARY_OBJECTS) $(capstone_OBJECTS) $(DEPS)/cfi.o
+LIBRARY_PARTS := $(LIBRARY_OBJECTS) $(capstone_OBJECTS)
 PUBLIC_INCLUDES := -Ilibjitunwind/include
 LIBRARY_INCLUDES := $(PUBLIC_INCLUDES) $(addprefix -Ilibjitunwind/,. arch/$(ARCH) os/$(LIBC)) \
-    -isystem $(SRC)/capstone/include -idirafter $(SRC)/libunwind/include
+    -isystem $(SRC)/capstone/include
 VERSION := $(shell sed -n 's/^\#define JITUNWIND_VERSION "\(.*\)"/\1/p' libjitunwind/include/jitunwind.h)
 
 $(LIBRARY_OBJECTS): INCLUDES := $(LIBRARY_INCLUDES)
-$(LIBRARY_OBJECTS): | $(SRC)/capstone/.ready $(SRC)/libunwind/.ready
+# GCC's own choice of loop counters makes these loops a fifth longer.
+$(OBJ)/libjitunwind/walk/fast.o: INCLUDES += $(if $(filter clang,$(TARGET_CC)),,-fno-ivopts)
+$(LIBRARY_OBJECTS): | $(SRC)/capstone/.ready
 
 # $(call combine,PATTERN) makes one object in which only the matching symbols are global, so that
-# our capstone and parser never meet a program's own.
+# our capstone never meets a program's own.
 combine = $(CROSS)ld -r -o $@ $^ && $(CROSS)objcopy --wildcard --keep-global-symbol='$(1)' $@
-
-$(DEPS)/cfi.o: $(libunwind_OBJECTS)
-	$(CROSS)ld -r --gc-sections -u unw_cfi_row -o $@ $^
-	$(CROSS)objcopy --keep-global-symbol=unw_cfi_row --strip-unneeded $@
 
 $(OBJ)/jitunwind.o: $(LIBRARY_PARTS)
 	$(call combine,jitunwind_*)

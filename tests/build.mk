@@ -41,7 +41,7 @@ workloads: $(patsubst %,build/apps/calltree-$(ARCH)-%/.ready,6 8 9 10) \
 endif
 
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
-UNIT_AGENT := $(call objects,$(addprefix agent/,clr/code_header.c clr/xdata.c sampling/samples.c \
+UNIT_AGENT := $(call objects,$(addprefix agent/,clr/code_header.c clr/xdata.c sampling/samples.c profile/registered.c \
     util/limits.c util/peek.c util/random.c util/text.c))
 # Criterion's headers are the same for every architecture.
 CRITERION := $(if $(CROSS),$(ARM64_ROOT))/usr
@@ -58,6 +58,10 @@ $(TEST_BIN)/plugin-%.so: tests/programs/plugin.c
 	@mkdir -p $(@D)
 	$(TARGET_CC) -O2 -fPIC -shared -fomit-frame-pointer -Wl,--build-id -DFRAME_SIZE=$* -o $@ $<
 
+$(TEST_BIN)/plugin-%-no-id.so: tests/programs/plugin.c
+	@mkdir -p $(@D)
+	$(TARGET_CC) -O2 -fPIC -shared -fomit-frame-pointer -Wl,--build-id=none -DFRAME_SIZE=$* -o $@ $<
+
 $(OBJ)/tests/programs/sampled.o: INCLUDES += $(if $(filter aarch64,$(ARCH)),-mbranch-protection=pac-ret)
 $(TEST_BIN)/sampled: $(OBJ)/tests/programs/sampled.o $(OUT)/lib/libjitunwind.a
 	@mkdir -p $(@D)
@@ -68,6 +72,14 @@ $(TEST_BIN)/hazards: $(call objects,$(wildcard tests/programs/hazards/*.c)) \
     $(OUT)/lib/libjitunwind.so $(DROPIN)/libunwind.so.8
 	@mkdir -p $(@D)
 	$(TEST_LINK) $(USE_BOTH) -o $@ $^ -pthread -ldl
+
+# It tests the library's parts, with stock libunwind as its peer.
+SURVEY_OBJECTS := $(call objects,$(wildcard tests/programs/survey/*.c))
+$(SURVEY_OBJECTS): INCLUDES := $(LIBRARY_INCLUDES) -isystem $(STOCK)/include
+$(SURVEY_OBJECTS): | $(STOCK)/.ready $(SRC)/capstone/.ready
+$(TEST_BIN)/survey: $(SURVEY_OBJECTS) $(LIBRARY_PARTS)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(STOCK)/lib/libunwind.a
 
 $(TEST_BIN)/copies: $(OBJ)/tests/programs/copies.o
 	@mkdir -p $(@D)
@@ -104,7 +116,7 @@ $(TEST_BIN)/libhost.so $(TEST_BIN)/tracer.so:
 $(TEST_BIN)/faulty-agent.so: $(AGENT_PARTS) $(OBJ)/tests/programs/faults.o
 	@mkdir -p $(@D)
 	$(LINK_SHARED) -Wl,-z,nodelete,--version-script,agent/agent.map -o $@ $^ \
-	    $(foreach name,malloc calloc realloc peek_process samples_drain jitunwind_walk,-Xlinker --wrap=$(name))
+	    $(foreach name,malloc calloc realloc peek_process samples_drain jitunwind_capture,-Xlinker --wrap=$(name))
 
 $(TEST_BIN)/races: $(OUT)/lib/libjitunwind.a
 $(TEST_BIN)/deny $(TEST_BIN)/races: $(TEST_BIN)/%: $(OBJ)/tests/programs/%.o
@@ -120,9 +132,9 @@ hosts: agent $(addprefix $(TEST_BIN)/,libhost.so plugin-200.so plugin-400.so) \
 
 # Everything that the signal-safe calls and the agent's handlers can reach, by a call or a pointer.
 # Its undefined symbols are all that they can call outside.
-SIGNAL_ROOTS := walk_backtrace walk_frames walk_single_step walk_quick_step \
-    module_find_object registry_lookup query_rule_at stats_get \
-    $(addprefix jitunwind_,backtrace walk lookup rule_at get_stats version end_name source_name) \
+SIGNAL_ROOTS := walk_backtrace walk_capture walk_frames walk_single_step walk_quick_step \
+    lookup_object lookup_code lookup_function query_rule_at stats_get quick_decode_arm64 quick_decode_x64 \
+    $(addprefix jitunwind_,backtrace capture walk lookup find_function rule_at get_stats version end_name source_name) \
     arena_malloc arena_calloc arena_realloc arena_free format_nothing \
     take_sample hold_back repair_hijack
 $(TEST_BIN)/signal-reach.o: $(AGENT_OBJECTS) $(LIBRARY_PARTS)
@@ -134,7 +146,8 @@ $(TEST_BIN)/signal-reach.o: $(AGENT_OBJECTS) $(LIBRARY_PARTS)
 .PHONY: unit-tests target-tests
 unit-tests: $(addprefix $(TEST_BIN)/,unit plugin-200.so plugin-400.so)
 target-tests: all $(LOADER) $(addprefix $(TEST_BIN)/,sampled blocked hazards copies hidden.so plugin-200.so plugin-400.so \
-    signal-reach.o) $(if $(filter gnu,$(LIBC)),$(BENCH)/throws.so) $(if $(CROSS),$(ARM64_ROOT)/.ready)
+    plugin-600-no-id.so plugin-400-no-id.so signal-reach.o) \
+    $(if $(filter gnu,$(LIBC)),$(BENCH)/throws.so $(TEST_BIN)/survey) $(if $(CROSS),$(ARM64_ROOT)/.ready)
 
 SPEEDSCOPE := speedscope-1.25.0
 SPEEDSCOPE_SUM := 2831f1e0d26df914b477e522d78b8485511495a6af81a0b88158f8b48f9e0d03

@@ -3,9 +3,9 @@
 #include "clr/collectible.h"
 #include "clr/host.h"
 #include "clr/metadata.h"
-#include "clr/methods.h"
 #include "clr/ready_to_run.h"
 #include "clr/runtime.h"
+#include "profile/registered.h"
 #include "util/log.h"
 
 #include <errno.h>
@@ -42,7 +42,7 @@ static bool find_table(uint64_t base, struct jitunwind_table *table)
 static void add_table(struct jitunwind_table *table, const char *path, bool analysis_only)
 {
     table->name = path_leaf(path);
-    table->cookie = COOKIE_IMAGE;
+    table->cookie = registered_new_cookie(COOKIE_IMAGE);
     int error = analysis_only ? -EBADMSG : jitunwind_register_table(table);
     if (error == -EBADMSG) {
         if (!analysis_only)
@@ -102,9 +102,11 @@ void images_remove(clr_id id)
 {
     struct module module;
     struct jitunwind_table table;
+    struct jitunwind_code code = {.struct_size = sizeof code};
     collectible_remove_module(id);
     metadata_remove_module(id);
     if (describe(id, &module) && !(module.flags & MODULE_FLAT_LAYOUT) &&
-        find_table(module.base, &table))
-        jitunwind_unregister(table.code);
+        find_table(module.base, &table) && registered_look_up((uintptr_t)table.code, &code) &&
+        cookie_is(code.cookie, COOKIE_IMAGE))
+        registered_remove(&code);
 }

@@ -35,10 +35,8 @@ void methods_remove(uint64_t start, uint64_t size)
             address += error == -ENOENT ? SMALLEST_METHOD : 0;
             continue;
         }
-        if ((code.cookie & COOKIE_KIND_MASK) == COOKIE_METHOD) {
-            registered_keep_name(code.start, code.cookie);
-            jitunwind_unregister((const void *)(uintptr_t)code.start);
-        }
+        if (cookie_is(code.cookie, COOKIE_METHOD))
+            registered_remove(&code);
         address = code.start + code.size;
     }
 }
@@ -74,12 +72,10 @@ static bool has_room(unsigned most_methods)
 static uint64_t add(const struct compiled *method, struct text *name,
                     const struct settings *settings)
 {
-    static _Atomic uint64_t serial; /* relaxed: it only has to differ */
     if (!has_room(settings->most_methods))
         return 0;
     names_cut_to_limit(name);
-    struct owner owner = {text_string(name), COOKIE_METHOD | atomic_fetch_add_explicit(
-                                                                 &serial, 1, memory_order_relaxed)};
+    struct owner owner = {text_string(name), registered_new_cookie(COOKIE_METHOD)};
     log_line(LOG_DEBUG, "0x%" PRIx64 " %" PRIu64 " %s", method->start, method->size, owner.name);
     if (settings->analysis_only ||
         !code_header_parts(CLR_FORMAT, peek_process, method, register_part, &owner)) {
@@ -106,7 +102,8 @@ static bool find_range(enum com_slots slot, uint64_t key, struct code_range *ran
 static bool is_registered(uint64_t start)
 {
     struct jitunwind_code code = {.struct_size = sizeof code};
-    return registered_look_up(start, &code) && (code.start == start || code.cookie == COOKIE_IMAGE);
+    return registered_look_up(start, &code) &&
+           (code.start == start || cookie_is(code.cookie, COOKIE_IMAGE));
 }
 
 void methods_add_versions(clr_id function, clr_id rejit, const struct settings *settings)

@@ -86,6 +86,7 @@ static void examine(struct patient *patient)
     check_diagnostics(patient);
     check_profiler(patient);
     check_preload(patient);
+    check_copies(patient);
     check_system_calls(patient);
     check_settings(patient);
     if (patient->problems == 0)

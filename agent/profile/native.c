@@ -5,6 +5,7 @@
 
 #include <demangle.h>
 #include <inttypes.h>
+#include <jitunwind.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -35,16 +36,22 @@ static const struct symbols *symbols_of(const struct object *object)
     return (const struct symbols *)(uintptr_t)entry->value;
 }
 
-bool native_locate(struct catalog *catalog, const struct raw_frame *frame, uint32_t *location)
+uint64_t native_function_or(uint64_t address)
+{
+    jitunwind_find_function((const void *)(uintptr_t)address, &address);
+    return address;
+}
+
+bool native_locate(struct catalog *catalog, uint64_t address, uint32_t *location)
 {
     struct object object;
     /* pprof takes the first mapping to be the program's. */
     if (catalog->mappings.count == 0 && object_find(getauxval(AT_ENTRY), &object))
         add_mapping(catalog, &object);
-    if (!object_find(frame->address, &object))
+    if (!object_find(address, &object))
         return false;
     uint32_t mapping = add_mapping(catalog, &object);
-    const char *symbol = symbols_find(symbols_of(&object), frame->address - object.bias);
+    const char *symbol = symbols_find(symbols_of(&object), address - object.bias);
     /* Without parameters, as managed names are. */
     char *demangled = symbol ? cplus_demangle_v3(symbol, DMGL_NO_OPTS) : NULL;
     struct text name = {0};
@@ -52,9 +59,9 @@ bool native_locate(struct catalog *catalog, const struct raw_frame *frame, uint3
         text_add(&name, demangled ? demangled : symbol);
     else
         text_format(&name, "%s+0x%" PRIx64, path_leaf(object.path),
-                    (frame->function ? frame->function : frame->address) - object.bias);
-    *location = catalog_location(catalog, frame->address, mapping, text_string(&name),
-                                 demangled ? symbol : "");
+                    native_function_or(address) - object.bias);
+    *location =
+        catalog_location(catalog, address, mapping, text_string(&name), demangled ? symbol : "");
     text_free(&name);
     free(demangled);
     return true;

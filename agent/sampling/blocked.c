@@ -60,8 +60,7 @@ static void walk(struct sample *sample, uint64_t sp, uint64_t pc, bool is_in_cal
     sample_walk(sample, &options);
     if (CLR_IS_ARM64 && is_in_call && sample->depth == 1 &&
         sample->end == JITUNWIND_END_UNKNOWN_REGISTER &&
-        leaf_guess_return(&options, sample->frames[0].function,
-                          &registers.value[JITUNWIND_ARM64_LR])) {
+        leaf_guess_return(&options, &registers.value[JITUNWIND_ARM64_LR])) {
         registers.known |= UINT64_C(1) << JITUNWIND_ARM64_LR;
         sample_walk(sample, &options);
     }

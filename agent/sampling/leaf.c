@@ -235,10 +235,11 @@ static enum fit best_fit(const struct jitunwind_walk_options *options, const str
 }
 
 /* A direct call proves its caller, so that other libraries then need no scan. */
-bool leaf_guess_return(const struct jitunwind_walk_options *options, uint64_t function,
-                       uint64_t *address)
+bool leaf_guess_return(const struct jitunwind_walk_options *options, uint64_t *address)
 {
     uint64_t pc = options->registers->pc;
+    uint64_t function = 0;
+    jitunwind_find_function((const void *)(uintptr_t)pc, &function);
     return best_fit(options, returns_to(pc, function, true), address) == FIT_DIRECT ||
            best_fit(options, returns_to(pc, function, false), address) != FIT_NONE;
 }

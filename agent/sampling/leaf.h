@@ -5,7 +5,6 @@
 #include <jitunwind.h>
 #include <stdbool.h>
 
-/* Tries each call of that function, whose start may be 0 for unknown, against the stack. Succeeds
+/* Tries each call of the function that the options start in against the stack. Succeeds
  * if those that fit are all in one caller. */
-bool leaf_guess_return(const struct jitunwind_walk_options *options, uint64_t function,
-                       uint64_t *address);
+bool leaf_guess_return(const struct jitunwind_walk_options *options, uint64_t *address);

@@ -5,6 +5,7 @@
  * later slots therefore keep a falling share of what comes, with weights to match. */
 #include "sampling/samples.h"
 
+#include "profile/registered.h"
 #include "util/limits.h"
 #include "util/random.h"
 
@@ -55,34 +56,20 @@ static double weight_of(int slot)
     return slot < KEPT_IN_FULL ? 1 : 2 << (slot - KEPT_IN_FULL) / HALVED_EVERY;
 }
 
-static int keep_frame(void *argument, const struct jitunwind_frame *frame)
-{
-    struct sample *sample = argument;
-    sample->frames[sample->depth++] =
-        (struct raw_frame){frame->pc - !(frame->flags & JITUNWIND_FRAME_EXACT_PC), frame->function,
-                           frame->cookie, (frame->flags & JITUNWIND_FRAME_REGISTERED) != 0};
-    return 0;
-}
-
 void sample_walk(struct sample *sample, struct jitunwind_walk_options *options)
 {
+    struct jitunwind_stack stack = {sizeof stack, sample->pcs, sample->frame_flags, DEEPEST_STACK,
+                                    0};
     options->struct_size = sizeof *options;
-    options->on_frame = keep_frame;
-    options->argument = sample;
-    options->max_frames = DEEPEST_STACK;
-    sample->depth = 0;
-    int end = jitunwind_walk(options);
-    if (end == -EINVAL) { /* an older copy of the library serves the process */
-        options->flags = 0;
-        end = jitunwind_walk(options);
-    }
-    sample->end = (enum jitunwind_end)end;
+    sample->removals = registered_removals();
+    sample->end = (enum jitunwind_end)jitunwind_capture(options, &stack);
+    sample->depth = stack.depth;
 }
 
 uint32_t sample_first_managed(const struct sample *sample)
 {
     uint32_t index = 0;
-    while (index < sample->depth && !sample->frames[index].is_registered)
+    while (index < sample->depth && !(sample->frame_flags[index] & JITUNWIND_FRAME_REGISTERED))
         index++;
     return index;
 }

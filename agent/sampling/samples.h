@@ -10,13 +10,6 @@
 
 enum { DEEPEST_STACK = 1024, LONGEST_TYPE_NAME = 512, LONGEST_THREAD_NAME = 16 };
 
-struct raw_frame {
-    uint64_t address;  /* inside the instruction: a return address, less one */
-    uint64_t function; /* 0 if unknown */
-    uint64_t cookie;
-    uint64_t is_registered;
-};
-
 struct sample {
     enum profile_kind kind;
     bool is_wanted; /* by its own type of profile, and not only by wall time or the live heap */
@@ -30,8 +23,16 @@ struct sample {
     char thread_name[LONGEST_THREAD_NAME]; /* only if there is no managed frame */
     char type[LONGEST_TYPE_NAME];          /* of the object or exception */
     struct context_copy context;
-    struct raw_frame frames[DEEPEST_STACK]; /* innermost first */
+    uint64_t removals;                  /* of code, before the walk; see profile/registered.h */
+    uint8_t frame_flags[DEEPEST_STACK]; /* enum jitunwind_frame_flags */
+    uint64_t pcs[DEEPEST_STACK];        /* innermost first */
 };
+
+/* An address inside a frame's instruction: a return address, less one. */
+static inline uint64_t sample_address(const struct sample *sample, uint32_t index)
+{
+    return sample->pcs[index] - !(sample->frame_flags[index] & JITUNWIND_FRAME_EXACT_PC);
+}
 
 /* wake is posted when samples pile up. */
 void samples_start(sem_t *wake);

@@ -38,6 +38,26 @@ KEPT int large(int x)
     return early_exit(x) + bytes[x];
 }
 
+/* On ARM64, GCC puts this frame's size in a register before it restores the others. */
+KEPT int with_path(int x)
+{
+    volatile char path[4096];
+    int first = indirect(x);
+    path[x] = (char)indirect(first);
+    return indirect(path[x]) + first + x;
+}
+
+/* Tail calls to addresses that are computed, as a switch's targets are. */
+static volatile long no_distance;
+
+KEPT int computed_tail(int x)
+{
+    if (x % 2)
+        return ((int (*)(int))((char *)indirect + no_distance))(x);
+    volatile int cells[8] = {indirect(x)};
+    return ((int (*)(int))((char *)indirect + no_distance))(cells[x % 8]);
+}
+
 KEPT int dynamic(int x)
 {
     volatile char *bytes = alloca((size_t)x + 1);
@@ -72,7 +92,7 @@ KEPT int table(int x)
 {
     switch (x) {
     case 0:
-        return large(x) + 1;
+        return large(x) + with_path(x);
     case 1:
         return dynamic(x) * 2;
     case 2:
@@ -80,7 +100,7 @@ KEPT int table(int x)
     case 3:
         return variadic(9, 1, 2, 3, 4, 5, 6, 7, 8, x) ^ 4;
     case 4:
-        return tail(x + 1) + tail(x);
+        return tail(x + 1) + tail(x) + computed_tail(x) + computed_tail(x + 1);
     case 5:
         return early_exit(-x) + early_exit(x);
     default:

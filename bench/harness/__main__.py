@@ -9,7 +9,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import accuracy, chart, overhead, publish, report, speed
+from . import accuracy, bounds, chart, overhead, publish, report, speed
 from .places import ARCHITECTURES, BUILD, HOST
 
 # For each scenario. An emulated step takes milliseconds; the native scenarios all end sooner.
@@ -40,7 +40,7 @@ def measure_differential() -> dict[str, Any]:
         return dict(zip(["8", "10"], pool.map(accuracy.differential, [8, 10])))
 
 
-PARTS = {"speed": speed.measure, "instructions": speed.count_instructions,
+PARTS = {"speed": speed.measure, "instructions": speed.count_instructions, "bounds": bounds.measure,
          "differential": measure_differential, "accuracy": measure_accuracy, "overhead": overhead.measure}
 
 

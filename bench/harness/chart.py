@@ -6,7 +6,7 @@ import math
 from html import escape
 from typing import Any
 
-from .speed import HEADLINE
+from .speed import HEADLINES
 
 ROW, TOP, LABELS, BARS, GAP = 26, 62, 210, 260, 70
 COLOURS = {"right": "#2b7bba", "incomplete": "#c4c9ce", "wrong": "#d95f02", "crashed": "#222222"}
@@ -44,11 +44,11 @@ def time_bar(y: int, cell: dict[str, Any]) -> list[str]:
 
 def svg(results: dict[str, Any]) -> str:
     contestants = results["accuracy"]["aarch64"]["unwinders"]
-    times = results["speed"]["nanoseconds"][str(HEADLINE)]
+    times = results["speed"]["nanoseconds"][str(HEADLINES[0])]
     bold = 'font-weight="bold"'
     shapes = [text(LABELS, 20, "Stacks at every instruction, ARM64", bold),
               text(LABELS + BARS + GAP, 20, f"Nanoseconds a frame, {results['machine']}", bold),
-              text(LABELS + BARS + GAP, 40, "warm, depth 32, logarithmic scale")]
+              text(LABELS + BARS + GAP, 40, "warm, JIT frames, logarithmic scale")]
     for x, (verdict, colour) in zip((0, 52, 146, 210), COLOURS.items()):
         shapes += [bar(LABELS + x, 37, 9, colour, 9), text(LABELS + x + 13, 40, verdict)]
     ranked = sorted(contestants, key=lambda name: -share_right(contestants[name]["all"]))

@@ -18,7 +18,7 @@ def fill(page: str, content: str) -> None:
 
 def publish(results: dict[str, Any]) -> None:
     """A page is left alone unless every part that it shows has been measured."""
-    if {"speed", "instructions", "differential", "accuracy"} <= results.keys():
+    if {"speed", "instructions", "bounds", "differential", "accuracy"} <= results.keys():
         fill("README.md", report.headline(results))
         fill("docs/benchmark.md", report.markdown(results))
         (ROOT / "docs/chart.svg").write_text(chart.svg(results))

@@ -7,7 +7,7 @@ from typing import Any
 from .accuracy import ANALYSIS_ALONE
 from .chart import share_right
 from .places import OURS
-from .speed import HEADLINE
+from .speed import CODE, HEADLINES
 
 NAMES = {"aarch64": "ARM64", "x86_64": "x86-64", "aarch64-musl": "ARM64 musl", "x86_64-musl": "x86-64 musl"}
 
@@ -60,6 +60,8 @@ def accuracy_tables(arch: str, results: dict[str, Any]) -> list[str]:
 def figure(cell: dict[str, Any], key: str) -> str:
     if "fault" in cell:
         return str(cell["fault"])
+    if cell[key] is None:
+        return ""
     return f"{cell[key]:,.0f}" if cell[key] >= 100 or cell[key] == int(cell[key]) else f"{cell[key]:.1f}"
 
 
@@ -73,6 +75,7 @@ def cases_table(title: str, cases: dict[str, Any], key: str) -> str:
 def speed_tables(results: dict[str, Any]) -> list[str]:
     churn = {case: row for case, row in results["nanoseconds"].items() if case.startswith("churn")}
     return [cases_table("Nanoseconds a frame", results["nanoseconds"], "per_frame"),
+            cases_table("Times as fast as stock unw_backtrace, in the same rounds", results["nanoseconds"], "lead"),
             cases_table("The slowest walk during churn, in nanoseconds", churn, "slowest_walk"),
             cases_table("Times that the walking thread blocked during churn", churn, "waits"),
             cases_table("System calls a walk", results["system calls"], "per_walk"),
@@ -81,16 +84,33 @@ def speed_tables(results: dict[str, Any]) -> list[str]:
                    for methods, cost in results["registration"].items()])]
 
 
+def bounds_tables(results: dict[str, Any]) -> list[str]:
+    return [cases_table("The longest walk through hostile code, in microseconds", results["longest"], "microseconds"),
+            table("LuaJIT under gperftools at 250 Hz", ["Unwinder", "CPU seconds", "Against Debian's", "Samples"],
+                  [[name, f"{one['seconds']:.2f}", f"{one['ratio']:.3f}", f"{one['samples']:.0f}"]
+                   for name, one in results["luajit"].items()])]
+
+
+def headline_speeds(cases: dict[str, Any], names: list[str]) -> str:
+    shown = [case for case in HEADLINES if str(case) in cases]
+    return table("", ["Unwinder", *(f"{CODE[case.code].split()[0]}, {case.mode}" for case in shown)],
+                 [[name, *(figure(cases[str(case)][name], "per_frame") for case in shown)] for name in names])
+
+
 def headline(results: dict[str, Any]) -> str:
+    """jitunwind is the call that the agent makes."""
     contestants = results["accuracy"]["aarch64"]["unwinders"]
-    columns = {f"ns a frame, {results['machine']}": results["speed"]["nanoseconds"],
-               "Instructions a frame, ARM64": results["instructions"]}
-    speeds = {title: cases[str(HEADLINE)] for title, cases in columns.items() if cases}
-    names = sorted((name for name in contestants if name != ANALYSIS_ALONE and not name.startswith("patched")),
+    names = sorted((name for name in contestants if name == OURS or not name.startswith((OURS, "patched"))),
                    key=lambda name: -share_right(contestants[name]["all"]))
-    return table("", ["Unwinder", "Right, ARM64", "Wrong, ARM64", *speeds],
-                 [[name, *(percent(contestants[name]["all"], verdict) for verdict in ("right", "wrong")),
-                   *(figure(row[name], "per_frame") for row in speeds.values())] for name in names])
+    parts = ["Stacks at every instruction, on ARM64:\n",
+             table("", ["Unwinder", "Right", "Wrong"],
+                   [[name, *(percent(contestants[name]["all"], verdict) for verdict in ("right", "wrong"))]
+                    for name in names]),
+             f"Nanoseconds a frame, on {results['machine']}:\n",
+             headline_speeds(results["speed"]["nanoseconds"], names)]
+    if results["instructions"]:
+        parts += ["Instructions a frame, on ARM64:\n", headline_speeds(results["instructions"], names)]
+    return "\n".join(parts)
 
 
 def markdown(results: dict[str, Any]) -> str:
@@ -104,4 +124,6 @@ def markdown(results: dict[str, Any]) -> str:
         parts += speed_tables(results["speed"])
     if results.get("instructions"):
         parts.append(cases_table("ARM64 instructions a frame", results["instructions"], "per_frame"))
+    if "bounds" in results:
+        parts += bounds_tables(results["bounds"])
     return "\n".join(parts)

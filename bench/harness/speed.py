@@ -19,33 +19,39 @@ Row = dict[str, Any]  # by contestant: a number, or why there is none
 class Case:
     code: str
     mode: str
-    depth: int
-    methods: int = 1000
+    depth: int = 48
+    methods: int = 4096
 
     def __str__(self) -> str:
         return f"{self.mode}, {CODE[self.code]}, depth {self.depth:,}" + \
             (f", {self.methods:,} methods" if self.code == "jit" else "")
 
-    def walks(self) -> int:
-        return {"cold": 1, "churn": 10000}.get(self.mode, max(16, 32000 // self.depth))
+    def stacks(self) -> int:
+        """A cold run has as many frames as there are functions, and two in three of them are new."""
+        return {"cold": FUNCTIONS // self.depth, "flushed": 20, "interrupted": 500, "churn": 2000} \
+            .get(self.mode, 50000 // self.depth)
 
-    def arguments(self, arch: str, walks: int, rounds: int, libraries: list[str]) -> list[str]:
+    def arguments(self, arch: str, stacks: int, rounds: int, libraries: list[str]) -> list[str]:
         code = str(bench(arch) / "links.so") if self.code == "library" else self.code
         return [str(bench(arch) / "walks"), code, self.mode,
-                *map(str, (self.depth, self.methods, walks, rounds)), *libraries]
+                *map(str, (self.depth, self.methods, stacks, rounds)), *libraries]
 
 
 CODE = {"framed": "C with frame pointers", "frameless": "C without", "library": "C loaded by dlopen",
         "jit": "JIT code"}
-METHODS = [1000, 100000, 1000000]
-HEADLINE = Case("framed", "warm", 32)
+FUNCTIONS = 4096
+METHODS = [FUNCTIONS, 100000, 1000000]
+HEADLINES = [Case(code, mode) for code in ("jit", "framed") for mode in ("warm", "cold", "flushed")]
 SINGLE_THREADED = [
-    *(Case("framed", "warm", depth) for depth in (8, 32, 128, 1024)),
-    Case("frameless", "warm", 32), Case("library", "warm", 32),
-    *(Case("jit", "warm", 32, methods) for methods in METHODS),
-    Case("framed", "cold", 32), Case("jit", "cold", 32),
+    *HEADLINES,
+    *(Case(code, mode) for code in ("frameless", "library") for mode in ("warm", "cold")),
+    Case("framed", "interrupted"),
+    *(Case("framed", "warm", depth) for depth in (8, 128, 1024)),
+    *(Case("jit", "warm", methods=methods) for methods in METHODS[1:]),
 ]
-CHURN = [Case("jit", "churn", 32, methods) for methods in METHODS]
+ROUNDS = {"churn": 3, "flushed": 11}
+PEER = "stock unw_backtrace"
+CHURN = [Case("jit", "churn", methods=methods) for methods in METHODS]
 
 
 def by_name(output: str) -> dict[str, list[Row]]:
@@ -61,21 +67,29 @@ def fault_in(rounds: list[Row]) -> str:
 
 
 def timed(case: Case) -> dict[str, Row]:
-    """Nanoseconds a frame: the median of rounds in which the contestants take turns."""
-    arguments = case.arguments(HOST, case.walks(), 3 if case.mode == "churn" else 11, unwinders(HOST))
-    return {name: {"fault": fault_in(rounds)} if fault_in(rounds) else {
-        "per_frame": statistics.median(one["nanoseconds"] / one["frames"] for one in rounds),
+    """Nanoseconds a frame: the median of rounds in which the contestants take turns.
+
+    A shared machine's speed drifts, so each lead over stock libunwind is worked out round by round.
+    """
+    arguments = case.arguments(HOST, case.stacks(), ROUNDS.get(case.mode, 41), unwinders(HOST))
+    results = by_name(output_of(command(HOST, arguments, {})))
+    times = {name: [one["nanoseconds"] / one["frames"] for one in rounds]
+             for name, rounds in results.items() if not fault_in(rounds)}
+    return {name: {"fault": fault_in(rounds)} if name not in times else {
+        "per_frame": statistics.median(times[name]),
+        "lead": statistics.median(theirs / ours for theirs, ours in zip(times[PEER], times[name]))
+        if PEER in times else None,
         "slowest_walk": max(one["slowest"] for one in rounds) if case.mode == "churn" else None,
         "waits": sum(one["waits"] for one in rounds),
-    } for name, rounds in by_name(output_of(command(HOST, arguments, {}))).items()}
+    } for name, rounds in results.items()}
 
 
 def counted(case: Case, library: str) -> tuple[str, Row]:
-    """Instructions a frame on ARM64: a run of some walks, less a run of none."""
+    """Instructions a frame on ARM64: a run with the measured walks, less one without."""
     totals = []
-    for walks in (0, 1 if case.mode == "cold" else 100):
-        output = output_of(command("aarch64", case.arguments("aarch64", walks, 1, [library]),
-                                   {"QEMU_PLUGIN": str(BUILD / "count.so")}))
+    for counted_part in ("rest", "walks"):
+        output = output_of(command("aarch64", case.arguments("aarch64", min(case.stacks(), 200), 1, [library]),
+                                   {"QEMU_PLUGIN": str(BUILD / "count.so"), "BENCH_COUNT": counted_part}))
         totals.append(int(re.findall(r"instructions (\d+)", output)[0]) if "nanoseconds" in output else 0)
     ((name, rounds),) = by_name(output).items()
     fault = fault_in(rounds)
@@ -83,7 +97,7 @@ def counted(case: Case, library: str) -> tuple[str, Row]:
 
 
 def system_calls(case: Case, library: str) -> tuple[str, Row]:
-    walks = 1 if case.mode == "cold" else 20
+    walks = min(case.stacks(), 100)
     with tempfile.NamedTemporaryFile("r") as trace:
         program = ["strace", "-f", "-qq", "-e", "signal=none", "-o", trace.name,
                    *case.arguments(HOST, walks, 1, [library])]
@@ -113,7 +127,8 @@ def measure() -> Row:
                     "registration": registration()}
     few_methods = [case for case in SINGLE_THREADED if case.methods == METHODS[0]]
     results["system calls"] = {str(case): dict(system_calls(case, library) for library in unwinders(HOST))
-                               for case in few_methods if case.depth == HEADLINE.depth}
+                               for case in few_methods
+                               if case.depth == HEADLINES[0].depth and case.mode != "flushed"}
     return results
 
 
@@ -122,4 +137,4 @@ def count_instructions() -> Row:
     if HOST == "aarch64":  # time is measured there instead
         return {}
     return {str(case): dict(counted(case, library) for library in unwinders("aarch64", case.methods > METHODS[0]))
-            for case in SINGLE_THREADED}
+            for case in SINGLE_THREADED if case.mode != "flushed"}

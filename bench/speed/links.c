@@ -21,9 +21,10 @@
                        each(n##4) each(n##5) each(n##6) each(n##7)
 #define BLOCK(each, n) EIGHT(each, n##0) EIGHT(each, n##1) EIGHT(each, n##2) EIGHT(each, n##3) \
                        EIGHT(each, n##4) EIGHT(each, n##5) EIGHT(each, n##6) EIGHT(each, n##7)
-#define HALF(each, n) BLOCK(each, n##0) BLOCK(each, n##1) BLOCK(each, n##2) BLOCK(each, n##3) \
+#define PAGE(each, n) BLOCK(each, n##0) BLOCK(each, n##1) BLOCK(each, n##2) BLOCK(each, n##3) \
                       BLOCK(each, n##4) BLOCK(each, n##5) BLOCK(each, n##6) BLOCK(each, n##7)
-#define EVERY(each) HALF(each, 0) HALF(each, 1)
+#define EVERY(each) PAGE(each, 0) PAGE(each, 1) PAGE(each, 2) PAGE(each, 3) \
+                    PAGE(each, 4) PAGE(each, 5) PAGE(each, 6) PAGE(each, 7)
 // clang-format on
 
 EVERY(DEFINE)

@@ -5,7 +5,7 @@
 
 typedef void link_function(void *const *rest);
 
-enum { NATIVE_LINKS = 1024 };
+enum { NATIVE_LINKS = 4096 };
 
 /* The same source is built with and without frame pointers, and as a library. */
 extern link_function *const framed_links[NATIVE_LINKS];

@@ -1,11 +1,19 @@
-/* Usage: walks CODE MODE DEPTH METHODS WALKS ROUNDS UNWINDER...
+/* Usage: walks CODE MODE DEPTH METHODS STACKS ROUNDS UNWINDER...
+ * Walks STACKS stacks once each. Their frames are drawn at random from 4,096 functions.
  *   CODE   framed, frameless, jit, or the path of the links as a library
- *   MODE   warm: one stack, WALKS times; cold: one stack, once;
- *          churn: WALKS stacks, once each, while another thread registers and removes methods
- * Each round runs each unwinder in a process of its own, and prints a line of JSON. */
+ *   MODE   warm         every function has been walked before
+ *          cold         nothing has been walked before
+ *          flushed      as warm, but the CPU's caches hold other data
+ *          interrupted  as warm, but from a context at an instruction that is new
+ *          churn        as warm, while another thread registers and removes methods
+ * Each round runs each unwinder in a process of its own, and prints a line of JSON.
+ *
+ * For counting instructions, BENCH_COUNT=walks checks only the last stack, and BENCH_COUNT=rest
+ * does the same and leaves the measured walks out. */
 #include "common.h"
 #include "links.h"
 #include "load_unwinder.h"
+#include "machine.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -15,7 +23,9 @@
 
 enum {
     DEEPEST = 2048,
-    METHODS_ON_STACKS = 10000,
+    WARM_UP_VISITS = 2,
+    FLUSHED_BYTES = 64 << 20, /* twice a large last-level cache */
+    CACHE_LINE = 64,
     CHURNED = 1000,
     LONGEST_LINK = 96,
     OWN_FRAMES = 6,
@@ -23,12 +33,18 @@ enum {
     FIRST_UNWINDER = 7,
 };
 
+enum mode { WARM, COLD, FLUSHED, INTERRUPTED, CHURN, MODES };
+static const char *const mode_names[MODES] = {"warm", "cold", "flushed", "interrupted", "churn"};
+
 static const struct unwinder *walker;
 static link_function *const *pool;
 static size_t pool_size;
 static size_t depth;
 static size_t methods;
-static size_t repeats;
+static enum mode mode;
+static bool is_measuring;
+static bool is_walking;
+static bool is_checking;
 static void *stack[DEEPEST];
 
 static struct result {
@@ -53,32 +69,68 @@ static bool holds_stack(void *const *pcs, int count)
     return false;
 }
 
+static void flush_caches(void)
+{
+    static volatile char other_data[FLUSHED_BYTES];
+    for (size_t i = 0; i < sizeof other_data; i += CACHE_LINE)
+        other_data[i]++;
+}
+
+/* A run of instructions that leave the frame alone. A context may be moved to any of them. */
+#define RUN_LENGTH "4096"
+extern const char run_start[] __attribute__((visibility("hidden")));
+enum { RUN_INSTRUCTIONS = 4096, RUN_INSTRUCTION_SIZE = 4 };
+#ifdef __aarch64__
+#define RUN_INSTRUCTION "add x9, x9, #1"
+#define SCRATCH_REGISTER "x9"
+#else
+#define RUN_INSTRUCTION "add $1, %%r11"
+#define SCRATCH_REGISTER "r11"
+#endif
+
 static void leaf(void *const *rest)
 {
     static void *pcs[DEEPEST];
-    int count = 0;
+    static ucontext_t context;
+    static size_t interruptions;
     (void)rest;
+    if (mode == INTERRUPTED) {
+        getcontext(&context);
+        __asm__ volatile("run_start: .rept " RUN_LENGTH "\n" RUN_INSTRUCTION "\n.endr" ::
+                             : SCRATCH_REGISTER, "cc");
+        interruptions += is_measuring;
+        CONTEXT_PC(&context) =
+            (__typeof__(CONTEXT_PC(&context)))(run_start + interruptions % RUN_INSTRUCTIONS *
+                                                               RUN_INSTRUCTION_SIZE);
+    }
+    if (mode == FLUSHED && is_measuring) {
+        flush_caches();
+        nanoseconds();
+    }
     int64_t before = nanoseconds();
     int64_t start = nanoseconds();
-    for (size_t i = 0; i < repeats; i++)
-        count = walker->walk(NULL, pcs, DEEPEST);
+    int count = is_walking ? walker->walk(mode == INTERRUPTED ? &context : NULL, pcs, DEEPEST) : 0;
     int64_t taken = nanoseconds() - start - (start - before); /* less the clock's own cost */
     result.total += taken;
     result.slowest = taken > result.slowest ? taken : result.slowest;
-    result.frames += count * (int64_t)repeats;
-    result.walks += (int64_t)repeats;
-    result.wrong += repeats > 0 && !holds_stack(pcs, count);
+    result.frames += count;
+    result.walks++;
+    result.wrong += is_walking && is_checking && !holds_stack(pcs, count);
 }
 
-static void run_stacks(size_t count, size_t walks_each)
+/* A warm-up takes the functions in turn, so that it misses none. */
+static void run_stacks(size_t count)
 {
+    const char *counting = is_measuring ? getenv("BENCH_COUNT") : NULL;
     uint64_t seed = 1;
     result = (struct result){0};
-    repeats = walks_each;
-    for (size_t number = 0; number < count; number++) {
+    is_walking = !counting || strcmp(counting, "rest") != 0;
+    for (size_t number = 0; number < count && !result.wrong; number++) {
         for (size_t i = 0; i < depth; i++)
-            stack[i] = (void *)pool[count == 1 ? i % pool_size : random_below(&seed, pool_size)];
+            stack[i] = (void *)pool[is_measuring ? random_below(&seed, pool_size)
+                                                 : (number * depth + i) % pool_size];
         stack[depth] = (void *)leaf;
+        is_checking = !counting || number + 1 == count;
         ((link_function *)stack[0])(stack + 1);
     }
 }
@@ -101,20 +153,20 @@ static long waits(void)
     return usage.ru_nvcsw;
 }
 
-static void measure(const char *mode, size_t walks)
+static void measure(size_t stacks)
 {
     pthread_t writer;
-    bool has_churn = strcmp(mode, "churn") == 0;
     alarm(WATCHDOG_SECONDS);
     if (walker->prepare)
         walker->prepare((uintptr_t)__builtin_frame_address(0));
-    if (has_churn && pthread_create(&writer, NULL, churn, NULL) != 0)
+    if (mode == CHURN && pthread_create(&writer, NULL, churn, NULL) != 0)
         abort();
     long waits_before = 0;
     /* One call serves both passes, so that the measured one has no new return address. */
-    for (volatile int pass = strcmp(mode, "cold") == 0; pass < 2 && !result.wrong; pass++) {
+    for (volatile int pass = mode == COLD; pass < 2 && !result.wrong; pass++) {
         waits_before = waits();
-        run_stacks(has_churn ? walks : 1, has_churn || pass == 0 ? 1 : walks);
+        is_measuring = pass == 1;
+        run_stacks(is_measuring ? stacks : WARM_UP_VISITS * (pool_size / depth + 1));
     }
     printf("{\"name\": \"%s\", \"nanoseconds\": %ld, \"slowest\": %ld, \"frames\": %ld, "
            "\"walks\": %ld, \"wrong\": %ld, \"waits\": %ld}\n",
@@ -125,18 +177,18 @@ static void measure(const char *mode, size_t walks)
 
 static void choose_code(const char *code)
 {
-    static link_function *chosen[METHODS_ON_STACKS];
+    static link_function *chosen[NATIVE_LINKS];
     size_t *order = shuffled_numbers(methods, 1);
     jit_map(methods + CHURNED);
     for (size_t i = 0; i < methods; i++) {
         jit_register(order[i]);
-        chosen[i % METHODS_ON_STACKS] = jit_method(order[i]);
+        chosen[i % NATIVE_LINKS] = jit_method(order[i]);
     }
     free(order);
     pool_size = NATIVE_LINKS;
     if (strcmp(code, "jit") == 0) {
         pool = chosen;
-        pool_size = methods < METHODS_ON_STACKS ? methods : METHODS_ON_STACKS;
+        pool_size = methods < NATIVE_LINKS ? methods : NATIVE_LINKS;
     } else if (strchr(code, '/')) {
         pool = dlsym(dlopen(code, RTLD_NOW), "framed_links");
     } else {
@@ -150,7 +202,9 @@ int main(int count, char **arguments)
         return EXIT_FAILURE;
     depth = parse_count(arguments[3]);
     methods = parse_count(arguments[4]);
-    if (depth == 0 || depth >= DEEPEST - 2 * OWN_FRAMES || methods == 0)
+    while (mode < MODES && strcmp(arguments[2], mode_names[mode]) != 0)
+        mode++;
+    if (mode == MODES || depth == 0 || depth >= DEEPEST - 2 * OWN_FRAMES || methods == 0)
         return EXIT_FAILURE;
     choose_code(arguments[1]);
     for (size_t round = 0; round < parse_count(arguments[6]); round++) {
@@ -159,7 +213,7 @@ int main(int count, char **arguments)
             walker = load_unwinder(arguments[i]);
             (void)fflush(stdout);
             if (fork() == 0) {
-                measure(arguments[2], parse_count(arguments[5]));
+                measure(parse_count(arguments[5]));
                 _exit(EXIT_SUCCESS);
             }
             if (wait(&status) > 0 && WIFSIGNALED(status))

@@ -4,18 +4,18 @@
 
 enum { MOST_GUESSED_ENTRIES = 4, LONGEST_PROLOGUE = 32 }; /* instructions */
 
-/* How hard to look for an entry. Most tail jumps are in stubs, which have none and whose rules
- * cannot be cached, so that search is short. It crosses no call, since a stub often follows a
+/* How hard to look for an entry. Most tail jumps are in stubs, which have none, so that search
+ * is short. It crosses no call, since a stub often follows a
  * function's last call, which never returns. */
 struct effort {
     uint64_t reach; /* bytes */
     struct limits limits;
 };
 
-static const struct limits thorough = {8192, true, false};
-static const struct limits to_first_call = {LONGEST_PROLOGUE, false, false};
-static const struct effort for_function = {32768, {2048, true, false}};
-static const struct effort for_stub = {512, {128, false, false}};
+static const struct limits thorough = {.instructions = 2048, .cross_calls = true};
+static const struct limits to_first_call = {.instructions = LONGEST_PROLOGUE};
+static const struct effort for_function = {32768, {.instructions = 1024, .cross_calls = true}};
+static const struct effort for_stub = {512, {.instructions = 128}};
 
 /* From the saving of the link register back to the start of its prologue. */
 static uint64_t prologue_start(const struct subject *subject, uint64_t address)

@@ -16,10 +16,5 @@ bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule);
 /* From SP to the CFA, or -1 if that is not fixed or cannot be found. */
 int32_t analysis_frame_size(const struct subject *subject);
 
-/* Replaces a rule from CFI, and returns true, if the code proves it wrong. The subject is the
- * FDE's range, which is only known to be entered at its start if starts_at_entry. */
-bool analysis_correct(const struct subject *subject, bool starts_at_entry,
-                      struct jitunwind_rule *rule);
-
 /* In a function that can resume a catch: whether its saved registers are being replaced. */
 bool analysis_is_resuming(const struct subject *subject);

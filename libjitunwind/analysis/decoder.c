@@ -6,18 +6,12 @@
 #include <stdalign.h>
 #include <string.h>
 
-enum { LONGEST_INSTRUCTION = 15, ARENA_SIZE = 36 * 1024, MEMO_BITS = 10 };
-
-struct memo {
-    uint32_t word;
-    struct instruction instruction; /* its length is 0 while the entry is empty */
-};
+enum { ARENA_SIZE = 36 * 1024, COST_OPENING = 2048 };
 
 struct decoder {
     csh handles[JITUNWIND_ARCH_X64 + 1];
     cs_insn decoded;
     cs_detail detail;
-    struct memo memos[1 << MEMO_BITS];
     size_t used;
     alignas(max_align_t) uint8_t arena[ARENA_SIZE];
 };
@@ -90,9 +84,10 @@ static csh open_handle(struct decoder *decoder, const struct arch *arch)
     return *handle;
 }
 
-static void decode_bytes(struct decoder *decoder, const struct arch *arch, const uint8_t *bytes,
-                         size_t size, struct instruction *instruction)
+void decode_with_capstone(const struct arch *arch, const uint8_t *bytes, size_t size,
+                          struct instruction *instruction)
 {
+    struct decoder *decoder = scratch_data();
     csh handle = open_handle(decoder, arch);
     size_t kept = decoder->used;
     *instruction = (struct instruction){.length = 1, .flow = FLOW_STOP, .via = NO_REGISTER};
@@ -103,26 +98,57 @@ static void decode_bytes(struct decoder *decoder, const struct arch *arch, const
     decoder->used = kept; /* the printer's temporary strings */
 }
 
+/* Returns how many of the bytes are real. Near the end of a run, they are a padded copy. */
+static inline size_t fetch(const struct arch *arch, struct reader *code, uint64_t address,
+                           uint8_t copy[QUICK_DECODE_REACH], const uint8_t **bytes)
+{
+    if ((arch->fixed_length && address % sizeof(uint32_t) != 0) ||
+        !budget_spend(code->budget, COST_INSTRUCTION))
+        return 0;
+    size_t longest = arch->fixed_length ? arch->fixed_length : LONGEST_INSTRUCTION;
+    if (reader_run(code, address, bytes) >= (arch->fixed_length ? longest : QUICK_DECODE_REACH))
+        return longest;
+    *bytes = memset(copy, 0, QUICK_DECODE_REACH);
+    return reader_get_some(code, address, copy, longest);
+}
+
+bool decode_quickly(const struct arch *arch, struct reader *code, uint64_t address,
+                    struct instruction *instruction)
+{
+    uint8_t copy[QUICK_DECODE_REACH];
+    const uint8_t *bytes;
+    size_t size = fetch(arch, code, address, copy, &bytes);
+    memset(instruction, 0, offsetof(struct instruction, effects));
+    instruction->via = NO_REGISTER;
+    return size > 0 && arch->quick_decode(bytes, size, instruction);
+}
+
 bool decode(const struct arch *arch, struct reader *code, uint64_t address,
             struct instruction *instruction)
 {
-    struct decoder *decoder = scratch_data();
-    if (!arch->fixed_length) {
-        uint8_t bytes[LONGEST_INSTRUCTION];
-        size_t size = reader_get_some(code, address, bytes, sizeof bytes);
-        if (size > 0)
-            decode_bytes(decoder, arch, bytes, size, instruction);
-        return size > 0;
-    }
-    const uint32_t golden_ratio = 0x9e3779b1;
-    uint32_t word;
-    if (address % sizeof word != 0 || !reader_get(code, address, &word, sizeof word))
+    if (decode_quickly(arch, code, address, instruction))
+        return true;
+    uint8_t copy[QUICK_DECODE_REACH];
+    const uint8_t *bytes;
+    size_t size = fetch(arch, code, address, copy, &bytes);
+    const struct decoder *decoder = scratch_data();
+    if (size == 0 ||
+        !budget_spend(code->budget, decoder->handles[arch->id] ? COST_CAPSTONE : COST_OPENING))
         return false;
-    struct memo *memo = &decoder->memos[(word * golden_ratio) >> (32 - MEMO_BITS)];
-    if (memo->word != word || memo->instruction.length == 0) {
-        memo->word = word;
-        decode_bytes(decoder, arch, (const uint8_t *)&word, sizeof word, &memo->instruction);
-    }
-    *instruction = memo->instruction;
+    decode_with_capstone(arch, bytes, size, instruction);
     return true;
+}
+
+enum call_kind decode_call_before(const struct arch *arch, struct reader *code, uint64_t address)
+{
+    uint8_t bytes[CALL_REACH] = {0};
+    if (arch->fixed_length && address % sizeof(uint32_t) != 0)
+        return CALL_NONE;
+    /* The call may be the first thing that can be read. */
+    if (!reader_get(code, address - sizeof bytes, bytes, sizeof bytes)) {
+        for (size_t size = sizeof bytes - 1;
+             size > 0 && !reader_get(code, address - size, bytes + sizeof bytes - size, size);)
+            size--;
+    }
+    return arch->call_ending_at(bytes + sizeof bytes);
 }

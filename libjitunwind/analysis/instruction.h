@@ -46,6 +46,16 @@ struct instruction {
     struct effect effects[MOST_EFFECTS];
 };
 
+enum {
+    LONGEST_INSTRUCTION = 15,
+    QUICK_DECODE_REACH = 32, /* how far a quick decoder may look, whatever the size */
+};
+
+/* The quick decoders know the instructions that make up nearly all code, and are some twenty times
+ * as fast as capstone. They fill in an instruction that so far does nothing, or return false. */
+bool quick_decode_arm64(const uint8_t *bytes, size_t size, struct instruction *instruction);
+bool quick_decode_x64(const uint8_t *bytes, size_t size, struct instruction *instruction);
+
 /* From capstone's decoding at address 0, into an instruction that so far does nothing. */
 void lower_arm64(const struct cs_insn *decoded, struct instruction *instruction);
 void lower_x64(const struct cs_insn *decoded, struct instruction *instruction);
@@ -70,4 +80,16 @@ static inline void instruction_add(struct instruction *instruction, enum effect_
 static inline void instruction_add_indexed(struct instruction *instruction, struct effect effect)
 {
     instruction->effects[instruction->effect_count++] = effect;
+}
+
+static inline void instruction_push(struct instruction *instruction, uint8_t source)
+{
+    instruction_add(instruction, EFFECT_STORE, source, X64_RSP, -WORD_SIZE);
+    instruction_add(instruction, EFFECT_ADD, X64_RSP, X64_RSP, -WORD_SIZE);
+}
+
+static inline void instruction_pop(struct instruction *instruction, uint8_t target)
+{
+    instruction_add(instruction, EFFECT_LOAD, target, X64_RSP, 0);
+    instruction_add(instruction, EFFECT_ADD, X64_RSP, X64_RSP, WORD_SIZE);
 }

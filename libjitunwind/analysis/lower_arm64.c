@@ -109,7 +109,7 @@ static void lower_transfers(const cs_insn *decoded, const cs_arm64_op *memory,
         if ((loads || stores) && is_plain && wide(operand) != NO_REGISTER)
             instruction_add(instruction, loads ? EFFECT_LOAD : EFFECT_STORE, wide(operand), base,
                             offset);
-        else if (!stores && id != ARM64_INS_STLR)
+        else if (!stores && id != ARM64_INS_STLR && id != ARM64_INS_STRB && id != ARM64_INS_STRH)
             instruction_clobber(instruction, any_width(operand));
     }
 }

@@ -87,18 +87,6 @@ static enum flow flow_of(const cs_insn *decoded)
     }
 }
 
-static void push(struct instruction *instruction, uint8_t source)
-{
-    instruction_add(instruction, EFFECT_STORE, source, X64_RSP, -WORD_SIZE);
-    instruction_add(instruction, EFFECT_ADD, X64_RSP, X64_RSP, -WORD_SIZE);
-}
-
-static void pop(struct instruction *instruction, uint8_t target)
-{
-    instruction_add(instruction, EFFECT_LOAD, target, X64_RSP, 0);
-    instruction_add(instruction, EFFECT_ADD, X64_RSP, X64_RSP, WORD_SIZE);
-}
-
 static bool lower_move(const cs_x86_op *to, const cs_x86_op *from, struct instruction *instruction)
 {
     if (to->type == X86_OP_MEM) {
@@ -153,20 +141,20 @@ static bool lower_data(const cs_insn *decoded, struct instruction *instruction)
     const cs_x86_op *operands = decoded->detail->x86.operands;
     switch (decoded->id) {
     case X86_INS_PUSH:
-        push(instruction, wide(&operands[0]));
+        instruction_push(instruction, wide(&operands[0]));
         return true;
     case X86_INS_PUSHFQ:
-        push(instruction, NO_REGISTER);
+        instruction_push(instruction, NO_REGISTER);
         return true;
     case X86_INS_POP:
-        pop(instruction, wide(&operands[0]));
+        instruction_pop(instruction, wide(&operands[0]));
         return true;
     case X86_INS_POPFQ:
-        pop(instruction, NO_REGISTER);
+        instruction_pop(instruction, NO_REGISTER);
         return true;
     case X86_INS_LEAVE:
         instruction_add(instruction, EFFECT_ADD, X64_RSP, X64_RBP, 0);
-        pop(instruction, X64_RBP);
+        instruction_pop(instruction, X64_RBP);
         return true;
     case X86_INS_MOV:
     case X86_INS_MOVABS:
@@ -177,6 +165,9 @@ static bool lower_data(const cs_insn *decoded, struct instruction *instruction)
         return lower_sum(&operands[0], &operands[1], 1, instruction);
     case X86_INS_SUB:
         return lower_sum(&operands[0], &operands[1], -1, instruction);
+    case X86_INS_CMPXCHG: /* capstone leaves this output out */
+        instruction_clobber(instruction, X64_RAX);
+        return false;
     case X86_INS_CMP:
     case X86_INS_TEST:
     case X86_INS_NOP:

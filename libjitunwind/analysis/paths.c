@@ -9,7 +9,8 @@ enum {
     MOST_WAITING = 256,
     SEEN_BITS = 12,
     SEEN_SIZE = 1 << SEEN_BITS,
-    MOST_SEEN = SEEN_SIZE * 3 / 4,
+    SEEN_FOR_EACH_INSTRUCTION = 4,
+    COST_POSTPONING = 2,
     LONGEST_PROBE_LOOP = 32, /* bytes */
     LONG_AGO = 1 << 16,
     LONGEST_LOCAL_BRANCH = 1 << 15, /* bytes */
@@ -19,6 +20,8 @@ struct frontier {
     unsigned first;
     unsigned count;
     unsigned seen_count;
+    unsigned seen_size; /* a short search uses, and clears, only the start of the table */
+    struct budget *budget;
     uint64_t farthest; /* the function reaches at least this far */
     uint32_t seen[SEEN_SIZE];
     struct path waiting[MOST_WAITING]; /* a ring, used from both ends */
@@ -46,12 +49,12 @@ static bool is_new(const struct arch *arch, struct frontier *frontier, uint64_t 
         machine->switch_sp.kind << 16 | sp.kind << 8 | machine_register(machine, arch->lr).kind;
     hash = (hash ^ (uint64_t)kinds) * golden_ratio;
     uint32_t mark = (uint32_t)(hash >> (32 - SEEN_BITS)) | 1;
-    size_t place = hash >> (64 - SEEN_BITS);
-    for (; frontier->seen[place]; place = (place + 1) % SEEN_SIZE) {
+    size_t place = hash >> (64 - SEEN_BITS) & (frontier->seen_size - 1);
+    for (; frontier->seen[place]; place = (place + 1) & (frontier->seen_size - 1)) {
         if (frontier->seen[place] == mark)
             return false;
     }
-    if (frontier->seen_count == MOST_SEEN)
+    if (frontier->seen_count == frontier->seen_size / 4 * 3)
         return false;
     frontier->seen_count++;
     frontier->seen[place] = mark;
@@ -61,7 +64,7 @@ static bool is_new(const struct arch *arch, struct frontier *frontier, uint64_t 
 static void postpone(struct frontier *frontier, const struct path *path, uint64_t address,
                      bool until_last)
 {
-    if (frontier->count == MOST_WAITING)
+    if (frontier->count == MOST_WAITING || !budget_spend(frontier->budget, COST_POSTPONING))
         return;
     if (!until_last)
         frontier->first = (frontier->first + MOST_WAITING - 1) % MOST_WAITING;
@@ -167,7 +170,7 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
     case FLOW_INDIRECT:
     case FLOW_SWITCH:
         path->machine.switch_sp = path->machine.registers[arch->sp];
-        if (can_fall)
+        if (can_fall && !limits.skips_switches)
             postpone(frontier, path, path->address, true);
         return false;
     case FLOW_RETURN:
@@ -182,8 +185,14 @@ void paths_follow(const struct subject *subject, struct limits limits, struct pa
                   path_visitor *visit, void *argument)
 {
     struct frontier *frontier = (struct frontier *)((uint8_t *)scratch_data() + DECODER_SIZE);
-    memset(frontier, 0, offsetof(struct frontier, waiting));
-    for (unsigned count = 0; count < limits.instructions; count++) {
+    memset(frontier, 0, offsetof(struct frontier, seen));
+    frontier->budget = subject->code->budget;
+    for (frontier->seen_size = SEEN_SIZE;
+         frontier->seen_size / 2 >= limits.instructions * SEEN_FOR_EACH_INSTRUCTION;)
+        frontier->seen_size /= 2;
+    memset(frontier->seen, 0, frontier->seen_size * sizeof *frontier->seen);
+    for (unsigned count = 0; count < limits.instructions && !budget_is_spent(frontier->budget);
+         count++) {
         struct instruction instruction;
         enum verdict verdict = PATH_ENDS;
         if (decode(subject->arch, subject->code, path->address, &instruction))

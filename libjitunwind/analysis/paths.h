@@ -8,7 +8,8 @@
 struct limits {
     unsigned instructions;
     bool cross_calls;
-    bool prefers_sp; /* as the base of a rule that is found from the entry */
+    bool prefers_sp;     /* as the base of a rule that is found from the entry */
+    bool skips_switches; /* where a switch's cases lie is a guess, which a proof cannot use */
 };
 
 struct path {

@@ -41,6 +41,6 @@ bool analysis_is_resuming(const struct subject *subject)
     struct search search = {subject->arch, false};
     struct path path;
     path_start(subject->arch, skip_hook(subject), &path);
-    paths_follow(subject, (struct limits){TO_EXIT, false, false}, &path, visit, &search);
+    paths_follow(subject, (struct limits){.instructions = TO_EXIT}, &path, visit, &search);
     return search.changes_stack;
 }

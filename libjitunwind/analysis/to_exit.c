@@ -214,7 +214,7 @@ enum finding search_to_exit(const struct subject *subject, struct limits limits,
         if (path.address == subject->end)
             return FOUND_NOTHING;
         machine_call(arch, &path.machine);
-        if (arch->call_before(subject->code, path.address) == CALL_INDIRECT)
+        if (decode_call_before(arch, subject->code, path.address) == CALL_INDIRECT)
             path.since_indirect_call = 0;
     } else if (arch->fixed_length) {
         /* The size of a large frame, or the target of a switch, may be in a register already. */

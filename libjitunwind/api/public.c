@@ -14,8 +14,7 @@ _Atomic(const struct instance *) serving_instance;
 
 const char *jitunwind_version(void)
 {
-    const struct instance *instance = instance_get();
-    return instance ? instance->version : JITUNWIND_VERSION;
+    return JITUNWIND_VERSION;
 }
 
 int jitunwind_register(const struct jitunwind_method *method)
@@ -40,8 +39,7 @@ int jitunwind_set_repair_hook(jitunwind_repair_hook *hook, void *argument)
 
 int jitunwind_pin_library(const void *address)
 {
-    const struct instance *instance = instance_start();
-    return INSTANCE_HAS(instance, pin_library) ? instance->pin_library(address) : -ENOTSUP;
+    return instance_start()->pin_library(address);
 }
 
 int jitunwind_lookup(const void *address, struct jitunwind_code *code, char *name, size_t name_size)
@@ -50,16 +48,35 @@ int jitunwind_lookup(const void *address, struct jitunwind_code *code, char *nam
     return instance ? instance->lookup(address, code, name, name_size) : -ENOENT;
 }
 
+int jitunwind_find_function(const void *address, uint64_t *start)
+{
+    const struct instance *instance = instance_get();
+    return instance ? instance->find_function(address, start) : -EAGAIN;
+}
+
+__attribute__((noinline)) int jitunwind_capture(const struct jitunwind_walk_options *options,
+                                                struct jitunwind_stack *stack)
+{
+    struct start caller = CALLER(NULL);
+    const struct instance *instance = instance_get();
+    if (instance)
+        return instance->capture(options, stack, &caller);
+    if (!stack)
+        return -EINVAL;
+    stack->depth = 0;
+    return JITUNWIND_END_BUSY;
+}
+
 __attribute__((noinline)) int jitunwind_backtrace(const void *ucontext, void **pcs, int max)
 {
     const struct start start = CALLER(ucontext);
     const struct instance *instance = instance_get();
-    return instance ? instance->backtrace(&start, 0, pcs, max) : 0;
+    return instance ? instance->backtrace(&start, pcs, max) : 0;
 }
 
 __attribute__((noinline)) int jitunwind_walk(const struct jitunwind_walk_options *options)
 {
-    const struct start caller = CALLER(NULL);
+    struct start caller = CALLER(NULL);
     const struct instance *instance = instance_get();
     return instance ? instance->walk(options, &caller) : JITUNWIND_END_BUSY;
 }
@@ -86,6 +103,7 @@ const char *jitunwind_end_name(enum jitunwind_end end)
         [JITUNWIND_END_BAD_STACK] = "bad stack",
         [JITUNWIND_END_UNKNOWN_REGISTER] = "unknown register",
         [JITUNWIND_END_BUSY] = "busy",
+        [JITUNWIND_END_OVER_BUDGET] = "over budget",
     };
     return (size_t)end < sizeof names / sizeof *names ? names[end] : "unknown";
 }

@@ -1,7 +1,8 @@
 #include "api/query.h"
 
+#include "analysis/analysis.h"
 #include "api/sized.h"
-#include "formats/formats.h"
+#include "formats/cfi.h"
 #include "os/scratch.h"
 
 #include <errno.h>
@@ -30,14 +31,19 @@ static int answer(const struct jitunwind_rule_query *theirs, struct jitunwind_ru
     const struct arch *arch = query.arch == JITUNWIND_ARCH_ARM64 ? &arch_arm64 : &arch_x64;
     uint64_t start = query.code_address ? query.code_address : (uintptr_t)method.code;
     struct function function;
-    struct reader info;
-    struct reader code;
+    struct budget budget = BUDGET_UNLIMITED;
+    struct reader info = {.budget = &budget};
+    struct cfi_machine machine;
     struct jitunwind_rule found;
     error = format_open(arch, &method, start, &function, &info);
     if (error)
         return error;
-    reader_over_bytes(&code, method.code, start, method.code_size);
-    if (!format_rule(&function, &code, (struct position){start + query.offset, exact}, &found))
+    struct reader code = reader_over_bytes(method.code, start, method.code_size, &budget);
+    const struct subject subject = {
+        arch, &code, start, function.end, {start + query.offset, exact}};
+    function.machine = &machine;
+    if (!format_rule(&function, &code, subject.position, &found) &&
+        !analysis_rule(&subject, &found))
         return -ENODATA;
     sized_export(rule, &found, sizeof found);
     return 0;

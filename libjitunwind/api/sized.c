@@ -13,7 +13,7 @@ static void copy_padded(uint8_t *target, size_t target_size, const void *source,
     memset(target + common, 0, target_size - common);
 }
 
-int sized_import(void *ours, size_t our_size, const void *theirs, size_t first_size)
+int sized_check(const void *theirs, size_t our_size, size_t first_size)
 {
     if (!theirs)
         return -EINVAL;
@@ -26,8 +26,15 @@ int sized_import(void *ours, size_t our_size, const void *theirs, size_t first_s
         if (((const uint8_t *)theirs)[i] != 0)
             return -E2BIG;
     }
-    copy_padded(ours, our_size, theirs, their_size);
     return 0;
+}
+
+int sized_import(void *ours, size_t our_size, const void *theirs, size_t first_size)
+{
+    int error = sized_check(theirs, our_size, first_size);
+    if (!error)
+        copy_padded(ours, our_size, theirs, *(const size_t *)theirs);
+    return error;
 }
 
 void sized_export(void *theirs, const void *ours, size_t our_size)

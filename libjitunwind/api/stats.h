@@ -7,13 +7,21 @@ enum statistic {
     STAT_METHODS,
     STAT_TABLES,
     STAT_RECORD_BYTES,
-    STAT_CACHE_MISSES,
+    STAT_NEW_MISSES,
+    STAT_CROWDED_MISSES,
+    STAT_CHANGED_MISSES,
+    STAT_DETAIL_MISSES,
+    STAT_INTERRUPTED_MISSES,
     STAT_UNCACHED_RULES,
     STAT_ANALYSED_RULES,
     STAT_CORRECTED_RULES,
     STAT_BUSY_WALKS,
+    STAT_OVER_BUDGET_WALKS,
     STAT_COUNT,
 };
 
+/* For walks, which count an event. */
+void stats_count(enum statistic which);
+/* For writers, whose figures go up and down. */
 void stats_add(enum statistic which, int64_t amount);
 int stats_get(struct jitunwind_stats *stats);

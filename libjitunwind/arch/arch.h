@@ -45,9 +45,11 @@ enum arm64_register {
     (BIT(X64_RBX) | BIT(X64_RBP) | BIT(X64_R12) | BIT(X64_R13) | BIT(X64_R14) | BIT(X64_R15))
 
 enum call_kind { CALL_NONE, CALL_DIRECT, CALL_INDIRECT };
+enum { CALL_REACH = 8 };
 
 struct cs_insn;
 struct instruction;
+struct outline;
 struct reader;
 
 struct arch {
@@ -63,9 +65,15 @@ struct arch {
     uint32_t callee_saved;
     bool red_zone; /* signals leave the words just below SP alone */
 
+    bool (*quick_decode)(const uint8_t *bytes, size_t size, struct instruction *instruction);
+    /* Optional. How many bytes from here, up to size, surely leave SP, FP, LR and the flow alone.
+     */
+    size_t (*skip_plain)(const uint8_t *bytes, size_t size);
+    /* Optional. Recognises code that runs straight into the usual epilogue, and gives its frame. */
+    bool (*read_usual_exit)(const uint8_t *bytes, size_t size, struct outline *outline);
     void (*lower)(const struct cs_insn *decoded, struct instruction *instruction);
-    /* The kind of call that ends just before an address. */
-    enum call_kind (*call_before)(struct reader *code, uint64_t address);
+    /* The kind of call that ends at a pointer, which has CALL_REACH bytes before it. */
+    enum call_kind (*call_ending_at)(const uint8_t *end);
     /* Whether an address is inside the stub that returns from a signal handler. */
     bool (*is_sigreturn)(struct reader *code, uint64_t address, bool exact);
     /* The nearest address in [floor, before) that looks like part of a prologue, or 0. */

@@ -1,9 +1,10 @@
 /* ARM64 encodings that are matched without a disassembler, since they are searched backwards. */
 #include "analysis/instruction.h"
+#include "analysis/outline.h"
 #include "arch/arch.h"
 #include "os/reader.h"
 
-enum { INSTRUCTION_SIZE = 4, SYSCALL_EXIT = 93 };
+enum { INSTRUCTION_SIZE = 4, SYSCALL_EXIT = 93, SCANNED_FOR_A_UNIT = 16 };
 
 struct pattern {
     uint32_t mask;
@@ -23,15 +24,58 @@ static bool matches(uint32_t word, struct pattern pattern)
     return (word & pattern.mask) == pattern.value;
 }
 
-static enum call_kind call_before(struct reader *code, uint64_t address)
+static enum call_kind call_ending_at(const uint8_t *end)
 {
     uint32_t word;
-    if (address % INSTRUCTION_SIZE != 0 ||
-        !reader_get(code, address - INSTRUCTION_SIZE, &word, sizeof word))
-        return CALL_NONE;
+    memcpy(&word, end - sizeof word, sizeof word);
     if (matches(word, bl))
         return CALL_DIRECT;
     return matches(word, blr) || matches(word, blr_authenticated) ? CALL_INDIRECT : CALL_NONE;
+}
+
+/* x29, x30 and SP are the three highest numbers, and an instruction writes only the registers in
+ * its lowest field, in that of a pair's second load, or in that of a base that it moves. */
+static bool is_plain(uint32_t word)
+{
+    enum { FIELD_MASK = 0x1f, SECOND_SHIFT = 10 };
+    static const struct pattern data_with_immediate = {0x1c000000, 0x10000000};
+    static const struct pattern access_at_offset = {0x3b000000, 0x39000000};
+    static const struct pattern pair_at_offset = {0x3b800000, 0x29000000};
+    static const struct pattern registers_or_vectors = {0x0a000000, 0x0a000000};
+    return (word & FIELD_MASK) < ARM64_FP &&
+           (matches(word, data_with_immediate) || matches(word, access_at_offset) ||
+            matches(word, registers_or_vectors) ||
+            (matches(word, pair_at_offset) && (word >> SECOND_SHIFT & FIELD_MASK) < ARM64_FP));
+}
+
+static size_t skip_plain(const uint8_t *bytes, size_t size)
+{
+    size_t done = 0;
+    for (uint32_t word; done + sizeof word <= size; done += sizeof word) {
+        memcpy(&word, bytes + done, sizeof word);
+        if (!is_plain(word))
+            break;
+    }
+    return done;
+}
+
+/* One load that restores LR and pops the whole frame, then a return. */
+static bool read_usual_exit(const uint8_t *bytes, size_t size, struct outline *outline)
+{
+    static const struct pattern pop_fp_and_lr = {0xffe07fff, 0xa8c07bfd}; /* ldp fp, lr, [sp], #n */
+    static const struct pattern pop_lr = {0xfff00fff, 0xf84007fe};        /* ldr lr, [sp], #n */
+    const uint32_t ret = 0xd65f03c0;
+    size_t plain = skip_plain(bytes, size);
+    uint32_t words[2];
+    if (size - plain < sizeof words)
+        return false;
+    memcpy(words, bytes + plain, sizeof words);
+    bool has_record = matches(words[0], pop_fp_and_lr);
+    int32_t frame = has_record ? (int32_t)(words[0] >> 15 & 0x3f) * WORD_SIZE
+                               : (int32_t)(words[0] >> 12 & 0xff);
+    *outline = (struct outline){ARM64_SP, frame, (has_record ? WORD_SIZE : 0) - frame,
+                                has_record ? -frame : NO_SLOT};
+    return words[1] == ret && (has_record || matches(words[0], pop_lr));
 }
 
 static bool sigreturn_at(struct reader *code, uint64_t address)
@@ -50,7 +94,8 @@ static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t
     for (uint64_t address = before; address >= floor + INSTRUCTION_SIZE;) {
         uint32_t word;
         address -= INSTRUCTION_SIZE;
-        if (!reader_get(code, address, &word, sizeof word))
+        if (!reader_get(code, address, &word, sizeof word) ||
+            (address % SCANNED_FOR_A_UNIT == 0 && !budget_spend(code->budget, 1)))
             break;
         if (matches(word, stp_any_lr) || matches(word, stp_lr_any) || matches(word, str_lr))
             return address;
@@ -68,8 +113,11 @@ const struct arch arch_arm64 = {
     .syscall_register = ARM64_X8,
     .exit_syscall = SYSCALL_EXIT,
     .callee_saved = ARM64_CALLEE_SAVED,
+    .quick_decode = quick_decode_arm64,
+    .skip_plain = skip_plain,
+    .read_usual_exit = read_usual_exit,
     .lower = lower_arm64,
-    .call_before = call_before,
+    .call_ending_at = call_ending_at,
     .is_sigreturn = is_sigreturn,
     .previous_prologue = previous_prologue,
 };

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { SYSCALL_EXIT = 60, SYSCALL_LENGTH = 2, LONGEST_CALL = 7 };
+enum { SYSCALL_EXIT = 60, SYSCALL_LENGTH = 2, LONGEST_CALL = 7, SCANNED_FOR_A_UNIT = 8 };
 enum { MOD_NO_DISPLACEMENT, MOD_DISP8, MOD_DISP32, MOD_REGISTER };
 enum { RM_SIB = 4, RM_DISP32 = 5, RM_MASK = 7 };
 
@@ -25,16 +25,14 @@ static size_t instruction_length(uint8_t modrm, uint8_t sib)
     return length;
 }
 
-static enum call_kind call_before(struct reader *code, uint64_t address)
+static enum call_kind call_ending_at(const uint8_t *end)
 {
     for (size_t length = 2; length <= LONGEST_CALL; length++) {
-        uint8_t bytes[LONGEST_CALL] = {0};
-        if (!reader_get(code, address - length, bytes, length))
-            break;
+        const uint8_t *bytes = end - length;
         if (length == REL32_LENGTH && bytes[0] == OPCODE_CALL_REL32)
             return CALL_DIRECT;
         if (bytes[0] == OPCODE_GROUP5 && modrm_reg(bytes[1]) == GROUP5_CALL &&
-            instruction_length(bytes[1], bytes[2]) == length)
+            instruction_length(bytes[1], length > 2 ? bytes[2] : 0) == length)
             return CALL_INDIRECT;
     }
     return CALL_NONE;
@@ -73,8 +71,11 @@ static bool opens_frame(const uint8_t *at)
 static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t floor)
 {
     for (uint64_t address = before - 1; address > floor; address--) {
-        uint8_t bytes[REL32_LENGTH + 4];
-        if (!reader_get(code, address - REL32_LENGTH, bytes, sizeof bytes))
+        uint8_t copy[REL32_LENGTH + 4];
+        const uint8_t *bytes;
+        if (reader_run(code, address - REL32_LENGTH, &bytes) < sizeof copy)
+            bytes = reader_get(code, address - REL32_LENGTH, copy, sizeof copy) ? copy : NULL;
+        if (!bytes || (address % SCANNED_FOR_A_UNIT == 0 && !budget_spend(code->budget, 1)))
             break;
         if (opens_frame(bytes + REL32_LENGTH) && follows_function(bytes + REL32_LENGTH))
             return address;
@@ -93,8 +94,9 @@ const struct arch arch_x64 = {
     .exit_syscall = SYSCALL_EXIT,
     .callee_saved = X64_CALLEE_SAVED,
     .red_zone = true,
+    .quick_decode = quick_decode_x64,
     .lower = lower_x64,
-    .call_before = call_before,
+    .call_ending_at = call_ending_at,
     .is_sigreturn = is_sigreturn,
     .previous_prologue = previous_prologue,
 };

@@ -1,7 +1,7 @@
 /* The few x86-64 encodings that are matched without a disassembler. */
 #pragma once
 
-#include <stdint.h>
+#include "arch/arch.h"
 
 enum x64_opcode {
     OPCODE_REX = 0x40,  /* the low four bits are W, R, X and B */
@@ -36,4 +36,12 @@ enum {
 static inline unsigned modrm_reg(uint8_t modrm)
 {
     return (modrm >> 3) & 7U;
+}
+
+/* The register that an instruction encodes with this number. */
+static inline unsigned x64_register_from_encoding(unsigned encoding)
+{
+    static const uint8_t low[] = {X64_RAX, X64_RCX, X64_RDX, X64_RBX,
+                                  X64_RSP, X64_RBP, X64_RSI, X64_RDI};
+    return encoding < sizeof low ? low[encoding] : encoding;
 }

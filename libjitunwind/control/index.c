@@ -8,7 +8,7 @@
 
 enum { LARGE_RANGE = 1 << 16 };
 
-typedef _Atomic(struct record *) link;
+typedef _Atomic(struct record *) record_link;
 
 typedef _Atomic(struct index_leaf *) leaf_link;
 
@@ -16,18 +16,18 @@ typedef _Atomic(struct index_leaf *) leaf_link;
 static leaf_link *spare;
 static struct index_leaf *retired;
 
-static struct record *follow(link *from)
+static struct record *follow(record_link *from)
 {
     return atomic_load_explicit(from, memory_order_relaxed);
 }
 
-static void publish(link *at, struct record *record)
+static void publish(record_link *at, struct record *record)
 {
     atomic_store_explicit(at, record, memory_order_release);
 }
 
 /* The link to the first record in a granule that ends after an address. */
-static link *link_reaching(link *cell, uint64_t address)
+static record_link *link_reaching(record_link *cell, uint64_t address)
 {
     while (follow(cell) && record_end(follow(cell)) <= address)
         cell = &follow(cell)->next;
@@ -55,7 +55,7 @@ static bool overlaps(enum index_kind kind, const struct record *record)
 {
     struct span span = span_in(kind, record);
     for (uint64_t granule = span.first; granule <= span.last; granule++) {
-        link *cell = index_cell(kind, granule);
+        record_link *cell = index_cell(kind, granule);
         if (!cell) {
             granule |= RADIX_FANOUT - 1; /* the whole leaf is absent */
             continue;
@@ -113,9 +113,10 @@ static void replace_spare(leaf_link *emptied)
 
 void index_free_retired(void)
 {
+    uint64_t oldest = retired ? readers_oldest_epoch() : 0;
     for (struct index_leaf **at = &retired; *at;) {
         struct index_leaf *leaf = *at;
-        if (readers_have_left(leaf->retired_epoch)) {
+        if (leaf->retired_epoch < oldest) {
             *at = leaf->next_retired;
             free(leaf);
         } else {
@@ -125,7 +126,7 @@ void index_free_retired(void)
 }
 
 /* The link that holds, or would hold, a record in one of its granules. */
-static link *place_in(struct span span, uint64_t granule, const struct record *record)
+static record_link *place_in(struct span span, uint64_t granule, const struct record *record)
 {
     return link_reaching(index_cell(span.kind, granule), record->start);
 }
@@ -151,7 +152,7 @@ void index_remove(const struct record *record)
 {
     struct span span = own_span(record);
     for (uint64_t granule = span.first; granule <= span.last; granule++) {
-        link *place = place_in(span, granule, record);
+        record_link *place = place_in(span, granule, record);
         publish(place, granule == span.last ? follow(&follow(place)->next) : NULL);
     }
     for (uint64_t number = span.first >> RADIX_BITS; number <= span.last >> RADIX_BITS; number++) {

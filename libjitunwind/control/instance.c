@@ -5,45 +5,45 @@
 #include "api/stats.h"
 #include "control/register.h"
 #include "control/setup.h"
-#include "registry/registry.h"
+#include "registry/lookup.h"
 
 #include <link.h>
 #include <pthread.h>
 #include <string.h>
 
-#define NOTE_NAME "jitunwind"
+/* The version is part of the name, so that copies of different versions do not find each other. */
+#define NOTE_NAME "jitunwind " JITUNWIND_VERSION
 
 /* The note's content is the distance from itself to serving_instance. */
 __asm__(".pushsection .note.jitunwind, \"a\", %note\n"
         ".balign 4\n"
-        ".long 10, 4, 1\n"
-        ".asciz \"" NOTE_NAME "\"\n"
-        ".balign 4\n"
+        ".long 2f - 1f, 4, 1\n"
+        "1: .asciz \"" NOTE_NAME "\"\n"
+        "2: .balign 4\n"
         ".long serving_instance - .\n"
         ".popsection");
 
 struct note {
     Elf64_Nhdr header;
-    char name[12];
+    char name[sizeof NOTE_NAME];
     int32_t distance;
 };
 
 static const struct instance own_instance = {
-    .struct_size = sizeof own_instance,
-    .version = JITUNWIND_VERSION,
     .register_method = register_method,
     .register_table = register_table,
     .unregister = register_remove,
     .set_repair_hook = register_repair_hook,
-    .lookup = registry_lookup,
+    .lookup = lookup_code,
+    .find_function = lookup_function,
+    .find_object = lookup_object,
     .backtrace = walk_backtrace,
+    .capture = walk_capture,
     .walk = walk_frames,
     .single_step = walk_single_step,
+    .quick_step = walk_quick_step,
     .rule_at = query_rule_at,
     .get_stats = stats_get,
-    .quick_step = walk_quick_step,
-    .step_with_vectors = walk_step_with_vectors,
-    .find_object = module_find_object,
     .pin_library = setup_pin_library,
 };
 

@@ -3,6 +3,7 @@
 #include "api/sized.h"
 #include "api/stats.h"
 #include "control/index.h"
+#include "control/records.h"
 #include "formats/formats.h"
 #include "formats/table.h"
 #include "host.h"
@@ -38,7 +39,8 @@ static int64_t record_bytes(const struct record *record)
 
 static void free_retired(void)
 {
-    while (retired && readers_have_left(retired->retired_epoch)) {
+    uint64_t oldest = retired ? readers_oldest_epoch() : 0;
+    while (retired && retired->retired_epoch < oldest) {
         struct record *record = retired;
         retired = record->next_retired;
         stats_add(STAT_RECORD_BYTES, -record_bytes(record));
@@ -55,20 +57,11 @@ static bool range_is_possible(const void *code, size_t size)
     return code && size > 0 && size <= UINT32_MAX && (uintptr_t)code <= limit - size;
 }
 
-/* Publishes a copy of the header, followed by the info and the name. */
-static int add(const struct record *header, const void *info, size_t info_size, const char *name)
+/* Takes over a record, which is NULL if there was no memory for it. */
+static int add(struct record *record)
 {
-    if (!name)
-        name = "";
-    size_t name_size = strlen(name) + 1;
-    struct record *record = malloc(sizeof *record + info_size + name_size);
     if (!record)
         return -ENOMEM;
-    memcpy(record, header, sizeof *record);
-    if (info_size > 0)
-        memcpy(record->data, info, info_size);
-    memcpy(record->data + info_size, name, name_size);
-
     register_lock();
     int error = index_insert(record);
     if (!error) {
@@ -93,18 +86,11 @@ int register_method(const struct jitunwind_method *method)
     if (!range_is_possible(given.code, given.code_size))
         return -EINVAL;
     struct function function;
-    struct reader info;
+    struct reader info = {.budget = &BUDGET_UNLIMITED};
     error = format_open(HOST_ARCH, &given, (uintptr_t)given.code, &function, &info);
     if (error)
         return error;
-    const struct record header = {.start = function.start,
-                                  .size = (uint32_t)given.code_size,
-                                  .info_size = (uint32_t)info.size,
-                                  .info_address = function.info_address,
-                                  .base = given.base,
-                                  .cookie = given.cookie,
-                                  .format = (uint8_t)given.format};
-    return add(&header, given.info, info.size, given.name);
+    return add(record_of_method(&given, &function));
 }
 
 int register_table(const struct jitunwind_table *table)
@@ -118,15 +104,7 @@ int register_table(const struct jitunwind_table *table)
     error = table_validate(HOST_ARCH, &given);
     if (error)
         return error;
-    const struct record header = {.start = (uintptr_t)given.code,
-                                  .size = (uint32_t)given.code_size,
-                                  .info_size = (uint32_t)given.entry_count,
-                                  .info_address = (uintptr_t)given.entries,
-                                  .base = given.base,
-                                  .cookie = given.cookie,
-                                  .format = (uint8_t)given.format,
-                                  .is_table = true};
-    return add(&header, NULL, 0, given.name);
+    return add(record_of_table(&given));
 }
 
 int register_remove(const void *code)
@@ -140,8 +118,7 @@ int register_remove(const void *code)
     index_remove(record);
     cache_invalidate(record->start, record->size);
     bool borrowed = record->is_table;
-    uint64_t epoch = readers_close_epoch();
-    record->retired_epoch = epoch;
+    record->retired_epoch = readers_close_epoch();
     *retired_tail = record;
     retired_tail = &record->next_retired;
     stats_add(borrowed ? STAT_TABLES : STAT_METHODS, -1);
@@ -149,7 +126,7 @@ int register_remove(const void *code)
     register_unlock();
 
     if (borrowed)
-        readers_wait(epoch);
+        readers_wait_for((uintptr_t)code);
     return 0;
 }
 

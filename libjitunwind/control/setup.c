@@ -7,32 +7,14 @@
 #include "modules/module.h"
 #include "os/process.h"
 #include "os/scratch.h"
+#include "os/stack.h"
+#include "registry/readers.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 #include <pthread.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
-
-/* Address space only: a page costs memory once a cache miss has used it. */
-static void map_scratch_areas(void)
-{
-    const size_t size = (size_t)(READER_SLOTS + 1) * SCRATCH_AREA_SIZE;
-    uint8_t *mapping =
-        mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (mapping == MAP_FAILED)
-        return;
-    uint8_t *areas = mapping + -(uintptr_t)mapping % SCRATCH_AREA_SIZE;
-    for (size_t slot = 0; slot < READER_SLOTS; slot++) {
-        if (mprotect(areas + slot * SCRATCH_AREA_SIZE + SCRATCH_GUARD_SIZE,
-                     SCRATCH_AREA_SIZE - SCRATCH_GUARD_SIZE, PROT_READ | PROT_WRITE) != 0) {
-            munmap(mapping, size);
-            return;
-        }
-    }
-    scratch_areas = areas;
-}
 
 static void find_loader_debug(const Elf64_Dyn *dynamic)
 {
@@ -45,6 +27,7 @@ static void find_loader_debug(const Elf64_Dyn *dynamic)
 struct survey {
     unsigned index;
     unsigned last_permanent;
+    bool has_overflowed;
 };
 
 /* Objects are listed as they were loaded. The loader itself was there before any dlopen, and so
@@ -64,9 +47,9 @@ static int keep_object(struct dl_phdr_info *object, size_t size, void *argument)
 {
     struct survey *survey = argument;
     uint64_t headers = (uintptr_t)object->dlpi_phdr;
-    struct reader memory;
+    struct reader memory = reader_over_process(NULL, &BUDGET_UNLIMITED);
     (void)size;
-    reader_over_process(&memory, headers, object->dlpi_phnum * sizeof(Elf64_Phdr));
+    reader_trust(&memory, headers, object->dlpi_phnum * sizeof(Elf64_Phdr));
     for (unsigned i = 0; i < object->dlpi_phnum; i++) {
         const Elf64_Phdr *header = &object->dlpi_phdr[i];
         uint64_t start = object->dlpi_addr + header->p_vaddr;
@@ -77,14 +60,41 @@ static int keep_object(struct dl_phdr_info *object, size_t size, void *argument)
             module_parse(&memory, object->dlpi_addr, headers, object->dlpi_phnum, start, &module) &&
             (survey->index <= survey->last_permanent ||
              range_holds(module.code, (uintptr_t)setup_process)))
-            module_keep(&module);
+            survey->has_overflowed |= !module_keep(&module);
     }
     survey->index++;
     return 0;
 }
 
+/* The library may be loaded in a child that another thread forked, whose one thread has the
+ * process's id but not its first stack. Asking is slow for a true first thread, so that is done
+ * only if the calling frame lies under the thread's control block, as on any other thread. */
+static bool is_on_first_stack(void)
+{
+    pthread_attr_t attributes;
+    void *low;
+    size_t size;
+    bool is_first = stack_thread_has_process_id();
+    if (is_first && (uintptr_t)&attributes < host_thread_pointer() &&
+        pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        /* Another thread's stack ends at its control block, with none of the first stack between.
+         */
+        if (pthread_attr_getstack(&attributes, &low, &size) == 0)
+            is_first = process.stack_top - (uintptr_t)low < host_thread_pointer() - (uintptr_t)low;
+        pthread_attr_destroy(&attributes);
+    }
+    return is_first;
+}
+
+static void before_fork(void)
+{
+    stack_note_thread(stack_thread_has_process_id());
+    register_lock();
+}
+
 static void after_fork_in_child(void)
 {
+    scratch_reset();
     readers_reset();
     register_unlock();
 }
@@ -95,6 +105,7 @@ void setup_process(void)
     process.entry = getauxval(AT_ENTRY);
     process.stack_top = getauxval(AT_RANDOM);
     process.program_name = (uintptr_t)program_invocation_name;
+    process.address_mask = host_address_mask();
     process.vector_length = host_vector_length();
     if (LIBC_HAS_FIND_OBJECT) {
         *(void **)&process.find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
@@ -105,11 +116,18 @@ void setup_process(void)
     dl_iterate_phdr(find_loader, &survey);
     survey.index = 0;
     dl_iterate_phdr(keep_object, &survey);
+    if (process.loader_debug && !survey.has_overflowed) {
+        const struct link_map *link = process.loader_debug->r_map;
+        for (unsigned i = 0; link && i < survey.last_permanent; i++)
+            link = link->l_next;
+        process.last_kept_link = link;
+    }
 
     libc_start();
     decoder_start();
-    map_scratch_areas();
-    pthread_atfork(register_lock, register_unlock, after_fork_in_child);
+    scratch_start();
+    stack_note_thread(is_on_first_stack());
+    pthread_atfork(before_fork, register_unlock, after_fork_in_child);
     errno = saved_errno;
 }
 
@@ -127,8 +145,9 @@ int setup_pin_library(const void *address)
 {
     struct module module;
     bool is_kept = setup_keep_loaded(address);
+    struct reader memory = reader_over_process(NULL, &BUDGET_UNLIMITED);
     register_lock();
-    bool is_found = module_find((uintptr_t)address, &module);
+    bool is_found = module_find(&memory, (uintptr_t)address, &module);
     if (is_found && is_kept && !module.is_permanent)
         module_keep(&module);
     register_unlock();

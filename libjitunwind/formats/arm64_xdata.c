@@ -4,7 +4,7 @@
 #include "formats/formats.h"
 #include "formats/rule.h"
 
-enum { INSTRUCTION_SIZE = 4, MOST_CODE_BYTES = 255 * 4 };
+enum { INSTRUCTION_SIZE = 4 };
 
 enum operation {
     XDATA_ALLOC,
@@ -24,38 +24,37 @@ enum operation {
 
 /* A code's bytes are most significant first. z is its lowest field, and x the one above. */
 struct encoding {
-    uint8_t first; /* the range of its first byte */
-    uint8_t last;
-    uint8_t length;
+    uint8_t length; /* 0 for a code that is unknown */
     uint8_t x_bits;
     uint8_t z_bits;
     bool decrements; /* an _x form: it lowers SP by (z + 1) * 8, and stores there */
     enum operation operation;
 };
 
-static const struct encoding encodings[] = {
-    {0x00, 0x1f, 1, 0, 5, false, XDATA_ALLOC},         /* alloc_s */
-    {0x20, 0x3f, 1, 0, 5, false, XDATA_SAVE_R19R20_X}, /* lowers SP by z * 8 */
-    {0x40, 0x7f, 1, 0, 6, false, XDATA_SAVE_FPLR},
-    {0x80, 0xbf, 1, 0, 6, true, XDATA_SAVE_FPLR},
-    {0xc0, 0xc7, 2, 0, 11, false, XDATA_ALLOC}, /* alloc_m */
-    {0xc8, 0xcb, 2, 4, 6, false, XDATA_SAVE_REGP},
-    {0xcc, 0xcf, 2, 4, 6, true, XDATA_SAVE_REGP},
-    {0xd0, 0xd3, 2, 4, 6, false, XDATA_SAVE_REG},
-    {0xd4, 0xd5, 2, 4, 5, true, XDATA_SAVE_REG},
-    {0xd6, 0xd7, 2, 3, 6, false, XDATA_SAVE_LRPAIR},
-    {0xd8, 0xd9, 2, 3, 6, false, XDATA_SAVE_FREGP},
-    {0xda, 0xdb, 2, 3, 6, true, XDATA_SAVE_FREGP},
-    {0xdc, 0xdd, 2, 3, 6, false, XDATA_SAVE_FREG},
-    {0xde, 0xde, 2, 3, 5, true, XDATA_SAVE_FREG},
-    {0xe0, 0xe0, 4, 0, 24, false, XDATA_ALLOC}, /* alloc_l */
-    {0xe1, 0xe1, 1, 0, 0, false, XDATA_SET_FP},
-    {0xe2, 0xe2, 2, 0, 8, false, XDATA_SET_FP}, /* add_fp */
-    {0xe3, 0xe3, 1, 0, 0, false, XDATA_NOP},
-    {0xe4, 0xe4, 1, 0, 0, false, XDATA_END},
-    {0xe5, 0xe5, 1, 0, 0, false, XDATA_END_C},
-    {0xe6, 0xe6, 1, 0, 0, false, XDATA_SAVE_NEXT},
-    {0xfc, 0xfc, 1, 0, 0, false, XDATA_NOP}, /* pac_sign_lr: every return address is stripped */
+/* By the first byte. */
+static const struct encoding encodings[UINT8_MAX + 1] = {
+    [0x00 ... 0x1f] = {1, 0, 5, false, XDATA_ALLOC},         /* alloc_s */
+    [0x20 ... 0x3f] = {1, 0, 5, false, XDATA_SAVE_R19R20_X}, /* lowers SP by z * 8 */
+    [0x40 ... 0x7f] = {1, 0, 6, false, XDATA_SAVE_FPLR},
+    [0x80 ... 0xbf] = {1, 0, 6, true, XDATA_SAVE_FPLR},
+    [0xc0 ... 0xc7] = {2, 0, 11, false, XDATA_ALLOC}, /* alloc_m */
+    [0xc8 ... 0xcb] = {2, 4, 6, false, XDATA_SAVE_REGP},
+    [0xcc ... 0xcf] = {2, 4, 6, true, XDATA_SAVE_REGP},
+    [0xd0 ... 0xd3] = {2, 4, 6, false, XDATA_SAVE_REG},
+    [0xd4 ... 0xd5] = {2, 4, 5, true, XDATA_SAVE_REG},
+    [0xd6 ... 0xd7] = {2, 3, 6, false, XDATA_SAVE_LRPAIR},
+    [0xd8 ... 0xd9] = {2, 3, 6, false, XDATA_SAVE_FREGP},
+    [0xda ... 0xdb] = {2, 3, 6, true, XDATA_SAVE_FREGP},
+    [0xdc ... 0xdd] = {2, 3, 6, false, XDATA_SAVE_FREG},
+    [0xde] = {2, 3, 5, true, XDATA_SAVE_FREG},
+    [0xe0] = {4, 0, 24, false, XDATA_ALLOC}, /* alloc_l */
+    [0xe1] = {1, 0, 0, false, XDATA_SET_FP},
+    [0xe2] = {2, 0, 8, false, XDATA_SET_FP}, /* add_fp */
+    [0xe3] = {1, 0, 0, false, XDATA_NOP},
+    [0xe4] = {1, 0, 0, false, XDATA_END},
+    [0xe5] = {1, 0, 0, false, XDATA_END_C},
+    [0xe6] = {1, 0, 0, false, XDATA_SAVE_NEXT},
+    [0xfc] = {1, 0, 0, false, XDATA_NOP}, /* pac_sign_lr: every return address is stripped */
 };
 
 struct header {
@@ -86,8 +85,8 @@ struct xdata {
     bool single_epilog; /* it ends the function, and has no scope word */
     uint32_t single_index;
     uint64_t scopes;
+    uint64_t codes;
     uint32_t code_size;
-    uint8_t codes[MOST_CODE_BYTES];
 };
 
 struct code {
@@ -133,29 +132,32 @@ static bool parse(const struct function *function, struct xdata *xdata)
     xdata->code_size = counts.code_words * (uint32_t)sizeof(uint32_t);
     if (!header.single_epilog)
         address += counts.epilog_count * sizeof(struct epilog_scope);
-    return reader_get(function->info, address, xdata->codes, xdata->code_size);
+    xdata->codes = address;
+    uint64_t size = address + xdata->code_size - function->info_address;
+    uint8_t last;
+    return reader_get(function->info, function->info_address + size - 1, &last, sizeof last) &&
+           budget_spend(function->info->budget, (uint32_t)(size / BYTES_FOR_A_UNIT));
 }
 
-static bool next_code(const struct xdata *xdata, uint32_t *index, struct code *code)
+static inline bool next_code(const struct xdata *xdata, uint32_t *index, struct code *code)
 {
-    if (*index >= xdata->code_size)
+    uint8_t first;
+    if (*index >= xdata->code_size || !reader_get(xdata->info, xdata->codes + *index, &first, 1))
         return false;
-    uint8_t first = xdata->codes[*index];
-    for (size_t i = 0; i < sizeof encodings / sizeof *encodings; i++) {
-        const struct encoding *encoding = &encodings[i];
-        if (first > encoding->last)
-            continue;
-        if (first < encoding->first || *index + encoding->length > xdata->code_size)
+    const struct encoding *encoding = &encodings[first];
+    if (encoding->length == 0 || *index + encoding->length > xdata->code_size)
+        return false;
+    uint32_t bits = first;
+    for (uint8_t count = 1, byte; count < encoding->length; count++) {
+        if (!reader_get(xdata->info, xdata->codes + *index + count, &byte, 1))
             return false;
-        uint32_t bits = 0;
-        for (unsigned byte = 0; byte < encoding->length; byte++)
-            bits = bits << 8 | xdata->codes[(*index)++];
-        *code = (struct code){encoding->operation, encoding->decrements,
-                              (bits >> encoding->z_bits) % BIT(encoding->x_bits),
-                              (int32_t)(bits % BIT(encoding->z_bits))};
-        return true;
+        bits = bits << 8 | byte;
     }
-    return false;
+    *index += encoding->length;
+    *code = (struct code){encoding->operation, encoding->decrements,
+                          (bits >> encoding->z_bits) % BIT(encoding->x_bits),
+                          (int32_t)(bits % BIT(encoding->z_bits))};
+    return true;
 }
 
 /* The instructions that a sequence stands for. An epilog's `end` is its return. */
@@ -172,17 +174,39 @@ static bool count_instructions(const struct xdata *xdata, uint32_t index, bool i
     return false;
 }
 
+static bool get_scope(const struct xdata *xdata, uint32_t number, struct epilog_scope *scope)
+{
+    *scope = (struct epilog_scope){0};
+    return xdata->single_epilog ||
+           reader_get(xdata->info, xdata->scopes + number * sizeof *scope, scope, sizeof *scope);
+}
+
 static bool get_epilog(const struct xdata *xdata, uint32_t number, struct epilog *epilog)
 {
-    struct epilog_scope scope = {0};
-    if (!xdata->single_epilog &&
-        !reader_get(xdata->info, xdata->scopes + number * sizeof scope, &scope, sizeof scope))
+    struct epilog_scope scope;
+    if (!get_scope(xdata, number, &scope))
         return false;
     epilog->index = xdata->single_epilog ? xdata->single_index : scope.start_index;
     if (!count_instructions(xdata, epilog->index, true, &epilog->length))
         return false;
     epilog->start = xdata->single_epilog ? xdata->length - epilog->length : scope.start_offset;
     return epilog->start < xdata->length;
+}
+
+/* The only epilog that can hold an instruction is the last to start at or before it. */
+static uint32_t nearest_epilog(const struct xdata *xdata, uint64_t done)
+{
+    uint32_t nearest = 0;
+    uint64_t least_distance = UINT64_MAX;
+    struct epilog_scope scope;
+    for (uint32_t number = 0; number < xdata->epilog_count && get_scope(xdata, number, &scope);
+         number++) {
+        if (scope.start_offset <= done && done - scope.start_offset < least_distance) {
+            least_distance = done - scope.start_offset;
+            nearest = number;
+        }
+    }
+    return nearest;
 }
 
 static bool save(struct undo *undo, uint32_t first, uint32_t count, int32_t slot)
@@ -314,9 +338,9 @@ bool arm64_xdata_rule(const struct function *function, struct position position,
         return false;
     if (done < prolog_length)
         return undo_frame(&xdata, 0, prolog_length - (uint32_t)done, rule);
-    for (uint32_t number = 0; number < xdata.epilog_count; number++) {
+    if (xdata.epilog_count > 0) {
         struct epilog epilog;
-        if (!get_epilog(&xdata, number, &epilog))
+        if (!get_epilog(&xdata, nearest_epilog(&xdata, done), &epilog))
             return false;
         if (done - epilog.start < epilog.length)
             return undo_frame(&xdata, epilog.index, (uint32_t)done - epilog.start, rule);

@@ -1,63 +1,124 @@
 /* Finding FDEs. */
 #include "formats/eh_frame.h"
 
-enum {
-    DW_EH_PE_UDATA4 = 0x03,
-    DW_EH_PE_SDATA4 = 0x0b,
-    DW_EH_PE_PCREL = 0x10,
-    DW_EH_PE_DATAREL = 0x30,
-};
-
 enum next { NEXT_FDE, NEXT_END, NEXT_MALFORMED };
 
-/* Advances a cursor past the next FDE. The 64-bit format is refused, as too long. */
+/* Opens the next FDE, and moves a cursor past it. */
 static enum next next_fde(struct reader *info, uint64_t *cursor, struct fde *fde)
 {
     uint64_t end = info->address + info->size;
-    while (*cursor < end) {
+    while (*cursor < end && budget_spend(info->budget, 1)) {
+        uint64_t address = *cursor;
         struct entry_header header = {0};
-        size_t got = reader_get_some(info, *cursor, &header, sizeof header);
+        size_t got = reader_get_some(info, address, &header, sizeof header);
         if (got >= sizeof header.length && header.length == 0)
             break;
         if (got < sizeof header || header.length < sizeof header.cie_distance ||
-            header.length > end - *cursor - sizeof header.length)
+            header.length > end - address - sizeof header.length)
             return NEXT_MALFORMED;
-        fde->address = *cursor;
         *cursor += sizeof header.length + header.length;
         if (header.cie_distance != 0)
-            return NEXT_FDE;
+            return fde_open(info, address, fde) ? NEXT_FDE : NEXT_MALFORMED;
     }
     return NEXT_END;
+}
+
+static bool describes(const struct fde *fde, uint64_t start, uint64_t end)
+{
+    return fde->start < end && fde->end > start && fde->end > fde->start;
 }
 
 bool eh_frame_is_valid(const struct function *function)
 {
     uint64_t cursor = function->info_address;
     bool describes_code = false;
+    struct cfi_machine machine;
     struct fde fde;
     enum next next;
     while ((next = next_fde(function->info, &cursor, &fde)) == NEXT_FDE) {
-        struct jitunwind_rule rule;
-        /* The last address runs every instruction. */
-        if (fde_rule(function->arch, function->info, &fde, UINT64_MAX, &rule) == FDE_MALFORMED)
+        if (!cfi_run(function->info, &fde, UINT64_MAX, &machine)) /* every instruction */
             return false;
-        describes_code |= fde.start < function->end && fde.end > function->start;
+        describes_code |= describes(&fde, function->start, function->end);
     }
     return next == NEXT_END && describes_code;
+}
+
+size_t eh_frame_list(const struct function *function, struct fde_index_entry *entries)
+{
+    uint64_t cursor = function->info_address;
+    size_t count = 0;
+    struct fde fde;
+    while (next_fde(function->info, &cursor, &fde) == NEXT_FDE) {
+        if (!describes(&fde, function->start, function->end))
+            continue;
+        uint64_t start = fde.start > function->start ? fde.start - function->start : 0;
+        if (entries)
+            entries[count] = (struct fde_index_entry){
+                (int32_t)((int64_t)start + INT32_MIN),
+                (int32_t)((int64_t)(fde.address - function->info_address) + INT32_MIN)};
+        count++;
+    }
+    return count;
+}
+
+/* Finds the last of some sorted entries that starts at or before a distance. */
+static inline __attribute__((always_inline)) bool search(struct reader *index, uint64_t first,
+                                                         uint64_t count, int64_t distance,
+                                                         struct fde_index_entry *entry)
+{
+    int32_t start;
+    const uint8_t *run = NULL;
+    /* Until what is left can be read in one piece, which it mostly can from the start. */
+    for (; count > 1 && reader_run(index, first, &run) < count * sizeof *entry;
+         count -= count / 2) {
+        uint64_t middle = first + count / 2 * sizeof *entry;
+        if (!reader_get(index, middle, &start, sizeof start))
+            return false;
+        first = start <= distance ? middle : first;
+    }
+    if (count > 1) {
+        const uint8_t *low = run;
+        for (uint64_t half; (half = count / 2) > 0; count -= half) {
+            memcpy(&start, low + half * sizeof *entry, sizeof start);
+            low = start <= distance ? low + half * sizeof *entry : low;
+        }
+        first += (uint64_t)(low - run);
+    }
+    return count == 1 && reader_get(index, first, entry, sizeof *entry) && entry->start <= distance;
+}
+
+static bool find_by_index(const struct function *function, uint64_t address, struct fde *fde)
+{
+    struct fde_index_entry entry;
+    struct reader index = reader_over_bytes(
+        function->index, 0, function->index_count * sizeof entry, function->info->budget);
+    return search(&index, 0, function->index_count,
+                  (int64_t)(address - function->start) + INT32_MIN, &entry) &&
+           fde_open(function->info,
+                    function->info_address + (uint64_t)((int64_t)entry.fde - INT32_MIN), fde) &&
+           describes(fde, address, address + 1);
+}
+
+bool eh_frame_find(const struct function *function, uint64_t address, struct fde *fde)
+{
+    if (function->index)
+        return find_by_index(function, address, fde);
+    uint64_t cursor = function->info_address;
+    while (next_fde(function->info, &cursor, fde) == NEXT_FDE) {
+        if (describes(fde, address, address + 1))
+            return true;
+    }
+    return false;
 }
 
 bool eh_frame_rule(const struct function *function, struct position position,
                    struct jitunwind_rule *rule)
 {
-    uint64_t cursor = function->info_address;
     uint64_t address = position_address(position);
     struct fde fde;
-    while (next_fde(function->info, &cursor, &fde) == NEXT_FDE) {
-        if (fde_rule(function->arch, function->info, &fde, address, rule) == FDE_HAS_RULE &&
-            address >= fde.start && address < fde.end)
-            return true;
-    }
-    return false;
+    return eh_frame_find(function, address, &fde) &&
+           fde_rule(function->arch, function->info, &fde, address, function->machine, rule) ==
+               FDE_HAS_RULE;
 }
 
 /* The one layout that linkers write. */
@@ -70,34 +131,16 @@ struct search_header {
     uint32_t count;
 };
 
-struct search_entry {
-    int32_t start; /* both count from the header */
-    int32_t fde;
-};
-
 uint64_t eh_frame_hdr_search(struct reader *info, uint64_t header_address, uint64_t address)
 {
     struct search_header header;
+    struct fde_index_entry entry;
     if (!reader_get(info, header_address, &header, sizeof header) || header.version != 1 ||
         header.eh_frame_encoding != (DW_EH_PE_PCREL | DW_EH_PE_SDATA4) ||
         header.count_encoding != DW_EH_PE_UDATA4 ||
-        header.table_encoding != (DW_EH_PE_DATAREL | DW_EH_PE_SDATA4))
+        header.table_encoding != (DW_EH_PE_DATAREL | DW_EH_PE_SDATA4) ||
+        !search(info, header_address + sizeof header, header.count,
+                (int64_t)(address - header_address), &entry))
         return 0;
-    uint64_t found = 0;
-    uint64_t low = 0;
-    uint64_t high = header.count;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        struct search_entry entry;
-        if (!reader_get(info, header_address + sizeof header + middle * sizeof entry, &entry,
-                        sizeof entry))
-            return 0;
-        if (header_address + (uint64_t)entry.start <= address) {
-            found = header_address + (uint64_t)entry.fde;
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return found;
+    return header_address + (uint64_t)entry.fde;
 }

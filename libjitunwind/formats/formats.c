@@ -1,6 +1,5 @@
 #include "formats/formats.h"
 
-#include "analysis/analysis.h"
 #include "formats/eh_frame.h"
 
 #include <errno.h>
@@ -33,7 +32,7 @@ int format_open(const struct arch *arch, const struct jitunwind_method *method, 
     if (format != JITUNWIND_ANALYZE && format != JITUNWIND_EH_FRAME &&
         format != arch->native_format)
         return -ENOTSUP;
-    reader_over_bytes(info, method->info, info_address, info_size);
+    *info = reader_over_bytes(method->info, info_address, info_size, info->budget);
     *function = (struct function){.arch = arch,
                                   .format = format,
                                   .start = start,
@@ -44,8 +43,8 @@ int format_open(const struct arch *arch, const struct jitunwind_method *method, 
     return is_valid(function) ? 0 : -EBADMSG;
 }
 
-static bool described_rule(const struct function *function, struct reader *code,
-                           struct position position, struct jitunwind_rule *rule)
+bool format_rule(const struct function *function, struct reader *code, struct position position,
+                 struct jitunwind_rule *rule)
 {
     switch (function->format) {
     case JITUNWIND_ARM64_XDATA:
@@ -58,11 +57,4 @@ static bool described_rule(const struct function *function, struct reader *code,
         break;
     }
     return false;
-}
-
-bool format_rule(const struct function *function, struct reader *code, struct position position,
-                 struct jitunwind_rule *rule)
-{
-    const struct subject subject = {function->arch, code, function->start, function->end, position};
-    return described_rule(function, code, position, rule) || analysis_rule(&subject, rule);
 }

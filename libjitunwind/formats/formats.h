@@ -4,6 +4,9 @@
 #include "arch/arch.h"
 #include "os/reader.h"
 
+struct cfi_machine;
+struct fde_index_entry;
+
 /* A range of code, and what describes it. */
 struct function {
     const struct arch *arch;
@@ -13,6 +16,10 @@ struct function {
     struct reader *info;
     uint64_t info_address;
     uint64_t base;
+    /* For .eh_frame: the storage to run it in, and optionally its FDEs, sorted. */
+    struct cfi_machine *machine;
+    const struct fde_index_entry *index;
+    size_t index_count;
 };
 
 struct position {
@@ -26,12 +33,12 @@ static inline uint64_t position_address(struct position position)
     return position.exact ? position.pc : position.pc - 1;
 }
 
-/* Checks a caller's method, whose code lies at start, and describes it through info.
- * Returns 0, or an error of jitunwind_register. */
+/* Checks a caller's method, whose code lies at start, and describes it through info, whose budget
+ * must be set. Returns 0, or an error of jitunwind_register. */
 int format_open(const struct arch *arch, const struct jitunwind_method *method, uint64_t start,
                 struct function *function, struct reader *info);
 
-/* The format's rule, or analysis where it has none. Must run on a scratch stack. */
+/* Returns false if the information has no rule for the position. */
 bool format_rule(const struct function *function, struct reader *code, struct position position,
                  struct jitunwind_rule *rule);
 
@@ -47,6 +54,3 @@ bool x64_unwind_info_rule(const struct function *function, struct reader *code,
 /* UNWIND_INFO leaves epilogs out. Returns false if pc is not part-way through one. */
 bool x64_epilog_rule(const struct function *function, struct reader *code, uint64_t pc,
                      bool has_fragments, struct jitunwind_rule *rule);
-
-/* The register that an instruction encodes with this number. */
-unsigned x64_register_from_encoding(unsigned encoding);

@@ -1,4 +1,5 @@
 /* Windows x64 UNWIND_INFO, with CoreCLR's addition for large frames. */
+#include "arch/x64_encoding.h"
 #include "formats/formats.h"
 #include "formats/rule.h"
 
@@ -49,13 +50,6 @@ struct undo {
     uint32_t moved;
     bool is_chained;
 };
-
-unsigned x64_register_from_encoding(unsigned encoding)
-{
-    static const uint8_t low[] = {X64_RAX, X64_RCX, X64_RDX, X64_RBX,
-                                  X64_RSP, X64_RBP, X64_RSI, X64_RDI};
-    return encoding < sizeof low ? low[encoding] : encoding;
-}
 
 /* The slots that follow a code, or -1 if it is unknown or has no place in user code. */
 static int operand_slots(struct header header, struct code code)

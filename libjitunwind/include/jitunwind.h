@@ -2,13 +2,13 @@
  *
  * Conventions
  * - No initialisation call comes first, and every call may be made from any thread.
- * - "Signal-safe" calls take no lock, allocate nothing, use no file descriptor, never call the
+ * - "Signal-safe" calls take no lock, never call malloc, use no file descriptor, never call the
  *   loader, are re-entrant and preserve errno. A walk needs up to 1.5 KiB of the caller's stack.
  * - Failures are negative errno values, and a call that fails changes nothing.
  * - A struct that starts with struct_size can grow. Zero it and set struct_size to its sizeof.
  *   One that is larger than this library knows gets -E2BIG unless the excess is zero.
  * - Registers go by their DWARF numbers, and are bits in masks.
- * - However many copies of the library a process holds, it has one registry.
+ * - All copies of one version of the library in a process share one registry.
  */
 #ifndef JITUNWIND_H
 #define JITUNWIND_H
@@ -20,10 +20,10 @@
 extern "C" {
 #endif
 
-#define JITUNWIND_VERSION "0.3.0"
+#define JITUNWIND_VERSION "0.4.0"
 #define JITUNWIND_API __attribute__((visibility("default")))
 
-/* The version of the copy that serves this process. Signal-safe. */
+/* The library's version. Signal-safe. */
 JITUNWIND_API const char *jitunwind_version(void);
 
 /* ---- Registering code ---- */
@@ -78,7 +78,8 @@ JITUNWIND_API int jitunwind_register(const struct jitunwind_method *method);
 JITUNWIND_API int jitunwind_register_table(const struct jitunwind_table *table);
 
 /* Removes the method or table that starts at code, which may then be unmapped or reused at once.
- * Returns 0 or -ENOENT. Not signal-safe. For a table, it waits for walks that are reading one. */
+ * Returns 0 or -ENOENT. Not signal-safe. For a table, it waits for any call that is reading that
+ * table at the moment, and for no other. */
 JITUNWIND_API int jitunwind_unregister(const void *code);
 
 struct jitunwind_code {
@@ -96,6 +97,12 @@ struct jitunwind_code {
  * Returns 0, -ENOENT, or -EAGAIN if too many other calls are under way. Signal-safe. */
 JITUNWIND_API int jitunwind_lookup(const void *address, struct jitunwind_code *code, char *name,
                                    size_t name_size);
+
+/* Finds where the function, funclet or fragment that holds an address starts, in registered or
+ * native code: what jitunwind_walk reports as a frame's function. Subtract one from a return
+ * address first. Returns 0, -ENOENT if no unwind information says, -EINVAL or -EAGAIN. Signal-safe.
+ */
+JITUNWIND_API int jitunwind_find_function(const void *address, uint64_t *start);
 
 /* ---- Registering code from a JIT's files ---- */
 
@@ -126,9 +133,19 @@ JITUNWIND_API void jitunwind_file_close(struct jitunwind_file *file);
 
 /* ---- Walking ---- */
 
+/* The three calls below make the same walk and find the same frames. All are signal-safe, whatever
+ * the registers hold.
+ *
+ * A walk's work is bounded. Frames whose rules are cached take a few nanoseconds each, up to the
+ * caller's limit. For everything else a walk has 10,000 units, where a unit is the analysis of one
+ * instruction, working out a rule from unwind data is about 15, and a read through the kernel
+ * is 48. That comes to about half a millisecond on a server's core. When it is spent, the walk ends
+ * with JITUNWIND_END_OVER_BUDGET. The rules found so far stay cached, so the next walk gets
+ * further. One rule may take 8,000 units, and then gets the best that has been found, which may be
+ * none. */
+
 /* Stores the interrupted PC, then return addresses, and returns their count. ucontext is a signal
- * handler's third argument, or NULL to start at the caller. Signal-safe, whatever the registers
- * hold. It gives the same addresses as jitunwind_walk, faster, but not the reason for ending. */
+ * handler's third argument, or NULL to start at the caller. */
 JITUNWIND_API int jitunwind_backtrace(const void *ucontext, void **pcs, int max);
 
 enum jitunwind_source {
@@ -166,6 +183,7 @@ enum jitunwind_end {
     JITUNWIND_END_BAD_STACK,        /* the stack is unreadable, or the next frame is not above */
     JITUNWIND_END_UNKNOWN_REGISTER, /* the rule needs a register whose value is not known */
     JITUNWIND_END_BUSY,             /* too many other walks were looking for rules */
+    JITUNWIND_END_OVER_BUDGET,      /* the walk has done as much work as one may */
 };
 
 enum jitunwind_register {
@@ -206,12 +224,29 @@ struct jitunwind_walk_options {
     uint32_t flags;
 };
 
-/* Returns an enum jitunwind_end, or -EINVAL. Signal-safe if the callbacks are. */
+/* Reports each frame in full to on_frame. Returns an enum jitunwind_end, or -EINVAL. The callbacks
+ * run on the caller's stack, with its signal mask, and must be signal-safe if the walk has to be.
+ */
 JITUNWIND_API int jitunwind_walk(const struct jitunwind_walk_options *options);
 
-/* Keeps the library whose code holds an address loaded for good, as RTLD_NODELETE does. One that
- * came by dlopen is otherwise read through the kernel, which makes first walks through it slower.
- * Returns 0, -ENOENT, or -ENOTSUP if an older copy serves the process. Not signal-safe. */
+struct jitunwind_stack {
+    size_t struct_size;
+    uint64_t *pcs;     /* the interrupted PC, then return addresses */
+    uint8_t *flags;    /* optional: each frame's enum jitunwind_frame_flags */
+    uint32_t capacity; /* of both arrays, all of which may be written; at least 1 */
+    uint32_t depth;    /* set by the library */
+};
+
+/* The call for a sampler: it fills arrays as fast as jitunwind_backtrace does, and says how sure
+ * each frame is and why the walk ended. Whose code an address is can be asked later, with
+ * jitunwind_lookup. options has no on_frame, and may be NULL to start at the caller.
+ * Returns an enum jitunwind_end, or -EINVAL. */
+JITUNWIND_API int jitunwind_capture(const struct jitunwind_walk_options *options,
+                                    struct jitunwind_stack *stack);
+
+/* Keeps the library whose code holds an address loaded for good, as RTLD_NODELETE does. Every walk
+ * otherwise checks that a library from dlopen is still the same one.
+ * Returns 0 or -ENOENT. Not signal-safe. */
 JITUNWIND_API int jitunwind_pin_library(const void *address);
 
 /* Short static names, such as "no rule" and "analysis". Signal-safe. */
@@ -302,10 +337,17 @@ struct jitunwind_stats {
     uint64_t tables;
     uint64_t record_bytes;    /* their records, with those that wait to be freed */
     uint64_t cache_misses;    /* rules worked out, in all */
-    uint64_t uncached_rules;  /* of those, in code that may change without notice */
+    uint64_t uncached_rules;  /* of those, ones that could not be kept */
     uint64_t analysed_rules;  /* of those, by analysis */
-    uint64_t corrected_rules; /* of those, where the code contradicted its own CFI */
+    uint64_t corrected_rules; /* of those, where the code proved its own CFI wrong */
     uint64_t busy_walks;
+    uint64_t over_budget_walks;
+    /* Misses by cause. With uncached_rules, these four add up to cache_misses. */
+    uint64_t new_misses;     /* a first visit, or the first since code was registered or removed */
+    uint64_t crowded_misses; /* its part of the cache was full, so it may have been evicted */
+    uint64_t changed_misses; /* unregistered code had changed since its rule was cached */
+    uint64_t detail_misses;  /* a rule was cached, but not with all that this walk needed */
+    uint64_t interrupted_misses; /* of all misses, those at an interrupted PC */
 };
 
 /* Returns 0 or -EINVAL. Signal-safe. */

@@ -13,12 +13,6 @@
 
 enum { TAG_SHIFT = 48, LONGEST_NAME = 1024, LARGEST_ENTRY = 1 << 24 };
 
-/* A row of an .eh_frame_hdr's table. */
-struct row {
-    int32_t start;
-    int32_t fde;
-};
-
 static struct ranges ranges;
 static bool has_overlaps; /* so some entries in the list are not in the registry */
 
@@ -60,8 +54,9 @@ static void *copy_fde(uint64_t fde, uint64_t load_offset, struct jitunwind_metho
 /* Stock libunwind reads the name only when it is asked for, so the pointer may be unset. */
 static const char *copy_name(const unw_dyn_info_t *entry, char name[LONGEST_NAME])
 {
-    struct reader memory;
-    reader_over_process(&memory, 0, 0);
+    struct windows windows;
+    struct reader memory = reader_over_process(&windows, &BUDGET_UNLIMITED);
+    windows_clear(&windows);
     bool has_name = entry->format == UNW_INFO_FORMAT_DYNAMIC;
     name[has_name ? reader_get_some(&memory, entry->u.pi.name_ptr, name, LONGEST_NAME - 1) : 0] =
         '\0';
@@ -89,7 +84,7 @@ static void add_table(const unw_dyn_info_t *entry)
     const unw_dyn_remote_table_info_t *table = &entry->u.rti;
     uint64_t base = entry->load_offset +
                     (entry->format == UNW_INFO_FORMAT_IP_OFFSET ? entry->start_ip : table->segbase);
-    struct row rows[2];
+    struct fde_index_entry rows[2];
     for (uint64_t i = 0; i < table->table_len; i++) {
         size_t count = i + 1 < table->table_len ? 2 : 1;
         if (!memory_read_checked(table->table_data + i * sizeof *rows, rows, count * sizeof *rows))
@@ -135,7 +130,30 @@ JITUNWIND_API void _U_dyn_provider_cancel(const unw_dyn_info_t *entry, const unw
     ranges_remove(&ranges, entry->start_ip, entry->end_ip);
     if (has_overlaps)
         uncover(rest, entry->start_ip, entry->end_ip);
-    readers_wait(readers_close_epoch());
+    readers_close_epoch();
+    readers_wait_for((uintptr_t)entry);
+}
+
+static bool is_ours(uint64_t cookie)
+{
+    return cookie >> TAG_SHIFT == tag();
+}
+
+static uint64_t entry_in(uint64_t cookie)
+{
+    return cookie % (UINT64_C(1) << TAG_SHIFT);
+}
+
+/* Looks an address up. If an entry describes it, _U_dyn_cancel then waits for this reader. */
+static bool look_up_and_borrow(int slot, unw_word_t ip, struct jitunwind_code *code)
+{
+    if (jitunwind_lookup(memory_at(ip), code, NULL, 0) != 0)
+        return false;
+    uint64_t cookie = code->cookie;
+    if (!is_ours(cookie))
+        return true;
+    readers_borrow(slot, entry_in(cookie));
+    return jitunwind_lookup(memory_at(ip), code, NULL, 0) == 0 && code->cookie == cookie;
 }
 
 JITUNWIND_API int _U_dyn_provider_get_proc_info(unw_word_t ip, unw_proc_info_t *info,
@@ -145,9 +163,9 @@ JITUNWIND_API int _U_dyn_provider_get_proc_info(unw_word_t ip, unw_proc_info_t *
     int slot = readers_enter();
     if (slot < 0)
         return -UNW_ENOMEM;
-    int result = jitunwind_lookup(memory_at(ip), &code, NULL, 0) == 0 ? 0 : -UNW_ENOINFO;
-    if (result == 0 && code.cookie >> TAG_SHIFT == tag())
-        result = extract((unw_dyn_info_t *)(code.cookie % (UINT64_C(1) << TAG_SHIFT)), argument);
+    int result = look_up_and_borrow(slot, ip, &code) ? 0 : -UNW_ENOINFO;
+    if (result == 0 && is_ours(code.cookie))
+        result = extract((unw_dyn_info_t *)entry_in(code.cookie), argument);
     else if (result == 0)
         *info = (unw_proc_info_t){.start_ip = code.function ? code.function : code.start,
                                   .end_ip = code.function ? code.function + code.function_size

@@ -11,7 +11,7 @@ _Static_assert(sizeof(struct single_step) == sizeof(unw_dyn_frame_t) && SAME_PLA
                    SAME_PLACE(sp, sp) && SAME_PLACE(return_slot, ip_addr) &&
                    SAME_PLACE(context, context_addr) && SAME_PLACE(is_return, use_prev_instr) &&
                    SAME_PLACE(known, known) && SAME_PLACE(in_memory, in_memory) &&
-                   SAME_PLACE(value, reg),
+                   SAME_PLACE(spent_on_code, work) && SAME_PLACE(value, reg),
                "a frame is passed on as it is");
 
 _Static_assert(sizeof(struct quick_step) == sizeof(unw_dyn_quick_frame_t) &&
@@ -38,36 +38,25 @@ static int translate(int result)
     }
 }
 
-JITUNWIND_API int _U_dyn_provider_step(unw_dyn_frame_t *frame)
+JITUNWIND_API int _U_dyn_provider_step(unw_dyn_frame_t *frame, unw_word_t *vectors)
 {
     const struct instance *instance = instance_get();
-    return translate(instance ? instance->single_step((struct single_step *)frame)
+    return translate(instance ? instance->single_step((struct single_step *)frame, vectors)
                               : JITUNWIND_END_BUSY);
-}
-
-JITUNWIND_API int _U_dyn_provider_step_vectors(unw_dyn_frame_t *frame, unw_word_t *vectors)
-{
-    const struct instance *instance = instance_get();
-    if (INSTANCE_HAS(instance, step_with_vectors))
-        return translate(instance->step_with_vectors((struct single_step *)frame, vectors));
-    for (int i = 0; vectors && i < JITUNWIND_VECTOR_COUNT; i++)
-        vectors[i] = 0;
-    return _U_dyn_provider_step(frame);
 }
 
 JITUNWIND_API int _U_dyn_provider_step_quickly(unw_dyn_quick_frame_t *frame)
 {
     const struct instance *instance = instance_get();
-    return INSTANCE_HAS(instance, quick_step) ? instance->quick_step((struct quick_step *)frame)
-                                              : NEEDS_SINGLE_STEP;
+    return instance ? instance->quick_step((struct quick_step *)frame) : NEEDS_SINGLE_STEP;
 }
 
-JITUNWIND_API int _U_dyn_provider_backtrace(const void *context, int use_prev_instr, int skip,
-                                            void **buffer, int size)
+JITUNWIND_API int _U_dyn_provider_backtrace(const void *context, int use_prev_instr, void **buffer,
+                                            int size)
 {
     const struct instance *instance = instance_get();
     const struct start start = {.context = context, .is_return = use_prev_instr != 0};
-    return instance ? instance->backtrace(&start, skip, buffer, size) : 0;
+    return instance ? instance->backtrace(&start, buffer, size) : 0;
 }
 
 JITUNWIND_API int _U_dyn_provider_backtrace_from(unw_word_t ip, unw_word_t sp, unw_word_t fp,
@@ -75,7 +64,7 @@ JITUNWIND_API int _U_dyn_provider_backtrace_from(unw_word_t ip, unw_word_t sp, u
 {
     const struct instance *instance = instance_get();
     const struct start start = {.pc = ip, .sp = sp, .fp = fp};
-    return instance ? instance->backtrace(&start, 0, buffer, size) : 0;
+    return instance ? instance->backtrace(&start, buffer, size) : 0;
 }
 
 JITUNWIND_API int _U_dyn_provider_read(unw_word_t address, void *buffer, size_t size)
@@ -86,7 +75,7 @@ JITUNWIND_API int _U_dyn_provider_read(unw_word_t address, void *buffer, size_t 
 JITUNWIND_API int _U_dyn_provider_find_object(unw_word_t ip, unw_dyn_object_t *object)
 {
     const struct instance *instance = instance_get();
-    if (!INSTANCE_HAS(instance, find_object))
+    if (!instance)
         return -UNW_EUNSPEC;
     return instance->find_object(ip, (struct loaded_object *)object) ? 0 : -UNW_ENOINFO;
 }

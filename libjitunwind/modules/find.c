@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { MOST_PERMANENT = 256, MOST_LINKS = 4096, FIND_OBJECT_RESERVED = 8 };
+enum { MOST_PERMANENT = 256, MOST_LINKS = 96, FIND_OBJECT_RESERVED = 8 };
 
 /* glibc's struct dl_find_object, which older headers lack. */
 struct found_object {
@@ -21,15 +21,16 @@ struct found_object {
 static struct module permanent[MOST_PERMANENT];
 static atomic_uint permanent_count;
 
-void module_keep(const struct module *module)
+bool module_keep(const struct module *module)
 {
     unsigned count = atomic_load_explicit(&permanent_count, memory_order_relaxed); /* one writer */
     if (count < MOST_PERMANENT) {
         permanent[count] = *module;
         permanent[count].is_permanent = true;
-        /* Release: pairs with module_find, which then sees the entry whole. */
+        /* Release: pairs with module_find_kept, which then sees the entry whole. */
         atomic_store_explicit(&permanent_count, count + 1, memory_order_release);
     }
+    return count < MOST_PERMANENT;
 }
 
 static bool ask_loader(uint64_t address, struct found_object *found)
@@ -37,74 +38,113 @@ static bool ask_loader(uint64_t address, struct found_object *found)
     return process.find_object(memory_at(address), found) == 0;
 }
 
-/* A library's ELF header lies at its bias. The list may change meanwhile, so reads are checked. */
-static uint64_t scan_link_map(uint64_t address)
+/* A library's ELF header lies at its bias. The list may change meanwhile, so reads are checked, and
+ * so is the result. If the list is too long for one scan, the next starts where this one stopped.
+ */
+static uint64_t scan_link_map(uint64_t address, struct budget *budget)
 {
+    static _Atomic(struct link_map *) unscanned; /* relaxed: only a hint */
     if (!process.loader_debug)
         return 0;
     uint64_t nearest = 0;
-    struct link_map link = {.l_next = process.loader_debug->r_map};
+    struct link_map link = {.l_next =
+                                atomic_exchange_explicit(&unscanned, NULL, memory_order_relaxed)};
+    if (!link.l_next)
+        link.l_next =
+            process.last_kept_link ? process.last_kept_link->l_next : process.loader_debug->r_map;
     for (int i = 0; i < MOST_LINKS && link.l_next; i++) {
-        if (!memory_read_checked((uintptr_t)link.l_next, &link, sizeof link))
-            break;
+        if (!budget_spend(budget, COST_KERNEL_READ) ||
+            !memory_read_checked((uintptr_t)link.l_next, &link, sizeof link))
+            return nearest;
         if (link.l_addr <= address && link.l_addr > nearest)
             nearest = link.l_addr;
     }
+    atomic_store_explicit(&unscanned, link.l_next, memory_order_relaxed);
     return nearest;
 }
 
-static bool parse_library(uint64_t base, uint64_t address, struct module *module)
+/* What the bytes of an identity come to. Program headers are hashed a few words at a time, since
+ * this runs on the caller's stack. Without a budget they are read directly. */
+static bool read_identity(uint64_t extent, struct budget *budget, uint64_t *word)
 {
-    struct reader memory;
-    Elf64_Ehdr header;
-    reader_over_process(&memory, 0, 0);
-    if (!reader_get(&memory, base, &header, sizeof header) ||
-        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-        !module_parse(&memory, header.e_type == ET_DYN ? base : 0, base + header.e_phoff,
-                      header.e_phnum, address, module))
-        return false;
-    /* module_is_loaded knows no more than that an object's first page is readable. */
-    if (module->identity.address - base > MEMORY_PAGE - sizeof module->identity.word)
-        module->identity.address = 0;
-    module->is_permanent = !LIBC_UNLOADS_LIBRARIES;
+    uint64_t start = extent_start(extent);
+    uint64_t end = start + extent_size(extent);
+    Elf64_Phdr header;
+    if (budget && end - start == sizeof *word)
+        return budget_spend(budget, COST_KERNEL_READ) &&
+               memory_read_checked(start, word, sizeof *word);
+    *word = 0;
+    for (; start < end; start += sizeof header) {
+        if (budget && (!budget_spend(budget, COST_KERNEL_READ) ||
+                       !memory_read_checked(start, &header, sizeof header)))
+            return false;
+        *word += witness_hash(start, budget ? &header : memory_at(start), sizeof header);
+    }
     return true;
 }
 
-bool module_find(uint64_t address, struct module *module)
+static bool parse_library(struct reader *memory, uint64_t base, uint64_t address,
+                          struct module *module)
+{
+    Elf64_Ehdr header;
+    if (!base || !reader_get(memory, base, &header, sizeof header) ||
+        memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+        !module_parse(memory, header.e_type == ET_DYN ? base : 0, base + header.e_phoff,
+                      header.e_phnum, address, module))
+        return false;
+    module->is_permanent = !LIBC_UNLOADS_LIBRARIES;
+    /* module_is_loaded knows no more than that an object's first page is readable. */
+    struct identity *identity = &module->identity;
+    module->has_build_id &=
+        extent_start(identity->extent) - base <= MEMORY_PAGE - sizeof identity->word;
+    if (module->has_build_id)
+        return true;
+    uint64_t size = header.e_phnum * sizeof(Elf64_Phdr);
+    identity->extent = extent_of(base + header.e_phoff, size);
+    if (header.e_phoff > MEMORY_PAGE || header.e_phoff + size > MEMORY_PAGE ||
+        !read_identity(identity->extent, memory->budget, &identity->word))
+        identity->extent = 0;
+    return true;
+}
+
+const struct module *module_find_kept(uint64_t address)
 {
     unsigned count = atomic_load_explicit(&permanent_count, memory_order_acquire);
     for (unsigned i = 0; i < count; i++) {
-        if (range_holds(permanent[i].code, address)) {
-            *module = permanent[i];
-            return true;
-        }
+        if (range_holds(permanent[i].code, address))
+            return &permanent[i];
     }
+    return NULL;
+}
+
+bool module_find_loaded(struct reader *memory, uint64_t address, struct module *module)
+{
     struct found_object found;
     /* The loader runs a library's indirect function resolvers before it can find that library. */
     bool is_settled = !process.loader_debug || process.loader_debug->r_state == RT_CONSISTENT;
+    uint64_t base = 0;
     if (process.find_object && ask_loader(address, &found))
-        return parse_library(found.map_start, address, module);
-    return (!process.find_object || !is_settled) &&
-           parse_library(scan_link_map(address), address, module);
+        base = found.map_start;
+    else if (!process.find_object || !is_settled)
+        base = scan_link_map(address, memory->budget);
+    return parse_library(memory, base, address, module);
 }
 
-bool module_find_object(uint64_t address, struct loaded_object *object)
-{
-    struct module module;
-    if (!module_find(address, &module))
-        return false;
-    *object = module.object;
-    return true;
-}
-
-bool module_is_loaded(struct identity identity)
+static __attribute__((noinline)) bool is_in_first_page(uint64_t address)
 {
     struct found_object found;
     /* While it unloads a library, the loader still reports pages that it has unmapped. */
-    if (process.find_object && process.loader_debug && ask_loader(identity.address, &found) &&
-        identity.address - found.map_start < MEMORY_PAGE &&
-        *(const volatile int *)&process.loader_debug->r_state == RT_CONSISTENT)
-        return memory_word(identity.address) == identity.word;
+    return process.find_object && process.loader_debug && ask_loader(address, &found) &&
+           address - found.map_start < MEMORY_PAGE &&
+           *(const volatile int *)&process.loader_debug->r_state == RT_CONSISTENT;
+}
+
+bool module_is_loaded(struct identity identity, struct budget *budget)
+{
     uint64_t word;
-    return memory_read_checked(identity.address, &word, sizeof word) && word == identity.word;
+    bool is_mapped = is_in_first_page(extent_start(identity.extent));
+    if (is_mapped && extent_size(identity.extent) == sizeof word)
+        return memory_word(extent_start(identity.extent)) == identity.word;
+    return read_identity(identity.extent, is_mapped ? NULL : budget, &word) &&
+           word == identity.word;
 }

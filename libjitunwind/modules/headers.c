@@ -1,6 +1,8 @@
 /* Reading an object's program headers. */
 #include "modules/module.h"
 
+#include "formats/eh_frame.h"
+
 enum { MOST_HEADERS = 128, MOST_NOTES = 16, NOTE_ALIGNMENT = 4 };
 
 static uint64_t padded(uint32_t size)
@@ -19,7 +21,7 @@ static void find_identity(struct reader *memory, struct range notes, struct iden
         if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU" &&
             note.n_descsz >= sizeof identity->word &&
             reader_get(memory, content, &identity->word, sizeof identity->word))
-            identity->address = content;
+            identity->extent = extent_of(content, sizeof identity->word);
         at = content + padded(note.n_descsz);
     }
 }
@@ -37,17 +39,27 @@ bool module_parse(struct reader *memory, uint64_t bias, uint64_t headers, unsign
     *module = (struct module){.object = {bias, headers, count}};
     for (unsigned i = 0; i < count && get_header(memory, headers, i, &header); i++) {
         struct range segment = {bias + header.p_vaddr, header.p_filesz};
-        if (header.p_type == PT_LOAD && (header.p_flags & PF_X) && range_holds(segment, address))
+        if (header.p_type == PT_LOAD && (header.p_flags & PF_X) && range_holds(segment, address)) {
             module->code = segment;
-        else if (header.p_type == PT_GNU_EH_FRAME)
+            module->is_readable = header.p_flags & PF_R;
+        } else if (header.p_type == PT_GNU_EH_FRAME) {
             module->eh_frame_hdr = segment.start;
-        else if (header.p_type == PT_NOTE)
+        } else if (header.p_type == PT_NOTE) {
             find_identity(memory, segment, &module->identity);
+        }
     }
+    module->has_build_id = module->identity.extent != 0;
     for (unsigned i = 0; i < count && get_header(memory, headers, i, &header); i++) {
         struct range segment = {bias + header.p_vaddr, header.p_filesz};
         if (header.p_type == PT_LOAD && range_holds(segment, module->eh_frame_hdr))
             module->info = segment;
     }
     return module->code.size > 0;
+}
+
+bool module_find_fde(const struct module *module, struct reader *info, uint64_t address,
+                     struct fde *fde, uint64_t *nearest)
+{
+    *nearest = module->eh_frame_hdr ? eh_frame_hdr_search(info, module->eh_frame_hdr, address) : 0;
+    return *nearest && fde_open(info, *nearest, fde) && address >= fde->start && address < fde->end;
 }

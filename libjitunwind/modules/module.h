@@ -1,7 +1,7 @@
 /* Native code: finding the ELF object that holds an address, without the loader's lock. */
 #pragma once
 
-#include "os/reader.h"
+#include "formats/cfi.h"
 
 #include <elf.h>
 
@@ -10,10 +10,11 @@ struct range {
     uint64_t size;
 };
 
-/* The first bytes of a build id, which tell a library from a later one at the same address. */
+/* Bytes in a library's first page that tell it from a later one at the same address: the start of
+ * its build id, or else its program headers. */
 struct identity {
-    uint64_t address; /* 0 if there is none */
-    uint64_t word;
+    uint64_t extent; /* as in a witness; 0 if there is none */
+    uint64_t word;   /* those bytes if they fit, and otherwise their hash */
 };
 
 /* What dl_iterate_phdr would say. */
@@ -29,7 +30,9 @@ struct module {
     struct range info; /* the segment that holds eh_frame_hdr */
     uint64_t eh_frame_hdr;
     struct identity identity;
-    bool is_permanent; /* it cannot be unloaded, so it is read without a check */
+    bool has_build_id;
+    bool is_readable;  /* its code is not execute-only */
+    bool is_permanent; /* it cannot be unloaded, so it is always read without a check */
 };
 
 static inline bool range_holds(struct range range, uint64_t address)
@@ -41,10 +44,25 @@ static inline bool range_holds(struct range range, uint64_t address)
 bool module_parse(struct reader *memory, uint64_t bias, uint64_t headers, unsigned count,
                   uint64_t address, struct module *module);
 
-/* At load, or with the writers' lock: notes a module that stays for good. Any beyond the table's
- * room are found later. */
-void module_keep(const struct module *module);
+/* At load, or with the writers' lock: notes a module that stays for good. Returns false if there is
+ * no room, and it is then found like any other. */
+bool module_keep(const struct module *module);
 
-bool module_find(uint64_t address, struct module *module);
-bool module_find_object(uint64_t address, struct loaded_object *object);
-bool module_is_loaded(struct identity identity);
+/* A module that has been kept, or NULL. */
+const struct module *module_find_kept(uint64_t address);
+/* Any other, with its headers read through memory. */
+bool module_find_loaded(struct reader *memory, uint64_t address, struct module *module);
+bool module_is_loaded(struct identity identity, struct budget *budget);
+
+/* Opens the FDE that describes an address. nearest gets the address of the last FDE that starts at
+ * or before it, or 0, whether or not that one describes it. */
+bool module_find_fde(const struct module *module, struct reader *info, uint64_t address,
+                     struct fde *fde, uint64_t *nearest);
+
+static inline bool module_find(struct reader *memory, uint64_t address, struct module *module)
+{
+    const struct module *kept = module_find_kept(address);
+    if (kept)
+        *module = *kept;
+    return kept || module_find_loaded(memory, address, module);
+}

@@ -1,49 +1,44 @@
 #include "os/reader.h"
 
-#include <string.h>
-
-void reader_over_bytes(struct reader *reader, const void *bytes, uint64_t address, uint64_t size)
+static bool fill_window(struct reader *reader, unsigned index, uint64_t start)
 {
-    reader->bytes = bytes;
-    reader->address = address;
-    reader->size = size;
-    reader->live = false;
-    reader->window_start = 0;
-}
-
-void reader_over_process(struct reader *reader, uint64_t address, uint64_t size)
-{
-    reader_over_bytes(reader, memory_at(address), address, size);
-    reader->live = true;
-}
-
-/* Points to the bytes at an address, and returns how many follow without a break. */
-static uint64_t find_run(struct reader *reader, uint64_t address, const uint8_t **run)
-{
-    uint64_t offset = address - reader->address;
-    if (offset < reader->size) {
-        *run = reader->bytes + offset;
-        return reader->size - offset;
+    struct windows *windows = reader->windows;
+    windows->starts[index] = 0;
+    if (!budget_spend(reader->budget, COST_KERNEL_READ))
+        return false;
+    if (!memory_read_checked(start, windows->bytes[index], READER_WINDOW)) {
+        windows->is_witness_whole = false;
+        return false;
     }
+    windows->starts[index] = start;
+    if (windows->is_witness_whole && !witness_holds(&windows->witness, start))
+        windows->is_witness_whole =
+            witness_add(&windows->witness, start, windows->bytes[index], READER_WINDOW);
+    return true;
+}
+
+uint64_t reader_window_run(struct reader *reader, uint64_t address, const uint8_t **run)
+{
     uint64_t start = address & -(uint64_t)READER_WINDOW;
-    if (!reader->live || start == 0)
+    unsigned index = address / READER_WINDOW % READER_WINDOWS;
+    if (!reader->windows || start == 0 ||
+        (reader->windows->starts[index] != start && !fill_window(reader, index, start)))
         return 0;
-    if (start != reader->window_start) {
-        reader->window_start = 0;
-        if (!memory_read_checked(start, reader->window, READER_WINDOW))
-            return 0;
-        reader->window_start = start;
-    }
-    *run = reader->window + (address - start);
+    *run = reader->windows->bytes[index] + (address - start);
     return READER_WINDOW - (address - start);
 }
 
 size_t reader_get_some(struct reader *reader, uint64_t address, void *buffer, size_t size)
 {
     size_t copied = 0;
+    if (reader->is_process && !reader->windows && address - reader->address >= reader->size)
+        return budget_spend(reader->budget, COST_KERNEL_READ) &&
+                       memory_read_checked(address, buffer, size)
+                   ? size
+                   : 0;
     while (copied < size) {
         const uint8_t *run;
-        uint64_t length = find_run(reader, address + copied, &run);
+        uint64_t length = reader_run(reader, address + copied, &run);
         if (length == 0)
             break;
         if (length > size - copied)

@@ -2,11 +2,23 @@
 
 #include "host.h"
 
+#include <stdatomic.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
-uint8_t *scratch_areas;
+/* An area is aligned to its size, and holds a guard, the stack, then the data. */
+enum {
+    AREA_SIZE = 512 * 1024,
+    GUARD_SIZE = 64 * 1024, /* the largest page */
+    MOST_AREAS = 1024,
+};
+
+static struct area {
+    atomic_bool is_taken;
+    uint64_t start; /* 0 until it is mapped; only the area's holder uses this */
+} areas[MOST_AREAS];
 
 void call_on_stack(void *argument, void (*function)(void *), void *stack_top);
 
@@ -19,27 +31,75 @@ static uint64_t change_signal_mask(int how, uint64_t mask)
     return previous;
 }
 
+/* By system calls, which take no lock of the process's. A page costs memory once it is used. */
+static bool map_area(struct area *area)
+{
+    const uint64_t size = (uint64_t)2 * AREA_SIZE;
+    long mapping = host_syscall(
+        SYS_mmap, (const uint64_t[6]){0, size, PROT_NONE,
+                                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, (uint64_t)-1});
+    if (mapping < 0)
+        return false;
+    uint64_t start = (uint64_t)mapping + -(uint64_t)mapping % AREA_SIZE;
+    if (host_syscall(SYS_mprotect, (const uint64_t[6]){start + GUARD_SIZE, AREA_SIZE - GUARD_SIZE,
+                                                       PROT_READ | PROT_WRITE}) == 0)
+        area->start = start;
+    else
+        host_syscall(SYS_munmap, (const uint64_t[6]){(uint64_t)mapping, size});
+    return area->start != 0;
+}
+
+static struct area *take_area(void)
+{
+    for (struct area *area = areas; area < areas + MOST_AREAS; area++) {
+        /* Acquire: pairs with give_back, so that the area is as its last holder left it. */
+        if (!atomic_load_explicit(&area->is_taken, memory_order_relaxed) &&
+            !atomic_exchange_explicit(&area->is_taken, true, memory_order_acquire))
+            return area;
+    }
+    return NULL;
+}
+
+static void give_back(struct area *area)
+{
+    atomic_store_explicit(&area->is_taken, false, memory_order_release);
+}
+
+void scratch_start(void)
+{
+    map_area(areas);
+}
+
+void scratch_reset(void)
+{
+    for (struct area *area = areas; area < areas + MOST_AREAS; area++) {
+        /* Its holder may have been half-way through changing the data, so it gets a new mapping. */
+        if (atomic_load_explicit(&area->is_taken, memory_order_relaxed)) {
+            area->start = 0;
+            give_back(area);
+        }
+    }
+}
+
 bool scratch_run(void (*function)(void *), void *argument)
 {
     /* The host's handlers must not find themselves on a stack of ours, nor jump out of it.
      * Blocking a synchronous signal would turn it into a kill, so those are left. */
     const uint64_t synchronous =
         SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP);
-    if (!scratch_areas)
-        return false;
     uint64_t previous = change_signal_mask(SIG_BLOCK, ~synchronous);
-    int slot = readers_enter();
-    if (slot >= 0) {
-        uint8_t *area_end = scratch_areas + (size_t)(slot + 1) * SCRATCH_AREA_SIZE;
-        call_on_stack(argument, function, area_end - SCRATCH_DATA_SIZE);
-        readers_leave(slot);
-    }
+    struct area *area = take_area();
+    bool has_stack = area && (area->start || map_area(area));
+    if (has_stack)
+        call_on_stack(argument, function, (void *)(area->start + AREA_SIZE - SCRATCH_DATA_SIZE));
+    if (area)
+        give_back(area);
     change_signal_mask(SIG_SETMASK, previous);
-    return slot >= 0;
+    return has_stack;
 }
 
 void *scratch_data(void)
 {
-    uintptr_t area = (uintptr_t)__builtin_frame_address(0) & -(uintptr_t)SCRATCH_AREA_SIZE;
-    return (void *)(area + SCRATCH_AREA_SIZE - SCRATCH_DATA_SIZE);
+    uintptr_t area = (uintptr_t)__builtin_frame_address(0) & -(uintptr_t)AREA_SIZE;
+    return (void *)(area + AREA_SIZE - SCRATCH_DATA_SIZE);
 }

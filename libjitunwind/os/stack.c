@@ -13,20 +13,29 @@ enum {
 
 struct process process;
 
-static uint64_t first_word(void)
+bool stack_thread_has_process_id(void)
 {
     const uint64_t none[6] = {0};
-    uint64_t word = 0;
-    if (host_syscall(SYS_gettid, none) == host_syscall(SYS_getpid, none))
-        word = STACK_OF_FIRST_THREAD;
+    return host_syscall(SYS_gettid, none) == host_syscall(SYS_getpid, none);
+}
+
+static uint64_t first_word(bool is_first)
+{
+    uint64_t word = is_first ? STACK_OF_FIRST_THREAD : 0;
     return word | (stack_top(word) & -(uint64_t)MEMORY_PAGE);
+}
+
+void stack_note_thread(bool is_first)
+{
+    if (libc_thread_word() == 0)
+        libc_set_thread_word(first_word(is_first));
 }
 
 uint64_t stack_learn(uint64_t wanted)
 {
     uint64_t word = libc_thread_word();
     if (word == 0)
-        word = first_word();
+        word = first_word(stack_thread_has_process_id());
     if (stack_top(word) - wanted <= LARGEST_STACK) {
         for (int i = 0; i < MOST_PROBES && !(word & STACK_BOTTOM_FOUND); i++) {
             uint64_t low = word & -(uint64_t)MEMORY_PAGE;

@@ -15,6 +15,8 @@ struct stack_bounds {
     uint64_t high;
 };
 
+#define NO_STACK ((struct stack_bounds){UINT64_MAX, WORD_SIZE}) /* it holds no address */
+
 enum stack_word_flags {
     STACK_OF_FIRST_THREAD = 1 << 0,
     STACK_BOTTOM_FOUND = 1 << 1,
@@ -22,6 +24,11 @@ enum stack_word_flags {
 
 /* Probes towards an address, and returns the new thread word. */
 uint64_t stack_learn(uint64_t wanted);
+
+/* Settles which stack is the calling thread's. After a fork that could not be told, since the
+ * child's one thread has the process's id whichever thread it was. */
+void stack_note_thread(bool is_first);
+bool stack_thread_has_process_id(void);
 
 static inline uint64_t stack_top(uint64_t word)
 {

@@ -1,39 +1,60 @@
 #include "registry/readers.h"
 
+#include "os/thread.h"
+
 #include <stdatomic.h>
 #include <time.h>
 #ifdef __SANITIZE_THREAD__
 #include <sanitizer/tsan_interface.h>
 #endif
 
-enum { FREE = 0, POLL_NANOSECONDS = 50000 };
+enum { FREE = 0, POLL_NANOSECONDS = 50000, SLOTS_IN_A_CACHE_LINE = 8 };
 
 static _Atomic uint64_t current_epoch = 1;
-static _Atomic uint64_t slots[READER_SLOTS];
+static _Alignas(64) _Atomic uint64_t slots[READER_SLOTS];
+static _Alignas(64) _Atomic uint64_t borrowed[READER_SLOTS];
 
 int readers_enter(void)
 {
     uint64_t epoch = atomic_load_explicit(&current_epoch, memory_order_relaxed);
-    for (int slot = 0; slot < READER_SLOTS; slot++) {
+    unsigned first = thread_spread(READER_SLOTS / SLOTS_IN_A_CACHE_LINE) * SLOTS_IN_A_CACHE_LINE;
+    for (unsigned turn = 0; turn < READER_SLOTS; turn++) {
+        unsigned slot = (first + turn) % READER_SLOTS;
         uint64_t expected = FREE;
-        if (atomic_compare_exchange_strong_explicit(&slots[slot], &expected, epoch,
+        if (atomic_load_explicit(&slots[slot], memory_order_relaxed) == FREE &&
+            atomic_compare_exchange_strong_explicit(&slots[slot], &expected, epoch,
                                                     memory_order_relaxed, memory_order_relaxed)) {
             /* Pairs with the fence in readers_close_epoch: either the writer sees this slot, or
              * this reader sees the record unlinked. It also acquires what came before the epoch,
-             * and the slot's scratch area as its last user left it. */
+             * and whatever else goes with the slot as its last user left it. */
             atomic_thread_fence(memory_order_seq_cst);
 #ifdef __SANITIZE_THREAD__ /* which does not understand fences */
             __tsan_acquire(&slots[slot]);
 #endif
-            return slot;
+            return (int)slot;
         }
     }
     return -1;
 }
 
+static void give_back(int slot, uint64_t next_name)
+{
+    /* Release: our reads of what was borrowed come first. */
+    atomic_store_explicit(&borrowed[slot], next_name, memory_order_release);
+}
+
+void readers_borrow(int slot, uint64_t name)
+{
+    give_back(slot, name);
+    /* As in readers_enter: either the writer sees the name, or the search that follows fails. */
+    atomic_thread_fence(memory_order_seq_cst);
+}
+
 void readers_leave(int slot)
 {
-    /* Release: our reads of records, and our use of the scratch area, come first. */
+    if (atomic_load_explicit(&borrowed[slot], memory_order_relaxed))
+        give_back(slot, 0);
+    /* Release: our reads of records come first. */
     atomic_store_explicit(&slots[slot], FREE, memory_order_release);
 }
 
@@ -45,25 +66,31 @@ uint64_t readers_close_epoch(void)
     return epoch;
 }
 
-bool readers_have_left(uint64_t epoch)
+uint64_t readers_oldest_epoch(void)
 {
+    uint64_t oldest = UINT64_MAX;
     for (int slot = 0; slot < READER_SLOTS; slot++) {
-        /* Acquire: pairs with readers_leave, before the record is freed. */
+        /* Acquire: pairs with readers_leave, before a record is freed. */
         uint64_t held = atomic_load_explicit(&slots[slot], memory_order_acquire);
-        if (held != FREE && held <= epoch)
-            return false;
+        if (held != FREE && held < oldest)
+            oldest = held;
     }
-    return true;
+    return oldest;
 }
 
-void readers_wait(uint64_t epoch)
+void readers_wait_for(uint64_t name)
 {
-    while (!readers_have_left(epoch))
-        nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
+    for (int slot = 0; slot < READER_SLOTS; slot++) {
+        /* Acquire: pairs with readers_leave, before the memory is given back. */
+        while (atomic_load_explicit(&borrowed[slot], memory_order_acquire) == name)
+            nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
+    }
 }
 
 void readers_reset(void)
 {
-    for (int slot = 0; slot < READER_SLOTS; slot++)
-        readers_leave(slot);
+    for (int slot = 0; slot < READER_SLOTS; slot++) {
+        if (atomic_load_explicit(&slots[slot], memory_order_relaxed) != FREE)
+            readers_leave(slot);
+    }
 }

@@ -7,9 +7,10 @@
  * their own with larger granules, so that they fill few cells. */
 #pragma once
 
-#include <jitunwind.h>
+#include "formats/eh_frame.h"
+#include "host.h"
+
 #include <stdatomic.h>
-#include <stdbool.h>
 
 enum {
     ADDRESS_BITS = 48,
@@ -30,9 +31,14 @@ struct record {
     uint64_t cookie;
     struct record *next_retired; /* the writers' */
     uint64_t retired_epoch;
+    uint32_t fde_count;     /* in its index, if it has one */
+    uint16_t call_map_size; /* 0 if it has none */
     uint8_t format;
     bool is_table;
-    uint8_t data[]; /* a method's info, then the name */
+    /* A method's index of FDEs, its map of calls and its info; then the name. The map has a bit for
+     * each place in the code, which is set if a call ended there when the method was registered. A
+     * miss can then confirm a return address without reading code that may have been unmapped. */
+    _Alignas(struct fde_index_entry) uint8_t data[];
 };
 
 struct index_leaf {
@@ -71,17 +77,40 @@ static inline uint64_t record_end(const struct record *record)
     return record->start + record->size;
 }
 
+static inline size_t record_call_map_offset(const struct record *record)
+{
+    return record->fde_count * sizeof(struct fde_index_entry);
+}
+
+static inline size_t record_info_offset(const struct record *record)
+{
+    return record_call_map_offset(record) + record->call_map_size;
+}
+
+static inline size_t record_name_offset(const struct record *record)
+{
+    return record_info_offset(record) + (record->is_table ? 0 : record->info_size);
+}
+
 static inline const char *record_name(const struct record *record)
 {
-    return (const char *)record->data + (record->is_table ? 0 : record->info_size);
+    return (const char *)record->data + record_name_offset(record);
 }
 
-static inline struct jitunwind_table record_table(const struct record *record)
+/* The number of the bit in a map of calls, for a call that ends this far into the code. */
+static inline uint64_t call_map_bit(uint64_t distance)
 {
-    return (struct jitunwind_table){.format = record->format,
-                                    .entries = (const void *)(uintptr_t)record->info_address,
-                                    .entry_count = record->info_size,
-                                    .base = record->base};
+    return (distance - 1) / HOST_CODE_ALIGNMENT;
 }
 
-int registry_lookup(const void *address, struct jitunwind_code *code, char *name, size_t name_size);
+/* False means only that the map does not say so. */
+bool record_has_call_ending_at(const struct record *record, uint64_t address);
+
+/* Lets a reader read a table's range directly, which unregistering it then waits for. Returns false
+ * if the table has just been removed. */
+bool record_borrow_table(const struct record *table, int slot, struct reader *reader);
+
+/* Describes the function at an address. A table's unwind data is read through info, and for a
+ * method info is pointed at the record's copy. Returns false between a table's entries. */
+bool record_function(const struct record *record, struct reader *info, uint64_t address,
+                     struct function *function);

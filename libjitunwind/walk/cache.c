@@ -1,40 +1,50 @@
-/* An insertion reserves its slots, checks the generation, and commits. An invalidation advances
- * the generation, and clears slots. With a full fence in the middle of each, either the check
- * fails or the reservation is cleared, so a stale rule is never visible afterwards. An insertion
- * also marks its stripe before its fence, so that code which was never walked costs no clearing. */
+/* An insertion reserves its slot, checks the generation, and commits. An invalidation advances the
+ * generation, and clears slots. With a full fence in the middle of each, either the check fails or
+ * the reservation is cleared, so a stale rule is never visible afterwards. An insertion also marks
+ * its stripe before its fence, so that code which was never walked costs no clearing. */
 #include "walk/cache.h"
 
 #include "registry/registry.h"
-#include "walk/compact.h"
-
-#include <string.h>
 
 enum {
     STRIPE_BITS = 12,
     STRIPE_COUNT = 4096,
     MARK_COUNT = 1 << 18,
     MARKS_IN_WORD = 64,
-    RING_SIZE = 1 << 15,
     SITE_WORDS = sizeof(struct site) / WORD_SIZE,
-    TICKET_SHIFT = 2,
-    BEING_WRITTEN = 2, /* no payload of a site looks like this */
+    RETURN_SET_BITS = 12,
+    EXACT_SET_BITS = 10,
+    RETURN_SITES = SET_WAYS << RETURN_SET_BITS,
+    SITES = RETURN_SITES + (SET_WAYS << EXACT_SET_BITS),
+    PAYLOAD_ONLY_WHOLE = 1,
+    PAYLOAD_ALSO_COMPACT = 2,
 };
 
-/* Sites are written round a ring. A slot's payload names an entry, and says which turn it is. */
-struct entry {
-    _Atomic uint64_t payload;
-    _Atomic uint64_t pc;
-    _Atomic uint32_t ahead; /* a ring index and a set, to prefetch; relaxed, as any value will do */
+_Static_assert(BELOW_SHIFT + BELOW_BITS == KEY_SHIFT + WAY_BITS + COMPACT_SET_BITS,
+               "a rule fills a payload");
+
+struct whole_site {
+    _Atomic uint64_t header;
     _Atomic uint64_t words[SITE_WORDS];
 };
 
-struct slots cache_compact[2];
-static struct slots site_slots[2];
-static struct entry ring[RING_SIZE];
-static _Atomic uint32_t next_ticket;
+_Alignas(64) slot_word cache_compact_words[2][COMPACT_SLOTS];
+_Alignas(64) struct description cache_descriptions[2][COMPACT_SLOTS];
+static _Alignas(64) slot_word site_words[SITES];
+static struct whole_site sites[SITES];
 static _Atomic uint64_t generations[STRIPE_COUNT];
-
 static _Atomic uint64_t marks[MARK_COUNT / MARKS_IN_WORD]; /* relaxed: the fences order them */
+
+static struct slots site_slots(bool exact)
+{
+    return exact ? (struct slots){site_words + RETURN_SITES, EXACT_SET_BITS}
+                 : (struct slots){site_words, RETURN_SET_BITS};
+}
+
+static struct whole_site *site_at(bool exact, size_t index)
+{
+    return &sites[(exact ? RETURN_SITES : 0) + index];
+}
 
 static _Atomic uint64_t *mark_word(uint64_t stripe)
 {
@@ -47,74 +57,41 @@ static bool is_marked(uint64_t stripe)
            1;
 }
 
-static struct entry *entry_of(uint64_t payload)
-{
-    return &ring[(payload >> TICKET_SHIFT) % RING_SIZE];
-}
-
-static uint64_t payload_at(struct position position)
-{
-    return slots_get(&site_slots[position.exact], position.pc) & PAYLOAD_MASK;
-}
-
-static void fetch_ahead(struct entry *entry)
-{
-    uint32_t ahead = atomic_load_explicit(&entry->ahead, memory_order_relaxed);
-    const struct entry *later = &ring[(ahead >> SET_BITS) % RING_SIZE];
-    __builtin_prefetch(site_slots[false].sets[ahead % SET_COUNT]);
-    __builtin_prefetch(later);
-    __builtin_prefetch(&later->words[SITE_WORDS / 2]);
-    __builtin_prefetch(&later->words[SITE_WORDS - 1]);
-}
-
-void cache_expect(uint64_t pc, uint64_t later_pc)
-{
-    uint64_t payload = payload_at((struct position){pc, false});
-    struct entry *entry = entry_of(payload);
-    uint32_t later = (uint32_t)(entry_of(payload_at((struct position){later_pc, false})) - ring);
-    uint32_t ahead = later << SET_BITS | slots_set(later_pc);
-    if (payload & PAYLOAD_PRESENT &&
-        atomic_load_explicit(&entry->ahead, memory_order_relaxed) != ahead)
-        atomic_store_explicit(&entry->ahead, ahead, memory_order_relaxed);
-}
-
 bool cache_find(struct position position, struct site *site)
 {
-    uint64_t payload = payload_at(position);
-    struct entry *entry = entry_of(payload);
-    /* A sequence lock. Acquire: pairs with the release that ends write_entry. */
-    if (!(payload & PAYLOAD_PRESENT) ||
-        atomic_load_explicit(&entry->payload, memory_order_acquire) != payload)
+    struct slots slots = site_slots(position.exact);
+    struct found_slot found = position.exact ? slots_find(site_slots(true), position.pc)
+                                             : slots_find(site_slots(false), position.pc);
+    if (!found.word)
         return false;
-    fetch_ahead(entry);
-    uint64_t pc = atomic_load_explicit(&entry->pc, memory_order_relaxed);
-#pragma GCC unroll 16
+    struct whole_site *whole = site_at(position.exact, found.index);
+    uint64_t header = cache_begin_read(&whole->header);
+#pragma GCC unroll 32
     for (size_t i = 0; i < SITE_WORDS; i++) {
-        uint64_t word = atomic_load_explicit(&entry->words[i], memory_order_relaxed);
+        uint64_t word = atomic_load_explicit(&whole->words[i], memory_order_relaxed);
         memcpy((uint8_t *)site + i * WORD_SIZE, &word, WORD_SIZE);
     }
-    /* Pairs with write_entry's fence: if a word was new, so is the payload below. */
-    atomic_thread_fence(memory_order_acquire);
-    return atomic_load_explicit(&entry->payload, memory_order_relaxed) == payload &&
-           pc == position.pc;
+    return slots_peek(slots, found.index) == found.word && cache_end_read(&whole->header, header);
 }
 
-static bool write_entry(uint32_t payload, uint64_t pc, const struct site *site)
+bool cache_has_only_whole(uint64_t pc)
 {
-    struct entry *entry = entry_of(payload);
+    return slots_search(site_slots(false), pc).word & PAYLOAD_ONLY_WHOLE;
+}
+
+/* Returns false if another writer has the lock. Otherwise gives the next version, in its place. */
+static bool lock_data(_Atomic uint64_t *header, uint64_t *version)
+{
     /* Acquire: the last writer's stores come before ours. */
-    if (atomic_exchange_explicit(&entry->payload, BEING_WRITTEN, memory_order_acquire) ==
-        BEING_WRITTEN)
-        return false;
-    atomic_thread_fence(memory_order_release);
-    atomic_store_explicit(&entry->pc, pc, memory_order_relaxed);
-    for (size_t i = 0; i < SITE_WORDS; i++) {
-        uint64_t word;
-        memcpy(&word, (const uint8_t *)site + i * WORD_SIZE, WORD_SIZE);
-        atomic_store_explicit(&entry->words[i], word, memory_order_relaxed);
-    }
-    atomic_store_explicit(&entry->payload, payload, memory_order_release);
-    return true;
+    uint64_t before = atomic_fetch_or_explicit(header, BEING_WRITTEN, memory_order_acquire);
+    atomic_thread_fence(memory_order_release); /* see cache_end_read */
+    *version = ((before >> VERSION_SHIFT) + 1) << VERSION_SHIFT & ~BEING_WRITTEN;
+    return !(before & BEING_WRITTEN);
+}
+
+static void unlock_data(_Atomic uint64_t *header, uint64_t value)
+{
+    atomic_store_explicit(header, value, memory_order_release);
 }
 
 uint64_t cache_generation(struct position position)
@@ -125,29 +102,76 @@ uint64_t cache_generation(struct position position)
         memory_order_acquire);
 }
 
-void cache_insert(struct position position, uint64_t generation, const struct site *site)
-{
-    if (position.pc >> ADDRESS_BITS)
-        return;
-    uint32_t ticket = atomic_fetch_add_explicit(&next_ticket, 1, memory_order_relaxed);
-    uint32_t whole = (ticket << TICKET_SHIFT | 1) & PAYLOAD_MASK;
-    uint32_t compact = site->flags & SITE_ONLY_WHOLE ? 0 : compact_from_site(site, position.exact);
-    if (!write_entry(whole, position.pc, site))
-        whole = 0;
+struct insertion {
+    struct position position;
+    uint64_t generation;
+    uint32_t ticket;
+    uint32_t chance;
+    uint32_t ahead; /* PAYLOAD_AHEAD, or 0 */
+    enum vacancy vacancy;
+};
 
-    uint64_t stripe = position_address(position) >> STRIPE_BITS;
+static ALWAYS_INLINE void fill_slot(const struct insertion *insertion, struct slots slots,
+                                    size_t index, uint32_t payload)
+{
+    uint64_t stripe = position_address(insertion->position) >> STRIPE_BITS;
     if (!is_marked(stripe))
         atomic_fetch_or_explicit(mark_word(stripe), UINT64_C(1) << stripe % MARKS_IN_WORD,
                                  memory_order_relaxed);
-    struct reservation for_whole = slots_reserve(&site_slots[position.exact], position.pc, ticket);
-    struct reservation for_compact = {0};
-    if (compact)
-        for_compact = slots_reserve(&cache_compact[position.exact], position.pc, ticket);
+    uint64_t mark = slots_reserve(slots, index, insertion->position.pc, insertion->ticket);
     atomic_thread_fence(memory_order_seq_cst);
-    bool is_current = cache_generation(position) == generation;
-    slots_commit(for_whole, is_current ? whole : 0);
-    if (compact)
-        slots_commit(for_compact, is_current ? compact : 0);
+    bool is_current = cache_generation(insertion->position) == insertion->generation;
+    slots_commit(slots, index, mark, is_current ? payload | insertion->ahead : 0);
+}
+
+static NOINLINE void insert_whole(struct insertion *insertion, const struct site *site)
+{
+    struct slots slots = site_slots(insertion->position.exact);
+    size_t index =
+        slots_choose(slots, insertion->position.pc, insertion->chance, &insertion->vacancy);
+    struct whole_site *whole = site_at(insertion->position.exact, index);
+    uint64_t version;
+    if (!lock_data(&whole->header, &version))
+        return;
+    for (size_t i = 0; i < SITE_WORDS; i++) {
+        uint64_t word;
+        memcpy(&word, (const uint8_t *)site + i * WORD_SIZE, WORD_SIZE);
+        atomic_store_explicit(&whole->words[i], word, memory_order_relaxed);
+    }
+    fill_slot(insertion, slots, index, site->compact ? PAYLOAD_ALSO_COMPACT : PAYLOAD_ONLY_WHOLE);
+    unlock_data(&whole->header, version);
+}
+
+static void insert_compact(struct insertion *insertion, const struct site *site, bool is_described)
+{
+    struct position position = insertion->position;
+    struct slots slots = cache_compact(position.exact);
+    size_t index = slots_choose(slots, position.pc, insertion->chance, &insertion->vacancy);
+    struct description *description = &cache_descriptions[position.exact][index];
+    /* An entry that is replaced for another reason keeps its description. */
+    is_described |=
+        insertion->vacancy == VACANCY_SAME_ADDRESS && slots_peek(slots, index) & COMPACT_DESCRIBED;
+    uint64_t version;
+    if (!is_described || !lock_data(&description->header, &version))
+        return fill_slot(insertion, slots, index, site->compact);
+    atomic_store_explicit(&description->cookie, site->cookie, memory_order_relaxed);
+    fill_slot(insertion, slots, index, site->compact | compact_source_bits(site->source));
+    unlock_data(&description->header, version | site->function);
+}
+
+enum vacancy cache_insert(const struct site_request *request, uint64_t generation,
+                          const struct site *site, uint32_t ticket, uint32_t chance)
+{
+    struct insertion insertion = {
+        request->position, generation, ticket, chance, request->is_ahead ? PAYLOAD_AHEAD : 0,
+        VACANCY_EMPTY};
+    if (request->position.pc >> ADDRESS_BITS)
+        return VACANCY_EMPTY;
+    if (!site->compact || request->need == NEED_WHOLE)
+        insert_whole(&insertion, site);
+    if (site->compact)
+        insert_compact(&insertion, site, request->need == NEED_DESCRIBED);
+    return insertion.vacancy;
 }
 
 void cache_invalidate(uint64_t start, uint64_t size)
@@ -163,7 +187,7 @@ void cache_invalidate(uint64_t start, uint64_t size)
         was_walked = is_marked((start >> STRIPE_BITS) + i);
     for (unsigned exact = 0; was_walked && exact <= 1; exact++) {
         /* A return address belongs to the code before it. */
-        slots_clear(&cache_compact[exact], start + !exact, last + !exact);
-        slots_clear(&site_slots[exact], start + !exact, last + !exact);
+        slots_clear(cache_compact(exact), start + !exact, last + !exact);
+        slots_clear(site_slots(exact), start + !exact, last + !exact);
     }
 }

@@ -1,9 +1,5 @@
 #include "walk/compact.h"
 
-#include "walk/slots.h"
-
-_Static_assert(ABOVE_SHIFT + ABOVE_BITS == PAYLOAD_BITS, "the fields fill a payload");
-
 static bool put(uint32_t *payload, int32_t bytes, unsigned shift, unsigned bits)
 {
     uint32_t words = (uint32_t)bytes / WORD_SIZE;
@@ -23,17 +19,17 @@ static uint32_t from_leaf(const struct site *site)
 static uint32_t from_frame(const struct site *site)
 {
     bool saves_fp = site->saved & BIT(HOST_FP);
-    int fp_index = __builtin_popcount(site->saved & (BIT(HOST_FP) - 1));
     int32_t above = -site->return_offset;
     int32_t below = site->cfa_offset - above;
-    int32_t link = saves_fp ? site->return_offset - site->slots[fp_index] : 0;
+    int32_t link = saves_fp ? site->return_offset - site->fp_slot : 0;
     uint32_t payload = 0;
     if (above <= 0 || (!HOST_HAS_LR && above != WORD_SIZE) || (saves_fp && link <= 0) ||
-        link > below || !put(&payload, above, ABOVE_SHIFT, ABOVE_BITS))
+        link > below || (HOST_HAS_LR && !put(&payload, above + link, ABOVE_SHIFT, ABOVE_BITS)))
         return 0;
     if (site->cfa_register == HOST_FP)
         return below == WORD_SIZE && link == WORD_SIZE ? payload | COMPACT_RECORD : 0;
-    bool fits = site->cfa_register == HOST_SP && put(&payload, below, BELOW_SHIFT, BELOW_BITS) &&
+    bool fits = site->cfa_register == HOST_SP &&
+                put(&payload, below - (HOST_HAS_LR ? link : 0), BELOW_SHIFT, BELOW_BITS) &&
                 put(&payload, link, LINK_SHIFT, LINK_BITS);
     return fits ? payload | COMPACT_STACK : 0;
 }
@@ -49,14 +45,17 @@ static uint32_t from_rule(const struct site *site, bool exact)
     return exact ? from_leaf(site) : 0;
 }
 
-uint32_t compact_from_site(const struct site *site, bool exact)
+uint32_t compact_from_site(const struct site *site, struct position position)
 {
     if (!site->source ||
         (site->rule_flags & (JITUNWIND_RULE_INDIRECT | JITUNWIND_RULE_BUILDS_FRAME)) ||
-        (!exact && !site_is_plain_return(site)))
+        (!position.exact && !site_is_plain_return(site)) || site->witness.extents[0] ||
+        (site->identity.extent && !(site->flags & SITE_NOTED_LIBRARY)))
         return 0;
-    uint32_t payload = from_rule(site, exact);
-    if (!site->identity.address)
-        return payload;
-    return payload && (site->flags & SITE_NOTED_LIBRARY) ? payload | COMPACT_UNLOADABLE : 0;
+    uint32_t payload = from_rule(site, position.exact);
+    if (!payload)
+        return 0;
+    return payload | (site->flags & SITE_REGISTERED ? COMPACT_REGISTERED : 0) |
+           (site->rule_flags & JITUNWIND_RULE_GUESSED ? COMPACT_GUESSED : 0) |
+           (site->identity.extent ? COMPACT_UNLOADABLE : 0);
 }

@@ -2,60 +2,85 @@
 
 #include "walk/cache.h"
 
-enum { MOST_LIBRARIES = 512 };
+enum { MOST_LIBRARIES = 1024 };
 
-/* Written once, before is_live is first set, and never reused. */
-struct library {
+/* An entry is written once, before is_live is first set, and never reused. The modules are kept
+ * apart, so that a search reads little. */
+static struct library {
     atomic_bool is_live;
     struct range code;
-    struct identity identity;
-};
-
-static struct library libraries[MOST_LIBRARIES];
+} libraries[MOST_LIBRARIES];
+static struct module modules[MOST_LIBRARIES];
 static _Atomic unsigned claimed; /* relaxed: is_live orders each entry's contents */
 
-static const struct library *end_of_libraries(void)
+static unsigned library_count(void)
 {
     unsigned count = atomic_load_explicit(&claimed, memory_order_relaxed);
-    return libraries + (count < MOST_LIBRARIES ? count : MOST_LIBRARIES);
+    return count < MOST_LIBRARIES ? count : MOST_LIBRARIES;
 }
 
-static bool is_live(const struct library *library)
+static bool is_live(unsigned index)
 {
     /* Acquire: its fields are set, and the rules of what it replaced are gone. */
-    return atomic_load_explicit(&library->is_live, memory_order_acquire);
+    return atomic_load_explicit(&libraries[index].is_live, memory_order_acquire);
 }
 
-bool libraries_note(const struct module *module)
+static bool note(const struct module *module)
 {
-    const struct library *end = end_of_libraries();
-    for (struct library *old = libraries; old < end; old++) {
-        if (!is_live(old) || (!range_holds(old->code, module->code.start) &&
-                              !range_holds(module->code, old->code.start)))
+    unsigned count = library_count();
+    for (unsigned index = 0; index < count; index++) {
+        if (!is_live(index))
             continue;
-        if (old->code.start == module->code.start && old->identity.word == module->identity.word)
+        struct range old = libraries[index].code;
+        if (!range_holds(old, module->code.start) && !range_holds(module->code, old.start))
+            continue;
+        if (old.start == module->code.start &&
+            modules[index].identity.word == module->identity.word)
             return true;
-        cache_invalidate(old->code.start, old->code.size + 1);
-        atomic_store_explicit(&old->is_live, false, memory_order_release); /* see is_live */
+        cache_invalidate(old.start, old.size + 1);
+        /* Release: see is_live. */
+        atomic_store_explicit(&libraries[index].is_live, false, memory_order_release);
     }
-    if (end == libraries + MOST_LIBRARIES)
+    if (count == MOST_LIBRARIES)
         return false;
     unsigned index = atomic_fetch_add_explicit(&claimed, 1, memory_order_relaxed);
     if (index >= MOST_LIBRARIES)
         return false;
     libraries[index].code = module->code;
-    libraries[index].identity = module->identity;
+    modules[index] = *module;
     atomic_store_explicit(&libraries[index].is_live, true, memory_order_release); /* see is_live */
     return true;
 }
 
-struct range libraries_verify(uint64_t address)
+bool libraries_is_loaded(struct allowance *allowance, struct identity identity)
 {
-    const struct library *end = end_of_libraries();
-    for (const struct library *library = libraries; library < end; library++) {
-        if (is_live(library) && range_holds(library->code, address) &&
-            module_is_loaded(library->identity))
-            return library->code;
+    uint64_t mark = identity.word ^ identity.extent;
+    if (allowance->identity != mark && !module_is_loaded(identity, &allowance->budget))
+        return false;
+    allowance->identity = mark;
+    return true;
+}
+
+const struct module *libraries_verify(struct allowance *allowance, uint64_t address)
+{
+    for (unsigned index = library_count(); index-- > 0;) {
+        if (is_live(index) && range_holds(libraries[index].code, address) &&
+            (modules[index].is_permanent ||
+             libraries_is_loaded(allowance, modules[index].identity))) {
+            allowance->library = libraries[index].code;
+            return &modules[index];
+        }
     }
-    return (struct range){0};
+    return NULL;
+}
+
+const struct module *libraries_locate(struct allowance *allowance, struct reader *memory,
+                                      uint64_t address, struct module *storage, bool *is_noted)
+{
+    const struct module *known = libraries_verify(allowance, address);
+    *is_noted = true;
+    if (known || !module_find_loaded(memory, address, storage))
+        return known;
+    *is_noted = (storage->is_permanent || storage->identity.extent) && note(storage);
+    return storage;
 }

@@ -1,12 +1,18 @@
-/* The libraries that can be unloaded and have compact rules. A compact rule has no room for an
- * identity, so all of those in a library's range are cleared before another library takes it. */
+/* The libraries that walks have met, apart from those that were there at load. A compact rule has
+ * no room for an identity, so all of those in a library's range are cleared before another library
+ * takes it. */
 #pragma once
 
-#include "modules/module.h"
+#include "walk/allowance.h"
 
-/* Before a rule of the module is cached. Returns false if there is no room for another. */
-bool libraries_note(const struct module *module);
+/* Finds the ELF object at an address, or NULL, and remembers it. is_noted says whether there was
+ * room to. The result may be in storage. */
+const struct module *libraries_locate(struct allowance *allowance, struct reader *memory,
+                                      uint64_t address, struct module *storage, bool *is_noted);
 
-/* The code of the library at an address, if it is still loaded; otherwise an empty range.
- * Compact rules that are looked up afterwards are that library's. */
-struct range libraries_verify(uint64_t address);
+/* The noted library at an address, if it is still loaded; otherwise NULL. It becomes the
+ * allowance's library. Compact rules that are looked up afterwards are that library's. */
+const struct module *libraries_verify(struct allowance *allowance, uint64_t address);
+
+/* Whether the library with an identity is loaded, which is checked once in a run of its frames. */
+bool libraries_is_loaded(struct allowance *allowance, struct identity identity);

@@ -1,155 +1,207 @@
-/* The cache-miss path: the registry, then a module's CFI, then analysis. */
-#include "analysis/analysis.h"
+/* A miss looks for unwind data first, in the registry or in an ELF object. It then studies the code
+ * if there is no data, or to check it. ranking.h says which evidence wins. */
+#include "walk/resolve.h"
+
+#include "analysis/decoder.h"
 #include "api/stats.h"
 #include "formats/eh_frame.h"
 #include "formats/rule.h"
-#include "formats/table.h"
 #include "os/process.h"
-#include "os/scratch.h"
+#include "registry/readers.h"
 #include "registry/registry.h"
-#include "walk/cache.h"
 #include "walk/libraries.h"
+#include "walk/ranking.h"
 
-enum { LONGEST_ENTRY_STUB = 64 };
+enum { LARGEST_WITNESSED_FUNCTION = 8192 };
 
-struct resolution {
-    struct position position;
-    struct site *site;
-    struct jitunwind_rule rule;
-    struct reader code;
-    struct reader info;
-    bool is_cacheable;
+/* What the data has given, and what is left to do. */
+struct findings {
+    struct subject subject;
+    struct jitunwind_rule *rule;
+    bool has_rule;
+    bool needs_analysis;
+    bool needs_check;
+    bool is_entered; /* see ranking_check */
+    bool can_resume; /* see analysis_is_resuming */
+    bool has_fde;    /* the workspace's, of a library */
 };
 
-static bool analyse(struct resolution *work, uint64_t start, uint64_t end)
+static void ask_for_analysis(struct findings *found, uint64_t start, uint64_t end)
 {
-    const struct subject subject = {HOST_ARCH, &work->code, start, end, work->position};
-    return analysis_rule(&subject, &work->rule);
+    found->needs_analysis = true;
+    found->subject.start = start;
+    found->subject.end = end;
 }
 
-static bool in_table(struct resolution *work, const struct record *record)
+static void give_flagged_rule(struct findings *found, enum jitunwind_source source, uint32_t flags)
 {
-    const struct jitunwind_table table = record_table(record);
+    rule_at_entry(HOST_ARCH, source, found->rule);
+    found->rule->flags |= flags;
+    found->has_rule = true;
+}
+
+static void in_record(struct resolution *work, const struct record *record, struct findings *found)
+{
+    struct position position = work->request->position;
     struct function function;
-    /* Unregistering a table waits for us, so its range can be read without a check. */
-    reader_over_process(&work->code, record->start, record->size);
-    reader_over_process(&work->info, record->start, record->size);
-    if (!table_find(HOST_ARCH, &table, &work->info, position_address(work->position), &function))
-        return analyse(work, 0, 0);
-    work->site->function = function.start;
-    return format_rule(&function, &work->code, work->position, &work->rule);
-}
-
-static bool saves_nothing_at_start(const struct function *function)
-{
-    struct jitunwind_rule first;
-    return eh_frame_rule(function, (struct position){function->start, true}, &first) &&
-           !first.saved &&
-           (rule_has_no_frame(HOST_ARCH, &first) || !(first.flags & JITUNWIND_RULE_RETURN_SAVED));
-}
-
-static bool in_record(struct resolution *work, const struct record *record)
-{
     work->site->flags |= SITE_REGISTERED;
     work->site->cookie = record->cookie;
     work->is_cacheable = true;
-    if (record->is_table)
-        return in_table(work, record);
-    const struct function function = {.arch = HOST_ARCH,
-                                      .format = record->format,
-                                      .start = record->start,
-                                      .end = record_end(record),
-                                      .info = &work->info,
-                                      .info_address = record->info_address,
-                                      .base = record->base};
-    reader_over_bytes(&work->info, record->data, record->info_address, record->info_size);
-    work->site->function = record->start;
-    if (!format_rule(&function, &work->code, work->position, &work->rule))
-        return false;
-    const struct subject subject = {HOST_ARCH, &work->code, function.start, function.end,
-                                    work->position};
-    if (work->rule.source == JITUNWIND_SOURCE_EH_FRAME && work->position.exact &&
-        analysis_correct(&subject, saves_nothing_at_start(&function), &work->rule))
-        stats_add(STAT_CORRECTED_RULES, 1);
-    return true;
+    if (!position.exact && record_has_call_ending_at(record, position.pc))
+        work->site->flags |= SITE_FOLLOWS_CALL;
+    if (!record_function(record, &work->info, position_address(position), &function))
+        return ask_for_analysis(found, 0, 0);
+    function.machine = &work->machine;
+    work->site->function = found->subject.start = function.start;
+    found->subject.end = function.end;
+    found->has_rule = format_rule(&function, &work->code, position, found->rule);
+    found->needs_analysis = !found->has_rule;
+    /* A JIT's CFI is believed at call sites, since its code could only be read through the kernel.
+     */
+    if (found->has_rule && function.format == JITUNWIND_EH_FRAME && position.exact) {
+        found->needs_check = true;
+        found->is_entered = !(work->machine.first_described & HOST_CALLEE_SAVED) &&
+                            (fde_starts_with_no_frame(HOST_ARCH, &work->machine) ||
+                             !(work->machine.first_described & BIT(HOST_RETURN_COLUMN)));
+    }
 }
 
-static bool flagged_rule(struct resolution *work, enum jitunwind_source source, uint32_t flags)
+static void without_cfi(struct resolution *work, struct findings *found, uint64_t nearest_fde)
 {
-    rule_at_entry(HOST_ARCH, source, &work->rule);
-    work->rule.flags |= flags;
-    return true;
-}
-
-/* A cold part has an FDE of its own, which starts with the frame already built. */
-static bool starts_at_entry(struct resolution *work, struct fde fde)
-{
-    struct jitunwind_rule first;
-    return fde_rule(HOST_ARCH, &work->info, &fde, fde.start, &first) == FDE_HAS_RULE &&
-           rule_has_no_frame(HOST_ARCH, &first);
-}
-
-static bool without_cfi(struct resolution *work)
-{
-    if (position_address(work->position) - process.entry >= LONGEST_ENTRY_STUB)
-        return analyse(work, 0, 0);
-    work->site->function = process.entry;
-    return flagged_rule(work, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_OUTERMOST);
-}
-
-static bool in_module(struct resolution *work, const struct module *module)
-{
-    uint64_t address = position_address(work->position);
-    struct fde fde = {0};
-    enum fde_result result = FDE_MALFORMED;
-    if (module->eh_frame_hdr)
-        fde.address = eh_frame_hdr_search(&work->info, module->eh_frame_hdr, address);
-    if (fde.address)
-        result = fde_rule(HOST_ARCH, &work->info, &fde, address, &work->rule);
-    bool is_described = result != FDE_MALFORMED && address >= fde.start && address < fde.end;
-    if (!is_described || work->position.pc == fde.end)
+    uint64_t address = position_address(work->request->position);
+    /* Without CFI there are no edges to tell by, unless the next function has some. */
+    if (work->module->eh_frame_hdr &&
+        eh_frame_hdr_search(&work->info, work->module->eh_frame_hdr, address + 1) != nearest_fde)
         work->site->flags |= SITE_AT_EDGE;
-    if (!is_described) {
-        /* Without CFI there are no edges to tell by, unless the next function has some. */
-        if (!module->eh_frame_hdr ||
-            eh_frame_hdr_search(&work->info, module->eh_frame_hdr, address + 1) == fde.address)
-            work->site->flags &= (uint8_t)~SITE_AT_EDGE;
-        return without_cfi(work);
-    }
-    work->site->function = fde.start;
-    bool is_entered = starts_at_entry(work, fde);
-    if (result == FDE_HAS_NO_RULE)
-        return analyse(work, is_entered ? fde.start : 0, fde.end);
-    const struct subject subject = {HOST_ARCH, &work->code, fde.start, fde.end, work->position};
-    if (fde.can_resume && analysis_is_resuming(&subject))
-        return false;
-    if (analysis_correct(&subject, is_entered, &work->rule))
-        stats_add(STAT_CORRECTED_RULES, 1);
-    return true;
+    if (!process_entry_holds(address))
+        return ask_for_analysis(found, 0, 0);
+    work->site->function = process.entry;
+    give_flagged_rule(found, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_OUTERMOST);
 }
 
-static bool in_native_code(struct resolution *work)
+static void in_module(struct resolution *work, struct findings *found)
 {
-    struct module module;
-    bool has_module = module_find(position_address(work->position), &module);
-    if (has_module && module.is_permanent) {
-        reader_over_process(&work->code, module.code.start, module.code.size);
-        reader_over_process(&work->info, module.info.start, module.info.size);
-    } else if (has_module) {
-        work->site->identity = module.identity;
-        if (module.identity.address && libraries_note(&module))
-            work->site->flags |= SITE_NOTED_LIBRARY;
+    struct position position = work->request->position;
+    uint64_t address = position_address(position);
+    uint64_t nearest;
+    enum fde_result result = FDE_MALFORMED;
+    if (module_find_fde(work->module, &work->info, address, &work->fde, &nearest))
+        result = fde_rule(HOST_ARCH, &work->info, &work->fde, address, &work->machine, found->rule);
+    if (result == FDE_MALFORMED)
+        return without_cfi(work, found, nearest);
+    if (position.pc == work->fde.end)
+        work->site->flags |= SITE_AT_EDGE;
+    work->site->function = found->subject.start = work->fde.start;
+    found->subject.end = work->fde.end;
+    found->has_fde = true;
+    found->is_entered = fde_starts_with_no_frame(HOST_ARCH, &work->machine);
+    if (result == FDE_HAS_NO_RULE)
+        return ask_for_analysis(found, found->is_entered ? work->fde.start : 0, work->fde.end);
+    found->has_rule = true;
+    found->can_resume = fde_can_resume(&work->machine);
+    found->needs_check = found->can_resume || ranking_has_doubt(&found->subject, found->rule);
+}
+
+static void open_module(struct resolution *work)
+{
+    bool is_noted = true;
+    uint64_t address = position_address(work->request->position);
+    const struct module *module = module_find_kept(address);
+    if (!module) {
+        module = libraries_locate(work->allowance, &work->info, address, &work->unnoted_module,
+                                  &is_noted);
+        windows_clear(&work->windows); /* no rule depends on the headers that they held */
     }
-    work->is_cacheable = has_module && (module.is_permanent || module.identity.address);
-    if (HOST_ARCH->is_sigreturn(&work->code, work->position.pc, work->position.exact))
-        return flagged_rule(work, JITUNWIND_SOURCE_SIGNAL_FRAME,
-                            JITUNWIND_RULE_SIGNAL | JITUNWIND_RULE_INDIRECT);
+    work->module = module;
+    if (!module)
+        return;
+    if (module->is_readable && (module->is_permanent || work->request->is_live)) {
+        reader_trust(&work->code, module->code.start, module->code.size);
+        reader_trust(&work->info, module->info.start, module->info.size);
+    }
+    if (!module->is_permanent) {
+        work->site->identity = module->identity;
+        work->site->flags |= is_noted ? SITE_NOTED_LIBRARY : 0;
+    }
+    work->is_cacheable = module->is_permanent || module->has_build_id;
+}
+
+static void in_native_code(struct resolution *work, struct findings *found)
+{
+    struct reader *code = &work->code;
+    struct position position = work->request->position;
     uint8_t byte;
-    /* A call through a bad pointer. */
-    if (work->position.exact && !has_module &&
-        !reader_get(&work->code, work->position.pc, &byte, 1))
-        return flagged_rule(work, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_GUESSED);
-    return has_module ? in_module(work, &module) : analyse(work, 0, 0);
+    if (HOST_ARCH->is_sigreturn(code, position.pc, position.exact))
+        give_flagged_rule(found, JITUNWIND_SOURCE_SIGNAL_FRAME,
+                          JITUNWIND_RULE_SIGNAL | JITUNWIND_RULE_INDIRECT);
+    else if (work->module)
+        in_module(work, found);
+    else if (position.exact &&
+             !reader_get(code, position.pc, &byte, 1)) /* a call through a bad pointer */
+        give_flagged_rule(found, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_GUESSED);
+    else if (position.exact || decode_call_before(HOST_ARCH, code, position.pc) != CALL_NONE)
+        ask_for_analysis(found, 0, 0);
+}
+
+/* A check that the budget cuts short changes nothing. */
+static void study_code(struct findings *found)
+{
+    const struct budget *budget = found->subject.code->budget;
+    struct jitunwind_rule rule = *found->rule;
+    if (found->needs_analysis) {
+        found->has_rule = analysis_rule(&found->subject, found->rule);
+    } else if (found->can_resume && analysis_is_resuming(&found->subject)) {
+        found->has_rule = false;
+    } else {
+        bool is_replaced = ranking_check(&found->subject, found->is_entered, &rule);
+        if (!budget_is_spent(budget))
+            *found->rule = rule;
+        if (is_replaced && !budget_is_spent(budget))
+            stats_count(STAT_CORRECTED_RULES);
+    }
+}
+
+/* Returns whether the study had all that a rule may have. */
+static bool study_within_allowance(struct resolution *work, struct findings *found)
+{
+    int32_t withheld = work->budget.left - allowance_for_code(work->allowance);
+    withheld = withheld > 0 ? withheld : 0;
+    int32_t before = work->budget.left -= withheld;
+    study_code(found);
+    work->allowance->spent_on_code += (uint32_t)(before - work->budget.left);
+    work->budget.left += budget_is_spent(&work->budget) ? 0 : withheld;
+    return withheld == 0;
+}
+
+static bool witness_range(struct witness *witness, struct range segment, uint64_t start,
+                          uint64_t end)
+{
+    return range_holds(segment, start) && range_holds(segment, end - 1) &&
+           witness_add(witness, start, memory_at(start), end - start);
+}
+
+/* The headers of a library with no build id do not tell it from another build of the same size. So
+ * its rule also depends on the FDE, and on the code if that gave the rule. */
+static bool witness_in_library(struct resolution *work, const struct findings *found)
+{
+    struct witness *witness = &work->site->witness;
+    const struct range code = work->module->code;
+    uint64_t pc = work->request->position.pc;
+    work->site->flags |= SITE_WITNESS_IN_LIBRARY;
+    if (!work->module->identity.extent || !work->code.size)
+        return false;
+    if (found->has_fde &&
+        !witness_range(witness, work->module->info, work->fde.address, work->fde.program_end))
+        return false;
+    if (found->has_rule && found->rule->source == JITUNWIND_SOURCE_EH_FRAME)
+        return true;
+    if (found->has_fde && work->fde.end - work->fde.start <= LARGEST_WITNESSED_FUNCTION)
+        return witness_range(witness, code, work->fde.start, work->fde.end);
+    /* With no bounds for the function, the code around the position has to stand for it. */
+    uint64_t start = pc - code.start > WITNESS_PIECE ? pc - WITNESS_PIECE : code.start;
+    uint64_t end =
+        code.start + code.size - pc > WITNESS_PIECE ? pc + WITNESS_PIECE : code.start + code.size;
+    return witness_range(witness, code, start, end);
 }
 
 static void keep_rule(const struct jitunwind_rule *rule, struct site *site)
@@ -162,80 +214,85 @@ static void keep_rule(const struct jitunwind_rule *rule, struct site *site)
     site->return_offset = rule->return_offset;
     site->saved = rule->saved & HOST_CALLEE_SAVED;
     site->lost = rule->lost;
+    site->fp_slot = rule->offsets[HOST_FP];
     int32_t *slot = site->slots;
     for (uint32_t rest = site->saved; rest; rest &= rest - 1)
         *slot++ = rule->offsets[lowest_bit(rest)];
     site->vectors.saved = (uint8_t)rule->saved_vectors;
     site->vectors.lost = (uint8_t)rule->lost_vectors;
-    for (unsigned i = 0; i < SITE_VECTORS; i++) {
+    for (uint32_t rest = HOST_HAS_VECTORS ? site->vectors.saved : 0; rest; rest &= rest - 1) {
+        unsigned i = lowest_bit(rest);
         site->vectors.offsets[i] = (int16_t)rule->vector_offsets[i];
         if (site->vectors.offsets[i] != rule->vector_offsets[i])
             site->vectors.lost |= (uint8_t)BIT(i);
     }
 }
 
-struct request {
-    struct position position;
-    bool is_only_whole;
-    struct site *site;
-};
-
-static void resolve(void *argument)
+/* Returns false for code that a request which looks ahead leaves alone, as it has no compact rules.
+ */
+static bool find_data(struct resolution *work, struct findings *found)
 {
-    const struct request *request = argument;
-    struct position position = request->position;
-    struct resolution work = {.position = position, .site = request->site};
-    *work.site = (struct site){.flags = request->is_only_whole ? SITE_ONLY_WHOLE : 0};
-    reader_over_process(&work.code, 0, 0);
-    reader_over_process(&work.info, 0, 0);
-
-    uint64_t generation = cache_generation(position);
+    struct position position = work->request->position;
     const struct record *record = registry_find(position_address(position));
-    if (record ? in_record(&work, record) : in_native_code(&work))
-        keep_rule(&work.rule, work.site);
-    if (!position.exact && HOST_ARCH->call_before(&work.code, position.pc) != CALL_NONE)
-        work.site->flags |= SITE_FOLLOWS_CALL;
-
-    stats_add(STAT_CACHE_MISSES, 1);
-    if (work.site->source == JITUNWIND_SOURCE_ANALYSIS)
-        stats_add(STAT_ANALYSED_RULES, 1);
-    if (work.is_cacheable)
-        cache_insert(position, generation, work.site);
-    else
-        stats_add(STAT_UNCACHED_RULES, 1);
+    if (record && (!record->is_table || record_borrow_table(record, work->slot, &work->info))) {
+        work->code = work->info;
+        in_record(work, record, found);
+    } else {
+        open_module(work);
+        if (work->request->is_ahead && !work->is_cacheable)
+            return false;
+        in_native_code(work, found);
+    }
+    if (!position.exact && !(work->site->flags & SITE_FOLLOWS_CALL) &&
+        decode_call_before(HOST_ARCH, &work->code, position.pc) != CALL_NONE)
+        work->site->flags |= SITE_FOLLOWS_CALL;
+    return true;
 }
 
-bool site_resolve(struct position position, bool is_only_whole, struct site *site)
+/* is_final says that the budget is all that a rule may have. If even that is not enough, the site
+ * is cached with what was found by then. */
+static int fill_site(struct resolution *work, bool is_final)
 {
-    static atomic_bool are_both_used; /* relaxed: a late reader costs one more miss */
-    bool needs_both = atomic_load_explicit(&are_both_used, memory_order_relaxed);
-    if (!is_only_whole && !needs_both)
-        atomic_store_explicit(&are_both_used, true, memory_order_relaxed);
-    struct request request = {position, is_only_whole && !needs_both, site};
-    if (scratch_run(resolve, &request))
-        return true;
-    stats_add(STAT_BUSY_WALKS, 1);
-    return false;
+    struct site *site = work->site;
+    struct findings found = {.subject = {HOST_ARCH, &work->code, 0, 0, work->request->position},
+                             .rule = &work->rule};
+    if (!find_data(work, &found))
+        return JITUNWIND_END_NO_RULE;
+    if (budget_is_spent(&work->budget) && !is_final)
+        return JITUNWIND_END_OVER_BUDGET;
+    if (found.needs_analysis || found.needs_check)
+        is_final &= study_within_allowance(work, &found);
+    if (found.has_rule)
+        keep_rule(found.rule, site);
+    if (budget_is_spent(&work->budget) && !is_final) {
+        work->is_cacheable =
+            false; /* data that there was no time to check serves this walk alone */
+        return found.has_rule && !found.needs_analysis && !found.can_resume
+                   ? STEPPED
+                   : JITUNWIND_END_OVER_BUDGET;
+    }
+    if (!work->is_cacheable && work->module) {
+        work->is_cacheable = witness_in_library(work, &found);
+    } else if (!work->is_cacheable) {
+        site->witness = work->windows.witness;
+        work->is_cacheable = work->windows.is_witness_whole && site->witness.extents[0];
+    }
+    return STEPPED;
 }
 
-struct measuring {
-    struct position position;
-    uint64_t function;
-    int32_t size;
-};
-
-static void measure(void *argument)
+int resolve(struct resolution *work)
 {
-    struct measuring *work = argument;
-    struct reader code;
-    reader_over_process(&code, 0, 0);
-    work->size =
-        analysis_frame_size(&(struct subject){HOST_ARCH, &code, work->function, 0, work->position});
-}
-
-int32_t site_frame_size(struct position position, uint64_t function)
-{
-    struct measuring work = {position, function, -1};
-    scratch_run(measure, &work);
-    return work.size;
+    struct budget *whole = &work->allowance->budget;
+    if (!budget_spend(whole, COST_MISS))
+        return JITUNWIND_END_OVER_BUDGET;
+    const int32_t allowed = whole->left < WORK_FOR_A_RULE ? whole->left : WORK_FOR_A_RULE;
+    work->budget.left = allowed;
+    work->is_cacheable = false;
+    work->module = NULL;
+    work->code = work->info = reader_over_process(&work->windows, &work->budget);
+    windows_clear(&work->windows);
+    memset(work->site, 0, sizeof *work->site);
+    int result = fill_site(work, allowed == WORK_FOR_A_RULE);
+    allowance_spend(work->allowance, (uint32_t)(allowed - work->budget.left), false);
+    return result;
 }

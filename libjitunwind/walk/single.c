@@ -1,79 +1,74 @@
 #include "walk/single.h"
 
+#include "api/stats.h"
 #include "walk/cache.h"
 #include "walk/libraries.h"
-#include "walk/trace.h"
 
-#include <string.h>
+enum { LIKELY_FRAMES_AHEAD = 64 }; /* a caller of unw_step does not say how far it will go */
 
-/* Returns 0 if there is none, or its library has not been verified. */
-static ALWAYS_INLINE uint64_t usable(const struct quick_step *frame, uint64_t pc, uint64_t rule)
+/* Returns 0 if there is none, or its library is not loaded. */
+static uint64_t find_rule(struct quick_step *frame, bool exact)
 {
-    if (UNLIKELY(rule & COMPACT_UNLOADABLE) && !range_holds(frame->verified, pc - 1))
+    uint64_t rule = slots_find(cache_compact(exact), frame->pc).word;
+    if (!(rule & COMPACT_UNLOADABLE) || range_holds(frame->verified, frame->pc - 1))
+        return rule;
+    struct allowance allowance;
+    allowance_start(&allowance, 0);
+    if (!libraries_verify(&allowance, frame->pc - 1))
         return 0;
-    return rule & PAYLOAD_PRESENT ? rule & PAYLOAD_MASK & ~(uint64_t)COMPACT_UNLOADABLE : 0;
-}
-
-static ALWAYS_INLINE uint64_t rule_at_return(const struct quick_step *frame, uint64_t pc)
-{
-    return usable(frame, pc, slots_get(&cache_compact[false], pc));
-}
-
-static uint64_t verify_and_find_rule(struct quick_step *frame, uint64_t pc)
-{
-    if (slots_get(&cache_compact[false], pc) & COMPACT_UNLOADABLE &&
-        !range_holds(frame->verified, pc - 1))
-        frame->verified = libraries_verify(pc - 1);
-    return rule_at_return(frame, pc);
+    frame->verified = allowance.library;
+    return slots_find(cache_compact(exact), frame->pc).word;
 }
 
 /* Only a plain return address has a compact rule. */
-static ALWAYS_INLINE int arrive(struct quick_step *frame, uint64_t pc, uint64_t sp, uint64_t fp,
-                                uint64_t rule)
+static ALWAYS_INLINE int arrive(struct quick_step *frame, struct trace caller, uint64_t rule)
 {
     if (!rule)
         return NEEDS_SINGLE_STEP;
-    frame->pc = pc;
-    frame->sp = sp;
-    frame->fp = fp;
+    frame->pc = caller.pc;
+    frame->sp = caller.sp;
+    frame->fp = caller.fp;
     frame->rule = rule;
     return STEPPED_QUICKLY;
 }
 
-static __attribute__((noinline)) int arrive_in_library(struct quick_step *frame, uint64_t pc,
-                                                       uint64_t sp, uint64_t fp)
+static NOINLINE int arrive_after_search(struct quick_step *frame, uint64_t pc, uint64_t sp,
+                                        uint64_t fp)
 {
-    return arrive(frame, pc, sp, fp, verify_and_find_rule(frame, pc));
+    struct quick_step caller = {.pc = pc, .verified = frame->verified};
+    uint64_t rule = find_rule(&caller, false);
+    frame->verified = caller.verified;
+    return arrive(frame, (struct trace){pc, sp, fp}, rule);
 }
 
 /* Its calls are all tail calls, so it needs no frame. */
 static ALWAYS_INLINE int follow_rule(struct quick_step *frame, struct stack_bounds bounds)
 {
-    struct trace trace = {frame->pc, frame->sp, frame->fp, NULL, NULL};
+    struct trace trace = {frame->pc, frame->sp, frame->fp};
     if (UNLIKELY(!stack_holds_word(bounds, trace.sp)))
         return NEEDS_SINGLE_STEP;
-    if (!pop_record(&trace, frame->rule, last_record_in(bounds)) &&
-        !pop_stack(&trace, frame->rule, last_record_in(bounds)))
-        return frame->rule == COMPACT_END ? HAS_NO_CALLER : NEEDS_SINGLE_STEP;
-    uint64_t rule = rule_at_return(frame, trace.pc);
-    return UNLIKELY(!rule) ? arrive_in_library(frame, trace.pc, trace.sp, trace.fp)
-                           : arrive(frame, trace.pc, trace.sp, trace.fp, rule);
+    if (!pop_frame(&trace, frame->rule, reach_in(bounds)))
+        return compact_is_end(frame->rule) ? HAS_NO_CALLER : NEEDS_SINGLE_STEP;
+    struct slots slots = cache_compact(false);
+    uint64_t rule = slots_peek(slots, slots_home(slots, trace.pc));
+    if (UNLIKELY(!slots_is_used_entry(slots, rule, trace.pc)) ||
+        (UNLIKELY(rule & COMPACT_UNLOADABLE) && !range_holds(frame->verified, trace.pc - 1)))
+        return arrive_after_search(frame, trace.pc, trace.sp, trace.fp);
+    return arrive(frame, trace, rule);
 }
 
 /* As cursor_locate_loosely. On ARM64, unw_getcontext's pc follows no call. */
 static uint64_t rule_at_no_return(struct quick_step *frame)
 {
     struct site site;
-    if (!cache_find((struct position){frame->pc, false}, &site) || site.flags & SITE_FOLLOWS_CALL)
-        return 0;
-    if (site.identity.address)
-        frame->verified = libraries_verify(frame->pc - 1);
-    return usable(frame, frame->pc, slots_get(&cache_compact[true], frame->pc));
+    bool is_no_return =
+        cache_find((struct position){frame->pc, false}, &site) && !(site.flags & SITE_FOLLOWS_CALL);
+    return is_no_return ? find_rule(frame, true) : 0;
 }
 
-static __attribute__((noinline)) int first_quick_step(struct quick_step *frame)
+static NOINLINE int first_quick_step(struct quick_step *frame)
 {
-    frame->rule = verify_and_find_rule(frame, frame->pc);
+    frame->rule = find_rule(frame, false);
     if (!frame->rule)
         frame->rule = rule_at_no_return(frame);
     return follow_rule(frame, stack_bounds(frame->sp));
@@ -99,15 +94,12 @@ static bool is_readable(const struct cursor *cursor, uint64_t address, uint64_t 
     return true;
 }
 
-static void forget_unreadable(struct cursor *cursor, const struct single_step *before)
+static void forget_unreadable(struct cursor *cursor)
 {
     uint64_t good_page = (uintptr_t)cursor & -(uint64_t)MEMORY_PAGE;
-    for (uint32_t rest = cursor->known & cursor->in_memory; rest; rest &= rest - 1) {
-        unsigned number = lowest_bit(rest);
-        bool is_new = !(before->known & before->in_memory & BIT(number)) ||
-                      before->value[number] != cursor->value[number];
-        if (is_new && !is_readable(cursor, cursor->value[number], &good_page))
-            cursor->known &= ~BIT(number);
+    for (uint32_t rest = cursor->known & cursor->located; rest; rest &= rest - 1) {
+        if (!is_readable(cursor, cursor->value[lowest_bit(rest)], &good_page))
+            cursor->known &= ~BIT(lowest_bit(rest));
     }
 }
 
@@ -129,26 +121,34 @@ static void move_vectors(const struct cursor *cursor, const struct site_vectors 
     }
 }
 
-int walk_step_with_vectors(struct single_step *frame, uint64_t *vectors)
+int walk_single_step(struct single_step *frame, uint64_t *vectors)
 {
+    struct allowance allowance;
     struct cursor cursor;
-    cursor_prepare(&cursor, frame->sp);
+    struct callee callee;
+    allowance_start(&allowance, frame->spent_on_code);
+    cursor_prepare(&cursor, frame->value, stack_bounds(frame->sp), &allowance);
+    cursor.frames_ahead = LIKELY_FRAMES_AHEAD;
     cursor.pc = frame->pc;
     cursor.flags = frame->is_return ? 0 : JITUNWIND_FRAME_EXACT_PC;
     cursor.known = frame->known | BIT(HOST_SP);
     cursor.in_memory = frame->in_memory & ~BIT(HOST_SP);
-    memcpy(cursor.value, frame->value, HOST_REGISTER_COUNT * sizeof *cursor.value);
     cursor.value[HOST_SP] = frame->sp;
 
-    int result = cursor_locate_loosely(&cursor);
+    int result = cursor_locate_loosely(&cursor, NEED_WHOLE);
     bool is_signal_frame = cursor.site.rule_flags & JITUNWIND_RULE_SIGNAL;
     const struct site_vectors vector_rule = cursor.site.vectors;
     if (result == STEPPED)
-        result = cursor_step(&cursor);
+        result = cursor_leave(&cursor, &callee);
+    if (result == STEPPED)
+        result = cursor_arrive(&cursor, &callee, NEED_WHOLE);
+    frame->spent_on_code = allowance.spent_on_code;
+    if (result == JITUNWIND_END_OVER_BUDGET)
+        stats_count(STAT_OVER_BUDGET_WALKS);
     if (result != STEPPED)
         return result;
     frame->context = is_signal_frame ? frame->sp + HOST_SIGNAL_CONTEXT_OFFSET : 0;
-    forget_unreadable(&cursor, frame);
+    forget_unreadable(&cursor);
     if (HOST_HAS_VECTORS && vectors)
         move_vectors(&cursor, &vector_rule, frame->context, vectors);
     frame->pc = cursor.pc;
@@ -157,11 +157,5 @@ int walk_step_with_vectors(struct single_step *frame, uint64_t *vectors)
     frame->is_return = !cursor_is_exact(&cursor);
     frame->known = cursor.known;
     frame->in_memory = cursor.in_memory;
-    memcpy(frame->value, cursor.value, HOST_REGISTER_COUNT * sizeof *cursor.value);
     return STEPPED;
-}
-
-int walk_single_step(struct single_step *frame)
-{
-    return walk_step_with_vectors(frame, NULL);
 }

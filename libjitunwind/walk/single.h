@@ -12,14 +12,13 @@ struct single_step {
     uint32_t is_return;
     uint32_t known;
     uint32_t in_memory;
-    uint32_t padding;
+    uint32_t spent_on_code; /* by this cursor; see struct allowance */
     uint64_t value[REGISTER_COUNT];
 };
 
-/* These return STEPPED, or an enum jitunwind_end and change nothing.
+/* Returns STEPPED, or an enum jitunwind_end after which only spent_on_code means anything.
  * vectors, if it is not NULL, holds the addresses of ARM64's d8 to d15, or 0 where unknown. */
-int walk_step_with_vectors(struct single_step *frame, uint64_t *vectors);
-int walk_single_step(struct single_step *frame);
+int walk_single_step(struct single_step *frame, uint64_t *vectors);
 
 /* unw_dyn_quick_frame_t. pc is a return address, and the last two fields start as zero. */
 struct quick_step {

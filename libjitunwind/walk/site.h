@@ -3,14 +3,14 @@
 
 #include "formats/formats.h"
 #include "host.h"
-#include "modules/module.h"
+#include "walk/allowance.h"
 
 enum site_flags {
     SITE_REGISTERED = 1 << 0,
     SITE_FOLLOWS_CALL = 1 << 1,
     SITE_AT_EDGE = 1 << 2,       /* as a return address, it may be the start of the next function */
     SITE_NOTED_LIBRARY = 1 << 3, /* see libraries.h */
-    SITE_ONLY_WHOLE = 1 << 4,    /* it was cached with no compact form */
+    SITE_WITNESS_IN_LIBRARY = 1 << 4, /* so it can be read directly, once the identity holds */
 };
 
 enum { SITE_SLOTS = __builtin_popcount(HOST_CALLEE_SAVED) };
@@ -22,15 +22,22 @@ struct site_vectors {
     uint8_t lost;
 };
 
-/* The rule's fields are those of struct jitunwind_rule. With no source there is no rule. */
+/* The rule's fields are those of struct jitunwind_rule. With no source there is no rule.
+ *
+ * A cached site is invalidated in one of three ways. Registering or removing code clears the sites
+ * in its range. A site in a library that can be unloaded holds while its identity does. Where that
+ * is not enough to tell one piece of code from the next, it also needs its witness to hold. */
 struct site {
     uint64_t function;
     uint64_t cookie;
-    struct identity identity; /* set if the code can be unloaded */
+    struct identity identity;
+    struct witness witness;
     int32_t cfa_offset;
     int32_t return_offset;
     uint32_t saved;
     uint32_t lost;
+    int32_t fp_slot;           /* also in slots */
+    uint32_t compact;          /* its compact form, or 0 */
     int32_t slots[SITE_SLOTS]; /* the offsets of the saved registers, lowest number first */
     struct site_vectors vectors;
     uint8_t source;
@@ -47,8 +54,29 @@ static inline bool site_is_plain_return(const struct site *site)
            (site->rule_flags & JITUNWIND_RULE_SIGNAL);
 }
 
-/* Works a site out, and caches it. Returns false if every scratch stack is taken. Until some walk
- * wants compact rules, none is kept. */
-bool site_resolve(struct position position, bool is_only_whole, struct site *site);
-/* From SP to the CFA, by the code alone, or -1. function is 0 if unknown. It is not cached. */
-int32_t site_frame_size(struct position position, uint64_t function);
+/* What later walks of this kind will look for, and so what a miss caches. */
+enum site_need { NEED_COMPACT, NEED_DESCRIBED, NEED_WHOLE };
+
+struct site_request {
+    struct position position;
+    enum site_need need;
+    /* The frame was reached by exact steps on the calling thread's own stack. Its library is then
+     * in use and cannot be unloaded, so it is read directly. */
+    bool is_live;
+    bool is_ahead; /* the walk has not got here yet; see miss.c */
+};
+
+/* Calls in this folder return STEPPED, or an enum jitunwind_end. */
+enum { STEPPED = -1 };
+
+enum site_standing {
+    SITE_FOUND,
+    SITE_ABSENT,
+    SITE_CHANGED,   /* the code is not what it was */
+    SITE_UNCHECKED, /* it holds if site_check_witness says so */
+};
+
+enum site_standing site_find(const struct site_request *request, struct allowance *allowance,
+                             struct site *site);
+/* On a scratch stack: reads the site's witness through the kernel. */
+bool site_check_witness(const struct site *site, struct allowance *allowance);

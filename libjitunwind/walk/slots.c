@@ -1,71 +1,58 @@
-/* Relaxed throughout: cache.c orders these calls with fences. */
 #include "walk/slots.h"
 
-static uint64_t peek(_Atomic uint64_t *slot)
-{
-    return atomic_load_explicit(slot, memory_order_relaxed);
-}
+enum {
+    /* One insertion into a full set in this many marks a used entry as unused again, so that
+     * entries which are no longer hot do not stay for good. */
+    AGEING_PERIOD = 64,
+};
 
-static void replace(_Atomic uint64_t *slot, uint64_t expected, uint64_t value)
+size_t slots_choose_victim(struct slots slots, size_t home, uint32_t chance)
 {
-    atomic_compare_exchange_strong_explicit(slot, &expected, value, memory_order_relaxed,
-                                            memory_order_relaxed);
-}
-
-struct reservation slots_reserve(struct slots *slots, uint64_t address, uint32_t ticket)
-{
-    _Atomic uint64_t *set = slots->sets[slots_set(address)];
-    uint64_t tag = address >> SET_BITS;
-    unsigned chosen = ticket % SET_WAYS;
-    for (unsigned way = SET_WAYS; way-- > 0;) {
-        if (peek(&set[way]) == 0)
-            chosen = way;
+    size_t victim = home ^ chance % SET_WAYS;
+    for (size_t turn = 0; turn < SET_WAYS; turn++) {
+        if (slots_peek(slots, victim ^ turn) & PAYLOAD_UNUSED) {
+            victim ^= turn;
+            break;
+        }
     }
-    for (unsigned way = SET_WAYS; way-- > 0;) {
-        if (peek(&set[way]) >> PAYLOAD_BITS == tag)
-            chosen = way;
-    }
-    uint64_t mark = tag << PAYLOAD_BITS | (ticket * (PAYLOAD_PRESENT + 1) & PAYLOAD_MASK);
-    atomic_store_explicit(&set[chosen], mark, memory_order_relaxed);
-    return (struct reservation){&set[chosen], mark};
+    size_t aged = home ^ chance / SET_WAYS % SET_WAYS;
+    uint64_t word = slots_peek(slots, aged);
+    if (chance / SET_WAYS / SET_WAYS % AGEING_PERIOD == 0 && word & PAYLOAD_PRESENT)
+        slots_replace(slots, aged, word, word | PAYLOAD_UNUSED);
+    return victim;
 }
 
-void slots_commit(struct reservation reservation, uint32_t payload)
+/* The inverse of slots_home. The key alone gives the part of the mix that the set has to undo. */
+static uint64_t address_in(struct slots slots, size_t set, uint64_t word)
 {
-    uint64_t key = reservation.mark & ~(uint64_t)PAYLOAD_MASK;
-    replace(reservation.slot, reservation.mark, payload ? key | payload : 0);
+    uint64_t key = (word & slots_key_mask(slots)) >> KEY_SHIFT;
+    uint64_t rest = set ^ slots_home(slots, key) / SET_WAYS;
+    unsigned middle_bits = slots.set_bits - GRAIN_BITS;
+    return key | rest % ((uint64_t)1 << middle_bits) << (GRAIN_BITS + WAY_BITS) |
+           rest >> middle_bits;
 }
 
-/* The inverse of slots_set. Each turn recovers MIX_BITS more, from the top. */
-static uint64_t address_in(unsigned index, uint64_t slot)
+static void clear_set(struct slots slots, size_t set, uint64_t first, uint64_t last)
 {
-    uint64_t high = slot >> PAYLOAD_BITS << SET_BITS;
-    uint64_t address = high;
-    for (int known = 0; known < SET_BITS; known += MIX_BITS)
-        address = high | (index ^ address >> MIX_BITS) % SET_COUNT;
-    return address;
-}
-
-static void clear_set(struct slots *slots, unsigned index, uint64_t first, uint64_t last)
-{
-    for (int way = 0; way < SET_WAYS; way++) {
-        _Atomic uint64_t *slot = &slots->sets[index][way];
+    for (size_t index = set * SET_WAYS; index < (set + 1) * SET_WAYS; index++) {
         /* A reservation may be committed between the load and the exchange. */
-        for (uint64_t value; (value = peek(slot)) != 0; replace(slot, value, 0)) {
-            uint64_t address = address_in(index, value);
+        for (uint64_t word; (word = slots_peek(slots, index)) != 0;
+             slots_replace(slots, index, word, 0)) {
+            uint64_t address = address_in(slots, set, word);
             if (address < first || address > last)
                 break;
         }
     }
 }
 
-void slots_clear(struct slots *slots, uint64_t first, uint64_t last)
+void slots_clear(struct slots slots, uint64_t first, uint64_t last)
 {
-    if (last - first >= SET_COUNT) {
-        for (unsigned index = 0; index < SET_COUNT; index++)
-            clear_set(slots, index, first, last);
+    size_t set_count = (size_t)1 << slots.set_bits;
+    if (last - first >= set_count) {
+        for (size_t set = 0; set < set_count; set++)
+            clear_set(slots, set, first, last);
     } else {
         for (uint64_t address = first; address <= last; address++)
-            clear_set(slots, slots_set(address), first, last);
+            clear_set(slots, slots_home(slots, address) / SET_WAYS, first, last);
     }
 }

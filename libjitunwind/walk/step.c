@@ -1,20 +1,22 @@
 #include "walk/step.h"
 
-#include "walk/cache.h"
+#include "walk/miss.h"
 
 enum { MOST_STUB_ARGUMENTS = 2 };
 
 _Atomic(struct repair_hook *) repair_hook;
 
-void cursor_prepare(struct cursor *cursor, uint64_t sp)
+void cursor_prepare(struct cursor *cursor, uint64_t *registers, struct stack_bounds bounds,
+                    struct allowance *allowance)
 {
-    cursor->bounds = stack_bounds(sp);
+    cursor->value = registers;
+    cursor->bounds = bounds;
     cursor->in_memory = 0;
     cursor->return_slot = 0;
     cursor->read = NULL;
-    cursor->verified = 0;
-    cursor->is_only_whole = false;
-    cursor->has_missed = false;
+    cursor->allowance = allowance;
+    cursor->frames_ahead = 0;
+    cursor->piece = (struct piece){0};
 }
 
 void cursor_load(struct cursor *cursor, const struct start *start)
@@ -26,26 +28,36 @@ void cursor_load(struct cursor *cursor, const struct start *start)
         for (unsigned number = 0; number < HOST_REGISTER_COUNT; number++)
             cursor->value[number] = context_word(start->context, host_context_offset(number));
     } else {
-        cursor->pc = host_strip(start->pc);
+        cursor->pc = process_strip(start->pc);
         cursor->flags = 0;
         cursor->known = BIT(HOST_SP) | BIT(HOST_FP);
         cursor->value[HOST_SP] = start->sp;
         cursor->value[HOST_FP] = start->fp;
     }
-    cursor_prepare(cursor, cursor->value[HOST_SP]);
 }
 
-static bool read_word(const struct cursor *cursor, uint64_t address, uint64_t *value)
+void cursor_load_registers(struct cursor *cursor, const struct jitunwind_registers *registers,
+                           bool is_return)
+{
+    cursor->pc = is_return ? process_strip(registers->pc) : registers->pc;
+    cursor->flags = is_return ? 0 : JITUNWIND_FRAME_EXACT_PC;
+    cursor->known = (uint32_t)registers->known & HOST_ALL_REGISTERS;
+    if (is_return && HOST_HAS_LR)
+        cursor->known &= ~BIT(HOST_LR);
+    memcpy(cursor->value, registers->value, HOST_REGISTER_COUNT * sizeof *cursor->value);
+}
+
+static bool read_word(struct cursor *cursor, uint64_t address, uint64_t *value)
 {
     if (cursor->read)
         return cursor->read(cursor->argument, address, value) == 0;
     if (!stack_holds_word(cursor->bounds, address))
-        return memory_read_checked(address, value, sizeof *value);
+        return piece_read_word(&cursor->piece, &cursor->allowance->budget, address, value);
     *value = memory_word(address);
     return true;
 }
 
-bool cursor_get(const struct cursor *cursor, unsigned number, uint64_t *value)
+bool cursor_get(struct cursor *cursor, unsigned number, uint64_t *value)
 {
     if (!(cursor->known & BIT(number)))
         return false;
@@ -53,41 +65,28 @@ bool cursor_get(const struct cursor *cursor, unsigned number, uint64_t *value)
     return !(cursor->in_memory & BIT(number)) || read_word(cursor, *value, value);
 }
 
-static bool is_still_loaded(struct cursor *cursor)
+int cursor_locate(struct cursor *cursor, enum site_need need)
 {
-    struct identity identity = cursor->site.identity;
-    if (identity.address && identity.address != cursor->verified) {
-        if (!module_is_loaded(identity))
-            return false;
-        cursor->verified = identity.address;
-    }
-    return true;
-}
-
-int cursor_locate(struct cursor *cursor)
-{
-    const struct position position = {cursor->pc, cursor_is_exact(cursor)};
+    const struct site_request request = {{cursor->pc, cursor_is_exact(cursor)},
+                                         need,
+                                         cursor_is_on_own_stack(cursor) &&
+                                             !(cursor->flags & JITUNWIND_FRAME_GUESSED),
+                                         false};
+    enum site_standing standing = site_find(&request, cursor->allowance, &cursor->site);
+    int result = standing == SITE_FOUND ? STEPPED : miss_serve(cursor, &request, standing);
     cursor->flags &= ~(uint32_t)JITUNWIND_FRAME_REGISTERED;
-    if (!cache_find(position, &cursor->site) || !is_still_loaded(cursor) ||
-        (cursor->site.flags & SITE_ONLY_WHOLE && !cursor->is_only_whole)) {
-        cursor->has_missed = true;
-        if (!site_resolve(position, cursor->is_only_whole, &cursor->site)) {
-            cursor->site = (struct site){0};
-            return JITUNWIND_END_BUSY;
-        }
-    }
     if (cursor->site.flags & SITE_REGISTERED)
         cursor->flags |= JITUNWIND_FRAME_REGISTERED;
-    return STEPPED;
+    return result;
 }
 
-int cursor_locate_loosely(struct cursor *cursor)
+int cursor_locate_loosely(struct cursor *cursor, enum site_need need)
 {
-    int result = cursor_locate(cursor);
+    int result = cursor_locate(cursor, need);
     if (result != STEPPED || cursor_is_exact(cursor) || (cursor->site.flags & SITE_FOLLOWS_CALL))
         return result;
     cursor->flags |= JITUNWIND_FRAME_EXACT_PC;
-    return cursor_locate(cursor);
+    return cursor_locate(cursor, NEED_WHOLE);
 }
 
 static int leave_signal_frame(struct cursor *cursor)
@@ -102,11 +101,11 @@ static int leave_signal_frame(struct cursor *cursor)
         cursor->value[number] = context + host_context_offset(number);
     cursor->value[HOST_SP] = sp;
     cursor->known = HOST_ALL_REGISTERS;
-    cursor->in_memory = HOST_ALL_REGISTERS & ~BIT(HOST_SP);
+    cursor->located = cursor->in_memory = HOST_ALL_REGISTERS & ~BIT(HOST_SP);
     cursor->flags = JITUNWIND_FRAME_EXACT_PC;
     if (!cursor->read) /* the handler may have been on an alternate stack */
         cursor->bounds = stack_bounds(sp);
-    return cursor_locate(cursor);
+    return STEPPED;
 }
 
 /* Callers lie above, unless the callee was given another stack to run on. */
@@ -153,9 +152,9 @@ static int apply_rule(struct cursor *cursor)
     for (uint32_t rest = site->saved; rest; rest &= rest - 1)
         cursor->value[lowest_bit(rest)] = (indirect ? base : cfa) + (uint64_t)*slot++;
     cursor->known = (cursor->known & HOST_CALLEE_SAVED & ~site->lost) | site->saved | BIT(HOST_SP);
-    cursor->in_memory |= site->saved;
+    cursor->in_memory |= cursor->located = site->saved;
     cursor->value[HOST_SP] = cfa;
-    cursor->pc = host_strip(pc);
+    cursor->pc = process_strip(pc);
     cursor->flags = site->rule_flags & JITUNWIND_RULE_GUESSED ? JITUNWIND_FRAME_GUESSED : 0;
     return STEPPED;
 }
@@ -169,7 +168,7 @@ static bool repair(struct cursor *cursor, uint64_t callee_pc)
         cursor->pc,     cursor->value[HOST_SP], (cursor->site.flags & SITE_FOLLOWS_CALL) != 0};
     if (!hook || !hook->function(hook->argument, &address))
         return false;
-    cursor->pc = host_strip(address.value);
+    cursor->pc = process_strip(address.value);
     cursor->value[HOST_SP] = address.sp;
     cursor->flags |= JITUNWIND_FRAME_REPAIRED;
     return true;
@@ -177,7 +176,7 @@ static bool repair(struct cursor *cursor, uint64_t callee_pc)
 
 static int locate_after_call(struct cursor *cursor)
 {
-    int result = cursor_locate(cursor);
+    int result = cursor_locate(cursor, NEED_WHOLE);
     bool is_bad = result == STEPPED && !(cursor->site.flags & SITE_FOLLOWS_CALL);
     return is_bad ? JITUNWIND_END_BAD_RETURN : result;
 }
@@ -196,13 +195,6 @@ static int skip_stub_arguments(struct cursor *cursor)
     return result;
 }
 
-struct callee {
-    uint64_t pc;
-    uint8_t source;
-    uint8_t rule_flags;
-    bool was_exact;
-};
-
 static int judge_return(struct cursor *cursor, struct callee callee)
 {
     if (repair(cursor, callee.pc))
@@ -217,7 +209,7 @@ static int judge_return(struct cursor *cursor, struct callee callee)
      * instruction. */
     if (callee.source == JITUNWIND_SOURCE_EH_FRAME && !callee.was_exact) {
         cursor->flags |= JITUNWIND_FRAME_EXACT_PC;
-        int result = cursor_locate(cursor);
+        int result = cursor_locate(cursor, NEED_WHOLE);
         if (result != STEPPED || (cursor->site.flags & SITE_REGISTERED))
             return result;
     }
@@ -243,27 +235,30 @@ static int rewind_to_entry(struct cursor *cursor)
         return JITUNWIND_END_NO_RULE;
     cursor->pc = cursor->site.function;
     cursor->flags |= JITUNWIND_FRAME_EXACT_PC;
-    return cursor_locate(cursor);
+    return cursor_locate(cursor, NEED_WHOLE);
 }
 
-int cursor_step(struct cursor *cursor)
+int cursor_leave(struct cursor *cursor, struct callee *callee)
 {
-    const struct callee callee = {cursor->pc, cursor->site.source, cursor->site.rule_flags,
-                                  cursor_is_exact(cursor)};
-    if (!callee.source)
+    *callee = (struct callee){cursor->pc, cursor->known, cursor->site.source,
+                              cursor->site.rule_flags, cursor_is_exact(cursor)};
+    if (!callee->source)
         return JITUNWIND_END_NO_RULE;
-    if (callee.rule_flags & JITUNWIND_RULE_OUTERMOST)
+    if (callee->rule_flags & JITUNWIND_RULE_OUTERMOST)
         return JITUNWIND_END_COMPLETE;
-    if (callee.rule_flags & JITUNWIND_RULE_SIGNAL)
-        return leave_signal_frame(cursor);
-    uint32_t known_in_callee = cursor->known;
-    int result = apply_rule(cursor);
-    if (result == STEPPED)
-        result = cursor_locate(cursor);
-    keep_return_register(cursor, known_in_callee);
-    if (result == STEPPED && callee.rule_flags & JITUNWIND_RULE_BUILDS_FRAME)
-        return rewind_to_entry(cursor);
-    if (result != STEPPED || site_is_plain_return(&cursor->site))
+    if (!budget_spend(&cursor->allowance->budget, COST_STEP))
+        return JITUNWIND_END_OVER_BUDGET;
+    return callee->rule_flags & JITUNWIND_RULE_SIGNAL ? leave_signal_frame(cursor)
+                                                      : apply_rule(cursor);
+}
+
+int cursor_arrive(struct cursor *cursor, const struct callee *callee, enum site_need need)
+{
+    int result = cursor_locate(cursor, need);
+    if (result != STEPPED || callee->rule_flags & JITUNWIND_RULE_SIGNAL)
         return result;
-    return judge_return(cursor, callee);
+    keep_return_register(cursor, callee->known);
+    if (callee->rule_flags & JITUNWIND_RULE_BUILDS_FRAME)
+        return rewind_to_entry(cursor);
+    return site_is_plain_return(&cursor->site) ? STEPPED : judge_return(cursor, *callee);
 }

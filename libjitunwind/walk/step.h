@@ -2,6 +2,7 @@
  * steps, or of compact ones that give the same result. */
 #pragma once
 
+#include "os/piece.h"
 #include "os/stack.h"
 #include "walk/site.h"
 
@@ -19,15 +20,16 @@ struct cursor {
     uint64_t pc;
     uint32_t flags; /* enum jitunwind_frame_flags */
     uint32_t known;
-    uint32_t in_memory; /* of those known, the ones whose value[] is an address */
-    bool is_only_whole; /* it has no use for compact rules, whose tables take a megabyte */
-    bool has_missed;    /* the cache, at any frame so far */
-    uint64_t value[REGISTER_COUNT]; /* SP is always known, and never in memory */
-    uint64_t return_slot;           /* where pc was read, or 0 */
+    uint32_t in_memory;    /* of those known, the ones whose value[] is an address */
+    uint32_t frames_ahead; /* how many more the walk may want, for a miss to look at */
+    uint32_t located;      /* of those in memory, the ones whose address the last step found */
+    uint64_t *value; /* the owner's, for each register; SP is always known, and never in memory */
+    uint64_t return_slot; /* where pc was read, or 0 */
     struct stack_bounds bounds;
     int (*read)(void *argument, uint64_t address, uint64_t *value); /* optional */
     void *argument;
-    uint64_t verified; /* the address of the identity that was last found to be loaded */
+    struct allowance *allowance;
+    struct piece piece;
     struct site site;
 };
 
@@ -40,20 +42,37 @@ struct start {
     uint32_t is_return; /* what a context's pc is, provided that it follows a call */
 };
 
-/* These calls return STEPPED, or an enum jitunwind_end. */
-enum { STEPPED = -1 };
+/* What judging a return address needs to know about the frame that returns there. */
+struct callee {
+    uint64_t pc;
+    uint32_t known;
+    uint8_t source;
+    uint8_t rule_flags;
+    bool was_exact;
+};
 
-/* Prepares a cursor, all but its registers, to read this process's memory. */
-void cursor_prepare(struct cursor *cursor, uint64_t sp);
+/* Prepares a cursor, all but the contents of its registers, to read this process's memory. */
+void cursor_prepare(struct cursor *cursor, uint64_t *registers, struct stack_bounds bounds,
+                    struct allowance *allowance);
 void cursor_load(struct cursor *cursor, const struct start *start);
+void cursor_load_registers(struct cursor *cursor, const struct jitunwind_registers *registers,
+                           bool is_return);
 /* Finds the site of the frame that the registers describe. */
-int cursor_locate(struct cursor *cursor);
+int cursor_locate(struct cursor *cursor, enum site_need need);
 /* For a first frame that is said to be at a return address, which libunwind's need not be. */
-int cursor_locate_loosely(struct cursor *cursor);
-/* Moves to the caller, checks it, and finds its site. */
-int cursor_step(struct cursor *cursor);
+int cursor_locate_loosely(struct cursor *cursor, enum site_need need);
 
-bool cursor_get(const struct cursor *cursor, unsigned number, uint64_t *value);
+/* A step has two halves. The first moves the registers to the caller's. The second checks the
+ * return address, and finds its site. */
+int cursor_leave(struct cursor *cursor, struct callee *callee);
+int cursor_arrive(struct cursor *cursor, const struct callee *callee, enum site_need need);
+
+bool cursor_get(struct cursor *cursor, unsigned number, uint64_t *value);
+
+static inline bool cursor_is_on_own_stack(const struct cursor *cursor)
+{
+    return stack_holds_word(cursor->bounds, cursor->value[HOST_SP]);
+}
 
 static inline bool cursor_is_exact(const struct cursor *cursor)
 {

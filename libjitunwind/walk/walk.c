@@ -1,50 +1,33 @@
+/* The one walk. It takes the fast path wherever it can, and a cursor's general step elsewhere.
+ *
+ * The fast path keeps only PC, SP and FP. In the rare frame that needs more, or whose return
+ * address needs a second look, the cursor replays the walk from the start without reporting those
+ * frames again. So the result never depends on what was cached. */
 #include "walk/walk.h"
 
 #include "api/sized.h"
+#include "api/stats.h"
 #include "walk/cache.h"
+#include "walk/fast.h"
+#include "walk/miss.h"
 
 #include <errno.h>
-#include <string.h>
 
-enum { DEFAULT_MOST_FRAMES = 1 << 16, FRAMES_AHEAD = 4 };
+enum {
+    DEFAULT_MOST_FRAMES = 1 << 16,
+    MOST_REPLAYS = 2, /* after these, the cursor takes every step itself */
+    NEEDS_REPLAY = NEEDS_LIBRARY - 1,
+};
 
-static bool load_registers(struct cursor *cursor, const struct jitunwind_registers *registers,
-                           bool is_return)
-{
-    cursor->pc = is_return ? host_strip(registers->pc) : registers->pc;
-    cursor->flags = is_return ? 0 : JITUNWIND_FRAME_EXACT_PC;
-    cursor->known = (uint32_t)registers->known & HOST_ALL_REGISTERS;
-    if (is_return && HOST_HAS_LR)
-        cursor->known &= ~BIT(HOST_LR);
-    memcpy(cursor->value, registers->value, sizeof cursor->value);
-    if (!(cursor->known & BIT(HOST_SP)))
-        return false;
-    cursor_prepare(cursor, cursor->value[HOST_SP]);
-    return true;
-}
-
-static bool load(struct cursor *cursor, const struct jitunwind_walk_options *options,
-                 const struct start *caller)
-{
-    bool is_return = options->flags & JITUNWIND_WALK_FROM_RETURN;
-    if (options->registers)
-        return !options->ucontext && load_registers(cursor, options->registers, is_return);
-    const struct start given = {.context = options->ucontext, .is_return = is_return};
-    cursor_load(cursor, options->ucontext ? &given : caller);
-    return true;
-}
-
-static int report(const struct cursor *cursor, const struct jitunwind_walk_options *options)
-{
-    const struct jitunwind_frame frame = {.struct_size = sizeof frame,
-                                          .pc = cursor->pc,
-                                          .sp = cursor->value[HOST_SP],
-                                          .function = cursor->site.function,
-                                          .cookie = cursor->site.cookie,
-                                          .source = cursor->site.source,
-                                          .flags = cursor->flags};
-    return options->on_frame(options->argument, &frame);
-}
+struct walk {
+    struct fast_walk fast;
+    struct allowance allowance;
+    const struct start *start;
+    const struct jitunwind_walk_options *options; /* NULL for a backtrace */
+    struct stack_bounds bounds;
+    bool has_hurried; /* the fast path has taken a step since the cursor was at the start */
+    uint8_t replays;
+};
 
 static bool guess_frame_pointer(struct cursor *cursor)
 {
@@ -52,8 +35,7 @@ static bool guess_frame_pointer(struct cursor *cursor)
     if (site->cfa_register != HOST_FP || cursor->known & BIT(HOST_FP) ||
         site->rule_flags & JITUNWIND_RULE_INDIRECT)
         return false;
-    int32_t size =
-        site_frame_size((struct position){cursor->pc, cursor_is_exact(cursor)}, site->function);
+    int32_t size = miss_frame_size(cursor);
     if (size < site->cfa_offset)
         return false;
     cursor->value[HOST_FP] = cursor->value[HOST_SP] + (uint64_t)(size - site->cfa_offset);
@@ -62,44 +44,260 @@ static bool guess_frame_pointer(struct cursor *cursor)
     return true;
 }
 
-/* Only a walk that has missed teaches the cache, so that a warm one writes nothing. */
-static void leave_trail(const struct cursor *cursor, uint64_t *earlier_pc)
+static int leave(const struct walk *walk, struct cursor *cursor, struct callee *callee)
 {
-    if (cursor->has_missed && *earlier_pc)
-        cache_expect(*earlier_pc, cursor->pc);
-    *earlier_pc = cursor->pc;
+    int result = cursor_leave(cursor, callee);
+    if (result != JITUNWIND_END_UNKNOWN_REGISTER)
+        return result;
+    if (walk->has_hurried)
+        return NEEDS_REPLAY;
+    if (!walk->options || !(walk->options->flags & JITUNWIND_WALK_GUESS_FP) ||
+        !guess_frame_pointer(cursor))
+        return result;
+    result = cursor_leave(cursor, callee);
+    cursor->flags |= JITUNWIND_FRAME_GUESSED;
+    return result;
 }
 
-int walk_frames(const struct jitunwind_walk_options *options, const struct start *caller)
+/* What the fast path would look for, if it can read the cursor's stack at all. */
+static enum site_need need_at(const struct walk *walk, const struct cursor *cursor)
 {
-    struct jitunwind_walk_options given;
-    struct cursor cursor;
-    int error = sized_import(&given, sizeof given, options, FIRST_WALK_OPTIONS_SIZE);
-    if (error)
-        return error;
-    if (!given.on_frame ||
-        (given.flags & ~(uint32_t)(JITUNWIND_WALK_FROM_RETURN | JITUNWIND_WALK_GUESS_FP)) ||
-        !load(&cursor, &given, caller))
-        return -EINVAL;
-    cursor.is_only_whole = true;
-    cursor.read = given.read;
-    cursor.argument = given.argument;
+    if (!cursor_is_on_own_stack(cursor))
+        return NEED_WHOLE;
+    return walk->fast.sink.on_frame ? NEED_DESCRIBED : NEED_COMPACT;
+}
 
-    uint64_t trail[FRAMES_AHEAD] = {0};
-    int result = cursor_locate(&cursor);
-    for (uint32_t left = given.max_frames ? given.max_frames : DEFAULT_MOST_FRAMES; left; left--) {
-        if (report(&cursor, &given) != 0)
-            break;
-        leave_trail(&cursor, &trail[left % FRAMES_AHEAD]);
-        if (result == STEPPED)
-            result = cursor_step(&cursor);
-        if (result == JITUNWIND_END_UNKNOWN_REGISTER && given.flags & JITUNWIND_WALK_GUESS_FP &&
-            guess_frame_pointer(&cursor)) {
-            result = cursor_step(&cursor);
-            cursor.flags |= JITUNWIND_FRAME_GUESSED;
-        }
-        if (result != STEPPED)
-            return result;
+/* Puts the cursor at the frame where the fast path stopped. */
+static int take_over(struct walk *walk, struct cursor *cursor)
+{
+    cursor->pc = walk->fast.trace.pc;
+    cursor->flags = walk->fast.flags;
+    cursor->known = BIT(HOST_SP) | BIT(HOST_FP);
+    cursor->in_memory = 0;
+    cursor->value[HOST_SP] = walk->fast.trace.sp;
+    cursor->value[HOST_FP] = walk->fast.trace.fp;
+    cursor->frames_ahead = walk->fast.sink.capacity - walk->fast.sink.depth - 1;
+    walk->has_hurried = true;
+    int result = cursor_locate(cursor, need_at(walk, cursor));
+    return result == STEPPED && !site_is_plain_return(&cursor->site) ? NEEDS_REPLAY : result;
+}
+
+/* Moves on from the frame at an index, to the next one that the cursor has to report or pass. */
+static int advance(struct walk *walk, struct cursor *cursor, uint32_t *index)
+{
+    struct fast_walk *fast = &walk->fast;
+    struct callee callee;
+    int result = leave(walk, cursor, &callee);
+    if (result != STEPPED)
+        return result;
+    cursor->frames_ahead = fast->sink.capacity - ++*index - 1;
+    bool may_hurry = *index == fast->sink.depth && walk->replays < MOST_REPLAYS &&
+                     !(callee.rule_flags & (JITUNWIND_RULE_SIGNAL | JITUNWIND_RULE_BUILDS_FRAME)) &&
+                     cursor_is_on_own_stack(cursor) && cursor->known & BIT(HOST_FP);
+    if (may_hurry && !slots_has(cache_compact(false), cursor->pc))
+        return cursor_arrive(cursor, &callee, need_at(walk, cursor));
+    if (!may_hurry || !cursor_get(cursor, HOST_FP, &fast->trace.fp))
+        return cursor_arrive(cursor, &callee, NEED_WHOLE);
+    fast->trace.pc = cursor->pc;
+    fast->trace.sp = cursor->value[HOST_SP];
+    fast->flags = cursor->flags;
+    result = fast_from_return(fast, cursor->bounds, &walk->allowance);
+    if (result != STEPPED)
+        return result;
+    if (fast->sink.depth == *index)
+        return cursor_arrive(cursor, &callee, need_at(walk, cursor));
+    *index = fast->sink.depth;
+    return take_over(walk, cursor);
+}
+
+static NOINLINE bool call_back(struct sink *sink, const struct cursor *cursor)
+{
+    const struct jitunwind_frame frame = {.struct_size = sizeof frame,
+                                          .pc = cursor->pc,
+                                          .sp = cursor->value[HOST_SP],
+                                          .function = cursor->site.function,
+                                          .cookie = cursor->site.cookie,
+                                          .source = cursor->site.source,
+                                          .flags = cursor->flags};
+    return sink_call(sink, &frame);
+}
+
+static bool report(struct sink *sink, const struct cursor *cursor)
+{
+    if (sink->on_frame)
+        return call_back(sink, cursor);
+    sink_store(sink, cursor->pc, cursor->flags);
+    return true;
+}
+
+/* Goes on from a frame that the cursor has located. */
+static ALWAYS_INLINE int follow(struct walk *walk, struct cursor *cursor, uint32_t index)
+{
+    struct sink *sink = &walk->fast.sink;
+    int result = STEPPED;
+    while (result == STEPPED) {
+        if (index == sink->depth && !report(sink, cursor))
+            return JITUNWIND_END_TRUNCATED;
+        if (cursor->site.rule_flags & JITUNWIND_RULE_OUTERMOST)
+            return JITUNWIND_END_COMPLETE;
+        if (index + 1 == sink->capacity)
+            return JITUNWIND_END_TRUNCATED;
+        result = advance(walk, cursor, &index);
     }
-    return JITUNWIND_END_TRUNCATED;
+    return result;
+}
+
+/* Puts the cursor at the first frame. */
+static int from_start(struct walk *walk, struct cursor *cursor)
+{
+    const struct jitunwind_walk_options *options = walk->options;
+    bool has_registers = options && options->registers;
+    if (has_registers)
+        cursor_load_registers(cursor, options->registers, walk->start->is_return);
+    else
+        cursor_load(cursor, walk->start);
+    cursor_prepare(cursor, cursor->value, walk->bounds, &walk->allowance);
+    cursor->read = options ? options->read : NULL;
+    cursor->argument = options ? options->argument : NULL;
+    cursor->frames_ahead = walk->fast.sink.capacity - 1;
+    walk->has_hurried = false;
+    enum site_need need = has_registers || walk->replays > 0 ? NEED_WHOLE : need_at(walk, cursor);
+    /* A backtrace may be libunwind's, whose first address need not follow a call. */
+    int result = options ? cursor_locate(cursor, need) : cursor_locate_loosely(cursor, need);
+    /* The first address is right, whatever is known about it. */
+    if (result != STEPPED && walk->fast.sink.depth == 0)
+        report(&walk->fast.sink, cursor);
+    return result;
+}
+
+/* Out of line, so that a warm walk has no cursor on its stack. */
+static NOINLINE int finish(struct walk *walk)
+{
+    uint64_t registers[HOST_REGISTER_COUNT];
+    struct cursor cursor;
+    uint32_t index = walk->fast.sink.depth;
+    walk->replays = 0;
+    cursor_prepare(&cursor, registers, walk->bounds, &walk->allowance);
+    int result = index > 0 ? take_over(walk, &cursor) : from_start(walk, &cursor);
+    for (;; index = 0) {
+        if (result == STEPPED)
+            result = follow(walk, &cursor, index);
+        if (result != NEEDS_REPLAY)
+            break;
+        walk->replays++;
+        result = from_start(walk, &cursor);
+    }
+    /* A read that the budget refused looks like a bad one. */
+    if (result != JITUNWIND_END_COMPLETE && result != JITUNWIND_END_TRUNCATED &&
+        budget_is_spent(&walk->allowance.budget))
+        result = JITUNWIND_END_OVER_BUDGET;
+    if (result == JITUNWIND_END_OVER_BUDGET)
+        stats_count(STAT_OVER_BUDGET_WALKS);
+    return result;
+}
+
+/* The sink, the start and the options are set. */
+static ALWAYS_INLINE int run(struct walk *walk)
+{
+    const struct start *start = walk->start;
+    const void *context = start->context;
+    struct fast_walk *fast = &walk->fast;
+    allowance_start(&walk->allowance, 0);
+    fast->trace = (struct trace){start->pc, start->sp, start->fp};
+    if (context)
+        fast->trace = (struct trace){context_word(context, HOST_CONTEXT_PC),
+                                     context_word(context, host_context_offset(HOST_SP)),
+                                     context_word(context, host_context_offset(HOST_FP))};
+    if (walk->options && UNLIKELY(walk->options->registers || walk->options->read)) {
+        const struct jitunwind_registers *registers = walk->options->registers;
+        walk->bounds = walk->options->read ? NO_STACK : stack_bounds(registers->value[HOST_SP]);
+        return finish(walk);
+    }
+    walk->bounds = stack_bounds(fast->trace.sp);
+    int result;
+    if (context && !start->is_return) {
+        fast->flags = JITUNWIND_FRAME_EXACT_PC;
+        result = fast_from_interrupt(fast, context_word(context, host_context_offset(HOST_LR)),
+                                     walk->bounds, &walk->allowance);
+    } else {
+        fast->flags = 0;
+        fast->trace.pc = process_strip(fast->trace.pc);
+        result = fast_from_return(fast, walk->bounds, &walk->allowance);
+    }
+    return UNLIKELY(result == STEPPED) ? finish(walk) : result;
+}
+
+int walk_backtrace(const struct start *start, void **pcs, int max)
+{
+    struct walk walk;
+    if (max <= 0 || !pcs)
+        return 0;
+    walk.fast.sink = (struct sink){.pcs = (uint64_t *)pcs, .capacity = (uint32_t)max};
+    walk.start = start;
+    walk.options = NULL;
+    run(&walk);
+    return (int)walk.fast.sink.depth;
+}
+
+/* Checks the options, and says where they start. Those of another size are replaced with a copy. */
+static ALWAYS_INLINE int take_options(struct walk *walk,
+                                      const struct jitunwind_walk_options *options,
+                                      struct jitunwind_walk_options *copy, struct start *start)
+{
+    if (UNLIKELY(!options || options->struct_size != sizeof *options)) {
+        int error = sized_import(copy, sizeof *copy, options, FIRST_WALK_OPTIONS_SIZE);
+        if (error)
+            return error;
+        options = copy;
+    }
+    if (UNLIKELY(options->flags &
+                 ~(uint32_t)(JITUNWIND_WALK_FROM_RETURN | JITUNWIND_WALK_GUESS_FP)) ||
+        (UNLIKELY(options->registers) &&
+         (options->ucontext || !(options->registers->known & BIT(HOST_SP)))))
+        return -EINVAL;
+    start->context = options->ucontext;
+    start->is_return = options->flags & JITUNWIND_WALK_FROM_RETURN;
+    walk->options = options;
+    walk->start = start;
+    return 0;
+}
+
+int walk_capture(const struct jitunwind_walk_options *options, struct jitunwind_stack *stack,
+                 struct start *caller)
+{
+    static const struct jitunwind_walk_options defaults = {.struct_size = sizeof defaults};
+    struct jitunwind_walk_options copy;
+    struct walk walk;
+    int error = take_options(&walk, options ? options : &defaults, &copy, caller);
+    if (UNLIKELY(!stack))
+        return -EINVAL;
+    if (!error && UNLIKELY(stack->struct_size != sizeof *stack))
+        error = sized_check(stack, sizeof *stack, FIRST_STACK_SIZE);
+    if (UNLIKELY(error))
+        return error;
+    if (UNLIKELY(!stack->pcs || stack->capacity == 0 || walk.options->on_frame))
+        return -EINVAL;
+    uint32_t most = walk.options->max_frames;
+    walk.fast.sink = (struct sink){.pcs = stack->pcs,
+                                   .flags = stack->flags,
+                                   .capacity = most - 1 < stack->capacity ? most : stack->capacity};
+    int result = run(&walk);
+    stack->depth = walk.fast.sink.depth;
+    return result;
+}
+
+int walk_frames(const struct jitunwind_walk_options *options, struct start *caller)
+{
+    struct jitunwind_walk_options copy;
+    struct walk walk;
+    int error = take_options(&walk, options, &copy, caller);
+    if (UNLIKELY(error))
+        return error;
+    if (UNLIKELY(!walk.options->on_frame))
+        return -EINVAL;
+    uint32_t most = walk.options->max_frames;
+    walk.fast.sink = (struct sink){.on_frame = walk.options->on_frame,
+                                   .argument = walk.options->argument,
+                                   .capacity = most ? most : DEFAULT_MOST_FRAMES};
+    return run(&walk);
 }

@@ -3,8 +3,9 @@
 
 #include "walk/step.h"
 
-/* Stores every frame's pc after the first `skip`, which is 0 or 1, and returns their count. */
-int walk_backtrace(const struct start *start, int skip, void **pcs, int max);
-
-/* caller is where to start if the options name no place. */
-int walk_frames(const struct jitunwind_walk_options *options, const struct start *caller);
+/* Each does what the public call of its name does. caller is where to start if the options name no
+ * place, and is changed if they do. */
+int walk_backtrace(const struct start *start, void **pcs, int max);
+int walk_capture(const struct jitunwind_walk_options *options, struct jitunwind_stack *stack,
+                 struct start *caller);
+int walk_frames(const struct jitunwind_walk_options *options, struct start *caller);

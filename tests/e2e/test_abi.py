@@ -6,7 +6,7 @@ import pytest
 
 from support import BUILD, HOST, ROOT, run
 
-HEADER, SYMBOLS, TABLE = (f"libjitunwind/{name}" for name in ("include/jitunwind.h", "jitunwind.map", "api/instance.h"))
+HEADER, SYMBOLS = "libjitunwind/include/jitunwind.h", "libjitunwind/jitunwind.map"
 
 
 def at(commit, path):
@@ -66,12 +66,3 @@ def test_symbols_keep_their_versions_and_the_soname():
         versions = re.findall(r"(JITUNWIND_[\d.]+) {(.*?)}", at(release, SYMBOLS), re.DOTALL)
         assert {f"{name}@@{version}" for version, body in versions
                 for name in re.findall(r"jitunwind_\w+", body)} <= symbols
-
-
-def test_the_table_between_copies_is_only_added_to():
-    def calls(source):
-        return re.findall(r"^    \w+ \(\*\w+\).*;", source, re.MULTILINE)
-
-    for release in releases():
-        old = calls(at(release, TABLE))
-        assert calls((ROOT / TABLE).read_text())[:len(old)] == old != []

@@ -155,6 +155,16 @@ def test_a_process_that_did_not_load_the_agent(sockets):
     assert "has not loaded ./late.so" in problem
 
 
+def test_a_process_with_two_versions_of_the_library(sockets):
+    library = BUILD / f"{HOST}-gnu/lib/libjitunwind.so"
+    (sockets / "other.so").write_bytes(re.sub(rb"jitunwind \d", b"jitunwind 9", library.read_bytes()))
+    found = []
+    for preloaded in (library, sockets / "other.so"):
+        with service(sockets, **healthy(), LD_PRELOAD=preloaded) as process:
+            found.append(problems(jitunwind("doctor", process.pid, TMPDIR=sockets)))
+    assert found[0] == [] and len(found[1]) == 1 and "jitunwind 9." in found[1][0].replace("has 9", "has jitunwind 9")
+
+
 def test_a_process_under_a_filter(sockets):
     with service(sockets, before=[DENY, "timer_create"]) as process:
         outside = jitunwind("doctor", process.pid, TMPDIR=sockets)

@@ -30,7 +30,7 @@ def test_it_has_upstreams_libraries_and_symbols(arch):
         ours = exports(dropin(arch) / stock.name)
         assert exports(stock) - ours == set()
         assert {name for name in ours - exports(stock)
-                if not re.match("_U_dyn_provider_|unw_cfi_row", name)} == set()
+                if not re.match("_U_dyn_provider_", name)} == set()
         assert f"soname: [{stock.name}]" in run(["readelf", "-d", dropin(arch) / stock.name]).stdout
     archives = run(["nm", "-j", "--defined-only", "--extern-only", *dropin(arch).glob("*.a")]).stdout
     assert "unw_backtrace2" in archives and "_Unwind_" not in archives

@@ -11,8 +11,8 @@ WATCHDOG = 240
 everywhere = pytest.mark.parametrize("target", TARGETS)
 
 
-def survive(target, name, **settings):
-    result = run(["env", *(f"{name}={value}" for name, value in settings.items()), ROOT / "tools/run", target,
+def survive(target, name, *mode, **settings):
+    result = run(["env", *(f"{name}={value}" for name, value in settings.items()), ROOT / "tools/run", target, *mode,
                   BUILD / target / "tests/hazards", name], timeout=WATCHDOG)
     assert (result.returncode, result.stdout.split()[-1:]) == (0, ["survived"]), result.stdout + result.stderr
     return result.stdout
@@ -64,10 +64,37 @@ def test_frames_beside_guard_pages_and_on_a_dead_threads_stack(target, page):
 
 
 @everywhere
+@pytest.mark.parametrize("name", ["bounded_walks", "deep_cold_stack"])
+def test_a_walks_work_is_bounded_and_the_next_gets_further(target, name):
+    survive(target, name)
+
+
+@everywhere
+@pytest.mark.parametrize("name", ["unregistered_code", "libraries_with_no_build_id"])
+def test_code_that_can_change_is_cached_until_it_does(target, name):
+    survive(target, name, "--system")  # user-mode QEMU never reuses a library's address
+
+
+@everywhere
+def test_a_child_that_a_new_thread_forked_knows_its_stack(target):
+    survive(target, "fork_from_new_thread")
+
+
+@everywhere
+def test_hot_rules_survive_a_flood_of_cold_ones(target):
+    survive(target, "flood_of_cold_code")
+
+
+@everywhere
+def test_256_threads_miss_at_once_and_hold_up_only_their_own_table(target):
+    survive(target, "crowd_in_cold_code")
+
+
+@everywhere
 def test_a_cold_walk_keeps_to_its_stack_budget(figure, target):
     used = dict(re.findall(r"(\w+) takes (\d+) bytes", survive(target, "stack_budget")))
     figure(str(used))
-    assert len(used) == 3
+    assert len(used) == 4
     assert all(100 < int(size) <= 1536 for size in used.values()), used
 
 

@@ -54,7 +54,7 @@ def outside_calls(path):
 @pytest.mark.parametrize("target", TARGETS)
 def test_signal_handlers_reach_only_safe_calls(target):
     reach = BUILD / target / "tests/signal-reach.o"
-    assert {"cs_disasm_iter", "unw_cfi_row"} <= set(run(["nm", "-j", "--defined-only", reach]).stdout.split())
+    assert {"cs_disasm_iter", "cfi_run"} <= set(run(["nm", "-j", "--defined-only", reach]).stdout.split())
     assert outside_calls(reach) - SIGNAL_SAFE == set()
     assert "malloc" in outside_calls(f"{reach}.all")  # so an unsafe call would be seen
 

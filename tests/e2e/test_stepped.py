@@ -10,6 +10,7 @@ from harness.places import BUILD, HOST, OURS, output_of, unwinders
 from support import ARCHITECTURES, ON_MUSL, only_if_thorough
 
 everywhere = pytest.mark.parametrize("arch", ARCHITECTURES)
+OUR_WALKS = [OURS, "jitunwind_backtrace", "jitunwind_walk", "patched unw_step", "patched unw_backtrace"]
 
 
 def stepped(arch, workload, most_steps, only_ours=True):
@@ -34,7 +35,7 @@ def test_the_judge_sees_a_corrupted_rule(arch):
 @everywhere
 def test_native_code_and_every_contestant(arch):
     results = stepped(arch, Workload("native"), 15000 if arch == HOST else 1500, only_ours=False)
-    for name in (OURS, "patched unw_step", "patched unw_backtrace"):
+    for name in OUR_WALKS:
         assert_perfect(results, name, 15000)
     assert len(results.tallies) == len(unwinders(arch))
     assert results.tallies["frame pointers"].counts["all"]["wrong"] > 0
@@ -50,7 +51,7 @@ def test_blocking_calls_and_the_loader(arch):
 @everywhere
 def test_other_jits_frames_with_every_entry_point(arch):
     results = stepped(arch, Workload("jit"), 1000, only_ours=False)
-    for name in (OURS, "patched unw_step", "patched unw_backtrace"):
+    for name in OUR_WALKS:
         assert_perfect(results, name, 300)
 
 
@@ -101,14 +102,14 @@ def test_analysis_agrees_with_xdata(version):
 
 
 @pytest.mark.parametrize("code", ["framed", "library", "jit"])
-def test_a_warm_walk_makes_no_system_call(code):
+def test_a_warm_walk_makes_no_system_call_and_a_cold_one_none_for_each_frame(code):
     ours = unwinders(HOST)[0]
-    assert speed.system_calls(speed.Case(code, "warm", 32), ours) == (OURS, {"per_walk": 0})
-    assert speed.system_calls(speed.Case(code, "cold", 32), ours)[1]["per_walk"] > 0
+    assert speed.system_calls(speed.Case(code, "warm"), ours) == (OURS, {"per_walk": 0})
+    assert 1 < speed.system_calls(speed.Case(code, "cold"), ours)[1]["per_walk"] < 4  # for some 30 new frames
 
 
 def test_names_stay_text_in_the_chart():
     name = "<b> & co"
     drawn = chart.svg({"machine": "ARM64", "accuracy": {"aarch64": {"unwinders": {name: {"all": {"right": 1}}}}},
-                       "speed": {"nanoseconds": {str(speed.HEADLINE): {name: {"fault": "crashed"}}}}})
+                       "speed": {"nanoseconds": {str(speed.HEADLINES[0]): {name: {"fault": "crashed"}}}}})
     assert "&lt;b&gt; &amp; co" in drawn and name not in drawn

@@ -1,5 +1,5 @@
-/* An entry of the cache's ring is written by two threads, and read by one: walk/cache.c. A reader
- * that accepts it has the words of the turn that it asked for. */
+/* The data beside a cache slot is written by two threads, and read by one: walk/cache.c.
+ * A reader that accepts it has the words, and the slot, that go with its header's version. */
 #define LOCATIONS 3
 #define PAYLOAD 0
 #define WORD 1

@@ -1,4 +1,4 @@
-/* A rule is inserted while its code is replaced: walk/cache.c and walk/slots.c. Once both are done,
+/* A rule is inserted while its code is replaced: walk/cache.c and walk/slots.h. Once both are done,
  * the old rule must not be in the cache. */
 #define LOCATIONS 4
 #define REGISTRY 0

@@ -22,7 +22,8 @@ void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *block, size_t size);
 void __real_samples_drain(void *take, void *argument);
 bool __real_peek_process(uint64_t address, void *buffer, size_t size);
-int __real_jitunwind_walk(const struct jitunwind_walk_options *options);
+int __real_jitunwind_capture(const struct jitunwind_walk_options *options,
+                             struct jitunwind_stack *stack);
 
 static long setting(const char *name)
 {
@@ -77,37 +78,27 @@ void __wrap_samples_drain(void *take, void *argument)
     __real_samples_drain(take, argument);
 }
 
-struct interrupted {
-    const struct jitunwind_walk_options *options;
-    int frames;
-};
+static __thread __attribute__((tls_model("initial-exec"))) volatile bool is_walking, was_sampled;
 
-static __thread __attribute__((tls_model("initial-exec"))) volatile bool was_sampled;
-
-static int wait_for_sample(void *argument, const struct jitunwind_frame *frame)
+/* An event's walk is repeated until a CPU sample lands in it. */
+int __wrap_jitunwind_capture(const struct jitunwind_walk_options *options,
+                             struct jitunwind_stack *stack)
 {
-    struct interrupted *walk = argument;
-    if (++walk->frames == 3) {
-        clock_t start = clock(); /* a new thread may have no timer yet */
-        for (was_sampled = false; !was_sampled && clock() - start < CLOCKS_PER_SEC / 10;)
-            continue;
-        if (was_sampled)
-            (void)dprintf(STDOUT_FILENO, "a walk was sampled\n");
-    }
-    return walk->options->on_frame(walk->options->argument, frame);
-}
-
-int __wrap_jitunwind_walk(const struct jitunwind_walk_options *options)
-{
-    if (options->ucontext)
+    if (options->ucontext && is_walking)
         was_sampled = true;
     if (options->ucontext || options->registers || !setting("FAULT_INTERRUPT"))
-        return __real_jitunwind_walk(options);
-    struct interrupted walk = {options, 0};
-    struct jitunwind_walk_options slow = *options;
-    slow.on_frame = wait_for_sample;
-    slow.argument = &walk;
-    return __real_jitunwind_walk(&slow);
+        return __real_jitunwind_capture(options, stack);
+    int end;
+    clock_t start = clock(); /* a new thread may have no timer yet */
+    was_sampled = false;
+    do {
+        is_walking = true;
+        end = __real_jitunwind_capture(options, stack);
+        is_walking = false;
+    } while (!was_sampled && clock() - start < CLOCKS_PER_SEC / 10);
+    if (was_sampled)
+        (void)dprintf(STDOUT_FILENO, "a walk was sampled\n");
+    return end;
 }
 
 /* A code header is found through a pointer, which is the only read of one word. */

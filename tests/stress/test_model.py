@@ -7,7 +7,7 @@ import pytest
 from support import ROOT, check
 
 FOLDER = ROOT / "tests/model"
-MODELS = ["registry", "invalidation", "entries"]
+MODELS = ["registry", "borrowing", "invalidation", "entries"]
 
 
 def barriers(model):
@@ -34,6 +34,6 @@ def test_the_models_have_the_sources_barriers():
     def orders(name):
         return len(re.findall("memory_order_(?:acquire|release|seq_cst)", (ROOT / "libjitunwind" / name).read_text()))
 
-    # The index's release and acquire are each written at several places.
-    assert orders("registry/readers.c") == len(barriers("registry")) - 2
-    assert orders("walk/cache.c") == len(barriers("invalidation")) + len(barriers("entries"))
+    # The index's release and acquire are elsewhere, and two of the models share the writer's fence.
+    assert orders("registry/readers.c") == len(barriers("registry")) - 2 + len(barriers("borrowing")) - 1
+    assert orders("walk/cache.c") + orders("walk/cache.h") == len(barriers("invalidation")) + len(barriers("entries"))

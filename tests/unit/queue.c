@@ -67,14 +67,14 @@ static struct sample *fill(void)
 {
     struct sample *sample = samples_claim(PROFILE_LOCK, 1, 7);
     sample->thread = 0;
-    memset(sample->frames, 1, sizeof sample->frames);
+    memset(sample->pcs, 1, sizeof sample->pcs);
     return sample;
 }
 
 /* A page that was given back reads as zero. */
 static bool is_kept(const struct sample *sample)
 {
-    return memchr(sample->frames, 0, sizeof sample->frames) == NULL;
+    return memchr(sample->pcs, 0, sizeof sample->pcs) == NULL;
 }
 
 Test(queue, a_backlogs_memory_is_given_back_and_samples_in_it_are_not)

@@ -101,9 +101,31 @@ static void expect_jit_frames(int first)
         cr_expect_eq(frame->pc, (uintptr_t)method(i) + TINY_RETURN_OFFSET);
         cr_expect(frame->function == (uintptr_t)method(i) && frame->cookie == 100U + (unsigned)i);
         cr_expect_eq(frame->source == JITUNWIND_SOURCE_ANALYSIS, i == 1);
-        cr_expect(frame->flags & JITUNWIND_FRAME_REGISTERED);
+        cr_expect_eq(frame->source == (enum jitunwind_source)TINY_FORMAT, i != 1);
+        cr_expect_eq(frame->flags & ~(uint32_t)JITUNWIND_FRAME_REPAIRED,
+                     JITUNWIND_FRAME_REGISTERED);
     }
     cr_expect_eq(walked.frames[first + METHODS + 1].pc, (uintptr_t)below_jit);
+}
+
+static inline __attribute__((always_inline)) void expect_same_capture(const ucontext_t *context,
+                                                                      uint32_t capacity)
+{
+    uint64_t pcs[DEEPEST];
+    uint8_t flags[DEEPEST + 1];
+    struct jitunwind_stack stack = {sizeof stack, pcs, flags, capacity, 0};
+    const struct jitunwind_walk_options options = {.struct_size = sizeof options,
+                                                   .ucontext = context};
+    memset(flags, UINT8_MAX, sizeof flags);
+    int end = jitunwind_capture(context ? &options : NULL, &stack);
+    bool is_cut = (int)capacity < walked.depth;
+    cr_assert_eq(stack.depth, is_cut ? capacity : (uint32_t)walked.depth);
+    if ((int)capacity != walked.depth || walked.end == JITUNWIND_END_COMPLETE)
+        cr_expect_eq(end, is_cut ? JITUNWIND_END_TRUNCATED : walked.end);
+    cr_expect_eq(flags[capacity], UINT8_MAX);
+    for (uint32_t i = 1; i < stack.depth; i++)
+        cr_expect(pcs[i] == walked.frames[i].pc && flags[i] == walked.frames[i].flags, "frame %u",
+                  i);
 }
 
 static NOINLINE void walk_every_way(void *const *rest)
@@ -127,6 +149,8 @@ static NOINLINE void walk_every_way(void *const *rest)
     expect_same(pcs, depth);
     for (int max = 0; max < depth; max++)
         cr_expect_eq(jitunwind_backtrace(NULL, pcs, max), max);
+    for (uint32_t capacity = DEEPEST; capacity > 0; capacity--)
+        expect_same_capture(NULL, capacity);
 }
 
 static uint64_t cache_misses(void)
@@ -155,6 +179,34 @@ Test(walk, a_reused_address_gets_a_new_rule_and_others_stay_cached)
         misses[round] = cache_misses();
     }
     cr_expect_eq(misses[2] - misses[1], 1);
+}
+
+Test(walk, a_capture_refuses_what_it_cannot_fill)
+{
+    uint64_t pcs[1];
+    struct jitunwind_stack stack = {sizeof stack, pcs, NULL, 1, 7};
+    const struct jitunwind_walk_options with_callback = {.struct_size = sizeof with_callback,
+                                                         .on_frame = keep};
+    cr_expect_eq(jitunwind_capture(NULL, NULL), -EINVAL);
+    cr_expect_eq(jitunwind_capture(&with_callback, &stack), -EINVAL);
+    cr_expect_eq(jitunwind_capture(NULL, &(struct jitunwind_stack){sizeof stack, pcs, NULL, 0, 0}),
+                 -EINVAL);
+    cr_expect_eq(jitunwind_capture(NULL, &(struct jitunwind_stack){sizeof stack, NULL, NULL, 1, 0}),
+                 -EINVAL);
+    cr_expect_eq(jitunwind_capture(NULL, &(struct jitunwind_stack){0, pcs, NULL, 1, 0}), -EINVAL);
+    cr_expect_eq(stack.depth, 7);
+    cr_expect(jitunwind_capture(NULL, &stack) == JITUNWIND_END_TRUNCATED && stack.depth == 1);
+}
+
+Test(walk, the_function_at_an_address_is_found_without_a_walk)
+{
+    uint64_t start = 0;
+    cr_expect(jitunwind_find_function((char *)method(2) + 8, &start) == 0 &&
+              start == (uintptr_t)method(2));
+    cr_expect(jitunwind_find_function((char *)through_jit + 8, &start) == 0 &&
+              start == (uintptr_t)through_jit);
+    cr_expect_eq(jitunwind_find_function(method(METHODS), &start), -ENOENT);
+    cr_expect_eq(jitunwind_find_function(method(0), NULL), -EINVAL);
 }
 
 static int go_on(void *argument, const struct jitunwind_frame *frame)
@@ -335,6 +387,7 @@ static NOINLINE void walk_garbage(void *const *rest)
         int depth = jitunwind_backtrace(&context, pcs, DEEPEST);
         cr_assert_eq(errno, EDOM);
         expect_same(pcs, depth);
+        expect_same_capture(&context, DEEPEST);
     }
 }
 

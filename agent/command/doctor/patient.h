@@ -29,6 +29,7 @@ void patient_add_path(const struct patient *patient, const char *path, struct te
 void check_diagnostics(struct patient *patient);
 void check_profiler(struct patient *patient);
 void check_preload(struct patient *patient);
+void check_copies(struct patient *patient);
 void check_system_calls(struct patient *patient);
 void check_settings(struct patient *patient);
 void check_server(struct patient *patient, struct server *server);

@@ -15,9 +15,12 @@ enum {
     HOST_SP = ARM64_SP,
     HOST_FP = ARM64_FP,
     HOST_LR = ARM64_LR,
+    HOST_RETURN_COLUMN = ARM64_LR,
     HOST_HAS_LR = 1,
+    HOST_SIGNS_ADDRESSES = 1,
     HOST_HAS_VECTORS = 1, /* that a callee must save */
     HOST_REGISTER_COUNT = REGISTER_COUNT,
+    HOST_CODE_ALIGNMENT = 4,
     HOST_RED_ZONE = 0,
     /* From SP in the sigreturn stub. */
     HOST_SIGNAL_CONTEXT_OFFSET = sizeof(siginfo_t),
@@ -49,10 +52,11 @@ static inline uint32_t host_vector_length(void)
     return (uint32_t)x0;
 }
 
-/* Removes a pointer authentication code. XPACLRI does nothing on cores that have none. */
-static inline uint64_t host_strip(uint64_t address)
+/* The bits of a code address that hold no pointer authentication code, as far as the 48 that the
+ * library supports. XPACLRI clears the others, and does nothing on cores that sign nothing. */
+static inline uint64_t host_address_mask(void)
 {
-    register uint64_t lr __asm__("x30") = address;
+    register uint64_t lr __asm__("x30") = (UINT64_C(1) << 48) - 1;
     __asm__("hint #7" : "+r"(lr));
     return lr;
 }

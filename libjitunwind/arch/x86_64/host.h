@@ -14,9 +14,12 @@ enum {
     HOST_SP = X64_RSP,
     HOST_FP = X64_RBP,
     HOST_LR = X64_RAX, /* unused */
+    HOST_RETURN_COLUMN = X64_RETURN_COLUMN,
     HOST_HAS_LR = 0,
+    HOST_SIGNS_ADDRESSES = 0,
     HOST_HAS_VECTORS = 0, /* that a callee must save */
     HOST_REGISTER_COUNT = X64_RETURN_COLUMN,
+    HOST_CODE_ALIGNMENT = 1,
     HOST_RED_ZONE = 128,
     /* From SP in the sigreturn stub. */
     HOST_SIGNAL_CONTEXT_OFFSET = 0,
@@ -42,9 +45,9 @@ static inline uint32_t host_vector_length(void)
     return 0;
 }
 
-static inline uint64_t host_strip(uint64_t address)
+static inline uint64_t host_address_mask(void)
 {
-    return address;
+    return UINT64_MAX;
 }
 
 static inline uint64_t host_thread_pointer(void)

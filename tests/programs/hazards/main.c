@@ -63,7 +63,14 @@ int main(int count, char **arguments)
                    HAZARD(cancellation),
                    HAZARD(guard_pages),
                    HAZARD(fibers),
-                   HAZARD(stack_budget)};
+                   HAZARD(stack_budget),
+                   HAZARD(bounded_walks),
+                   HAZARD(deep_cold_stack),
+                   HAZARD(unregistered_code),
+                   HAZARD(libraries_with_no_build_id),
+                   HAZARD(fork_from_new_thread),
+                   HAZARD(flood_of_cold_code),
+                   HAZARD(crowd_in_cold_code)};
     program = arguments[0];
     for (size_t i = 0; count == 2 && i < sizeof hazards / sizeof *hazards; i++) {
         if (strcmp(arguments[1], hazards[i].name) == 0) {

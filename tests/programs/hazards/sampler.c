@@ -38,11 +38,16 @@ NOINLINE bool walks_are_complete(void *context)
                                                    .on_frame = count_frame,
                                                    .argument = &depth};
     int end = jitunwind_walk(&options);
+    struct jitunwind_stack stack = {sizeof stack, (uint64_t *)pcs, NULL, DEEPEST, 0};
+    bool is_same = jitunwind_capture(&(struct jitunwind_walk_options){.struct_size = sizeof options,
+                                                                      .ucontext = context},
+                                     &stack) == end &&
+                   (int)stack.depth == depth;
     unw_getcontext(&here);
     unw_init_local2(&cursor, context ? context : &here, context ? UNW_INIT_SIGNAL_FRAME : 0);
     for (; unw_step(&cursor) > 0; steps++)
         unw_get_proc_info(&cursor, &procedure);
-    return end == JITUNWIND_END_COMPLETE && steps == depth &&
+    return end == JITUNWIND_END_COMPLETE && is_same && steps == depth &&
            unw_backtrace2(pcs, DEEPEST, context, UNW_INIT_SIGNAL_FRAME) == depth;
 }
 

@@ -4,6 +4,7 @@
 #include "machine.h"
 #include "tiny_jit.h"
 
+#include <dlfcn.h>
 #include <libunwind.h>
 #include <signal.h>
 #include <stdio.h>
@@ -123,9 +124,29 @@ static void run_and_free_a_fiber(void)
     walk_frames_around(low + SMALL_STACK - page);
 }
 
-/* A fiber's memory is freed while the thread that ran it lives on. */
+enum { FIBER_DEPTH = 1000 };
+
+static NOINLINE void descend(int levels) /* NOLINT(misc-no-recursion) */
+{
+    static void *pcs[2 * FIBER_DEPTH];
+    if (levels > 1)
+        descend(levels - 1);
+    else
+        REQUIRE(jitunwind_backtrace(NULL, pcs, 2 * FIBER_DEPTH) == FIBER_DEPTH + 2);
+    NO_TAIL_CALL();
+}
+
+static void deep_fiber_main(void)
+{
+    static volatile int levels = FIBER_DEPTH;
+    descend(levels);
+    NO_TAIL_CALL();
+}
+
+/* A deep fiber is walked whole. Others are freed while the thread that ran them lives on. */
 void fibers(void)
 {
+    run_on_fiber(deep_fiber_main, map_stack(SMALL_STACK) + SMALL_STACK);
     register_method(method = emit_methods(1));
     run_sampled((void (*const[])(void)){run_and_free_a_fiber, NULL});
 }
@@ -144,6 +165,16 @@ static int by_backtrace(void *context)
 {
     static void *pcs[DEEPEST];
     return jitunwind_backtrace(context, pcs, DEEPEST) > 3;
+}
+
+static int by_capture(void *context)
+{
+    static uint64_t pcs[DEEPEST];
+    static uint8_t flags[DEEPEST];
+    static struct jitunwind_stack stack = {sizeof stack, pcs, flags, DEEPEST, 0};
+    static struct jitunwind_walk_options options = {.struct_size = sizeof options};
+    options.ucontext = context;
+    return jitunwind_capture(&options, &stack) == JITUNWIND_END_COMPLETE;
 }
 
 static int by_walk(void *context)
@@ -178,20 +209,30 @@ static void interrupt_self(void *const *rest)
     REQUIRE(raise(SIGUSR1) == 0);
 }
 
-/* Each walk has a new method to analyse, so it takes the deepest path. */
+static void interrupt_in_library(void *const *rest)
+{
+    ((void (*)(link_function *))rest[0])(interrupt_self);
+    NO_TAIL_CALL();
+}
+
+/* The deepest paths are a new method to analyse, and checking a library that has no build id. */
 void stack_budget(void)
 {
-    int (*const walkers[])(void *) = {by_backtrace, by_walk, by_steps};
-    const char *const names[] = {"jitunwind_backtrace", "jitunwind_walk", "unw_step"};
+    int (*const walkers[])(void *) = {by_backtrace, by_capture, by_walk, by_steps};
+    const char *const names[] = {"jitunwind_backtrace", "jitunwind_capture", "jitunwind_walk",
+                                 "unw_step"};
+    void *plugin = dlsym(dlopen(beside_program("plugin-600-no-id.so"), RTLD_NOW), "plugin");
     char *low = map_stack(SMALL_STACK);
     sigaltstack(&(stack_t){.ss_sp = low, .ss_size = SMALL_STACK}, NULL);
     sigaction(SIGUSR1,
               &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK},
               NULL);
-    for (int i = 0; i < 3; i++) {
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
         const char *deepest = memset(low, PAINT, SMALL_STACK);
         walker = walkers[i];
-        ((link_function *)emit_methods(1))((void *const[]){(void *)interrupt_self});
+        for (int round = 0; round < 2; round++)
+            ((link_function *)emit_methods(1))(
+                (void *const[]){(void *)interrupt_in_library, plugin});
         while (*deepest == (char)PAINT)
             deepest++;
         printf("%s takes %td bytes\n", names[i], handler_frame - deepest);

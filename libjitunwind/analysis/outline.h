@@ -1,0 +1,40 @@
+/* The part of a rule that finds the caller, for comparing what two sources say about one frame. */
+#pragma once
+
+#include "analysis/analysis.h"
+
+struct outline {
+    uint32_t cfa_register;
+    int32_t cfa_offset;
+    int32_t return_slot; /* these two count from the CFA, and are NO_SLOT if it is in a register */
+    int32_t fp_slot;
+};
+
+enum { NO_SLOT = INT32_MIN };
+
+static inline struct outline outline_of(const struct arch *arch, const struct jitunwind_rule *rule)
+{
+    return (struct outline){rule->cfa_register, rule->cfa_offset,
+                            rule->flags & JITUNWIND_RULE_RETURN_SAVED ? rule->return_offset
+                                                                      : NO_SLOT,
+                            rule->saved & BIT(arch->fp) ? rule->offsets[arch->fp] : NO_SLOT};
+}
+
+/* Whether a claim fits what the code shows. A value may be both in its register and in its slot,
+ * and a frame may have two bases. */
+static inline bool outline_fits(const struct arch *arch, struct outline claim, struct outline shown)
+{
+    if ((shown.return_slot != NO_SLOT && claim.return_slot != shown.return_slot) ||
+        (shown.fp_slot != NO_SLOT && claim.fp_slot != shown.fp_slot))
+        return false;
+    if (claim.cfa_register == shown.cfa_register)
+        return claim.cfa_offset == shown.cfa_offset;
+    /* FP is a base only while it points to the caller's saved FP. */
+    return claim.cfa_register != arch->fp ||
+           (shown.fp_slot != NO_SLOT && claim.cfa_offset == -shown.fp_slot);
+}
+
+/* Follows a function from a return address to its exits, tracking only SP, FP and the return
+ * address. Returns true if the first exit that it finds fits the claim, or if the function has no
+ * exit from there. It gives up after some instructions, and at one that only capstone knows. */
+bool outline_is_confirmed(const struct subject *subject, struct outline claim, unsigned most);

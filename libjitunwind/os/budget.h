@@ -1,0 +1,39 @@
+/* The bound on a walk's work. It counts operations rather than time, so that a walk gives the same
+ * result on a busy machine and under an emulator. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A unit is the time that analysis takes for one ordinary instruction. The other costs were
+ * measured against that, and rounded up. */
+enum {
+    COST_INSTRUCTION = 1,
+    COST_STEP = 2,         /* a frame that is not left by a compact rule */
+    COST_MISS = 10,        /* finding and caching a rule, apart from the costs below */
+    COST_KERNEL_READ = 48, /* up to a window of bytes */
+    COST_CAPSTONE = 32,    /* an instruction that the quick decoders leave to capstone */
+    COST_SCRATCH = 16,     /* moving to a scratch stack, with signals blocked */
+    BYTES_FOR_A_UNIT = 8,  /* of unwind information that is interpreted */
+    HASHED_FOR_A_UNIT = 128,
+};
+
+struct budget {
+    int32_t left; /* negative once it is overspent */
+};
+
+/* For work that is not part of a walk, and has only its own limits. */
+#define BUDGET_UNLIMITED ((struct budget){INT32_MAX})
+
+static inline bool budget_is_spent(const struct budget *budget)
+{
+    return budget->left < 0;
+}
+
+/* Returns false if the work must not be done. */
+static inline bool budget_spend(struct budget *budget, uint32_t units)
+{
+    if (!budget_is_spent(budget))
+        budget->left = units > (uint32_t)budget->left ? -1 : budget->left - (int32_t)units;
+    return !budget_is_spent(budget);
+}

@@ -1,0 +1,309 @@
+/* Frames of one kind come in runs, and each kind has a loop of its own. One comparison then tells
+ * that the next frame is cached and is of the same kind, and the loop needs no other decision. The
+ * functions here are inlined with constant arguments, so that each loop is compiled on its own. */
+#include "walk/fast.h"
+
+#include "walk/cache.h"
+#include "walk/libraries.h"
+
+/* A chained frame has a rule that counts from SP, and FP turns out to point to its frame record.
+ * Reading through FP gives the same words, and the CPU need not wait for the rule to do that. */
+enum shape { SHAPE_RECORD, SHAPE_CHAINED, SHAPE_STACK };
+
+enum { RUN_BITS = BIT(SOURCE_SHIFT) - 1, ONE_LINK = 1 << LINK_SHIFT };
+enum { NO_SLOTS_BITS = COMPACT_REGISTERED }; /* neither an entry nor a reservation: it ends a run */
+
+/* A walk's state, as local variables. A callback's frames are counted as if they were stored in
+ * an array that ends at address 0. */
+struct progress {
+    struct trace trace;
+    struct reach reach;
+    uint32_t flags;
+    uintptr_t next_pc;
+    uintptr_t end;
+};
+
+/* The rule for a frame. For a callback it has a description, whose header was read first. */
+struct candidate {
+    uint64_t rule;
+    struct description *description;
+    uint64_t header;
+};
+
+/* ARM64 can chain comparisons into one branch. x86-64 does better with a branch for each. */
+#define BOTH(first, second)                                                                        \
+    (HOST_HAS_LR ? (first) & (second) : !UNLIKELY(!(first)) && !UNLIKELY(!(second)))
+
+static ALWAYS_INLINE bool fp_is_record(const struct trace *trace, uint64_t rule)
+{
+    uint64_t record = trace->sp + compact_below(rule, WORD_SIZE) - WORD_SIZE;
+    uint64_t fp = trace->fp;
+    OPAQUE(record);
+    return record == fp;
+}
+
+static ALWAYS_INLINE bool can_pop(enum shape shape, const struct progress *progress, uint64_t rule)
+{
+    const struct trace *trace = &progress->trace;
+    if (shape == SHAPE_STACK)
+        return stack_rule_fits(trace, rule, progress->reach);
+    return BOTH(shape == SHAPE_CHAINED ? fp_is_record(trace, rule) : trace->fp >= trace->sp,
+                trace->fp <= progress->reach.last_record);
+}
+
+/* Whether a slot is the return address's, with these bits of its rule. */
+static ALWAYS_INLINE bool matches(uint64_t word, uint64_t pc, uint64_t bits, uint64_t mask)
+{
+    return ((word ^ (pc << KEY_SHIFT | bits)) & mask) == 0;
+}
+
+static ALWAYS_INLINE struct candidate read_slot(bool calls_back, size_t index)
+{
+    struct candidate candidate = {0};
+    if (calls_back) {
+        candidate.description = cache_description(false, index);
+        OPAQUE(candidate.description);
+        candidate.header = cache_begin_read(&candidate.description->header);
+    }
+    candidate.rule = slots_peek(cache_compact(false), index);
+    return candidate;
+}
+
+static ALWAYS_INLINE bool find_next(bool calls_back, uint64_t *pc, uint64_t bits, uint64_t mask,
+                                    struct candidate *next)
+{
+    /* Removing a signature has cut the address to 48 bits already. */
+    if (!HOST_SIGNS_ADDRESSES && UNLIKELY(*pc >> (64 - KEY_SHIFT)))
+        return false;
+    size_t home = slots_home(cache_compact(false), *pc);
+    OPAQUE(home);
+#pragma GCC unroll 4
+    for (size_t way = 0; way < SET_WAYS; way++) {
+        OPAQUE(*pc);
+        *next = read_slot(calls_back, home ^ way);
+        if (!UNLIKELY(!matches(next->rule, *pc, bits, mask)))
+            return true;
+        if (way == 0 && (uint32_t)(next->rule >> 32) == (uint32_t)(*pc >> KEY_SHIFT))
+            break; /* it is probably there, and of another kind */
+    }
+    return false;
+}
+
+static ALWAYS_INLINE uint32_t flags_after(uint64_t rule)
+{
+    return rule & COMPACT_GUESSED ? JITUNWIND_FRAME_GUESSED : 0;
+}
+
+/* Gives the flags of the frames from first to end. It may set later ones too, up to the capacity.
+ */
+static ALWAYS_INLINE void fill_flags(const struct sink *sink, uintptr_t first, uintptr_t end,
+                                     uint32_t flags)
+{
+    enum { AT_ONCE = 16 };
+    size_t index = (first - (uintptr_t)sink->pcs) / sizeof *sink->pcs;
+    size_t last = (end - (uintptr_t)sink->pcs) / sizeof *sink->pcs;
+    if (UNLIKELY(last + AT_ONCE > sink->capacity)) {
+        for (volatile uint8_t *next = sink->flags + index; index < last; index++)
+            *next++ = (uint8_t)flags;
+        return;
+    }
+    const uint8_t __attribute__((vector_size(AT_ONCE))) same =
+        (uint8_t __attribute__((vector_size(AT_ONCE)))){0} + (uint8_t)flags;
+    uint8_t *next = sink->flags + index;
+    uint8_t *stop = sink->flags + last;
+    do
+        memcpy(next, &same, sizeof same);
+    while ((next += AT_ONCE) < stop);
+}
+
+/* Follows frames for as long as their rules are like the first, and so their flags are the same.
+ * library is NULL for frames that need no verifying. Returns false if the callback asks to stop. */
+static ALWAYS_INLINE bool follow_run(bool calls_back, enum shape shape, struct progress *progress,
+                                     const struct sink *sink, struct candidate next,
+                                     const struct range *library)
+{
+    const uint64_t run_bits = RUN_BITS | (calls_back ? COMPACT_DESCRIBED : 0) |
+                              (shape == SHAPE_CHAINED ? COMPACT_LINK : 0);
+    const uintptr_t first = progress->next_pc;
+    struct trace *trace = &progress->trace;
+    struct jitunwind_frame frame;
+    if (UNLIKELY(!can_pop(shape, progress, next.rule)))
+        return true;
+    frame.struct_size = sizeof frame;
+    frame.source = compact_source(next.rule);
+    frame.flags = (uint32_t)(next.rule & COMPACT_REGISTERED) | progress->flags;
+    uint64_t mask = slots_key_mask(cache_compact(false)) | run_bits;
+    uint64_t bits = next.rule & (run_bits - PAYLOAD_UNUSED);
+    OPAQUE(mask);
+    if (UNLIKELY(flags_after(next.rule) != progress->flags)) {
+        progress->flags = flags_after(next.rule);
+        bits = NO_SLOTS_BITS;
+    }
+    do {
+        if (calls_back) {
+            frame.pc = trace->pc;
+            frame.sp = trace->sp;
+            if (UNLIKELY(!cache_finish_describing(next.description, next.header, &frame))) {
+                progress->flags = frame.flags & JITUNWIND_FRAME_GUESSED;
+                break;
+            }
+            if (UNLIKELY(sink->on_frame(sink->argument, &frame) != 0))
+                return false;
+        } else {
+            *(uint64_t *)progress->next_pc = trace->pc;
+        }
+        progress->next_pc += sizeof trace->pc;
+        if (shape == SHAPE_STACK)
+            pop_by_sp(trace, next.rule, progress->reach);
+        else
+            pop_by_fp(trace, next.rule, progress->reach);
+    } while (
+        (!library || !UNLIKELY(!range_holds(*library, trace->pc - 1))) &&
+        !UNLIKELY(!find_next(calls_back, &trace->pc, bits, mask, &next)) &&
+        !UNLIKELY(!BOTH(can_pop(shape, progress, next.rule), progress->next_pc != progress->end)));
+    if (!calls_back && sink->flags)
+        fill_flags(sink, first, progress->next_pc, frame.flags);
+    return true;
+}
+
+static ALWAYS_INLINE bool follow_shape(bool calls_back, struct progress *progress,
+                                       const struct sink *sink, struct candidate next,
+                                       const struct range *library)
+{
+    if ((next.rule & COMPACT_KIND) == COMPACT_RECORD)
+        return follow_run(calls_back, SHAPE_RECORD, progress, sink, next, library);
+    if ((next.rule & COMPACT_LINK) == ONE_LINK && fp_is_record(&progress->trace, next.rule))
+        return follow_run(calls_back, SHAPE_CHAINED, progress, sink, next, library);
+    return follow_run(calls_back, SHAPE_STACK, progress, sink, next, library);
+}
+
+static ALWAYS_INLINE bool is_verified(uint64_t rule, struct position position,
+                                      const struct allowance *allowance)
+{
+    return !UNLIKELY(rule & COMPACT_UNLOADABLE) ||
+           range_holds(allowance->library, position_address(position));
+}
+
+static ALWAYS_INLINE bool is_usable(uint64_t rule, bool calls_back)
+{
+    return calls_back ? rule & COMPACT_DESCRIBED : rule != 0;
+}
+
+/* For a frame that is no part of a run. */
+static ALWAYS_INLINE int report_one(bool calls_back, struct fast_walk *walk, bool exact,
+                                    struct found_slot found)
+{
+    struct jitunwind_frame frame;
+    frame.struct_size = sizeof frame;
+    frame.pc = walk->trace.pc;
+    frame.sp = walk->trace.sp;
+    frame.source = compact_source(found.word);
+    frame.flags = walk->flags | (uint32_t)(found.word & COMPACT_REGISTERED);
+    if (!calls_back)
+        sink_store(&walk->sink, frame.pc, frame.flags);
+    else if (!cache_describe(exact, found, &frame))
+        return STEPPED;
+    else if (!sink_call(&walk->sink, &frame))
+        return JITUNWIND_END_TRUNCATED;
+    return compact_is_end(found.word) ? JITUNWIND_END_COMPLETE : STEPPED;
+}
+
+enum { HAS_LEFT_LIBRARY = NEEDS_LIBRARY - 1 };
+
+/* Goes on for as long as the frames are all in a library that has been verified, or all need no
+ * verifying. It calls nothing but the callback, so that its state can stay in registers. */
+static ALWAYS_INLINE int follow_runs(bool calls_back, struct fast_walk *walk, struct reach reach,
+                                     const struct range *library)
+{
+    struct sink *sink = &walk->sink;
+    const uintptr_t base =
+        calls_back ? -(sink->capacity * sizeof *sink->pcs) : (uintptr_t)sink->pcs;
+    struct progress progress = {walk->trace, reach, walk->flags,
+                                base + sink->depth * sizeof *sink->pcs,
+                                base + sink->capacity * sizeof *sink->pcs};
+    int result = STEPPED;
+    struct found_slot found;
+    uintptr_t before;
+    do {
+        before = progress.next_pc;
+        OPAQUE(progress.trace.pc);
+        found = slots_find(cache_compact(false), progress.trace.pc);
+        struct candidate next =
+            calls_back ? read_slot(true, found.index) : (struct candidate){.rule = found.word};
+        if (UNLIKELY(!is_usable(found.word, calls_back) || next.rule != found.word))
+            break;
+        if (library ? !(found.word & COMPACT_UNLOADABLE) ||
+                          !range_holds(*library, progress.trace.pc - 1)
+                    : UNLIKELY(found.word & COMPACT_UNLOADABLE))
+            result = library ? HAS_LEFT_LIBRARY : NEEDS_LIBRARY;
+        else if (compact_is_end(found.word))
+            result = JITUNWIND_END_COMPLETE;
+        else if (UNLIKELY(!follow_shape(calls_back, &progress, sink, next, library) ||
+                          progress.next_pc == progress.end))
+            result = JITUNWIND_END_TRUNCATED;
+    } while (result == STEPPED && progress.next_pc != before);
+    walk->trace = progress.trace;
+    walk->flags = progress.flags;
+    sink->depth = (uint32_t)((progress.next_pc - base) / sizeof *sink->pcs);
+    return result == JITUNWIND_END_COMPLETE ? report_one(calls_back, walk, false, found) : result;
+}
+
+int fast_into_arrays(struct fast_walk *walk, struct reach reach)
+{
+    return follow_runs(false, walk, reach, NULL);
+}
+
+int fast_into_callback(struct fast_walk *walk, struct reach reach)
+{
+    return follow_runs(true, walk, reach, NULL);
+}
+
+static NOINLINE int in_library(struct fast_walk *walk, struct reach reach, struct range library)
+{
+    return walk->sink.on_frame ? follow_runs(true, walk, reach, &library)
+                               : follow_runs(false, walk, reach, &library);
+}
+
+int fast_through_libraries(struct fast_walk *walk, struct reach reach, struct allowance *allowance)
+{
+    int result = NEEDS_LIBRARY;
+    for (uint32_t depth = UINT32_MAX; result == NEEDS_LIBRARY;) {
+        uint64_t address = walk->trace.pc - 1;
+        if (depth == walk->sink.depth ||
+            (!range_holds(allowance->library, address) && !libraries_verify(allowance, address)))
+            return STEPPED;
+        depth = walk->sink.depth;
+        result = in_library(walk, reach, allowance->library);
+        if (result == HAS_LEFT_LIBRARY)
+            result = fast_outside_libraries(walk, reach);
+    }
+    return result;
+}
+
+int fast_from_interrupt(struct fast_walk *walk, uint64_t link_register, struct stack_bounds bounds,
+                        struct allowance *allowance)
+{
+    const struct position position = {walk->trace.pc, true};
+    struct trace caller = walk->trace;
+    struct found_slot found = slots_find(cache_compact(true), position.pc);
+    if (!is_verified(found.word, position, allowance)) {
+        if (!libraries_verify(allowance, position.pc))
+            return STEPPED;
+        found = slots_find(cache_compact(true), position.pc);
+    }
+    if (!is_usable(found.word, walk->sink.on_frame != NULL))
+        return STEPPED;
+    if (compact_is_leaf(found.word)) {
+        pop_leaf(&caller, found.word, link_register);
+    } else if (!compact_is_end(found.word) && (!stack_holds_word(bounds, caller.sp) ||
+                                               !pop_frame(&caller, found.word, reach_in(bounds)))) {
+        return STEPPED;
+    }
+    int result = report_one(walk->sink.on_frame != NULL, walk, true, found);
+    if (result != STEPPED || walk->sink.depth == 0)
+        return result;
+    walk->trace = caller;
+    walk->flags = flags_after(found.word);
+    return walk->sink.capacity == 1 ? JITUNWIND_END_TRUNCATED
+                                    : fast_from_return(walk, bounds, allowance);
+}

@@ -1,0 +1,186 @@
+/* A miss needs more stack than a signal handler can spare, and moving to a scratch stack takes two
+ * system calls. So while it is there, a miss looks ahead: it goes on down the stack and caches the
+ * rules that the walk is about to need. A cold walk then moves once, and not for each frame. */
+#include "walk/miss.h"
+
+#include "analysis/analysis.h"
+#include "api/stats.h"
+#include "os/scratch.h"
+#include "registry/readers.h"
+#include "walk/cache.h"
+#include "walk/libraries.h"
+#include "walk/resolve.h"
+
+enum {
+    MOST_HITS_AHEAD = 8,     /* in a row; the rest of the stack is then taken to be cached */
+    KEPT_FOR_THE_WALK = 500, /* of the budget, so that it can report what has been found */
+};
+
+struct miss {
+    struct cursor *cursor;
+    const struct site_request *request;
+    enum site_standing standing;
+    int result;
+};
+
+static enum statistic cause_of(enum vacancy vacancy)
+{
+    if (vacancy == VACANCY_SAME_ADDRESS)
+        return STAT_DETAIL_MISSES;
+    return vacancy == VACANCY_EMPTY ? STAT_NEW_MISSES : STAT_CROWDED_MISSES;
+}
+
+static uint32_t next_chance(int slot)
+{
+    enum { MULTIPLIER = 1664525, INCREMENT = 1013904223 }; /* the high bits are the random ones */
+    static uint32_t states[READER_SLOTS];
+    states[slot] = states[slot] * MULTIPLIER + INCREMENT;
+    return states[slot] >> 16;
+}
+
+/* Works a site out, caches it and counts it. */
+static int learn(struct resolution *work, bool has_changed, enum vacancy *vacancy)
+{
+    const struct site_request *request = work->request;
+    struct site *site = work->site;
+    uint64_t generation = cache_generation(request->position);
+    int result = resolve(work);
+    if (result != STEPPED)
+        return result;
+    site->compact = compact_from_site(site, request->position);
+    *vacancy = VACANCY_EMPTY;
+    if (work->is_cacheable)
+        *vacancy =
+            cache_insert(request, generation, site, (uint32_t)work->slot, next_chance(work->slot));
+    stats_count(!work->is_cacheable ? STAT_UNCACHED_RULES
+                : has_changed       ? STAT_CHANGED_MISSES
+                                    : cause_of(*vacancy));
+    if (request->position.exact)
+        stats_count(STAT_INTERRUPTED_MISSES);
+    if (site->source == JITUNWIND_SOURCE_ANALYSIS)
+        stats_count(STAT_ANALYSED_RULES);
+    return STEPPED;
+}
+
+/* The compact rule at a return address, if it is cached with what the walk needs. */
+static uint64_t cached_rule(uint64_t pc, enum site_need need, struct allowance *allowance)
+{
+    uint64_t rule = slots_search(cache_compact(false), pc).word;
+    if (rule & COMPACT_UNLOADABLE && !range_holds(allowance->library, pc - 1))
+        rule =
+            libraries_verify(allowance, pc - 1) ? slots_search(cache_compact(false), pc).word : 0;
+    return need != NEED_DESCRIBED || rule & COMPACT_DESCRIBED ? rule : 0;
+}
+
+/* It follows compact rules alone, and reports nothing: whatever it finds, the walk finds again. */
+static void look_ahead(struct cursor *cursor, const struct site_request *first, int slot)
+{
+    const struct reach reach = reach_in(cursor->bounds);
+    struct site site;
+    struct resolution work;
+    struct site_request request = {.need = first->need == NEED_DESCRIBED ? NEED_DESCRIBED
+                                                                         : NEED_COMPACT,
+                                   .is_live = first->is_live,
+                                   .is_ahead = true};
+    struct trace trace = {cursor->pc, cursor->value[HOST_SP], 0};
+    uint64_t rule = cursor->site.compact;
+    uint64_t link = 0;
+    if (!cursor_is_on_own_stack(cursor) || !cursor_get(cursor, HOST_FP, &trace.fp) ||
+        (compact_is_leaf(rule) && !cursor_get(cursor, HOST_LR, &link)))
+        return;
+    work.request = &request;
+    work.allowance = cursor->allowance;
+    work.site = &site;
+    work.slot = slot;
+    for (uint32_t left = cursor->frames_ahead, hits = 0; left > 0 && hits < MOST_HITS_AHEAD;
+         left--) {
+        enum vacancy vacancy;
+        if (compact_is_leaf(rule))
+            pop_leaf(&trace, rule, link);
+        else if (!pop_frame(&trace, rule, reach))
+            return;
+        request.position.pc = trace.pc;
+        request.is_live &= !(rule & COMPACT_GUESSED);
+        rule = cached_rule(trace.pc, request.need, cursor->allowance);
+        hits = rule ? hits + 1 : 0;
+        if (rule)
+            continue;
+        if (!trace.pc || cache_has_only_whole(trace.pc) || learn(&work, false, &vacancy) != STEPPED)
+            return;
+        rule = site.compact;
+    }
+}
+
+static void serve(void *argument)
+{
+    struct miss *miss = argument;
+    struct cursor *cursor = miss->cursor;
+    struct resolution work;
+    enum vacancy vacancy;
+    miss->result = STEPPED;
+    if (miss->standing == SITE_UNCHECKED && site_check_witness(&cursor->site, cursor->allowance))
+        return;
+    work.request = miss->request;
+    work.allowance = cursor->allowance;
+    work.site = &cursor->site;
+    work.slot = readers_enter();
+    if (work.slot < 0) {
+        miss->result = JITUNWIND_END_BUSY;
+        return;
+    }
+    miss->result = learn(&work, miss->standing != SITE_ABSENT, &vacancy);
+    /* If only the whole site was missing, the frames below have their compact rules too. */
+    struct budget *budget = &cursor->allowance->budget;
+    if (miss->result == STEPPED && budget->left > KEPT_FOR_THE_WALK &&
+        (vacancy != VACANCY_SAME_ADDRESS || miss->request->need != NEED_WHOLE)) {
+        budget->left -= KEPT_FOR_THE_WALK;
+        look_ahead(cursor, miss->request, work.slot);
+        budget->left += KEPT_FOR_THE_WALK;
+    }
+    readers_leave(work.slot);
+}
+
+int miss_serve(struct cursor *cursor, const struct site_request *request,
+               enum site_standing standing)
+{
+    struct miss miss = {cursor, request, standing, JITUNWIND_END_OVER_BUDGET};
+    if (!request->position.pc && !request->position.exact) { /* where musl's first thread ends */
+        memset(&cursor->site, 0, sizeof cursor->site);
+        return STEPPED;
+    }
+    if (budget_spend(&cursor->allowance->budget, COST_SCRATCH) && !scratch_run(serve, &miss))
+        miss.result = JITUNWIND_END_BUSY;
+    if (miss.result != STEPPED)
+        memset(&cursor->site, 0, sizeof cursor->site);
+    if (miss.result == JITUNWIND_END_BUSY)
+        stats_count(STAT_BUSY_WALKS);
+    return miss.result;
+}
+
+struct measuring {
+    struct cursor *cursor;
+    int32_t size;
+};
+
+static void measure(void *argument)
+{
+    struct measuring *work = argument;
+    struct cursor *cursor = work->cursor;
+    const int32_t allowed = allowance_for_code(cursor->allowance);
+    struct budget budget = {allowed};
+    struct windows windows;
+    struct reader code = reader_over_process(&windows, &budget);
+    windows_clear(&windows);
+    int32_t size = analysis_frame_size(&(struct subject){
+        HOST_ARCH, &code, cursor->site.function, 0, {cursor->pc, cursor_is_exact(cursor)}});
+    work->size = budget_is_spent(&budget) ? -1 : size;
+    allowance_spend(cursor->allowance, (uint32_t)(allowed - budget.left), true);
+}
+
+int32_t miss_frame_size(struct cursor *cursor)
+{
+    struct measuring work = {cursor, -1};
+    if (budget_spend(&cursor->allowance->budget, COST_SCRATCH))
+        scratch_run(measure, &work);
+    return work.size;
+}
