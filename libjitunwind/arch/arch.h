@@ -76,6 +76,9 @@ struct arch {
     enum call_kind (*call_ending_at)(const uint8_t *end);
     /* Whether an address is inside the stub that returns from a signal handler. */
     bool (*is_sigreturn)(struct reader *code, uint64_t address, bool exact);
+    /* Whether a return address is the one at the root of every goroutine's stack. It lies in
+     * runtime.goexit, between an instruction that does nothing and a call. */
+    bool (*is_goroutine_root)(struct reader *code, uint64_t address);
     /* The nearest address in [floor, before) that looks like part of a prologue, or 0. */
     uint64_t (*previous_prologue)(struct reader *code, uint64_t before, uint64_t floor);
 };

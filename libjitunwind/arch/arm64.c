@@ -89,6 +89,14 @@ static bool is_sigreturn(struct reader *code, uint64_t address, bool exact)
     return sigreturn_at(code, address) || (exact && sigreturn_at(code, address - INSTRUCTION_SIZE));
 }
 
+static bool is_goroutine_root(struct reader *code, uint64_t address)
+{
+    const uint32_t mov_x0_x0 = 0xaa0003e0;
+    uint32_t words[2];
+    return reader_get(code, address - INSTRUCTION_SIZE, words, sizeof words) &&
+           words[0] == mov_x0_x0 && call_ending_at((const uint8_t *)(words + 2)) != CALL_NONE;
+}
+
 static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t floor)
 {
     for (uint64_t address = before; address >= floor + INSTRUCTION_SIZE;) {
@@ -119,5 +127,6 @@ const struct arch arch_arm64 = {
     .lower = lower_arm64,
     .call_ending_at = call_ending_at,
     .is_sigreturn = is_sigreturn,
+    .is_goroutine_root = is_goroutine_root,
     .previous_prologue = previous_prologue,
 };

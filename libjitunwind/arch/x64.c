@@ -49,6 +49,14 @@ static bool is_sigreturn(struct reader *code, uint64_t address, bool exact)
            memcmp(bytes, stub, sizeof stub) == 0;
 }
 
+static bool is_goroutine_root(struct reader *code, uint64_t address)
+{
+    uint8_t bytes[1 + REL32_LENGTH + 2];
+    return reader_get(code, address - 1, bytes, sizeof bytes) && bytes[0] == OPCODE_NOP &&
+           bytes[1] == OPCODE_CALL_REL32 && bytes[1 + REL32_LENGTH] == OPCODE_NOP &&
+           bytes[2 + REL32_LENGTH] == OPCODE_INT3;
+}
+
 /* Whether the bytes before could be a function's last instruction, or padding. */
 static bool follows_function(const uint8_t *at)
 {
@@ -98,5 +106,6 @@ const struct arch arch_x64 = {
     .lower = lower_x64,
     .call_ending_at = call_ending_at,
     .is_sigreturn = is_sigreturn,
+    .is_goroutine_root = is_goroutine_root,
     .previous_prologue = previous_prologue,
 };

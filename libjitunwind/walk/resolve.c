@@ -68,7 +68,12 @@ static void in_record(struct resolution *work, const struct record *record, stru
 
 static void without_cfi(struct resolution *work, struct findings *found, uint64_t nearest_fde)
 {
-    uint64_t address = position_address(work->request->position);
+    struct position position = work->request->position;
+    uint64_t address = position_address(position);
+    if (!position.exact && HOST_ARCH->is_goroutine_root(&work->code, position.pc)) {
+        work->site->flags |= SITE_FOLLOWS_CALL;
+        return give_flagged_rule(found, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_OUTERMOST);
+    }
     /* Without CFI there are no edges to tell by, unless the next function has some. */
     if (work->module->eh_frame_hdr &&
         eh_frame_hdr_search(&work->info, work->module->eh_frame_hdr, address + 1) != nearest_fde)
