@@ -24,6 +24,7 @@
 enum {
     DEEPEST = 2048,
     WARM_UP_VISITS = 2,
+    NEW_FRAMES_A_WALK = 200,  /* jitunwind needs several walks to learn a deeper stack */
     FLUSHED_BYTES = 64 << 20, /* twice a large last-level cache */
     CACHE_LINE = 64,
     CHURNED = 1000,
@@ -130,8 +131,9 @@ static void run_stacks(size_t count)
             stack[i] = (void *)pool[is_measuring ? random_below(&seed, pool_size)
                                                  : (number * depth + i) % pool_size];
         stack[depth] = (void *)leaf;
-        is_checking = !counting || number + 1 == count;
-        ((link_function *)stack[0])(stack + 1);
+        is_checking = is_measuring && (!counting || number + 1 == count);
+        for (size_t walks = is_measuring ? 1 : 1 + depth / NEW_FRAMES_A_WALK; walks > 0; walks--)
+            ((link_function *)stack[0])(stack + 1);
     }
 }
 

@@ -137,12 +137,12 @@ JITUNWIND_API void jitunwind_file_close(struct jitunwind_file *file);
  * the registers hold.
  *
  * A walk's work is bounded. Frames whose rules are cached take a few nanoseconds each, up to the
- * caller's limit. For everything else a walk has 10,000 units, where a unit is the analysis of one
+ * caller's limit. For everything else a walk has 6,000 units, where a unit is the analysis of one
  * instruction, working out a rule from unwind data is about 15, and a read through the kernel
- * is 48. That comes to about half a millisecond on a server's core. When it is spent, the walk ends
- * with JITUNWIND_END_OVER_BUDGET. The rules found so far stay cached, so the next walk gets
- * further. One rule may take 8,000 units, and then gets the best that has been found, which may be
- * none. */
+ * is 48. That comes to about a third of a millisecond, or 300 new frames. When it is spent, the
+ * walk ends with JITUNWIND_END_OVER_BUDGET. The rules found so far stay cached, so the next walk
+ * gets further. One rule may take 5,000 units, and then gets the best that has been found, which
+ * may be none. */
 
 /* Stores the interrupted PC, then return addresses, and returns their count. ucontext is a signal
  * handler's third argument, or NULL to start at the caller. */

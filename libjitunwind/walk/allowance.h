@@ -5,8 +5,8 @@
 
 /* In the units of os/budget.h. jitunwind.h states what these come to. */
 enum {
-    WORK_FOR_A_WALK = 10000,
-    WORK_FOR_A_RULE = 8000, /* less, so that a walk with some cheap misses has all of it left */
+    WORK_FOR_A_WALK = 6000,
+    WORK_FOR_A_RULE = 5000, /* less, so that a walk with some cheap misses has all of it left */
 };
 
 struct allowance {

@@ -167,7 +167,7 @@ void deep_cold_stack(void)
     for (size_t i = 0; i < DEEP; i++)
         register_method(links[i] = heap + i * METHOD_SPACING);
     uint64_t misses = misses_through(DEEP, capture_and_leave);
-    REQUIRE(end == JITUNWIND_END_OVER_BUDGET && misses > DEEP / 2 && stack.depth == misses);
+    REQUIRE(end == JITUNWIND_END_OVER_BUDGET && misses > DEEP / 4 && stack.depth == misses);
     require_true_beginning(DEEP);
 }
 
