@@ -87,7 +87,7 @@ def timed(case: Case) -> dict[str, Row]:
 def counted(case: Case, library: str) -> tuple[str, Row]:
     """Instructions a frame on ARM64: a run with the measured walks, less one without."""
     totals = []
-    for counted_part in ("rest", "walks"):
+    for counted_part in ("rest", "walk"):  # of one length, so that both runs have the same addresses
         output = output_of(command("aarch64", case.arguments("aarch64", min(case.stacks(), 200), 1, [library]),
                                    {"QEMU_PLUGIN": str(BUILD / "count.so"), "BENCH_COUNT": counted_part}))
         totals.append(int(re.findall(r"instructions (\d+)", output)[0]) if "nanoseconds" in output else 0)

@@ -147,8 +147,10 @@ static ALWAYS_INLINE bool follow_run(bool calls_back, enum shape shape, struct p
                 progress->flags = frame.flags & JITUNWIND_FRAME_GUESSED;
                 break;
             }
-            if (UNLIKELY(sink->on_frame(sink->argument, &frame) != 0))
+            if (UNLIKELY(sink->on_frame(sink->argument, &frame) != 0)) {
+                *trace = (struct trace){0}; /* so that no register keeps it across the call */
                 return false;
+            }
         } else {
             *(uint64_t *)progress->next_pc = trace->pc;
         }
