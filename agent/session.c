@@ -8,7 +8,6 @@
 #include "profile/collect.h"
 #include "profile/registered.h"
 #include "profile/wall.h"
-#include "sampling/alternate_stack.h"
 #include "sampling/cpu.h"
 #include "sampling/termination.h"
 #include "util/clock.h"
@@ -24,7 +23,7 @@
 #define UNTIMED_INTERVAL (250 * MILLISECOND)
 #define TIMED_KINDS (KIND_BIT(PROFILE_CPU) | KIND_BIT(PROFILE_WALL))
 
-enum { STALL_SECONDS = 5, LONGEST_START_SECONDS = 60 };
+enum { STALL_SECONDS = 5, LONGEST_END_SECONDS = 60, LONGEST_START_SECONDS = 60 };
 
 /* By the monotonic clock. */
 struct schedule {
@@ -139,13 +138,9 @@ bool session_start(const struct settings *given)
     window_start(&window, settings);
     export_start(settings);
     samples_start(&wake);
-    if (settings->kinds & TIMED_KINDS) {
-        if (!cpu_start(window.profiles[PROFILE_CPU].period, connection_is_open())) {
-            log_line(LOG_ERROR,
-                     "not profiling: SIGPROF and the real-time signals have other owners");
-            return false;
-        }
-        alternate_stack_start();
+    if (settings->kinds & TIMED_KINDS && !cpu_start(window.profiles[PROFILE_CPU].period)) {
+        log_line(LOG_ERROR, "not profiling: every signal that the agent could use has an owner");
+        return false;
     }
     registered_keep_names(true);
     samples_enable(settings->kinds);
@@ -172,11 +167,13 @@ void session_finish(void)
     subscription_cancel();
     /* The worker may need a lock that an exiting thread holds, or a disk that does not answer. */
     clockid_t clock = thread_clock(thread_id_of(THREAD_WORKER));
+    int64_t deadline = now(CLOCK_MONOTONIC) + LONGEST_END_SECONDS * SECOND;
     int64_t used;
     do {
         used = now(clock);
         if (wait_for(&finished, STALL_SECONDS * SECOND))
             return;
-    } while (now(clock) != used);
-    log_line(LOG_ERROR, "gave up on the profile: no progress in %d seconds", STALL_SECONDS);
+    } while (now(clock) != used && now(CLOCK_MONOTONIC) < deadline);
+    log_line(LOG_ERROR, "gave up on the profile: no progress in %d seconds, or no end in %d",
+             STALL_SECONDS, LONGEST_END_SECONDS);
 }

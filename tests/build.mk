@@ -37,12 +37,12 @@ workloads: $(patsubst %,$(OUT)/apps/%/.ready,calltree scenarios totals)
 else
 workloads: $(patsubst %,build/apps/calltree-$(ARCH)-%/.ready,6 8 9 10) \
     $(foreach name,scenarios web totals,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10)) \
-    $(if $(CROSS),,$(patsubst %,build/apps/totals-$(ARCH)-%/.ready,6 9))
+    $(if $(CROSS),,$(patsubst %,build/apps/totals-$(ARCH)-%/.ready,6 9) build/apps/scenarios-$(ARCH)-6/.ready)
 endif
 
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
 UNIT_AGENT := $(call objects,$(addprefix agent/,clr/code_header.c clr/xdata.c sampling/samples.c profile/registered.c \
-    util/limits.c util/peek.c util/random.c util/text.c))
+    util/limits.c util/peek.c util/random.c util/text.c util/thread.c clr/hijack.c util/log.c))
 # Criterion's headers are the same for every architecture.
 CRITERION := $(if $(CROSS),$(ARM64_ROOT))/usr
 $(UNIT_OBJECTS): INCLUDES := $(TEST_INCLUDES) -Iagent -isystem $(PATCHED)/include \
@@ -107,11 +107,17 @@ ifneq ($(if $(CROSS),$(THOROUGH),native),)
 other-profilers: $(DEPS)/libunwind-tests/.ready $(if $(filter aarch64,$(ARCH)),$(DEPS)/libprofiler.so.0)
 endif
 
-$(TEST_BIN)/libhost.so: $(OBJ)/tests/workloads/hostile/host.o
+$(TEST_BIN)/libhost.so: $(addprefix $(OBJ)/tests/workloads/hostile/,host.o fragile.o)
 $(TEST_BIN)/tracer.so: $(OBJ)/tests/programs/tracer.o
 $(TEST_BIN)/libhost.so $(TEST_BIN)/tracer.so:
 	@mkdir -p $(@D)
 	$(LINK_SHARED) -o $@ $^
+
+# musl cannot load a Go library.
+$(TEST_BIN)/libgowork.so: tests/workloads/hostile/work.go
+	@mkdir -p $(@D)
+	CGO_ENABLED=1 CC=$(CROSS)gcc GOARCH=$(if $(filter aarch64,$(ARCH)),arm64,amd64) GOTOOLCHAIN=local GO111MODULE=off \
+	    GOCACHE=$(CURDIR)/build/go-cache go build -buildmode=c-shared -o $@ $<
 
 $(TEST_BIN)/faulty-agent.so: $(AGENT_PARTS) $(OBJ)/tests/programs/faults.o
 	@mkdir -p $(@D)
@@ -126,9 +132,9 @@ $(TEST_BIN)/deny $(TEST_BIN)/races: $(TEST_BIN)/%: $(OBJ)/tests/programs/%.o
 .PHONY: hosts
 hosts: agent $(addprefix $(TEST_BIN)/,libhost.so plugin-200.so plugin-400.so) \
     $(foreach name,hostile web,$(if $(LOADER),$(OUT)/apps/$(name),build/apps/$(name)-$(ARCH)-10)/.ready) \
-    $(if $(filter gnu,$(LIBC)),$(TEST_BIN)/faulty-agent.so) \
+    $(if $(filter gnu,$(LIBC)),$(TEST_BIN)/faulty-agent.so $(TEST_BIN)/libgowork.so command) \
     $(if $(filter $(HOST_TARGET),$(TARGET)),$(TEST_BIN)/deny $(GENERATED)/python/profile_pb2.py) \
-    $(if $(CROSS),$(ARM64_ROOT)/.ready build/arm64-kernel/.ready)
+    $(if $(CROSS),$(ARM64_ROOT)/.ready build/arm64-kernel/.ready build/arm64-old-kernel/.ready)
 
 # Everything that the signal-safe calls and the agent's handlers can reach, by a call or a pointer.
 # Its undefined symbols are all that they can call outside.
@@ -136,7 +142,7 @@ SIGNAL_ROOTS := walk_backtrace walk_capture walk_frames walk_single_step walk_qu
     lookup_object lookup_code lookup_function query_rule_at stats_get quick_decode_arm64 quick_decode_x64 \
     $(addprefix jitunwind_,backtrace capture walk lookup find_function rule_at get_stats version end_name source_name) \
     arena_malloc arena_calloc arena_realloc arena_free format_nothing \
-    take_sample hold_back repair_hijack
+    on_signal hold_back repair_hijack
 $(TEST_BIN)/signal-reach.o: $(AGENT_OBJECTS) $(LIBRARY_PARTS)
 	@mkdir -p $(@D)
 	$(CROSS)ld -r --unique='.text.*' --unique='.data.*' -o $@.all $^

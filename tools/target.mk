@@ -86,6 +86,9 @@ $(OBJ)/%.o: %.S | $(TOOLCHAIN)
 build/arm64-kernel/.ready:
 	tools/sysroot $(@D) linux-image-arm64
 
+build/arm64-old-kernel/.ready:
+	DEBIAN_RELEASE=bullseye tools/sysroot $(@D) linux-image-arm64
+
 # $(call dotnet_app,NAME,FOLDER,PREREQUISITES) makes build/apps/NAME-ARCH-VERSION, self-contained.
 define dotnet_app
 build/apps/$(1)-%/.ready: $(wildcard $(2)/*.cs $(2)/*.csproj) Directory.Build.props $(3)

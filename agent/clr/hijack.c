@@ -1,5 +1,5 @@
 /* The trampoline is not exported, and the Thread's layout is private. Both are learned from the
- * first hijack that a walk meets. */
+ * hijacks that walks meet, and what has been learned is checked at every use. */
 #include "clr/hijack.h"
 
 #include "clr/host.h"
@@ -21,7 +21,7 @@ struct hijack {
 
 static pthread_key_t thread_key;
 static bool has_key;
-/* Relaxed: each is learned once, and means the same without the other. */
+/* Relaxed: each is only the best guess so far, and means the same without the other. */
 static _Atomic size_t slot_word;
 static _Atomic uint64_t trampoline;
 
@@ -33,23 +33,41 @@ static bool is_managed(uint64_t address)
     return jitunwind_lookup((const void *)(uintptr_t)address, NULL, NULL, 0) == 0;
 }
 
-static const struct hijack *find_hijack(const uint64_t *thread, uint64_t sp)
+static const struct hijack *hijack_at(const uint64_t *thread, size_t word)
+{
+    return (const void *)(thread + word - 1);
+}
+
+static bool is_plausible(const struct hijack *hijack, uint64_t sp)
+{
+    return sp - hijack->slot < LARGEST_FRAME && is_managed(hijack->original);
+}
+
+/* Fields that name the very slot are believed before the last guess, and that before any others. */
+static const struct hijack *find_hijack(const uint64_t *thread,
+                                        const struct jitunwind_return *address)
 {
     size_t known = atomic_load_explicit(&slot_word, memory_order_relaxed);
-    for (size_t word = 1; !known && word < SEARCHED_WORDS; word++) {
-        if (sp - thread[word] < LARGEST_FRAME && is_managed(thread[word - 1])) {
-            known = word;
-            atomic_store_explicit(&slot_word, word, memory_order_relaxed);
-        }
+    size_t best = known && is_plausible(hijack_at(thread, known), address->sp) ? known : 0;
+    for (size_t word = 1; word < SEARCHED_WORDS && !(best && thread[best] == address->slot);
+         word++) {
+        bool is_exact = thread[word] == address->slot;
+        if ((is_exact || !best) && is_plausible(hijack_at(thread, word), address->sp))
+            best = word;
     }
-    return known ? (const void *)(thread + known - 1) : NULL;
+    if (best && best != known && thread[best] == address->slot)
+        atomic_store_explicit(&slot_word, best, memory_order_relaxed);
+    return best ? hijack_at(thread, best) : NULL;
 }
 
 static bool is_trampoline(const struct hijack *hijack, const struct jitunwind_return *address)
 {
     uint64_t known = atomic_load_explicit(&trampoline, memory_order_relaxed);
-    if (known || is_managed(address->value))
-        return known && address->value == known;
+    if (known && address->value == known)
+        return true;
+    /* An address that follows a call may be genuine, so it never displaces a known trampoline. */
+    if ((known && address->follows_call) || is_managed(address->value))
+        return false;
     /* On ARM64 the trampoline is entered by a return, and then saves its own address as LR. */
     bool is_own_caller = CLR_IS_ARM64 && !address->follows_call &&
                          address->callee_pc - address->value < LONGEST_TRAMPOLINE;
@@ -69,21 +87,26 @@ static const uint64_t *current_thread(void)
     return thread;
 }
 
-/* Runs in signal handlers. */
-static int repair_hijack(void *argument, struct jitunwind_return *address)
+bool hijack_repair(const uint64_t *thread, struct jitunwind_return *address)
 {
-    const uint64_t *thread = current_thread();
-    const struct hijack *hijack = thread ? find_hijack(thread, address->sp) : NULL;
-    (void)argument;
+    const struct hijack *hijack = find_hijack(thread, address);
     if (!hijack)
-        return 0;
+        return false;
     /* On x64 the trampoline makes room for the real address, and fills that in later. */
     bool is_unfilled =
         !CLR_IS_ARM64 && !address->follows_call && address->sp == hijack->slot + sizeof(uint64_t);
     if (!is_trampoline(hijack, address) && !is_unfilled)
-        return 0;
+        return false;
     address->value = hijack->original;
-    return 1;
+    return true;
+}
+
+/* Runs in signal handlers. */
+static int repair_hijack(void *argument, struct jitunwind_return *address)
+{
+    const uint64_t *thread = current_thread();
+    (void)argument;
+    return thread && hijack_repair(thread, address);
 }
 
 void hijack_start(void)

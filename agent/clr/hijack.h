@@ -4,6 +4,8 @@
 
 #include "clr/com.h"
 
+#include <jitunwind.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 struct adopted_thread {
@@ -12,6 +14,8 @@ struct adopted_thread {
 };
 
 void hijack_start(void);
+/* What the hook does, given the first 64 words of the walked thread's Thread. Signal-safe. */
+bool hijack_repair(const uint64_t *thread, struct jitunwind_return *address);
 /* Once, for the threads that started before an attach. The list is taken over. */
 void hijack_adopt(struct adopted_thread *threads, size_t count);
 /* On the thread itself. */

@@ -30,9 +30,8 @@ void methods_remove(uint64_t start, uint64_t size)
 {
     for (uint64_t address = start; address < start + size;) {
         struct jitunwind_code code = {.struct_size = sizeof code};
-        int error = jitunwind_lookup((const void *)(uintptr_t)address, &code, NULL, 0);
-        if (error) {
-            address += error == -ENOENT ? SMALLEST_METHOD : 0;
+        if (!registered_look_up(address, &code)) {
+            address += SMALLEST_METHOD;
             continue;
         }
         if (cookie_is(code.cookie, COOKIE_METHOD))

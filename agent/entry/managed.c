@@ -5,6 +5,7 @@
 #include "profile/spans.h"
 #include "sampling/samples.h"
 #include "util/limits.h"
+#include "util/thread.h"
 
 /* The calling thread's blocks, by enum label_source, or NULL. */
 ENTRY struct label_block *jitunwind_agent_label_blocks(void)
@@ -31,7 +32,8 @@ ENTRY void jitunwind_agent_set_thread_label(const char *name, const char *value)
 
 ENTRY void jitunwind_agent_set_process_label(const char *name, const char *value)
 {
-    sample_labels_set_for_process(name, value);
+    if (!is_forked_child)
+        sample_labels_set_for_process(name, value);
 }
 
 ENTRY void jitunwind_agent_label_left_out(const char *name)

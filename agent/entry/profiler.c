@@ -10,13 +10,14 @@
 #include "entry/entry.h"
 #include "entry/guest.h"
 #include "export/connection.h"
-#include "sampling/alternate_stack.h"
 #include "sampling/fault_mask.h"
+#include "sampling/samples.h"
 #include "sampling/timers.h"
 #include "session.h"
 #include "util/thread.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -32,6 +33,7 @@ enum {
 };
 
 struct com_object *clr_info;
+static com_slot *callbacks[CALLBACK_SLOTS];
 static struct settings settings;
 static bool is_guest;          /* it came by an attach */
 static bool is_being_attached; /* the runtime last asked for it by that CLSID */
@@ -46,7 +48,8 @@ static hresult ask_for_callbacks(void)
     uint32_t low =
         COR_PRF_MONITOR_MODULE_LOADS | COR_PRF_MONITOR_JIT_COMPILATION | COR_PRF_MONITOR_THREADS;
     uint32_t high = COR_PRF_HIGH_MONITOR_DYNAMIC_FUNCTION_UNLOADS;
-    if (is_on(PROFILE_EXCEPTION) || is_guest)
+    /* sampling/fault_mask.h says why timers need them. */
+    if (is_on(PROFILE_EXCEPTION) || is_on(PROFILE_CPU) || is_on(PROFILE_WALL) || is_guest)
         low |= COR_PRF_MONITOR_EXCEPTIONS;
     if (is_on(PROFILE_HEAP))
         high |= COR_PRF_HIGH_BASIC_GC;
@@ -174,10 +177,8 @@ static hresult module_unloading(struct com_object *self, clr_id module)
 static hresult thread_assigned(struct com_object *self, clr_id thread, uint32_t os_thread)
 {
     (void)self;
-    if ((pid_t)os_thread == current_thread_id()) {
+    if ((pid_t)os_thread == current_thread_id())
         hijack_thread_started(thread);
-        alternate_stack_enlarge();
-    }
     timers_add((pid_t)os_thread);
     return S_OK;
 }
@@ -287,15 +288,26 @@ static void fill(com_slot **slots, size_t count)
     slots[SLOT_QUERY_INTERFACE] = (com_slot *)answer_query;
 }
 
+/* The agent's threads are gone in the child of a fork, and may have held any of its locks. */
+static void leave_child_alone(void)
+{
+    fill(callbacks, CALLBACK_SLOTS);
+    is_forked_child = true;
+    samples_enable(0);
+    fault_mask_remove();
+}
+
 static hresult create_instance(struct com_object *self, void *outer, const struct guid *wanted,
                                void **result)
 {
-    static com_slot *slots[CALLBACK_SLOTS];
-    static struct com_object profiler = {slots};
+    static struct com_object profiler = {callbacks};
+    com_slot **slots = callbacks;
     (void)self;
     (void)outer;
     if (clr_info) /* for another attach, or named both as the main and as a notification profiler */
         return is_being_attached ? answer_query(&profiler, wanted, result) : E_FAIL;
+    if (!callbacks[0])
+        pthread_atfork(NULL, NULL, leave_child_alone);
     fill(slots, CALLBACK_SLOTS);
     slots[CALLBACK_INITIALIZE_FOR_ATTACH] = (com_slot *)initialize_for_attach;
     slots[CALLBACK_PROFILER_ATTACH_COMPLETE] = (com_slot *)attach_complete;

@@ -6,6 +6,7 @@
 #include "profile/spans.h"
 #include "profile/wall.h"
 #include "sampling/latecomers.h"
+#include "sampling/unsampled.h"
 #include "util/limits.h"
 
 enum { MOST_NAME_BYTES_KEPT = 3 << 20 };
@@ -22,10 +23,18 @@ static double cpu_time_of(const struct window *window, double periods)
 
 static void add_unsampled(struct window *window, bool is_end)
 {
+    bool is_wanted = is_on(window, PROFILE_CPU) && !samples_is_paused(PROFILE_CPU);
     double periods = latecomers_take_unsampled(is_end);
-    if (periods > 0 && is_on(window, PROFILE_CPU) && !samples_is_paused(PROFILE_CPU))
+    if (periods > 0 && is_wanted)
         window_add_incomplete(window, PROFILE_CPU, "no sample",
                               (const double[]){periods, cpu_time_of(window, periods)});
+    for (enum unsampled_cause cause = 0; cause < UNSAMPLED_CAUSES; cause++) {
+        periods = (double)unsampled_take(cause, window->profiles[PROFILE_CPU].period);
+        if (periods > 0 && is_wanted)
+            window_add_frame(window, PROFILE_CPU,
+                             catalog_location(&window->catalog, 0, 0, unsampled_frame(cause), ""),
+                             (const double[]){periods, cpu_time_of(window, periods)});
+    }
 }
 
 static void add_sample(void *argument, const struct sample *sample)

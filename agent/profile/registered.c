@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 enum { PAGE_BITS = 12, BUCKETS = 256, LARGE_CODE = BUCKETS, IDENTITIES = 2048 };
+enum { MOST_ATTEMPTS = 100 }; /* at a lookup, while all of the registry's readers are busy */
 
 struct removed {
     struct removed *next;
@@ -45,10 +46,12 @@ uint64_t registered_new_cookie(uint64_t kind)
 
 static bool look_up(uint64_t address, struct jitunwind_code *code, char *name, size_t size)
 {
-    int error;
-    while ((error = jitunwind_lookup((const void *)(uintptr_t)address, code, name, size)) ==
-           -EAGAIN)
-        sched_yield();
+    int error = -EAGAIN;
+    for (int i = 0; i < MOST_ATTEMPTS && error == -EAGAIN; i++) {
+        if (i > 0)
+            sched_yield();
+        error = jitunwind_lookup((const void *)(uintptr_t)address, code, name, size);
+    }
     return error == 0;
 }
 

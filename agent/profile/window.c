@@ -45,15 +45,20 @@ size_t window_name(struct window *window, const struct sample *sample, uint64_t 
     return depth;
 }
 
-void window_add_incomplete(struct window *window, enum profile_kind kind, const char *reason,
-                           const double *values)
+void window_add_frame(struct window *window, enum profile_kind kind, uint32_t location,
+                      const double *values)
 {
     const struct text *labels = &window->settings->labels;
-    uint32_t location = catalog_incomplete(&window->catalog, reason);
     if (location)
         profile_add(
             &window->profiles[kind],
             &(struct stack){&location, 1, labels->bytes, labels->length, {values[0], values[1]}});
+}
+
+void window_add_incomplete(struct window *window, enum profile_kind kind, const char *reason,
+                           const double *values)
+{
+    window_add_frame(window, kind, catalog_incomplete(&window->catalog, reason), values);
 }
 
 /* What stands for stacks that were refused is never refused itself. */

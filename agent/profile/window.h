@@ -21,6 +21,9 @@ size_t window_name(struct window *window, const struct sample *sample, uint64_t 
                    uint32_t locations[DEEPEST_NAMED]);
 /* If there is no room for the stack, or its depth is 0, its values go to a frame that says why. */
 void window_add(struct window *window, enum profile_kind kind, const struct stack *stack);
+/* A stack of one frame, which is never refused. A location of 0 adds nothing. */
+void window_add_frame(struct window *window, enum profile_kind kind, uint32_t location,
+                      const double *values);
 void window_add_incomplete(struct window *window, enum profile_kind kind, const char *reason,
                            const double *values);
 

@@ -1,100 +1,68 @@
 #include "sampling/alternate_stack.h"
 
-#include "util/log.h"
-#include "util/peek.h"
+#include "util/thread.h"
 
-#include <errno.h>
-#include <pthread.h>
-#include <signal.h>
-#include <string.h>
-#include <sys/auxv.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
-enum { SIGNAL_FRAME_SIZE_ENTRY = 51, EXTRA_ROOM = 16 << 10 }; /* AT_MINSIGSTKSZ */
-
-/* It lies at the top of our mapping, above the stack. A copy at the top of the runtime's stack,
- * which is then idle, shows later that nobody has unmapped that one. */
-struct swap {
-    stack_t ours;
-    stack_t theirs;
+enum {
+    GUARD_SIZE = 64 << 10,    /* the largest page */
+    MAPPING_SIZE = 192 << 10, /* the application's handlers may come to use the stack too */
+    ROOM_FOR_A_WALK = 2560,
 };
 
-static pthread_key_t key;
-static bool has_key;
+/* It lies at the top of its mapping, above the stack. */
+struct provided {
+    struct provided *next;
+    pid_t thread;
+};
 
-static void *copy_in(stack_t stack)
+static struct provided *_Atomic all;
+
+static void remember(struct provided *stack)
 {
-    return (char *)stack.ss_sp + stack.ss_size - sizeof(struct swap);
+    stack->next = all;
+    while (!atomic_compare_exchange_weak(&all, &stack->next, stack))
+        continue;
 }
 
-static size_t page_size(void)
+/* Both C libraries' mmap and mprotect are plain system calls. */
+void alternate_stack_provide(ucontext_t *context)
 {
-    return (size_t)sysconf(_SC_PAGESIZE);
-}
-
-/* The runtime's own clean-up may come first. It disables whatever stack it finds, and unmaps that
- * only if it is its own. */
-static void swap_back(void *argument)
-{
-    struct swap swap;
-    struct swap copy;
-    stack_t current;
-    if (!peek_process((uintptr_t)argument, &swap, sizeof swap) ||
-        (char *)swap.ours.ss_sp + swap.ours.ss_size != argument || sigaltstack(NULL, &current) != 0)
+    if (context->uc_stack.ss_size > 0)
         return;
-    if (current.ss_flags & SS_DISABLE) {
-        if (peek_process((uintptr_t)copy_in(swap.theirs), &copy, sizeof copy) &&
-            copy.ours.ss_sp == swap.ours.ss_sp && copy.theirs.ss_sp == swap.theirs.ss_sp)
-            munmap(swap.theirs.ss_sp, swap.theirs.ss_size);
-    } else if (current.ss_sp != swap.ours.ss_sp || sigaltstack(&swap.theirs, NULL) != 0) {
-        return; /* a later owner may yet put ours back */
-    }
-    munmap(swap.ours.ss_sp, swap.ours.ss_size + sizeof swap);
-}
-
-void alternate_stack_start(void)
-{
-    has_key = has_key || pthread_key_create(&key, swap_back) == 0;
-}
-
-static int enlarge(stack_t theirs)
-{
-    size_t size = theirs.ss_size + getauxval(SIGNAL_FRAME_SIZE_ENTRY) + EXTRA_ROOM;
-    size += -size % page_size();
     char *mapping =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+        mmap(NULL, MAPPING_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     if (mapping == MAP_FAILED)
-        return errno;
-    struct swap *swap = copy_in((stack_t){.ss_sp = mapping, .ss_size = size});
-    *swap = (struct swap){{.ss_sp = mapping, .ss_size = size - sizeof *swap}, theirs};
-    if (mprotect(mapping, page_size(), PROT_NONE) != 0 || sigaltstack(&swap->ours, NULL) != 0) {
-        int error = errno;
-        munmap(mapping, size);
-        return error;
+        return;
+    char *low = mapping + GUARD_SIZE;
+    if (mprotect(low, MAPPING_SIZE - GUARD_SIZE, PROT_READ | PROT_WRITE) != 0) {
+        munmap(mapping, MAPPING_SIZE);
+        return;
     }
-    memcpy(copy_in(theirs), swap, sizeof *swap);
-    return pthread_setspecific(key, swap);
+    struct provided *stack = (struct provided *)(void *)(mapping + MAPPING_SIZE) - 1;
+    stack->thread = current_thread_id();
+    remember(stack);
+    /* The return from the handler installs this. gVisor's does so only for a stack that is set. */
+    context->uc_stack = (stack_t){.ss_sp = low, .ss_size = (size_t)((char *)stack - low)};
+    sigaltstack(&context->uc_stack, NULL);
 }
 
-/* The runtime's has a guard page of its own. Any other is the application's, to be left alone. */
-static bool is_runtimes(stack_t stack)
+bool alternate_stack_has_room(const ucontext_t *context)
 {
-    char byte;
-    return stack.ss_flags == 0 && (uintptr_t)stack.ss_sp % page_size() == 0 &&
-           stack.ss_size % page_size() == 0 &&
-           !peek_process((uintptr_t)stack.ss_sp, &byte, sizeof byte);
+    uintptr_t left = (uintptr_t)__builtin_frame_address(0) - (uintptr_t)context->uc_stack.ss_sp;
+    return left >= ROOM_FOR_A_WALK;
 }
 
-void alternate_stack_enlarge(void)
+void alternate_stack_sweep(void)
 {
-    int saved_errno = errno;
-    stack_t theirs;
-    if (has_key && !pthread_getspecific(key) && sigaltstack(NULL, &theirs) == 0 &&
-        is_runtimes(theirs)) {
-        int error = enlarge(theirs);
-        if (error)
-            LOG_ONCE(LOG_WARN, "cannot enlarge a thread's signal stack: %s", strerror(error));
+    for (struct provided *stack = atomic_exchange(&all, NULL), *next; stack; stack = next) {
+        next = stack->next;
+        if (thread_exists(stack->thread))
+            remember(stack);
+        else
+            munmap((char *)(stack + 1) - MAPPING_SIZE, MAPPING_SIZE);
     }
-    errno = saved_errno;
 }

@@ -1,8 +1,18 @@
-/* The runtime handles a fault on an alternate stack that has no room for a second signal frame once
- * the CPU has AVX-512. A sample there would kill the process, so each thread gets a larger one. */
+/* A thread's alternate signal stack. Samples are taken there, since the stack that the thread is
+ * using may be nearly full, or be a goroutine's or a fiber's. The runtime and Go give each of their
+ * threads one. Any other thread gets one of ours with its first sample. */
 #pragma once
 
-/* Before the first call of the next. */
-void alternate_stack_start(void);
-/* For the calling thread, until it ends. Does nothing unless alternate_stack_start came first. */
-void alternate_stack_enlarge(void);
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* These two are for a signal handler, and take its context. */
+
+/* A thread that has none will have one when the handler returns. */
+void alternate_stack_provide(ucontext_t *context);
+/* False if the handler is on an alternate stack that has no room left for a walk. */
+bool alternate_stack_has_room(const ucontext_t *context);
+
+/* Unmaps the stacks of threads that have ended. For the worker. */
+void alternate_stack_sweep(void);

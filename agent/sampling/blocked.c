@@ -3,17 +3,15 @@
 #include "clr/host.h"
 #include "sampling/leaf.h"
 #include "sampling/threads.h"
-#include "util/log.h"
+#include "util/peek.h"
+#include "util/thread.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
-enum { PAGE = 4096, LONGEST_LINE = 256 };
+enum { PAGE = 4096, LONGEST_LINE = 256, NEARBY = 1 << 16 };
 
 /* The thread may end at any moment, so its stack is only ever copied by the kernel. */
 static struct {
@@ -23,18 +21,8 @@ static struct {
 
 static bool copy_page(uint64_t address)
 {
-    const struct iovec ours = {page.bytes, PAGE};
-    const struct iovec theirs = {(void *)(uintptr_t)address, PAGE};
-    long copied = syscall(SYS_process_vm_readv, getpid(), &ours, 1, &theirs, 1, 0);
-    if (copied < 0 && errno != EFAULT) {
-        int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
-        if (memory >= 0) {
-            copied = pread(memory, page.bytes, PAGE, (off_t)address);
-            close(memory);
-        }
-    }
-    page.address = copied == PAGE ? address : 0;
-    return copied == PAGE;
+    page.address = peek_process(address, page.bytes, PAGE) ? address : 0;
+    return page.address != 0;
 }
 
 static int read_word(void *unused, uint64_t address, uint64_t *value)
@@ -76,27 +64,57 @@ static enum thread_state state_in(long call)
                : THREAD_IN_IO;
 }
 
+struct position {
+    long call;
+    uint64_t sp; /* 0 if the thread is running */
+    uint64_t pc;
+};
+
 /* The line is "running", or a call's number and perhaps its arguments, then SP and PC. */
+static bool read_position(pid_t thread, struct position *position)
+{
+    char line[LONGEST_LINE];
+    char *at;
+    if (!threads_read(thread, "syscall", line, sizeof line))
+        return false;
+    *position = (struct position){.call = strtol(line, &at, 0)};
+    while (at[0] == ' ' && at[1] == '0') {
+        position->sp = position->pc;
+        position->pc = strtoull(at, &at, 0);
+    }
+    return true;
+}
+
+/* Under a user-mode emulator the kernel shows the emulator's registers, even for this thread. */
+static bool shows_our_registers(void)
+{
+    static bool is_known;
+    static bool shows_ours;
+    struct position own;
+    if (!is_known && read_position(current_thread_id(), &own)) {
+        shows_ours = (uintptr_t)&own - own.sp < NEARBY;
+        is_known = true;
+    }
+    if (is_known && !shows_ours)
+        errno = ENOTSUP;
+    return shows_ours;
+}
+
 enum thread_state blocked_sample(pid_t thread, struct sample *sample)
 {
     char line[LONGEST_LINE];
-    if (!threads_read(thread, "syscall", line, sizeof line))
+    struct position position;
+    if (!read_position(thread, &position))
         return THREAD_UNKNOWN;
-    char *at;
-    uint64_t sp = 0;
-    uint64_t pc = 0;
-    long call = strtol(line, &at, 0);
-    while (at[0] == ' ' && at[1] == '0') {
-        sp = pc;
-        pc = strtoull(at, &at, 0);
-    }
-    if (!sp)
+    if (!position.sp)
         return THREAD_RUNNING;
-    walk(sample, sp, pc, call >= 0);
+    if (!shows_our_registers())
+        return THREAD_UNKNOWN;
+    walk(sample, position.sp, position.pc, position.call >= 0);
     context_copy_blocked(thread, &sample->context);
     sample->thread_name[0] = '\0';
     if (sample_first_managed(sample) == sample->depth &&
         threads_read(thread, "comm", line, sizeof sample->thread_name))
         memcpy(sample->thread_name, line, sizeof sample->thread_name);
-    return state_in(call);
+    return state_in(position.call);
 }

@@ -25,6 +25,8 @@ static atomic_bool has_key;
 
 static void release(void *argument)
 {
+    if (is_forked_child)
+        return;
     pthread_mutex_lock(&lock);
     ((struct owned *)argument)->thread = 0;
     pthread_mutex_unlock(&lock);
@@ -66,7 +68,7 @@ static struct context *existing(void)
 struct context *context_current(void)
 {
     struct context *context = existing();
-    if (context)
+    if (context || is_forked_child)
         return context;
     pthread_mutex_lock(&lock);
     if (!has_key)

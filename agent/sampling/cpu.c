@@ -1,14 +1,18 @@
 #include "sampling/cpu.h"
 
+#include "sampling/alternate_stack.h"
 #include "sampling/fault_mask.h"
+#include "sampling/kernel.h"
 #include "sampling/samples.h"
 #include "sampling/signals.h"
 #include "sampling/timers.h"
+#include "sampling/unsampled.h"
 #include "util/clock.h"
 #include "util/log.h"
 #include "util/thread.h"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -17,15 +21,13 @@
 #define WHILE_THREADS_CHANGE (50 * MILLISECOND)
 #define WHILE_STEADY (250 * MILLISECOND)
 #define WHILE_IDLE (500 * MILLISECOND)
-#define SHORTEST_SILENCE (200 * MILLISECOND)
-
-enum { SILENT_PERIODS = 20 };
 
 static int signal_number;
 static int64_t period;
-static bool masks_faults;
-static atomic_bool was_signalled;       /* relaxed: only a sign of life */
-static _Atomic int64_t time_in_handler; /* relaxed: only a sum */
+static _Atomic int64_t periods_signalled; /* relaxed: only a sum */
+static int64_t cpu_at_check;              /* of the signal's owner */
+static int64_t kernel_time_counted;       /* -1 if the timers count that too */
+static _Atomic int64_t time_in_handler;   /* relaxed: only a sum */
 
 /* If a walk outlasts the period, the next signal is already waiting and the thread would never run
  * again. Taking it here adds its periods to this sample instead. */
@@ -42,21 +44,13 @@ static int take_waiting_periods(int number)
     return 0;
 }
 
-static void take_sample(int number, siginfo_t *info, void *context)
+/* Not inlined, so that the handler needs little stack until it knows that there is room. */
+__attribute__((noinline)) static void take_sample(int number, double periods, void *context)
 {
-    if (!signals_is_from_timer(info)) {
-        signals_pass_on(number);
-        return;
-    }
-    atomic_store_explicit(&was_signalled, true, memory_order_relaxed);
     int64_t start = now(CLOCK_MONOTONIC);
-    double periods = 1.0 + info->si_overrun;
-    struct sample *sample = samples_wanted() & (KIND_BIT(PROFILE_CPU) | KIND_BIT(PROFILE_WALL))
-                                ? samples_claim(PROFILE_CPU, periods, periods * (double)period)
-                                : NULL;
+    struct sample *sample = samples_claim(PROFILE_CPU, periods, periods * (double)period);
     if (!sample)
         return;
-    int saved_errno = errno;
     sample_walk(sample, &(struct jitunwind_walk_options){.ucontext = context});
     sample->thread = current_thread_id();
     if (sample_first_managed(sample) == sample->depth)
@@ -65,36 +59,83 @@ static void take_sample(int number, siginfo_t *info, void *context)
     sample->values[1] = sample->values[0] * (double)period;
     samples_submit(sample);
     atomic_fetch_add_explicit(&time_in_handler, now(CLOCK_MONOTONIC) - start, memory_order_relaxed);
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    if (!signals_is_from_timer(info)) {
+        signals_pass_on(number);
+        return;
+    }
+    int saved_errno = errno;
+    int64_t periods = 1 + (int64_t)info->si_overrun;
+    atomic_fetch_add_explicit(&periods_signalled, periods, memory_order_relaxed);
+    if (!alternate_stack_has_room(context))
+        unsampled_add(UNSAMPLED_SMALL_STACK, periods * period);
+    else if (samples_wanted() & (KIND_BIT(PROFILE_CPU) | KIND_BIT(PROFILE_WALL)))
+        take_sample(number, (double)periods, context);
+    alternate_stack_provide(context);
     errno = saved_errno;
 }
 
-bool cpu_start(int64_t period_nanoseconds, bool is_late)
+static int64_t kernel_time_of(int who)
 {
-    masks_faults = is_late;
-    period = period_nanoseconds;
+    struct rusage usage = {0};
+    getrusage(who, &usage);
+    return usage.ru_stime.tv_sec * SECOND + usage.ru_stime.tv_usec * (MILLISECOND / 1000);
+}
+
+/* For the worker, which leaves its own time out. */
+static void count_kernel_time(void)
+{
+    if (kernel_time_counted < 0)
+        return;
+    int64_t time = kernel_time_of(RUSAGE_SELF) - kernel_time_of(RUSAGE_THREAD);
+    unsampled_add(UNSAMPLED_KERNEL, time - kernel_time_counted);
+    kernel_time_counted = time > kernel_time_counted ? time : kernel_time_counted;
+}
+
+static bool claim_signal(void)
+{
     if (!signal_number || !signals_is_ours(signal_number))
-        signal_number = signals_claim(take_sample);
-    if (masks_faults)
-        fault_mask_add(signal_number);
+        signal_number = signals_claim(on_signal);
+    fault_mask_add(signal_number);
     timers_start(signal_number, period);
     return signal_number != 0;
 }
 
-/* A new owner of our signal may pass ours on to us. If it does not, the timers move to another. */
+bool cpu_start(int64_t period_nanoseconds)
+{
+    period = period_nanoseconds;
+    cpu_at_check = now(CLOCK_PROCESS_CPUTIME_ID);
+    kernel_time_counted = kernel_timers_interrupt_calls() ? kernel_time_of(RUSAGE_SELF) : -1;
+    return claim_signal();
+}
+
+/* The timers leave a signal that has a new owner at once, even one that passes ours on: its handler
+ * may not use the alternate stack. */
 static void keep_signal(int64_t cpu)
 {
-    static int64_t cpu_at_sample;
-    if (atomic_exchange_explicit(&was_signalled, false, memory_order_relaxed))
-        cpu_at_sample = cpu;
-    if (!signal_number || cpu - cpu_at_sample < SHORTEST_SILENCE ||
-        cpu - cpu_at_sample < SILENT_PERIODS * period || signals_is_ours(signal_number))
-        return;
+    int64_t signalled = atomic_exchange_explicit(&periods_signalled, 0, memory_order_relaxed);
+    int64_t missed = cpu - cpu_at_check - signalled * period;
     int taken = signal_number;
+    cpu_at_check = cpu;
+    if (taken && signals_is_ours(taken)) {
+        fault_mask_add(taken);
+        return;
+    }
+    unsampled_add(UNSAMPLED_SIGNAL_TAKEN, missed);
     timers_stop();
-    bool has_another = cpu_start(period, masks_faults);
-    cpu_at_sample = cpu;
-    LOG_ONCE(LOG_WARN, "another library took signal %d; %s", taken,
-             has_another ? "sampling goes on with another" : "sampling has stopped");
+    if (claim_signal())
+        log_line(LOG_INFO, "the application changed the action of signal %d; sampling uses %d now",
+                 taken, signal_number);
+    else
+        LOG_ONCE(LOG_WARN, "sampling has stopped: every signal that it could use has an owner");
+}
+
+static int64_t cpu_of_others(void)
+{
+    return now(CLOCK_PROCESS_CPUTIME_ID) - now(CLOCK_THREAD_CPUTIME_ID);
 }
 
 int64_t cpu_tend(void)
@@ -102,13 +143,15 @@ int64_t cpu_tend(void)
     static int64_t steady_from;
     static int64_t cpu_at_scan;
     static pid_t scanner;
-    int64_t cpu = now(CLOCK_PROCESS_CPUTIME_ID) - now(CLOCK_THREAD_CPUTIME_ID);
+    int64_t cpu = cpu_of_others();
     pid_t self = thread_id_of(THREAD_WORKER);
     if (self == scanner && cpu - cpu_at_scan < CPU_BETWEEN_SCANS)
         return WHILE_IDLE;
     scanner = self;
     cpu_at_scan = cpu;
     keep_signal(cpu);
+    count_kernel_time();
+    alternate_stack_sweep();
     int64_t time = now(CLOCK_MONOTONIC);
     if (timers_scan())
         steady_from = time + SECOND;
@@ -117,8 +160,11 @@ int64_t cpu_tend(void)
 
 void cpu_stop(void)
 {
+    if (period && thread_id_of(THREAD_WORKER) == current_thread_id())
+        count_kernel_time();
     timers_stop();
     fault_mask_remove();
+    alternate_stack_sweep();
 }
 
 int64_t cpu_time_in_handler(void)

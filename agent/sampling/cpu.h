@@ -4,9 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Returns false if there is no signal to be had. is_late means that threads may be running already.
- */
-bool cpu_start(int64_t period_nanoseconds, bool is_late);
+/* Returns false if there is no signal to be had. */
+bool cpu_start(int64_t period_nanoseconds);
 /* Looks for new threads, and for a new owner of the signal. Returns the nanoseconds until it should
  * be called again. */
 int64_t cpu_tend(void);

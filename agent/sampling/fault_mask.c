@@ -6,20 +6,25 @@
 #include <stdbool.h>
 
 static atomic_int masked; /* the signal, or 0 */
+static bool was_added;    /* by us, and not by the handler's owner */
 
-static void change_mask(int number, bool adds)
+/* Returns whether the mask had to change. */
+static bool change_mask(int number, bool adds)
 {
     struct sigaction action;
-    if (number && sigaction(SIGSEGV, NULL, &action) == 0 && action.sa_flags & SA_ONSTACK) {
-        (adds ? sigaddset : sigdelset)(&action.sa_mask, number);
-        sigaction(SIGSEGV, &action, NULL);
-    }
+    if (!number || sigaction(SIGSEGV, NULL, &action) != 0 || !(action.sa_flags & SA_ONSTACK) ||
+        sigismember(&action.sa_mask, number) == adds)
+        return false;
+    (adds ? sigaddset : sigdelset)(&action.sa_mask, number);
+    return sigaction(SIGSEGV, &action, NULL) == 0;
 }
 
 void fault_mask_add(int number)
 {
-    change_mask(atomic_exchange(&masked, number), false);
-    change_mask(number, true);
+    if (number != masked)
+        fault_mask_remove();
+    masked = number;
+    was_added |= change_mask(number, true);
 }
 
 void fault_mask_unblock(void)
@@ -33,5 +38,7 @@ void fault_mask_unblock(void)
 /* `masked` stays, for the threads that are in the handler now. */
 void fault_mask_remove(void)
 {
-    change_mask(masked, false);
+    if (was_added)
+        change_mask(masked, false);
+    was_added = false;
 }

@@ -1,10 +1,12 @@
-/* Threads that were there before an attach keep the runtime's small alternate stacks, where a
- * sample may not fit (see alternate_stack.h). So the timers' signals wait while the runtime handles
- * a fault. Its handler does not return from one that it turns into an exception, so that has to
- * unblock them. */
+/* Keeping the timers' signal out of the runtime's handler for faults.
+ *
+ * That handler moves to the thread's own stack, and leaves the fault's context on the alternate
+ * one, where our signal would overwrite it. So our signal is masked while it runs. It never returns
+ * from a fault that becomes an exception, and the signal is unblocked when that is thrown. */
 #pragma once
 
+/* Call it again now and then, since another library may have put its own handler in front. */
 void fault_mask_add(int number);
-/* On a thread that is throwing. */
-void fault_mask_unblock(void);
 void fault_mask_remove(void);
+/* On the thread that throws. */
+void fault_mask_unblock(void);

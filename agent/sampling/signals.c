@@ -10,20 +10,27 @@ static signal_handler *our_handler;
 
 static bool install(int number)
 {
-    /* Not SA_ONSTACK: the runtime keeps a live context on its alternate stack. */
-    const struct sigaction ours = {.sa_sigaction = our_handler,
-                                   .sa_flags = SA_SIGINFO | SA_RESTART};
+    /* An alternate stack has room for one handler. Blocking a fault would turn it into a kill. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGSYS, SIGTRAP};
+    struct sigaction ours = {.sa_sigaction = our_handler,
+                             .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     struct sigaction theirs;
+    sigfillset(&ours.sa_mask);
+    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+        sigdelset(&ours.sa_mask, faults[i]);
     return sigaction(number, NULL, &theirs) == 0 && theirs.sa_handler == SIG_DFL &&
            sigaction(number, &ours, NULL) == 0;
 }
 
+/* The first two are ignored by default, so a program that resets them only loses some samples. One
+ * that resets real-time signals is ended anyway, by the first of them, which the runtime uses. */
 int signals_claim(signal_handler *handler)
 {
     our_handler = handler;
-    if (install(SIGPROF))
-        return SIGPROF;
-    /* The runtime uses the first real-time signal. */
+    if (install(SIGURG))
+        return SIGURG;
+    if (install(SIGWINCH))
+        return SIGWINCH;
     for (int number = SIGRTMIN + SIGNALS_TRIED; number > SIGRTMIN; number--) {
         if (install(number))
             return number;
@@ -42,7 +49,7 @@ void signals_pass_on(int number)
 {
     int saved_errno = errno;
     /* The default action of a namespace's first process is none. */
-    if (signals_is_ours(number) && getpid() != 1) {
+    if (number >= SIGRTMIN && signals_is_ours(number) && getpid() != 1) {
         sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         kill(getpid(), number);
     }

@@ -70,7 +70,6 @@ static bool is_unclaimed(const struct sigaction *action, const void *runtime)
 
 void termination_start(sem_t *wake, const void *runtime)
 {
-    const struct sigaction ours = {.sa_handler = hold_back, .sa_flags = SA_RESTART};
     wake_worker = wake;
     owner = getpid();
     is_stopped = false;
@@ -84,6 +83,9 @@ void termination_start(sem_t *wake, const void *runtime)
                              is_unclaimed(&theirs, runtime) &&
                              kernel_timer_create(CLOCK_MONOTONIC, &event, &signal->deadline);
         if (signal->is_watched) {
+            /* Go adds SA_ONSTACK to the runtime's handlers, since a goroutine has no room. */
+            int stack = theirs.sa_handler == SIG_DFL ? SA_ONSTACK : theirs.sa_flags & SA_ONSTACK;
+            const struct sigaction ours = {.sa_handler = hold_back, .sa_flags = SA_RESTART | stack};
             signal->previous = theirs;
             sigaction(signal->number, &ours, NULL);
         }

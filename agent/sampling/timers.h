@@ -1,5 +1,6 @@
 /* A CPU timer for each thread. It fires only while its thread runs, so it never interrupts a
- * blocked system call, and an idle thread costs nothing. */
+ * blocked system call, and an idle thread costs nothing. A thread that cannot safely have one gets
+ * none, and its time is counted as unsampled. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,9 +8,10 @@
 #include <sys/types.h>
 
 void timers_start(int signal_number, int64_t period_nanoseconds);
-/* Does nothing before timers_start, or after timers_stop. */
+/* For a thread of the runtime's, which has an alternate stack. Does nothing before timers_start, or
+ * after timers_stop. */
 void timers_add(pid_t thread);
-/* Finds the threads that no callback announces, and forgets those that ended. Returns whether
- * their number has changed. */
+/* Finds the threads that no callback announces, and forgets those that ended. Returns whether it
+ * should be called again soon. */
 bool timers_scan(void);
 void timers_stop(void);

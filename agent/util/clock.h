@@ -31,6 +31,12 @@ static inline clockid_t thread_clock(pid_t thread)
     return (clockid_t)(~(unsigned)thread << CPUCLOCK_BITS | CPUCLOCK_SCHED_PER_THREAD);
 }
 
+/* The same for its time in user mode, which the kernel counts in ticks. */
+static inline clockid_t thread_user_clock(pid_t thread)
+{
+    return thread_clock(thread) - 1;
+}
+
 /* Returns false if the time ran out. */
 static inline bool wait_for(sem_t *semaphore, int64_t nanoseconds)
 {

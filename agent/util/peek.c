@@ -1,24 +1,43 @@
 #include "util/peek.h"
 
+#include "util/thread.h"
+
 #include <errno.h>
-#include <string.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
-enum { SMALLEST_PAGE = 4096, INVALID_HOW = -1, KERNEL_SIGSET_SIZE = 8 };
+/* For where process_vm_readv is missing or refused. The pipe is not kept, since the application may
+ * close or reuse any descriptor. */
+static bool copy_through_pipe(const char *source, char *buffer, size_t size)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
+        return false;
+    bool is_copied = true;
+    for (size_t done = 0, part; is_copied && done < size; done += part) {
+        part = size - done < PIPE_BUF ? size - done : PIPE_BUF;
+        /* Not through libc's write, where a sanitizer would read the bytes itself. */
+        is_copied = syscall(SYS_write, ends[1], source + done, part) == (long)part &&
+                    read(ends[0], buffer + done, part) == (ssize_t)part;
+    }
+    close(ends[0]);
+    close(ends[1]);
+    return is_copied;
+}
 
 bool peek_process(uint64_t address, void *buffer, size_t size)
 {
     int saved_errno = errno;
-    bool is_readable = address >= SMALLEST_PAGE && address + size >= address;
-    /* The kernel reads the set before it looks at `how`, so the error tells whether it could. */
-    for (uint64_t page = address & -(uint64_t)SMALLEST_PAGE; is_readable && page < address + size;
-         page += SMALLEST_PAGE)
-        is_readable =
-            syscall(SYS_rt_sigprocmask, INVALID_HOW, page, NULL, KERNEL_SIGSET_SIZE) < 0 &&
-            errno == EINVAL;
+    const struct iovec ours = {buffer, size};
+    const struct iovec theirs = {(void *)(uintptr_t)address, size};
+    /* By thread id, since the process id names no memory once the first thread has ended. */
+    long copied = syscall(SYS_process_vm_readv, current_thread_id(), &ours, 1, &theirs, 1, 0);
+    bool is_copied = copied < 0 && errno != EFAULT
+                         ? copy_through_pipe(theirs.iov_base, buffer, size)
+                         : copied == (long)size;
     errno = saved_errno;
-    if (is_readable)
-        memcpy(buffer, (const void *)(uintptr_t)address, size);
-    return is_readable;
+    return is_copied;
 }

@@ -1,4 +1,4 @@
-/* Reading the runtime's private structures, whose layout may not be the one that we know. */
+/* Reading memory that may be gone, or whose layout may not be the one that we know. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,5 +8,5 @@
 /* Copies all of the bytes, or returns false. Parsers take one, so that they can be fuzzed. */
 typedef bool peek_function(uint64_t address, void *buffer, size_t size);
 
-/* This process's memory. It never faults on memory that stays as it is during the call. */
+/* This process's memory. The kernel makes the copy, so it cannot fault. Not for signal handlers. */
 peek_function peek_process;

@@ -1,5 +1,6 @@
 #include "util/thread.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -19,9 +20,16 @@ static struct own {
     [THREAD_ATTACHER] = {.name = "jitunwind guest"},
 };
 
+bool is_forked_child;
+
 pid_t current_thread_id(void)
 {
     return (pid_t)syscall(SYS_gettid);
+}
+
+bool thread_exists(pid_t thread)
+{
+    return syscall(SYS_tgkill, getpid(), thread, 0) == 0 || errno != ESRCH;
 }
 
 static void *run(void *argument)

@@ -6,6 +6,9 @@
 
 enum own_thread { THREAD_WORKER, THREAD_SENDER, THREAD_SUBSCRIBER, THREAD_ATTACHER, OWN_THREADS };
 
+/* In the child of a fork, where they are gone, nothing may wait for a lock that they use. */
+extern bool is_forked_child;
+
 /* Detached, and with every signal blocked, so that none of the application's is handled there.
  * Returns 0 or an errno. */
 int thread_start(enum own_thread which, void (*work)(void));
@@ -16,3 +19,5 @@ void thread_admit_runtime(void);
 pid_t thread_id_of(enum own_thread which);
 bool thread_is_own(pid_t thread);
 pid_t current_thread_id(void);
+/* Of any thread in this process. */
+bool thread_exists(pid_t thread);

@@ -1,7 +1,8 @@
-/* Listens in on the agent's samples. The first that lands in Tax, where a frame-pointer walk goes
- * wrong, is shown as three unwinders see it. */
+/* Samples the main thread beside the agent. The first sample that lands in Tax, where a
+ * frame-pointer walk goes wrong, is shown as three unwinders see it. */
 #include "load_unwinder.h"
 #include "machine.h"
+#include "thread_timer.h"
 
 #include <jitunwind.h>
 #include <limits.h>
@@ -12,7 +13,7 @@
 #define EXPORT __attribute__((visibility("default")))
 
 enum { STOCK, FRAME_POINTERS, JITUNWIND, VIEWS };
-enum { DEEPEST = 64, SHOWN = 7, LONGEST_NAME = 128, MOST_SAMPLES = 1000 };
+enum { DEEPEST = 64, SHOWN = 7, LONGEST_NAME = 128, MOST_SAMPLES = 1000, HERTZ = 99 };
 
 static struct view {
     const char *file;
@@ -21,8 +22,6 @@ static struct view {
     void *pcs[DEEPEST];
 } views[VIEWS] = {{.file = "stock_step"}, {.file = "frame_pointers"}, {.file = "jitunwind"}};
 
-static struct sigaction agent;
-static pthread_t thread;
 static volatile int samples;
 static volatile sig_atomic_t is_caught;
 
@@ -34,7 +33,9 @@ static void look(struct view *view, ucontext_t *context)
 static void on_sample(int number, siginfo_t *info, void *context)
 {
     char name[LONGEST_NAME];
-    if (!is_caught && pthread_equal(pthread_self(), thread) &&
+    (void)number;
+    (void)info;
+    if (!is_caught &&
         jitunwind_lookup((void *)CONTEXT_PC((ucontext_t *)context), NULL, name, sizeof name) == 0) {
         look(&views[FRAME_POINTERS], context);
         look(&views[JITUNWIND], context);
@@ -43,17 +44,15 @@ static void on_sample(int number, siginfo_t *info, void *context)
         if (is_caught)
             look(&views[STOCK], context);
     }
-    agent.sa_sigaction(number, info, context);
 }
 
 EXPORT void compare_start(const char *folder)
 {
-    const struct sigaction ours = {.sa_sigaction = on_sample, .sa_flags = SA_SIGINFO | SA_RESTART};
+    struct jitunwind_stats stats = {.struct_size = sizeof stats};
     pthread_attr_t attributes;
     void *stack;
     size_t size;
-    thread = pthread_self();
-    pthread_getattr_np(thread, &attributes);
+    pthread_getattr_np(pthread_self(), &attributes);
     pthread_attr_getstack(&attributes, &stack, &size);
     for (struct view *view = views; view < views + VIEWS; view++) {
         char path[PATH_MAX];
@@ -63,10 +62,11 @@ EXPORT void compare_start(const char *folder)
             view->unwinder->prepare((uintptr_t)stack + size - 2 * sizeof(void *));
         look(view, NULL); /* some allocate on their first walk */
     }
-    if (sigaction(SIGPROF, &ours, &agent) != 0 || agent.sa_handler == SIG_DFL) {
+    if (jitunwind_get_stats(&stats) != 0 || stats.methods == 0) {
         (void)fputs("the agent is not running\n", stderr);
         exit(EXIT_FAILURE);
     }
+    thread_timer_start(on_sample, HERTZ);
 }
 
 static void print_frame(const char *pc)

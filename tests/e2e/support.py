@@ -80,7 +80,7 @@ def describe(stacks, condition):
 
 
 def is_incomplete(stack):
-    return stack[0].startswith("[incomplete: ")
+    return stack[0].startswith(("[incomplete: ", "[unsampled: "))
 
 
 def entries(stacks):

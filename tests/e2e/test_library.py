@@ -13,6 +13,7 @@ PAC = "max,pauth-impdef=on"
 SIGNAL_SAFE = set("""
     memcmp memcpy memmove memset strchr strcmp strcpy strlen strncmp strncpy
     clock_gettime getpid kill sem_post sigaction
+    mmap mprotect munmap sigaltstack __libc_current_sigrtmin
     prctl syscall __errno_location __popcountdi2 pthread_getspecific pthread_setspecific
 """.split())
 

@@ -21,7 +21,7 @@ int main(int count, char **arguments)
         const char *name;
         unsigned number;
     } calls[] = {CALL(process_vm_readv), CALL(timer_create),    CALL(timer_settime),
-                 CALL(timer_gettime),    CALL(rt_sigtimedwait), CALL(prctl)};
+                 CALL(get_robust_list),  CALL(rt_sigtimedwait), CALL(prctl)};
     unsigned action = SECCOMP_RET_ERRNO | EPERM;
     if (count > 1 && strcmp(arguments[1], "--kill") == 0) {
         action = SECCOMP_RET_KILL_PROCESS;

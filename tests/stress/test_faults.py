@@ -72,16 +72,16 @@ def test_no_free_descriptors(tmp_path):
 
 def test_timers_are_refused(tmp_path):
     (line,), stacks = spin(tmp_path, before=["prlimit", "--sigpending=0"])
-    assert "timer_create" in line and not stacks
+    assert "limit on pending signals" in line and list(stacks) == [("[unsampled: no timer]",)]
 
 
 @pytest.mark.parametrize("call", ["timer_create", "timer_settime"])
 def test_seccomp_denies_timers(tmp_path, call):
     (line,), stacks = spin(tmp_path, before=[program("deny"), call])
-    assert f"{call}: Operation not permitted" in line and not stacks
+    assert f"{call}: Operation not permitted" in line and list(stacks) == [("[unsampled: no timer]",)]
 
 
-@pytest.mark.parametrize("call", ["process_vm_readv", "timer_gettime", "rt_sigtimedwait", "prctl"])
+@pytest.mark.parametrize("call", ["process_vm_readv", "get_robust_list", "rt_sigtimedwait", "prctl"])
 def test_seccomp_denies_an_optional_call(tmp_path, call):
     lines, stacks = spin(tmp_path, before=[program("deny"), call])
     assert lines == [] and count(stacks, is_spinning) > 100 * count(stacks, is_incomplete)

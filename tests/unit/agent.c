@@ -1,8 +1,11 @@
 #include "clr/code_header.h"
+#include "clr/hijack.h"
 #include "clr/xdata.h"
 #include "listing.h"
 
 #include <criterion/criterion.h>
+#include <pthread.h>
+#include <sys/mman.h>
 
 #define NO NOWHERE
 
@@ -78,4 +81,54 @@ Test(agent, names_become_valid_utf8)
     cr_expect_not(text_add_valid(&text, "\xc0\x80|\xed\xa0\x80|\xe2\x82", SIZE_MAX));
     cr_expect_str_eq(text_string(&text), "\ufffd\ufffd|\ufffd\ufffd\ufffd|\ufffd\ufffd");
     text_free(&text);
+}
+
+Test(agent, a_wrong_guess_at_the_hijack_fields_does_not_last)
+{
+    static const char code[64];
+    const uint64_t managed = (uintptr_t)code;
+    const uint64_t trampoline = 0x10000;
+    const uint64_t slot = 0x70001000;
+    const struct jitunwind_method method = {
+        .struct_size = sizeof method, .code = code, .code_size = sizeof code};
+    cr_assert_eq(jitunwind_register(&method), 0);
+
+    /* Two other fields happen to hold a managed address and a place on the stack. */
+    uint64_t thread[64] = {[4] = managed + 4, [5] = slot - 512};
+    struct jitunwind_return genuine = {sizeof genuine, slot, managed, 0x20000, slot + 8, true};
+    cr_assert_not(hijack_repair(thread, &genuine));
+
+    thread[20] = managed + 16;
+    thread[21] = slot;
+    struct jitunwind_return hijacked = {sizeof hijacked, slot,     managed,
+                                        trampoline,      slot + 8, false};
+    cr_assert(hijack_repair(thread, &hijacked));
+    cr_assert_eq(hijacked.value, managed + 16);
+
+    /* Fields that no longer hold a managed address are not believed. */
+    thread[4] = thread[20] = 0x30000;
+    hijacked.value = trampoline;
+    cr_assert_not(hijack_repair(thread, &hijacked));
+    jitunwind_unregister(code);
+}
+
+static void *map_and_unmap(void *page)
+{
+    for (;;) {
+        mprotect(page, 1, PROT_NONE);
+        mprotect(page, 1, PROT_READ);
+    }
+    return NULL;
+}
+
+Test(agent, a_read_of_memory_that_comes_and_goes_never_faults)
+{
+    char *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char copy[4096];
+    pthread_t thread;
+    int successes = 0;
+    int failures = 0;
+    cr_assert_eq(pthread_create(&thread, NULL, map_and_unmap, page), 0);
+    while (successes < 5000 || failures < 5000)
+        ++*(peek_process((uintptr_t)page, copy, sizeof copy) ? &successes : &failures);
 }

@@ -22,7 +22,7 @@ struct call {
 static const struct call calls[] = {
     {"timer_create", SYS_timer_create, true},
     {"timer_settime", SYS_timer_settime, true},
-    {"timer_gettime", SYS_timer_gettime, false},
+    {"get_robust_list", SYS_get_robust_list, false},
     {"rt_sigtimedwait", SYS_rt_sigtimedwait, false},
     {"process_vm_readv", SYS_process_vm_readv, false},
 };

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define INCOMPLETE "[incomplete: "
+#define UNSAMPLED "[unsampled: "
 
 enum { LONGEST_AMOUNT = 32, PERCENT = 100, TENTHS = 10 };
 
@@ -59,7 +60,9 @@ static double add_up(const struct profile *profile, struct method *methods, doub
             method->self += depth == 0 ? value : 0;
             method->total += method->last_stack != i + 1 ? value : 0;
             method->last_stack = i + 1;
-            if (depth + 1 == stack.depth && !strncmp(method->name, INCOMPLETE, strlen(INCOMPLETE)))
+            if (depth + 1 == stack.depth &&
+                (!strncmp(method->name, INCOMPLETE, strlen(INCOMPLETE)) ||
+                 !strncmp(method->name, UNSAMPLED, strlen(UNSAMPLED))))
                 *incomplete += value;
         }
         total += value;

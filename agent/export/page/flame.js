@@ -127,7 +127,7 @@ function childrenOf(box) {
 
 /** @param {Frame} method @returns {Kind} */
 function kindOf(method) {
-  if (method.name.startsWith("[incomplete: ")) return "incomplete";
+  if (/^\[(incomplete|unsampled): /.test(method.name)) return "incomplete";
   if (method.file) return "native";
   return method.name.startsWith("[") ? "runtime" : "managed";
 }

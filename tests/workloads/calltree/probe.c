@@ -1,7 +1,8 @@
-/* Runs the call tree on a thread of its own. At each of the agent's samples there, it also records
+/* Runs the call tree on a thread of its own. It samples that at the agent's rate, and records
  * the marker, a walk through its own hidden copy of the library, and a frame-pointer walk. */
 #include "frame_pointers.h"
 #include "thread_root.h"
+#include "thread_timer.h"
 
 #include <alloca.h>
 #include <dlfcn.h>
@@ -15,7 +16,7 @@
 
 #define EXPORT __attribute__((visibility("default"), noinline))
 
-enum { DEEPEST = 128, MOST_RECORDS = 50000 };
+enum { DEEPEST = 128, MOST_RECORDS = 50000, HERTZ = 250 };
 enum { CURRENT_NODE, STOP, IS_WARM, MARKER_SIZE };
 
 typedef int node(int *marker, int x);
@@ -33,12 +34,10 @@ struct record {
     struct stack frame_pointers;
 };
 
-static struct sigaction agent;
 static struct record *records;
 static int wanted;
 static volatile int count;
 static volatile int marker[MARKER_SIZE];
-static pthread_t thread;
 static volatile uintptr_t stack_top; /* 0 outside the tree */
 static struct stack entry;
 static atomic_bool has_ended;
@@ -98,13 +97,14 @@ static void observe(void *context, struct record *record)
 
 static void on_sample(int number, siginfo_t *info, void *context)
 {
-    if (stack_top && pthread_equal(pthread_self(), thread) && count < MOST_RECORDS) {
+    (void)number;
+    (void)info;
+    if (stack_top && count < MOST_RECORDS) {
         observe(context, &records[count++]);
         /* The first round is mostly compilation. It is judged too, but does not count. */
         wanted -= marker[IS_WARM];
         marker[STOP] = wanted <= 0 || count == MOST_RECORDS;
     }
-    agent.sa_sigaction(number, info, context);
 }
 
 EXPORT void *probe_thread(void *root)
@@ -113,7 +113,8 @@ EXPORT void *probe_thread(void *root)
     entry = (struct stack){2,
                            {own_return, (void *)first_return_address((uintptr_t)own_return,
                                                                      __builtin_frame_address(0))}};
-    thread = pthread_self();
+    if (wanted > 0)
+        thread_timer_start(on_sample, HERTZ);
     stack_top = (uintptr_t)__builtin_frame_address(0);
     ((node *)root)((int *)marker, 1);
     stack_top = 0;
@@ -124,14 +125,10 @@ EXPORT void *probe_thread(void *root)
 /* With no samples wanted, the tree runs for ever and is left to another profiler. */
 EXPORT void probe_start(node *root, int samples)
 {
-    const struct sigaction ours = {.sa_sigaction = on_sample, .sa_flags = SA_SIGINFO | SA_RESTART};
     pthread_t created;
     wanted = samples;
     records = calloc(MOST_RECORDS, sizeof *records);
-    if (samples > 0 && (!records || sigaction(SIGPROF, NULL, &agent) != 0 ||
-                        agent.sa_handler == SIG_DFL || sigaction(SIGPROF, &ours, NULL) != 0))
-        abort();
-    if (pthread_create(&created, NULL, probe_thread, (void *)root) != 0)
+    if (!records || pthread_create(&created, NULL, probe_thread, (void *)root) != 0)
         abort();
 }
 

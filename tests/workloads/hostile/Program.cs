@@ -141,6 +141,7 @@ public static class Program
             case "descriptors": Console.WriteLine("ready"); Busy(); host_use_every_descriptor(); Busy(); break;
             case "names": Names(); break;
             case "wait": Busy(); Console.WriteLine("ready"); seconds *= 10; Busy(); break;
+            case var name when Fragile.All.ContainsKey(name): Fragile.All[name](seconds); break;
             case var name when Endings.ContainsKey(name):
                 Start(Enumerable.Repeat<Action>(() => { while (true) Spin(100000); }, 2));
                 Busy();

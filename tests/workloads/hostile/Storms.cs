@@ -19,6 +19,7 @@ static class Storms
         ["faults"] = Faults, ["collections"] = Collections, ["threads"] = Threads, ["dynamic"] = DynamicMethods,
         ["collectible"] = CollectibleAssemblies, ["libraries"] = Libraries, ["children"] = Children,
         ["recursion"] = () => Require(Recurse(10000) == 10000), ["locks"] = Locks,
+        ["leak"] = () => { Marshal.WriteByte(Marshal.AllocHGlobal(4096), 1); Thread.Sleep(1); },
     };
 
     public static void Require(bool condition)

@@ -23,7 +23,7 @@ static void count_signal(int number)
 
 EXPORT void host_take_signal(void)
 {
-    sigaction(SIGPROF, &(struct sigaction){.sa_handler = count_signal, .sa_flags = SA_RESTART},
+    sigaction(SIGURG, &(struct sigaction){.sa_handler = count_signal, .sa_flags = SA_RESTART},
               NULL);
 }
 
@@ -41,7 +41,7 @@ EXPORT int host_signals_received(void)
 
 EXPORT void host_send_signal(void)
 {
-    (void)raise(SIGPROF);
+    (void)raise(SIGURG);
 }
 
 EXPORT void host_use_every_descriptor(void)
