@@ -9,7 +9,7 @@
 
 /* All but ca_file may hold secrets. An empty text is not set. */
 struct server {
-    struct text url; /* with a scheme, and no slash at the end */
+    struct text url; /* with a scheme only if one was given, and no slash at the end */
     struct text user;
     struct text password;
     struct text token;
@@ -45,6 +45,8 @@ struct settings {
 void settings_read(char *const *environment, struct settings *settings);
 void settings_free(struct settings *settings);
 
+/* Whether the output's name has %p or %t. */
+bool settings_output_has(const struct settings *settings, char letter);
 /* Adds the name of the output file for one type of profile. */
 void settings_add_output(const struct settings *settings, enum profile_kind kind,
                          struct text *path);

@@ -4,10 +4,11 @@
 #include "export/folder.h"
 #include "export/output.h"
 #include "export/push.h"
+#include "export/run_file.h"
 #include "export/sender.h"
 
 static const struct settings *settings;
-static struct text outputs[PROFILE_KINDS]; /* paths; empty for no file */
+static struct run_file outputs[PROFILE_KINDS];
 static struct text folder;
 static struct window total;
 
@@ -16,21 +17,17 @@ void export_start(const struct settings *given)
     settings = given;
     window_start(&total, settings);
     for (enum profile_kind kind = 0; settings->output.length && kind < PROFILE_KINDS; kind++) {
-        if (!(settings->kinds & KIND_BIT(kind)))
-            continue;
-        struct text path = {0};
-        settings_add_output(settings, kind, &path);
-        output_add_absolute(&outputs[kind], text_string(&path));
-        outputs[kind].failed |= path.failed;
-        output_check(&outputs[kind]);
-        text_free(&path);
+        if (settings->kinds & KIND_BIT(kind))
+            run_file_start(&outputs[kind], settings, kind);
     }
     if (settings->folder.length)
         output_add_absolute(&folder, settings->folder.bytes);
     if (folder.length)
         folder_prepare(folder.bytes);
-    if (settings->server.url.length)
+    if (settings->server.url.length) {
+        push_start();
         sender_start(settings);
+    }
 }
 
 void export_window(const struct window *window)
@@ -52,8 +49,8 @@ void export_flush(void)
 {
     window_close(&total);
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
-        if (outputs[kind].length)
-            output_write(&outputs[kind], &total.profiles[kind]);
+        if (outputs[kind].path.length)
+            run_file_write(&outputs[kind], &total.profiles[kind]);
     }
     if (connection_is_open()) {
         struct text pprof = {0};
@@ -67,7 +64,7 @@ void export_flush(void)
 void export_stop(void)
 {
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++)
-        text_free(&outputs[kind]);
+        text_free(&outputs[kind].path);
     text_free(&folder);
     window_free(&total);
 }

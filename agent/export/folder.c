@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FOLDER_MODE = 0777, FIRST_YEAR = 1900 };
+enum { FOLDER_MODE = 0777, FIRST_YEAR = 1900, MOST_NAMES_TRIED = 1000 };
 
 /* They sort by time. */
 static void add_path(struct text *path, const char *folder, int64_t time, const char *type)
@@ -37,12 +37,19 @@ void folder_prepare(const char *folder)
     text_free(&path);
 }
 
+/* Replicas in containers share a process id, and start their periods together. One that finds its
+ * name taken uses that of the next millisecond. */
 void folder_write(const char *folder, const struct profile *profile)
 {
-    struct text path = {0};
-    add_path(&path, folder, profile->start_nanoseconds, profile->type->name);
-    output_write(&path, profile);
-    text_free(&path);
+    bool is_done = false;
+    for (int i = 0; i < MOST_NAMES_TRIED && !is_done; i++) {
+        struct text path = {0};
+        add_path(&path, folder, profile->start_nanoseconds + i * MILLISECOND, profile->type->name);
+        is_done = access(text_string(&path), F_OK) != 0 && output_write(&path, profile, false);
+        text_free(&path);
+    }
+    if (!is_done)
+        LOG_ONCE(LOG_ERROR, "cannot write in %s: other processes have taken every name", folder);
 }
 
 void folder_trim(const char *folder, uint64_t most_bytes)

@@ -12,6 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#define TENANT_HEADER "X-Scope-OrgID"
 #define PUSH_PATH "/push.v1.PusherService/Push"
 
 enum { MOST_BODY_KEPT = 16384, SHORTEST_SECRET = 4 };
@@ -91,6 +92,19 @@ static CURLUcode add_address(struct request *request, const char *given)
     return error;
 }
 
+/* The application may give credentials at any time, so this is asked for each request. */
+static const char *scheme_to_add(const struct server *server)
+{
+    bool has_credentials =
+        server->token.length || server->password.length || strchr(text_string(&server->url), '@');
+    for (struct label header = {0};
+         label_next(server->headers.bytes, server->headers.length, &header);)
+        has_credentials |= strcasecmp(header.name, TENANT_HEADER) != 0;
+    if (strstr(text_string(&server->url), "://"))
+        return "";
+    return has_credentials ? "https://" : "http://";
+}
+
 static CURLUcode prepare(struct request *request, const struct server *server)
 {
     add_header(request, "Content-Type", "application/proto");
@@ -104,10 +118,14 @@ static CURLUcode prepare(struct request *request, const struct server *server)
     if (server->user.length && server->password.length)
         add_basic(request, server->user.bytes, server->password.bytes);
     if (server->tenant.length)
-        add_header(request, "X-Scope-OrgID", server->tenant.bytes);
+        add_header(request, TENANT_HEADER, server->tenant.bytes);
     add_header(request, "User-Agent", "jitunwind/" JITUNWIND_VERSION);
     add_header(request, "Expect", ""); /* some ingresses never answer 100-continue */
-    return add_address(request, text_string(&server->url));
+    struct text url = {0};
+    text_format(&url, "%s%s", scheme_to_add(server), text_string(&server->url));
+    CURLUcode error = url.failed ? CURLUE_OUT_OF_MEMORY : add_address(request, url.bytes);
+    text_free(&url);
+    return error;
 }
 
 static struct curl_slist *list_headers(const struct text *headers)
@@ -145,9 +163,9 @@ static const char *ca_file_of(const struct server *server)
 static size_t keep_answer(char *bytes, size_t size, size_t count, void *argument)
 {
     struct text *answer = argument;
-    if (answer->length < MOST_BODY_KEPT)
-        text_add_bytes(answer, bytes, size * count);
-    return size * count;
+    text_add_bytes(answer, bytes, size * count);
+    /* The status is all that matters, so a long answer is not read to its end. */
+    return answer->length < MOST_BODY_KEPT && !answer->failed ? size * count : CURL_WRITEFUNC_ERROR;
 }
 
 /* The application's children must not inherit it. */

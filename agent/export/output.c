@@ -60,22 +60,41 @@ static int write_all(int file, const struct text *content)
     return 0;
 }
 
-static int replace(const char *path, const char *temporary, const struct text *content)
+/* link refuses a name that is taken. Where there are no links, that can only be asked first. */
+static int give_name(const char *temporary, const char *path, bool may_replace)
 {
-    int file = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+    struct stat status;
+    if (!may_replace && link(temporary, path) == 0) {
+        unlink(temporary);
+        return 0;
+    }
+    if (!may_replace && lstat(path, &status) == 0)
+        return EEXIST;
+    return rename(temporary, path) == 0 ? 0 : errno;
+}
+
+static int store(const char *path, const char *temporary, const struct text *content,
+                 bool may_replace)
+{
+    struct stat old;
+    bool has_old = may_replace && stat(path, &old) == 0;
+    mode_t mode = has_old ? old.st_mode & FILE_MODE : FILE_MODE;
+    int file = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (file < 0)
         return errno;
+    if (has_old && fchown(file, (uid_t)-1, old.st_gid) == 0)
+        (void)fchmod(file, mode); /* the umask may have narrowed it */
     int error = write_all(file, content);
     if (close(file) != 0 && !error)
         error = errno;
-    if (!error && rename(temporary, path) != 0)
-        error = errno;
+    if (!error)
+        error = give_name(temporary, path, may_replace);
     if (error)
         unlink(temporary);
     return error;
 }
 
-void output_write(const struct text *path, const struct profile *profile)
+bool output_write(const struct text *path, const struct profile *profile, bool may_replace)
 {
     struct text content = {0};
     struct text temporary = {0};
@@ -88,11 +107,12 @@ void output_write(const struct text *path, const struct profile *profile)
                 (long)(now(CLOCK_REALTIME) % SECOND));
     int error = !format || content.failed || temporary.failed
                     ? ENOMEM
-                    : replace(text_string(path), text_string(&temporary), &content);
-    if (error)
+                    : store(text_string(path), text_string(&temporary), &content, may_replace);
+    if (error && error != EEXIST)
         report(path, error);
-    else
+    else if (!error)
         log_line(LOG_INFO, "wrote %s", text_string(path));
     text_free(&content);
     text_free(&temporary);
+    return error != EEXIST;
 }

@@ -7,5 +7,7 @@
 void output_add_absolute(struct text *path, const char *given);
 /* Says now, rather than at exit, if the file could not be written. */
 void output_check(const struct text *path);
-/* In the format that the path's ending names. */
-void output_write(const struct text *path, const struct profile *profile);
+
+/* Writes in the format that the path's ending names. It returns false, and writes nothing, only if
+ * something is there already and may not be replaced. A replacement keeps the old file's mode. */
+bool output_write(const struct text *path, const struct profile *profile, bool may_replace);

@@ -4,6 +4,7 @@
 #include "export/pprof.h"
 #include "export/sender.h"
 #include "profile/labels.h"
+#include "util/lineage.h"
 #include "util/random.h"
 
 #include <jitunwind.h>
@@ -11,12 +12,25 @@
 
 enum { MOST_SAMPLES = 16000, MOST_DEPTH = 1000, MOST_SERIES_LABELS = 30, MOST_BYTES = 1 << 20 };
 
+static bool has_parents_name;
+
+void push_start(void)
+{
+    has_parents_name = lineage_inherited(
+        getenv("JITUNWIND_SERVICE") ? "JITUNWIND_SERVICE" : "PYROSCOPE_APPLICATION_NAME");
+}
+
 static void add_service(struct text *labels, const struct settings *settings)
 {
-    const char *name = settings->service.length ? settings->service.bytes : runtime_application();
+    struct text name = {0};
+    text_add(&name, settings->service.length ? settings->service.bytes : runtime_application());
+    if (settings->service.length && has_parents_name)
+        text_format(&name, "/%s", runtime_application());
     text_add_bytes(labels, "service_name", sizeof "service_name");
-    text_add_valid(labels, name, LONGEST_LABEL_VALUE);
+    text_add_valid(labels, text_string(&name), LONGEST_LABEL_VALUE);
     text_add_bytes(labels, "", 1);
+    labels->failed |= name.failed;
+    text_free(&name);
 }
 
 static void add_series_labels(struct text *labels, const struct settings *settings,

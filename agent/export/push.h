@@ -5,6 +5,9 @@
 
 #include <push.pb-c.h>
 
+/* A process that has only inherited its service's name sends under SERVICE/ASSEMBLY. */
+void push_start(void);
+
 /* Hands them to the sender. Each has one pprof, so that none is counted twice after a retry. */
 void push_profile(const struct settings *settings, const struct profile *profile);
 

@@ -4,6 +4,7 @@
 #include "export/http.h"
 #include "util/clock.h"
 #include "util/limits.h"
+#include "util/lineage.h"
 #include "util/random.h"
 #include "util/thread.h"
 
@@ -16,10 +17,11 @@
 #define LONGEST_PAUSE (10 * SECOND)
 #define LONGEST_ASKED_SECONDS 60
 #define HURRIED_PAUSE (250 * MILLISECOND)
-#define FLUSH_BUDGET (1500 * MILLISECOND)
+#define SHORTEST_FLUSH (250 * MILLISECOND)
+#define LONGEST_FLUSH (1500 * MILLISECOND)
 #define BETWEEN_COMPLAINTS (60 * SECOND)
 
-enum { TIMEOUT_MILLISECONDS = 10000 };
+enum { TIMEOUT_MILLISECONDS = 10000, LIFE_FOR_EACH_WAIT = 10 };
 enum {
     REQUEST_TIMEOUT = 408,
     TOO_LARGE = 413,
@@ -39,6 +41,9 @@ static const struct settings *settings;
 static sem_t wake;
 static sem_t emptied;
 static atomic_bool is_hurried;
+static atomic_bool has_failed; /* since the flush began */
+static int64_t started_at;
+static bool is_child;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* over the rest */
 static struct request *waiting; /* oldest first, without the one that is being sent */
@@ -203,6 +208,9 @@ static void deliver(struct request *request)
         complain(&result, will_retry);
         if (!will_retry)
             return;
+        has_failed = true;
+        if (is_hurried)
+            sem_post(&emptied);
         long asked = result.retry_seconds < LONGEST_ASKED_SECONDS ? result.retry_seconds
                                                                   : LONGEST_ASKED_SECONDS;
         /* With jitter, or a fleet would come back all at once. */
@@ -232,6 +240,9 @@ void sender_start(const struct settings *given)
     sem_init(&wake, 0, 0);
     sem_init(&emptied, 0, 0);
     settings = given;
+    started_at = now(CLOCK_MONOTONIC);
+    is_child =
+        lineage_inherited("JITUNWIND_SERVER") || lineage_inherited("PYROSCOPE_SERVER_ADDRESS");
     int error = thread_start(THREAD_SENDER, send_all);
     if (error) {
         settings = NULL;
@@ -247,20 +258,31 @@ static unsigned count_unsent(void)
     return count;
 }
 
+static int64_t within(int64_t time, int64_t least, int64_t most)
+{
+    return time < least ? least : time > most ? most : time;
+}
+
+/* Waiting for a server that has failed may add a tenth to the life of the process. One that has not
+ * failed gets longer, though hardly so from a child, whose parent may be waiting for it. */
 void sender_flush(void)
 {
-    static int64_t wasted;
+    static bool has_waited_in_vain;
     if (!settings)
         return;
     int64_t start = now(CLOCK_MONOTONIC);
+    int64_t most = has_waited_in_vain ? SHORTEST_FLUSH : LONGEST_FLUSH;
+    int64_t share = within((start - started_at) / LIFE_FOR_EACH_WAIT, 0, most);
+    int64_t patience = is_child ? within(share, SHORTEST_FLUSH, most) : most;
+    has_failed = false;
     is_hurried = true;
     sem_post(&wake);
     while (count_unsent() &&
-           wait_for(&emptied, start + FLUSH_BUDGET - wasted - now(CLOCK_MONOTONIC)))
+           wait_for(&emptied, start + (has_failed ? share : patience) - now(CLOCK_MONOTONIC)))
         continue;
     is_hurried = false;
     unsigned left = count_unsent();
-    wasted = left ? FLUSH_BUDGET - HURRIED_PAUSE : 0;
+    has_waited_in_vain = left > 0;
     if (left)
         log_line(LOG_ERROR, "the server has not taken the last %u profiles; not waiting any longer",
                  left);
@@ -268,6 +290,8 @@ void sender_flush(void)
 
 void sender_authenticate(const char *user, const char *password, const char *token)
 {
+    if (is_forked_child)
+        return;
     if (token && !is_one_line(token)) {
         LOG_ONCE(LOG_WARN, "a token from the application has a control character; ignoring it");
         return;

@@ -8,7 +8,7 @@
 
 #define OURS "JITUNWIND_"
 #define PYROSCOPES "PYROSCOPE_"
-#define PYROSCOPE_SERVER "http://localhost:4040"
+#define PYROSCOPE_SERVER "localhost:4040"
 
 struct reading {
     char *const *environment;
@@ -115,10 +115,11 @@ static bool names_stand_in(const struct reading *reading, const char *name)
     return value && strcasestr(value, PYROSCOPE_CLSID);
 }
 
-static bool has_type_in(const char *pattern)
+bool settings_output_has(const struct settings *settings, char letter)
 {
-    for (const char *at = pattern; (at = strchr(at, '%')); at += 2) {
-        if (at[1] == 't')
+    for (const char *at = text_string(&settings->output); (at = strchr(at, '%')) && at[1];
+         at += 2) {
+        if (at[1] == letter)
             return true;
     }
     return false;
@@ -130,7 +131,7 @@ static void complete_output(struct settings *settings)
     bool has_several = settings->kinds & (settings->kinds - 1);
     if (!output->length && !settings->folder.length && !settings->server.url.length)
         text_add(output, has_several ? "jitunwind-%p-%t.pb.gz" : "jitunwind-%p.pb.gz");
-    if (!output->length || output->failed || !has_several || has_type_in(output->bytes))
+    if (!output->length || output->failed || !has_several || settings_output_has(settings, 't'))
         return;
     struct text typed = {0};
     int stem = (int)(output->length - strlen(format_of(output->bytes)->ending));

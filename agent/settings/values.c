@@ -171,7 +171,7 @@ const char *parse_url(const struct setting *setting, const char *value, void *fi
         return "does not start with http:// or https://";
     if (length == 0 || *rest == '/' || strpbrk(value, " ?#") || !is_one_line(value))
         return "is not a host, with perhaps a port and a path";
-    set_text(field, is_secure ? "https://" : "http://");
+    set_text(field, !separator ? "" : is_secure ? "https://" : "http://");
     text_add_bytes(field, rest, length);
     return NULL;
 }

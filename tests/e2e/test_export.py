@@ -15,7 +15,7 @@ import pytest
 
 from profiles import parse, total, totals, totals_command, under
 from receiver import PATH, TYPES, Receiver, make_certificate
-from support import ARCHITECTURES, HOST, TARGETS, TIMEOUT, run
+from support import ARCHITECTURES, HOST, TARGETS, TIMEOUT, command, run
 
 NATIVE = f"{HOST}-gnu"
 PYROSCOPE = "{BD1A650D-AC5D-4896-B64F-D6FA25D6B26A}"
@@ -63,7 +63,9 @@ def test_every_type_is_accepted(tmp_path, target, scheme):
     with Receiver(certificate=certificate if scheme == "https" else None) as server:
         _, lines = totals(tmp_path, target, "sample", 1.5, JITUNWIND_SERVER=server.url, JITUNWIND_PROFILES="all",
                           JITUNWIND_CA_FILE=authority, JITUNWIND_PERIOD=1)
-    assert lines == [] and set().union(*(push.types for push in server.pushes)) == TYPES
+    # User-mode QEMU does not show a blocked thread's registers.
+    assert ["blocked threads have no stacks" in line for line in lines] == [True] * (not target.startswith(HOST))
+    assert set().union(*(push.types for push in server.pushes)) == TYPES
     assert {push.labels["service_name"] for push in server.pushes} == {"totals"}
     assert server.pushes[-1].labels["process.runtime.version"].startswith("10.0.")
     assert under(server.samples("process_cpu"), "Known.Compute")
@@ -287,3 +289,44 @@ def test_only_pyroscopes_switch_selects_its_default_server(tmp_path, settings, s
         push_once(tmp_path, JITUNWIND_PROXY=proxy.url, **settings)
     assert [push.path for push in proxy.pushes] == ["http://localhost:4040" + PATH] * sends
     assert len(os.listdir(tmp_path)) == (not sends)
+
+
+@pytest.mark.parametrize("settings, prefix", [
+    ({"JITUNWIND_TOKEN": "secret"}, ""), ({"JITUNWIND_USER": "me", "JITUNWIND_PASSWORD": "secret"}, ""),
+    ({"JITUNWIND_HEADERS": '{"X-Api-Key": "secret"}'}, ""), ({}, "me:secret@")])
+def test_credentials_go_over_tls_unless_http_is_asked_for(tmp_path, settings, prefix):
+    authority, certificate = make_certificate(tmp_path, "private")
+    with Receiver() as plain, Receiver(certificate=certificate) as secure:
+        for server in plain, secure:
+            push_once(tmp_path, JITUNWIND_SERVER=f"{prefix}127.0.0.1:{server.port}", JITUNWIND_CA_FILE=authority,
+                      **settings)
+        assert plain.attempts == [] and len(secure.pushes) == 1
+        push_once(tmp_path, JITUNWIND_SERVER=f"http://{prefix}127.0.0.1:{plain.port}", **settings)
+        assert len(plain.pushes) == 1
+
+
+def test_an_endless_answer_is_not_read(tmp_path):
+    written = []
+
+    def answer_for_ever(handler, _):
+        handler.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        while True:
+            written.append(handler.wfile.write(bytes(1 << 20)))
+
+    with Receiver(answer_for_ever) as server:
+        assert push_once(tmp_path, JITUNWIND_SERVER=server.url) == []
+    assert len(server.attempts) == 1 and sum(written) < 32 << 20
+
+
+def test_a_short_process_does_not_wait_to_try_a_failing_server_again(tmp_path):
+    with Receiver(lambda *_: (503, "")) as server:
+        lines = push_once(tmp_path, JITUNWIND_SERVER=server.url)
+    assert len(server.attempts) == 1 and "has not taken the last" in lines[-1]
+
+
+def test_a_child_does_not_send_under_its_parents_name(tmp_path):
+    with Receiver() as server:
+        result = run(command("hostile", HOST, 10, ["parent", 1], {
+            "JITUNWIND_SERVER": server.url, "JITUNWIND_SERVICE": "shop", "no_proxy": "*"}))
+    assert (result.returncode, result.stderr) == (3, "")
+    assert {push.labels["service_name"] for push in server.pushes} == {"shop", "shop/hostile"}
