@@ -10,7 +10,7 @@ $(OUT)/fuzz/%: $(OBJ)/fuzz/%.o $(FUZZ_AGENT) $(LIBRARY_PARTS)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $(WRAP) -o $@ $^
 
-$(OUT)/fuzz/pprof: $(call objects,agent/command/profile/saved.c)
+$(OUT)/fuzz/pprof: $(call objects,agent/command/profile/saved.c agent/command/profile/fields.c)
 # Coverage keeps libelf's unused compressor, which calls a part that is not built.
 $(OUT)/fuzz/image: WRAP := -Wl,--defsym=gelf_xlatetof=0
 $(OUT)/fuzz/image: $(elfutils_OBJECTS) $(libiberty_OBJECTS) $(call objects,$(addprefix agent/command/,base/files.c \

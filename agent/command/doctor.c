@@ -54,14 +54,7 @@ static bool admit_by_proc(pid_t pid, int socket_error, struct patient *patient)
     print_line(stdout, "Process %d (%s-%s):", pid,
                architecture_name(patient->platform.architecture),
                libc_name(patient->platform.libc));
-    if (socket_error == ENOENT)
-        found_problem(patient,
-                      "check that it is a .NET process, that diagnostics are on, and that its "
-                      "TMPDIR, or /tmp, is writable and is not being emptied",
-                      "it has no diagnostics socket, so nothing can attach");
-    else
-        found_problem(patient, process_error(socket_error),
-                      "its diagnostics socket cannot be used");
+    patient->socket_error = socket_error;
     return true;
 }
 
@@ -85,6 +78,7 @@ static void examine(struct patient *patient)
 {
     check_diagnostics(patient);
     check_profiler(patient);
+    check_startup_hooks(patient);
     check_preload(patient);
     check_copies(patient);
     check_system_calls(patient);

@@ -157,13 +157,13 @@ static struct candidate find_profile(const struct recording *recording)
     return best;
 }
 
-static void deliver(struct recording *recording, struct candidate profile)
+static void deliver(struct recording *recording, struct candidate profile, bool has_failed)
 {
     struct text path = {0};
     text_format(&path, "%s/%d" PPROF_ENDING, text_string(&recording->folder), profile.pid);
     recording->delivered = profile.pid;
     recording->must_keep_folder =
-        !result_deliver(text_string(&path), recording->output, recording->options->top);
+        !result_deliver(text_string(&path), recording->output, recording->options->top, has_failed);
     if (recording->must_keep_folder)
         complain("the profile is kept in %s", text_string(&path));
     else if (profile.rivals > 0)
@@ -187,12 +187,12 @@ static void watch(struct recording *recording)
             continue;
         struct candidate profile = find_profile(recording);
         if (profile.pid && kill(profile.pid, 0) == 0)
-            deliver(recording, profile);
+            deliver(recording, profile, false);
     }
     progress_clear();
     struct candidate profile = find_profile(recording);
     if (profile.pid != recording->delivered && profile.pid)
-        deliver(recording, profile);
+        deliver(recording, profile, child_has_failed(&recording->child));
 }
 
 static int cannot_run(const char *name, int error)

@@ -316,3 +316,19 @@ def test_ps_reaches_a_socket_whose_path_is_too_long_for_an_address(sockets):
     link.symlink_to(sockets)
     with mock_runtime(sockets, [ipc(0, bytes(28) + utf16("app", "Linux", "x64", "app", "9.0.1", "linux-x64"))]):
         assert rows(output("ps", link))[0][1] == "9.0.1"
+
+
+def test_only_a_run_that_succeeds_replaces_a_file_and_its_mode_stays(tmp_path):
+    profile = tmp_path / "cpu.folded"
+    profile.write_text("earlier 1\n")
+    profile.chmod(0o600)
+    program = f"{scenarios()} spin 300"
+
+    def record(script, *options):
+        return jitunwind("record", "-o", profile, *options, "--", "sh", "-c", script)
+
+    assert "the program failed" in record(f"{program}; exit 1").stderr
+    assert "there are no samples" in record(f"{program}; true", "-t", "lock").stderr
+    assert profile.read_text() == "earlier 1\n" and SPIN in (tmp_path / "cpu-2.folded").read_text()
+    assert record(f"{program}; true").returncode == 0
+    assert SPIN in profile.read_text() and profile.stat().st_mode & 0o777 == 0o600

@@ -228,3 +228,24 @@ def test_a_processs_server_is_asked_with_its_own_settings(sockets):
             service(sockets, PYROSCOPE_SERVER_ADDRESS=address, no_proxy="*") as process:
         (problem,) = problems(jitunwind("doctor", process.pid, TMPDIR=sockets, JITUNWIND_SERVER=ours, http_proxy=ours))
     assert f"{address} answered 403" in problem and (len(requests), strays) == (1, [])
+
+
+READ_ONLY_ROOT = {10: {"DOTNET_EnableDiagnostics_IPC": 0, "DOTNET_EnableDiagnostics_Debugger": 0},
+                  6: {"DOTNET_EnableDiagnostics": 0}}
+
+
+@pytest.mark.parametrize("version", READ_ONLY_ROOT)
+def test_the_settings_for_a_read_only_root_work_and_are_no_problem(tmp_path, version):
+    settings = {**healthy(), **READ_ONLY_ROOT[version], "JITUNWIND_OUTPUT": tmp_path / "cpu.folded"}
+    with service(tmp_path, version=version, TMPDIR="/proc/none", **settings) as process:
+        result = jitunwind("doctor", process.pid)
+    assert problems(result) == [] and "the agent is loaded" in result.stdout
+
+
+@everywhere
+@pytest.mark.parametrize("hook, starts", [(BUILD / "managed/Jitunwind.dll", True), ("/gone/Jitunwind.dll", False),
+                                          ("lib/Jitunwind.dll", False), (agent(), False)])
+def test_a_start_up_hook_that_stops_the_runtime_is_found(arch, hook, starts):
+    assert len(problems(examine(arch, DOTNET_STARTUP_HOOKS=hook))) == (not starts)
+    if arch == HOST:
+        assert (run(on(HOST, scenarios(), "spin", 0, DOTNET_STARTUP_HOOKS=hook)).returncode == 3) == starts

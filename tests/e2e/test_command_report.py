@@ -275,3 +275,22 @@ def test_the_page_is_quick_with_100000_stacks(browser, tmp_path, figure):
     assert page.text("heading") == "Callers of App!Layer5.Method0" and "100,000 distinct" in page.text("total")
     figure(f"opened in {opened - start:.1f} s; a search, a zoom and callers took {time.monotonic() - opened:.1f} s")
     assert time.monotonic() - start < 30
+
+
+def report_within(megabytes, path):
+    return jitunwind("report", path, before=["prlimit", f"--as={megabytes << 20}"])
+
+
+def test_memory_follows_the_distinct_stacks(tmp_path):
+    sample = message((2, message((1, 3), (2, 1))))
+    path = write_pprof(tmp_path / "many.pb", {("main",): [1]}, types=[("samples", "count")])
+    path.write_bytes(gzip.compress(path.read_bytes() + sample * 3_999_999, 1))
+    result = report_within(48, path)
+    assert (result.returncode, result.stderr) == (0, "") and re.search(r"4,?000,?000", result.stdout), result.stdout
+
+
+def test_a_lack_of_memory_or_a_huge_record_is_called_that(tmp_path):
+    names = [(6, bytes(1 << 20))] * 100
+    assert "out of memory" in report_within(48, write_pprof(tmp_path / "names.pb.gz", SHOP, extra=names)).stderr
+    huge = write_pprof(tmp_path / "huge.pb.gz", SHOP, extra=[(6, bytes(50 << 20))])
+    assert "4 MiB a record" in report_within(48, huge).stderr

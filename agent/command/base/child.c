@@ -50,6 +50,13 @@ bool child_wait(struct child *child, int64_t nanoseconds)
     return false;
 }
 
+bool child_has_failed(const struct child *child)
+{
+    int number = WIFEXITED(child->status) ? WEXITSTATUS(child->status) - SHELL_SIGNAL_BASE
+                                          : WTERMSIG(child->status);
+    return child->status != 0 && number != SIGINT && number != SIGTERM;
+}
+
 int child_pass_on_status(const struct child *child)
 {
     if (WIFEXITED(child->status))

@@ -18,5 +18,8 @@ int child_start(struct child *child, const char *path, char *const *arguments);
 /* Passes on signals for up to that long. Returns whether it has ended. */
 bool child_wait(struct child *child, int64_t nanoseconds);
 
+/* Once it has ended. Ctrl-C and SIGTERM are the usual ways to stop a program, and no failure. */
+bool child_has_failed(const struct child *child);
+
 /* Ends this process by the signal that ended the child, if one did. Returns a shell's status. */
 int child_pass_on_status(const struct child *child);

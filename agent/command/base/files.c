@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { CHUNK_SIZE = 1 << 16, LARGEST_FILE = INT32_MAX };
+enum { CHUNK_SIZE = 1 << 16, LARGEST_FILE = INT32_MAX, FILE_MODE = 0666 };
 
 int file_read(const char *path, struct text *content)
 {
@@ -48,6 +48,14 @@ static int write_and_close(int file, struct span content, unsigned mode)
         content = span_from(content, (size_t)written);
     }
     return close(file) != 0 && !error ? errno : error;
+}
+
+unsigned file_mode_for(const char *path)
+{
+    struct stat status;
+    mode_t mask = umask(0);
+    umask(mask);
+    return stat(path, &status) == 0 ? status.st_mode & FILE_MODE : FILE_MODE & ~mask;
 }
 
 static int create_beside(const char *path, struct text *temporary)

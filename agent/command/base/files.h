@@ -8,6 +8,8 @@ int file_read(const char *path, struct text *content);
 /* The same, for a path that someone else chose: anything but a regular file is ENOEXEC or EISDIR.
  */
 int file_read_regular(const char *path, struct text *content);
+/* The mode of the file that is there, or else the usual one for a new file. */
+unsigned file_mode_for(const char *path);
 /* Writes a file whole or not at all, with this mode whatever the umask. */
 int file_replace(const char *path, struct span content, unsigned mode);
 /* Whether that could be done now. It leaves nothing behind. */

@@ -9,46 +9,7 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-enum { HEXADECIMAL = 16 };
-
 enum library { LIBRARY_UNSEEN, LIBRARY_UNLOADABLE, LIBRARY_FOREIGN, LIBRARY_AGENT };
-
-/* The runtime reads its switches as hexadecimal numbers. Returns -1 if this one is not set. */
-static long switch_value(const struct patient *patient, const char *name)
-{
-    const char *value = patient_variable(patient, name);
-    char *end = NULL;
-    long number = value ? strtol(value, &end, HEXADECIMAL) : -1;
-    return end == value ? -1 : number;
-}
-
-void check_diagnostics(struct patient *patient)
-{
-    static const char *const prefixes[] = {"DOTNET_", "COMPlus_"};
-    static const struct {
-        const char *name;
-        const char *effect;
-    } switches[] = {{"EnableDiagnostics", "no profiler loads, and nothing can attach"},
-                    {"EnableDiagnostics_Profiler", "no profiler loads"},
-                    {"EnableDiagnostics_IPC", "nothing can attach"}};
-    unsigned before = patient->problems;
-    for (size_t i = 0; i < sizeof switches / sizeof *switches; i++) {
-        struct text name = {0};
-        long value = -1;
-        for (size_t j = 0; j < sizeof prefixes / sizeof *prefixes && value < 0; j++) {
-            text_truncate(&name, 0);
-            text_format(&name, "%s%s", prefixes[j], switches[i].name);
-            value = switch_value(patient, text_string(&name));
-        }
-        if (value == 0)
-            found_problem(patient, "remove that variable, and restart the program",
-                          "diagnostics are switched off by %s=0, so %s", text_string(&name),
-                          switches[i].effect);
-        text_free(&name);
-    }
-    if (patient->problems == before)
-        found_well("no variable switches diagnostics off");
-}
 
 static bool check_platform(struct patient *patient, const char *variable, const char *path,
                            struct platform library, const char *mend)
@@ -121,7 +82,7 @@ static bool check_notification_entry(struct patient *patient, char *entry, bool 
         found_problem(patient, "end it with a semicolon",
                       NOTIFICATION_LIST
                       " has no final semicolon, so .NET 10 ignores its last entry");
-    if (switch_value(patient, "CORECLR_ENABLE_NOTIFICATION_PROFILERS") <= 0)
+    if (patient_switch(patient, "CORECLR_ENABLE_NOTIFICATION_PROFILERS") <= 0)
         found_problem(patient, "set CORECLR_ENABLE_NOTIFICATION_PROFILERS=1",
                       NOTIFICATION_LIST " is set, but is not switched on");
     if (equals)
@@ -167,7 +128,7 @@ static void report_other_profiler(struct patient *patient, const char *clsid, co
 static void check_main_profiler(struct patient *patient, const char *clsid, const char *variable)
 {
     const char *path = patient_variable(patient, variable);
-    bool is_enabled = switch_value(patient, "CORECLR_ENABLE_PROFILING") > 0;
+    bool is_enabled = patient_switch(patient, "CORECLR_ENABLE_PROFILING") > 0;
     enum library kind = path ? check_agent(patient, variable, path) : LIBRARY_UNLOADABLE;
     if (!path)
         found_problem(patient, "set it to the full path of libjitunwind-agent.so",
@@ -218,7 +179,7 @@ void check_profiler(struct patient *patient)
     const char *path = patient_variable(patient, variable);
     if (check_notification_list(patient))
         return;
-    if (!clsid && !path && switch_value(patient, "CORECLR_ENABLE_PROFILING") <= 0) {
+    if (!clsid && !path && patient_switch(patient, "CORECLR_ENABLE_PROFILING") <= 0) {
         if (patient_variable(patient, "DOTNET_PROFILER"))
             found_problem(patient, "spell all three with CORECLR_ in place of DOTNET_",
                           "the runtime ignores DOTNET_PROFILER and its like");

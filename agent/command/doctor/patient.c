@@ -2,6 +2,7 @@
 
 #include "command/base/environment.h"
 #include "command/base/terminal.h"
+#include "command/dotnet/process.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -47,6 +48,24 @@ const char *patient_variable(const struct patient *patient, const char *name)
 {
     const char *value = environment_get(&patient->environment, name);
     return value && *value ? value : NULL;
+}
+
+long patient_switch(const struct patient *patient, const char *name)
+{
+    enum { HEXADECIMAL = 16 };
+    const char *value = patient_variable(patient, name);
+    char *end = NULL;
+    long number = value ? strtol(value, &end, HEXADECIMAL) : -1;
+    return end == value ? -1 : number;
+}
+
+bool patient_has_agent(const struct patient *patient)
+{
+    struct text maps = {0};
+    bool has_agent = patient->pid && proc_read(patient->pid, "maps", &maps) == 0 &&
+                     strstr(text_string(&maps), "/libjitunwind-agent");
+    text_free(&maps);
+    return has_agent;
 }
 
 void patient_add_path(const struct patient *patient, const char *path, struct text *reachable)

@@ -12,6 +12,7 @@ struct patient {
     pid_t pid; /* 0 for a program, or for a process with no entry in our /proc */
     bool is_running;
     bool hides_files; /* only its socket is in reach */
+    int socket_error; /* why a running process's diagnostics socket cannot be used, or 0 */
     unsigned problems;
 };
 
@@ -23,10 +24,15 @@ __attribute__((format(printf, 3, 4))) void found_problem(struct patient *patient
 
 /* NULL if it is not set, or is empty. */
 const char *patient_variable(const struct patient *patient, const char *name);
+/* The runtime reads its switches as hexadecimal numbers. Returns -1 if this one is not set. */
+long patient_switch(const struct patient *patient, const char *name);
+/* Whether it is running, with the agent loaded under its usual name. */
+bool patient_has_agent(const struct patient *patient);
 /* Adds the path by which we reach what the patient calls `path`. */
 void patient_add_path(const struct patient *patient, const char *path, struct text *reachable);
 
 void check_diagnostics(struct patient *patient);
+void check_startup_hooks(struct patient *patient);
 void check_profiler(struct patient *patient);
 void check_preload(struct patient *patient);
 void check_copies(struct patient *patient);

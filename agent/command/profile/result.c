@@ -6,11 +6,8 @@
 #include "export/formats.h"
 
 #include <errno.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-
-enum { FILE_MODE = 0666 };
 
 static bool refuse_ending(const char *path)
 {
@@ -64,9 +61,7 @@ bool result_load(const char *pprof_path, const char *value, struct saved_profile
 
 static bool write_bytes(const char *path, struct span content)
 {
-    mode_t mask = umask(0);
-    umask(mask);
-    int error = file_replace(path, content, FILE_MODE & ~mask);
+    int error = file_replace(path, content, file_mode_for(path));
     return !error || complain("cannot write %s: %s", path, strerror(error));
 }
 
@@ -80,11 +75,31 @@ bool result_write(const char *path, const struct profile *profile)
     return succeeded;
 }
 
-static bool deliver(struct span pprof, const char *name, const char *path, unsigned most_methods)
+static void add_free_name(struct text *name, const char *path)
+{
+    int stem = (int)(strlen(path) - strlen(format_of(path)->ending));
+    for (unsigned number = 2; name->length == 0 || access(name->bytes, F_OK) == 0; number++) {
+        text_truncate(name, 0);
+        text_format(name, "%.*s-%u%s", stem, path, number, path + stem);
+        if (name->failed)
+            return;
+    }
+}
+
+static bool deliver(struct span pprof, const char *name, const char *path, unsigned most_methods,
+                    bool has_failed)
 {
     struct saved_profile saved;
+    struct text other = {0};
     bool succeeded = parse(pprof, name, NULL, &saved);
     progress_clear();
+    if (succeeded && (has_failed || saved.profile.stacks.count == 0) && access(path, F_OK) == 0) {
+        complain("%s, so %s is left as it was",
+                 has_failed ? "the program failed" : "there are no samples", path);
+        add_free_name(&other, path);
+        succeeded = !other.failed;
+        path = other.bytes;
+    }
     if (succeeded) {
         succeeded = format_of(path)->write == format_pprof ? write_bytes(path, pprof)
                                                            : result_write(path, &saved.profile);
@@ -93,21 +108,23 @@ static bool deliver(struct span pprof, const char *name, const char *path, unsig
     if (succeeded)
         print_line(stderr, "Wrote %s", path);
     saved_free(&saved);
+    text_free(&other);
     return succeeded;
 }
 
-bool result_deliver(const char *pprof_path, const char *path, unsigned most_methods)
+bool result_deliver(const char *pprof_path, const char *path, unsigned most_methods,
+                    bool has_failed)
 {
     struct text file = {0};
-    bool succeeded =
-        read_whole(pprof_path, &file) && deliver(span_of(&file), pprof_path, path, most_methods);
+    bool succeeded = read_whole(pprof_path, &file) &&
+                     deliver(span_of(&file), pprof_path, path, most_methods, has_failed);
     text_free(&file);
     return succeeded;
 }
 
 bool result_deliver_bytes(struct span pprof, const char *path, unsigned most_methods)
 {
-    if (deliver(pprof, "the agent's profile", path, most_methods))
+    if (deliver(pprof, "the agent's profile", path, most_methods, false))
         return true;
     struct text kept = {0};
     text_format(&kept, "%s/jitunwind-%d-%ld.pb.gz", temporary_folder(), (int)getpid(),

@@ -1,27 +1,36 @@
 #include "command/profile/saved.h"
 
+#include "command/profile/fields.h"
 #include "profile/labels.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <pprof.pb-c.h>
 #include <stdlib.h>
-#include <zlib.h>
 
 #define NOT_PPROF "it is not a pprof profile; folded, speedscope and HTML files cannot be read back"
 #define DAMAGED "it is damaged: "
+#define TOO_LARGE "it is too large: "
+#define NO_MEMORY "out of memory"
 
-enum { GZIP_MAGIC = 0x8b1f, GZIP_WINDOW_BITS = 16 + MAX_WBITS, CHUNK_SIZE = 1 << 16 };
-enum { MOST_BYTES = 1 << 30 };
+enum { MOST_BYTES = 1 << 30, MOST_FRAMES = 1 << 30, MOST_COMMENT_BYTES = 1 << 16, HALF_WORD = 32 };
+
+/* Of a profile. The fields that are not listed make up its header. */
+enum field_number { FIELD_SAMPLE = 2, FIELD_LOCATION = 4, FIELD_FUNCTION = 5, FIELD_STRING = 6 };
 
 static const double largest_total = 0x1p62;
 
 struct reader {
-    const Pprof__Profile *message;
+    const Pprof__Profile *message; /* the header */
+    struct text header;
+    struct text strings; /* each is terminated */
+    struct text string_starts;
+    uint64_t frames_read;
     struct saved_profile *saved;
     size_t columns[MOST_VALUES]; /* the file's, for each of our values */
     double total;
-    /* By the file's ids. The values are our mapping's id, a message, and an offset into `frames`.
-     */
+    /* By the file's ids. The values are our mapping's id, the numbers of two names, and an offset
+     * into `frames`. */
     struct intern_table mappings;
     struct intern_table functions;
     struct intern_table locations;
@@ -35,29 +44,11 @@ static bool refuse(struct saved_profile *saved, const char *fault)
     return false;
 }
 
-static const char *decompress(struct span file, struct text *plain)
-{
-    z_stream stream = {.next_in = (uint8_t *)file.bytes, .avail_in = (unsigned)file.size};
-    int result = inflateInit2(&stream, GZIP_WINDOW_BITS);
-    while (result == Z_OK && plain->length < MOST_BYTES && !plain->failed) {
-        uint8_t chunk[CHUNK_SIZE];
-        stream.next_out = chunk;
-        stream.avail_out = sizeof chunk;
-        result = inflate(&stream, Z_NO_FLUSH);
-        text_add_bytes(plain, chunk, sizeof chunk - stream.avail_out);
-        if (result == Z_STREAM_END && stream.avail_in > 0) /* gzip files can be joined */
-            result = inflateReset(&stream);
-    }
-    inflateEnd(&stream);
-    if (result == Z_OK || plain->failed)
-        return "it is too large: the limit is 1 GiB, uncompressed";
-    return result == Z_STREAM_END ? NULL : "its gzip data is damaged or cut short";
-}
-
 static const char *string_at(const struct reader *reader, int64_t index)
 {
-    if (index >= 0 && (uint64_t)index < reader->message->n_string_table)
-        return reader->message->string_table[index];
+    if (index >= 0 && (uint64_t)index < reader->string_starts.length / sizeof(uint32_t))
+        return reader->strings.bytes +
+               span_u32(span_of(&reader->string_starts), (uint64_t)index * sizeof(uint32_t));
     refuse(reader->saved, DAMAGED "it refers to a string that it does not have");
     return "";
 }
@@ -72,7 +63,7 @@ static void remember(const struct reader *reader, struct intern_table *table, ui
 {
     int32_t number = intern(table, &id, sizeof id);
     if (number == INTERN_FAILED)
-        refuse(reader->saved, "out of memory");
+        refuse(reader->saved, NO_MEMORY);
     else
         table->entries[number].value = value;
 }
@@ -150,7 +141,7 @@ static bool read_header(struct reader *reader, const char *value)
     saved->profile.period = message->period;
     saved->profile.start_nanoseconds = message->time_nanos;
     saved->profile.duration_nanoseconds = message->duration_nanos;
-    for (size_t i = 0; i < message->n_comment && saved->comments.length < CHUNK_SIZE; i++) {
+    for (size_t i = 0; i < message->n_comment && saved->comments.length < MOST_COMMENT_BYTES; i++) {
         const char *comment = string_at(reader, message->comment[i]);
         text_add_bytes(&saved->comments, comment, strlen(comment) + 1);
     }
@@ -180,13 +171,13 @@ static void add_address(struct text *name, const struct catalog *catalog, uint32
 static void add_frame(struct reader *reader, const Pprof__Location *location, uint64_t function_id)
 {
     struct catalog *catalog = &reader->saved->catalog;
-    const Pprof__Function *function = (void *)(uintptr_t)recall(&reader->functions, function_id);
+    uint64_t function = recall(&reader->functions, function_id);
     uint32_t mapping = (uint32_t)recall(&reader->mappings, location->mapping_id);
-    const char *linker_name = function ? string_at(reader, function->system_name) : "";
+    const char *linker_name = function ? string_at(reader, (uint32_t)function) : "";
     struct text name = {0};
     if (function_id && !function)
         refuse(reader->saved, DAMAGED "a location refers to a function that it does not have");
-    text_add(&name, function ? string_at(reader, function->name) : "");
+    text_add(&name, function ? string_at(reader, (int64_t)(function >> HALF_WORD) - 1) : "");
     if (name.length == 0)
         text_add(&name, linker_name);
     if (name.length == 0)
@@ -195,7 +186,7 @@ static void add_frame(struct reader *reader, const Pprof__Location *location, ui
         catalog_location(catalog, location->address, mapping, text_string(&name), linker_name);
     text_add_bytes(&reader->frames, &id, sizeof id);
     if (!id || reader->frames.failed)
-        refuse(reader->saved, "out of memory");
+        refuse(reader->saved, NO_MEMORY);
     text_free(&name);
 }
 
@@ -205,10 +196,26 @@ static void end_frames(struct reader *reader)
     text_add_bytes(&reader->frames, &end, sizeof end);
 }
 
+/* False after any refusal, or once what is kept has passed its limit. */
+static bool is_going_well(const struct reader *reader)
+{
+    struct saved_profile *saved = reader->saved;
+    size_t kept = reader->strings.length + reader->string_starts.length + reader->frames.length +
+                  reader->functions.bytes + reader->locations.bytes +
+                  catalog_bytes(&saved->catalog) + profile_bytes(&saved->profile);
+    if (reader->header.failed || reader->strings.failed || reader->string_starts.failed)
+        refuse(saved, NO_MEMORY);
+    if (kept > MOST_BYTES)
+        refuse(saved, TOO_LARGE "its names and distinct stacks take more than 1 GiB");
+    if (reader->header.length > LARGEST_FIELD)
+        refuse(saved, TOO_LARGE "its mappings, types and comments take more than 4 MiB");
+    return saved->fault.length == 0 && !saved->fault.failed;
+}
+
 static void read_location(struct reader *reader, const Pprof__Location *location)
 {
     remember(reader, &reader->locations, location->id, reader->frames.length);
-    for (size_t i = 0; i < location->n_line; i++)
+    for (size_t i = 0; i < location->n_line && is_going_well(reader); i++)
         add_frame(reader, location, location->line[i]->function_id);
     if (location->n_line == 0)
         add_frame(reader, location, 0);
@@ -224,13 +231,16 @@ static bool add_locations(struct reader *reader, const Pprof__Sample *sample, st
                           DAMAGED "a sample refers to a location that it does not have");
         for (uint32_t id; (id = span_u32(span_of(&reader->frames), at)); at += sizeof id)
             text_add_bytes(ids, &id, sizeof id);
-        if (ids->length + profile_bytes(&reader->saved->profile) > MOST_BYTES)
-            return refuse(reader->saved, "it is too large: its stacks take more than 1 GiB");
+        if (ids->length > LARGEST_FIELD)
+            return refuse(reader->saved, TOO_LARGE "a stack has more than a million frames");
     }
+    reader->frames_read += ids->length / sizeof(uint32_t);
+    if (reader->frames_read > MOST_FRAMES)
+        return refuse(reader->saved, TOO_LARGE "its samples have more than a billion frames");
     uint32_t none = ids->length ? 0 : catalog_incomplete(&reader->saved->catalog, "no frames");
     if (none)
         text_add_bytes(ids, &none, sizeof none);
-    return (ids->length > 0 && !ids->failed) || refuse(reader->saved, "out of memory");
+    return (ids->length > 0 && !ids->failed) || refuse(reader->saved, NO_MEMORY);
 }
 
 static bool read_values(struct reader *reader, const Pprof__Sample *sample, double *values)
@@ -263,55 +273,125 @@ static void read_sample(struct reader *reader, const Pprof__Sample *sample)
         stack.labels = labels.bytes;
         stack.labels_size = labels.length;
         if (!profile_add(&reader->saved->profile, &stack))
-            refuse(reader->saved, "out of memory");
+            refuse(reader->saved, NO_MEMORY);
     }
     text_free(&ids);
     text_free(&labels);
 }
 
-static void read_tables(struct reader *reader)
+static ProtobufCMessage *unpack(const struct reader *reader, const ProtobufCMessageDescriptor *type,
+                                struct span bytes)
 {
-    const Pprof__Profile *message = reader->message;
-    const struct text *fault = &reader->saved->fault;
-    for (size_t i = 0; i < message->n_mapping; i++)
-        read_mapping(reader, message->mapping[i]);
-    for (size_t i = 0; i < message->n_function; i++)
-        remember(reader, &reader->functions, message->function[i]->id,
-                 (uintptr_t)message->function[i]);
-    end_frames(reader); /* so that no location's offset is 0 */
-    for (size_t i = 0; i < message->n_location && !fault->length; i++)
-        read_location(reader, message->location[i]);
-    for (size_t i = 0; i < message->n_sample && !fault->length; i++)
-        read_sample(reader, message->sample[i]);
-    intern_free(&reader->mappings);
-    intern_free(&reader->functions);
-    intern_free(&reader->locations);
-    text_free(&reader->frames);
+    errno = 0;
+    ProtobufCMessage *message = protobuf_c_message_unpack(type, NULL, bytes.size, bytes.bytes);
+    if (!message)
+        refuse(reader->saved, errno == ENOMEM ? NO_MEMORY : NOT_PPROF);
+    return message;
 }
 
-static void read_message(struct span bytes, const char *value, struct saved_profile *saved)
+static void read_function(struct reader *reader, const Pprof__Function *function)
 {
-    Pprof__Profile *message = pprof__profile__unpack(NULL, bytes.size, bytes.bytes);
-    struct reader reader = {.message = message, .saved = saved};
-    if (!message || message->n_sample_type == 0 || message->n_string_table == 0)
-        refuse(saved, NOT_PPROF);
-    else if (read_header(&reader, value))
-        read_tables(&reader);
-    if (message)
-        pprof__profile__free_unpacked(message, NULL);
+    if ((uint64_t)(function->name | function->system_name) > INT32_MAX)
+        string_at(reader, -1);
+    else
+        remember(reader, &reader->functions, function->id,
+                 (uint64_t)(function->name + 1) << HALF_WORD | (uint64_t)function->system_name);
+}
+
+/* The fields may come in any order, so the file is read three times. First come those that refer to
+ * no table. */
+static bool take_names(void *argument, const struct field *field)
+{
+    struct reader *reader = argument;
+    if (field->number == FIELD_STRING && field->has_length) {
+        uint32_t start = (uint32_t)reader->strings.length;
+        text_add_bytes(&reader->string_starts, &start, sizeof start);
+        text_add_bytes(&reader->strings, field->content.bytes, field->content.size);
+        text_add_bytes(&reader->strings, "", 1);
+    } else if (field->number == FIELD_FUNCTION && field->has_length) {
+        void *function = unpack(reader, &pprof__function__descriptor, field->content);
+        if (function)
+            read_function(reader, function);
+        protobuf_c_message_free_unpacked(function, NULL);
+    } else if (field->has_length &&
+               (field->number == FIELD_SAMPLE || field->number == FIELD_LOCATION)) {
+        return true;
+    } else {
+        text_add_bytes(&reader->header, field->whole.bytes, field->whole.size);
+    }
+    return is_going_well(reader);
+}
+
+static bool take_location(void *argument, const struct field *field)
+{
+    if (field->number != FIELD_LOCATION)
+        return true;
+    void *location = unpack(argument, &pprof__location__descriptor, field->content);
+    if (location)
+        read_location(argument, location);
+    protobuf_c_message_free_unpacked(location, NULL);
+    return is_going_well(argument);
+}
+
+static bool take_sample(void *argument, const struct field *field)
+{
+    if (field->number != FIELD_SAMPLE)
+        return true;
+    void *sample = unpack(argument, &pprof__sample__descriptor, field->content);
+    if (sample)
+        read_sample(argument, sample);
+    protobuf_c_message_free_unpacked(sample, NULL);
+    return is_going_well(argument);
+}
+
+static bool read_fields(struct reader *reader, struct span file,
+                        bool (*take)(void *argument, const struct field *field))
+{
+    static const char *const faults[] = {
+        [FIELDS_MALFORMED] = NOT_PPROF,
+        [FIELDS_BAD_GZIP] = "its gzip data is damaged or cut short",
+        [FIELDS_TOO_LARGE] = (TOO_LARGE "the limits are 1 GiB uncompressed, and 4 MiB a record"),
+        [FIELDS_NO_MEMORY] = NO_MEMORY};
+    const char *fault = faults[fields_read(file, take, reader)];
+    return fault ? refuse(reader->saved, fault) : is_going_well(reader);
+}
+
+static void read_rest(struct reader *reader, struct span file, const char *value)
+{
+    const Pprof__Profile *message = reader->message;
+    if (message->n_sample_type == 0 || reader->strings.length == 0) {
+        refuse(reader->saved, NOT_PPROF);
+        return;
+    }
+    if (!read_header(reader, value))
+        return;
+    for (size_t i = 0; i < message->n_mapping; i++)
+        read_mapping(reader, message->mapping[i]);
+    end_frames(reader); /* so that no location's offset is 0 */
+    if (read_fields(reader, file, take_location))
+        read_fields(reader, file, take_sample);
 }
 
 bool saved_parse(struct span file, const char *value, struct saved_profile *saved)
 {
-    struct text plain = {0};
-    bool is_compressed = span_u16(file, 0) == GZIP_MAGIC;
-    const char *fault = is_compressed ? decompress(file, &plain) : NULL;
+    struct reader reader = {.saved = saved};
+    void *header = NULL;
     *saved = (struct saved_profile){.profile = {.type = &saved->type, .catalog = &saved->catalog}};
-    if (fault || file.size == 0)
-        refuse(saved, fault ? fault : "it is empty");
-    else
-        read_message(is_compressed ? span_of(&plain) : file, value, saved);
-    text_free(&plain);
+    if (file.size == 0)
+        refuse(saved, "it is empty");
+    else if (read_fields(&reader, file, take_names))
+        reader.message = header =
+            unpack(&reader, &pprof__profile__descriptor, span_of(&reader.header));
+    if (header)
+        read_rest(&reader, file, value);
+    protobuf_c_message_free_unpacked(header, NULL);
+    text_free(&reader.header);
+    text_free(&reader.strings);
+    text_free(&reader.string_starts);
+    text_free(&reader.frames);
+    intern_free(&reader.mappings);
+    intern_free(&reader.functions);
+    intern_free(&reader.locations);
     return saved->fault.length == 0 && !saved->fault.failed;
 }
 
