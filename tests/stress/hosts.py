@@ -5,6 +5,7 @@ ARM64 has a real kernel, SVE and pointer authentication.
 
 import os
 import re
+import statistics
 
 import pytest
 
@@ -52,9 +53,13 @@ def memory(lines):
 
 
 def growth(lines, kilobytes_an_assembly):
-    """From the second quarter of a storm to its last, less what the runtime keeps of collectible assemblies."""
+    """From the median of a storm's second quarter to that of its last, less what the runtime keeps of assemblies."""
     sizes = [size - kilobytes_an_assembly * count for size, count in zip(memory(lines), assemblies(lines))]
-    return min(sizes[-5:]) - max(sizes[5:10])
+    return statistics.median(sizes[-5:]) - statistics.median(sizes[5:10])
+
+
+def stays_flat(lines, kilobytes_an_assembly):
+    return growth(lines, kilobytes_an_assembly) < 0.05 * statistics.median(memory(lines)[5:10])
 
 
 def assemblies(lines):
