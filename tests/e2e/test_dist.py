@@ -65,6 +65,15 @@ def test_an_archive_profiles_as_nobody(outside, target):
     profile_as_nobody(target, unpack(target, outside), outside)
 
 
+def test_the_paths_in_the_docs_are_where_the_dockerfiles_unpack_an_archive(outside):
+    deploy, labels = ((ROOT / "docs" / name).read_text() for name in ("deploy.md", "labels.md"))
+    for name in set(re.findall(r"^ADD (\S+) /opt/$", deploy, re.MULTILINE)):
+        check("tar", "--extract", "--file", archive(re.search(r"aarch64-\w+", name)[0]).with_name(name), cwd=outside)
+    paths = re.findall(r"=/opt/(\S+/\S+)", deploy + labels)
+    assert any(path.endswith(".dll") for path in paths)
+    assert [path for path in paths if not (outside / path).is_file()] == []
+
+
 @everywhere
 def test_the_agent_is_small_and_needs_only_libc(figure, outside, target):
     agent = unpack(target, outside)
