@@ -36,6 +36,8 @@ def is_right(stack):
 
 
 def check(stacks, verdicts, faults, samples, bar, figure):
+    # The C library does not know an emulator's own thread, whose time has no stack to judge.
+    assert stacks.pop(("[unsampled: unknown stack]",), 0) < 0.005 * sum(stacks.values())
     inside = count(stacks, is_in_tree)
     outside = sum(stacks.values()) - inside
     roots = entries(stacks)
