@@ -56,7 +56,7 @@ def svg(results: dict[str, Any]) -> str:
         y = TOP + 8 + row * ROW
         shapes += [text(LABELS - 10, y, name, 'text-anchor="end"'), *accuracy_bar(y, contestants[name]["all"]),
                    *time_bar(y, times.get(name, {}))]
-    width, height = LABELS + 2 * (BARS + GAP) - 40, TOP + ROW * len(ranked)
+    width, height = LABELS + 2 * (BARS + GAP) - 20, TOP + ROW * len(ranked)
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
                       'font-family="sans-serif" font-size="12.5" fill="#222222">',
                       f'<rect width="{width}" height="{height}" fill="white"/>', *shapes, "</svg>\n"])
