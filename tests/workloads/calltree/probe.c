@@ -34,6 +34,8 @@ struct record {
     struct stack frame_pointers;
 };
 
+static struct sigaction profiler; /* such as gperftools, whose samples are then the probe's too */
+static pthread_t thread;
 static struct record *records;
 static int wanted;
 static volatile int count;
@@ -97,14 +99,14 @@ static void observe(void *context, struct record *record)
 
 static void on_sample(int number, siginfo_t *info, void *context)
 {
-    (void)number;
-    (void)info;
-    if (stack_top && count < MOST_RECORDS) {
+    if (stack_top && pthread_equal(pthread_self(), thread) && count < MOST_RECORDS) {
         observe(context, &records[count++]);
         /* The first round is mostly compilation. It is judged too, but does not count. */
         wanted -= marker[IS_WARM];
         marker[STOP] = wanted <= 0 || count == MOST_RECORDS;
     }
+    if (profiler.sa_handler != SIG_DFL)
+        profiler.sa_sigaction(number, info, context);
 }
 
 EXPORT void *probe_thread(void *root)
@@ -113,7 +115,12 @@ EXPORT void *probe_thread(void *root)
     entry = (struct stack){2,
                            {own_return, (void *)first_return_address((uintptr_t)own_return,
                                                                      __builtin_frame_address(0))}};
-    if (wanted > 0)
+    const struct sigaction ours = {.sa_sigaction = on_sample, .sa_flags = SA_SIGINFO | SA_RESTART};
+    thread = pthread_self();
+    sigaction(SIGPROF, NULL, &profiler);
+    if (wanted > 0 && profiler.sa_handler != SIG_DFL)
+        sigaction(SIGPROF, &ours, NULL);
+    else if (wanted > 0)
         thread_timer_start(on_sample, HERTZ);
     stack_top = (uintptr_t)__builtin_frame_address(0);
     ((node *)root)((int *)marker, 1);
