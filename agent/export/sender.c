@@ -263,8 +263,9 @@ static int64_t within(int64_t time, int64_t least, int64_t most)
     return time < least ? least : time > most ? most : time;
 }
 
-/* Waiting for a server that has failed may add a tenth to the life of the process. One that has not
- * failed gets longer, though hardly so from a child, whose parent may be waiting for it. */
+/* Once a request has failed, the wait is at most a tenth of the time that the process has run.
+ * Until then it is LONGEST_FLUSH. A child's parent may be waiting for it, so a child waits only
+ * that tenth, or SHORTEST_FLUSH if that is longer. */
 void sender_flush(void)
 {
     static bool has_waited_in_vain;

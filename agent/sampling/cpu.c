@@ -25,7 +25,7 @@
 static int signal_number;
 static int64_t period;
 static _Atomic int64_t periods_signalled; /* relaxed: only a sum */
-static int64_t cpu_at_check;              /* of the signal's owner */
+static int64_t cpu_at_check;              /* the CPU time when keep_signal last ran */
 static int64_t kernel_time_counted;       /* -1 if the timers count that too */
 static _Atomic int64_t time_in_handler;   /* relaxed: only a sum */
 
@@ -133,17 +133,12 @@ static void keep_signal(int64_t cpu)
         LOG_ONCE(LOG_WARN, "sampling has stopped: every signal that it could use has an owner");
 }
 
-static int64_t cpu_of_others(void)
-{
-    return now(CLOCK_PROCESS_CPUTIME_ID) - now(CLOCK_THREAD_CPUTIME_ID);
-}
-
 int64_t cpu_tend(void)
 {
     static int64_t steady_from;
     static int64_t cpu_at_scan;
     static pid_t scanner;
-    int64_t cpu = cpu_of_others();
+    int64_t cpu = now(CLOCK_PROCESS_CPUTIME_ID) - now(CLOCK_THREAD_CPUTIME_ID);
     pid_t self = thread_id_of(THREAD_WORKER);
     if (self == scanner && cpu - cpu_at_scan < CPU_BETWEEN_SCANS)
         return WHILE_IDLE;
@@ -160,6 +155,7 @@ int64_t cpu_tend(void)
 
 void cpu_stop(void)
 {
+    /* It is also called when no timer was started, and when the worker could not start. */
     if (period && thread_id_of(THREAD_WORKER) == current_thread_id())
         count_kernel_time();
     timers_stop();
