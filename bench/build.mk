@@ -107,7 +107,8 @@ ifeq ($(LIBC),musl)
 accuracy-programs: $(filter-out %/libgcc.so $(STOCK_UNWINDERS),$(UNWINDERS)) $(OUT)/apps/stepped/.ready
 else
 accuracy-programs: $(UNWINDERS) $(BENCH)/throws.so $(BENCH)/differential \
-    $(foreach name,stepped composite,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10))
+    $(foreach name,stepped composite,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10)) \
+    $(if $(if $(CROSS),$(THOROUGH),native),build/apps/stepped-$(ARCH)-11/.ready)
 endif
 bench-programs: speed-programs accuracy-programs build/count.so \
     $(if $(CROSS),$(ARM64_ROOT)/.ready build/arm64-kernel/.ready)

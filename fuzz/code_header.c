@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     peeked_size = size;
     code_header_parts(size % 2 ? JITUNWIND_ARM64_XDATA : JITUNWIND_X64_UNWIND_INFO, peek_input,
                       &method, take, &method);
-    xdata_copy(peek_input, INFO_ADDRESS, size & 2 ? method.start : 0, &info);
+    xdata_copy(peek_input, INFO_ADDRESS, size & 2 ? method.start : 0, &info, &info);
     text_free(&info);
     return 0;
 }

@@ -34,6 +34,18 @@ static uint64_t copy_x64(peek_function *peek, uint64_t address, const uint32_t *
     return entry[1] > entry[0] ? entry[1] - entry[0] : 0;
 }
 
+static bool hand_over(part_taker *take, void *argument, enum jitunwind_format format,
+                      uint64_t start, uint64_t size, const struct text *info)
+{
+    struct jitunwind_method part = {.struct_size = sizeof part,
+                                    .code = (const void *)(uintptr_t)start,
+                                    .code_size = size,
+                                    .format = format,
+                                    .info = info->bytes,
+                                    .info_size = info->length};
+    return take(argument, &part);
+}
+
 bool code_header_parts(enum jitunwind_format format, peek_function *peek,
                        const struct compiled *method, part_taker *take, void *argument)
 {
@@ -45,6 +57,7 @@ bool code_header_parts(enum jitunwind_format format, peek_function *peek,
         return false;
 
     size_t entry_size = runtime_function_size(format);
+    struct text first = {0};
     struct text info = {0};
     uint64_t base = 0;
     uint64_t covered = 0;
@@ -56,21 +69,22 @@ bool code_header_parts(enum jitunwind_format format, peek_function *peek,
         if (taken == 0)
             base = method->start - entry[0];
         uint64_t data = base + entry[entry_size / sizeof *entry - 1];
+        text_truncate(&first, 0);
         text_truncate(&info, 0);
-        uint64_t length = format == JITUNWIND_ARM64_XDATA
-                              ? xdata_copy(peek, data, taken == 0 ? method->start : 0, &info)
-                              : copy_x64(peek, data, entry, &info);
-        struct jitunwind_method part = {.struct_size = sizeof part,
-                                        .code = (const void *)(uintptr_t)(base + entry[0]),
-                                        .code_size = length,
-                                        .format = format,
-                                        .info = info.bytes,
-                                        .info_size = info.length};
-        if (length == 0 || info.failed || base + entry[0] != method->start + covered ||
-            covered + length > method->size || !take(argument, &part))
+        uint64_t length =
+            format == JITUNWIND_ARM64_XDATA
+                ? xdata_copy(peek, data, taken == 0 ? method->start : 0, &first, &info)
+                : copy_x64(peek, data, entry, &info);
+        uint64_t start = base + entry[0];
+        uint64_t first_size = first.length > 0 ? XDATA_ENTRY_SIZE : 0;
+        if (length == 0 || first.failed || info.failed || start != method->start + covered ||
+            covered + first_size + length > method->size ||
+            (first_size && !hand_over(take, argument, format, start, first_size, &first)) ||
+            !hand_over(take, argument, format, start + first_size, length, &info))
             break;
-        covered += length;
+        covered += first_size + length;
     }
+    text_free(&first);
     text_free(&info);
     return taken == header.part_count && covered == method->size;
 }

@@ -13,7 +13,8 @@
 
 enum { SEARCHED_WORDS = 64, LONGEST_TRAMPOLINE = 128, LARGEST_FRAME = 1 << 20 };
 
-/* Two neighbouring fields of a Thread. Both keep their values after the hijack is over. */
+/* Two fields of a Thread, which are neighbours or, on ARM64 from .NET 11, have one between them.
+ * Both keep their values after the hijack is over. */
 struct hijack {
     uint64_t original;
     uint64_t slot;
@@ -22,42 +23,52 @@ struct hijack {
 static pthread_key_t thread_key;
 static bool has_key;
 /* Relaxed: each is only the best guess so far, and means the same without the other. */
-static _Atomic size_t slot_word;
+static _Atomic size_t known_layout;
 static _Atomic uint64_t trampoline;
 
 static struct adopted_thread *adopted;
 static _Atomic size_t adopted_count; /* set after the list */
+
+/* The JIT of .NET 11 can sign return addresses, and the Thread keeps the real one as it was. */
+static uint64_t without_signature(uint64_t address)
+{
+    enum { ADDRESS_BITS = 48 };
+    return CLR_IS_ARM64 ? address % (UINT64_C(1) << ADDRESS_BITS) : address;
+}
 
 static bool is_managed(uint64_t address)
 {
     return jitunwind_lookup((const void *)(uintptr_t)address, NULL, NULL, 0) == 0;
 }
 
-static const struct hijack *hijack_at(const uint64_t *thread, size_t word)
+/* A layout is twice the number of the slot's word, plus the number of words between the fields. */
+static struct hijack hijack_at(const uint64_t *thread, size_t layout)
 {
-    return (const void *)(thread + word - 1);
+    return (struct hijack){without_signature(thread[layout / 2 - 1 - layout % 2]),
+                           thread[layout / 2]};
 }
 
-static bool is_plausible(const struct hijack *hijack, uint64_t sp)
+static bool is_plausible(struct hijack hijack, uint64_t sp)
 {
-    return sp - hijack->slot < LARGEST_FRAME && is_managed(hijack->original);
+    return sp - hijack.slot < LARGEST_FRAME && is_managed(hijack.original);
 }
 
-/* Fields that name the very slot are believed before the last guess, and that before any others. */
-static const struct hijack *find_hijack(const uint64_t *thread,
-                                        const struct jitunwind_return *address)
+/* Fields that name the very slot are believed before the last guess, and that before any others.
+ * Returns a layout, or 0. */
+static size_t find_layout(const uint64_t *thread, const struct jitunwind_return *address)
 {
-    size_t known = atomic_load_explicit(&slot_word, memory_order_relaxed);
+    enum { FIRST_LAYOUT = 4 };
+    size_t known = atomic_load_explicit(&known_layout, memory_order_relaxed);
     size_t best = known && is_plausible(hijack_at(thread, known), address->sp) ? known : 0;
-    for (size_t word = 1; word < SEARCHED_WORDS && !(best && thread[best] == address->slot);
-         word++) {
-        bool is_exact = thread[word] == address->slot;
-        if ((is_exact || !best) && is_plausible(hijack_at(thread, word), address->sp))
-            best = word;
+    for (size_t layout = FIRST_LAYOUT;
+         layout / 2 < SEARCHED_WORDS && !(best && thread[best / 2] == address->slot); layout++) {
+        bool is_exact = thread[layout / 2] == address->slot;
+        if ((is_exact || !best) && is_plausible(hijack_at(thread, layout), address->sp))
+            best = layout;
     }
-    if (best && best != known && thread[best] == address->slot)
-        atomic_store_explicit(&slot_word, best, memory_order_relaxed);
-    return best ? hijack_at(thread, best) : NULL;
+    if (best && best != known && thread[best / 2] == address->slot)
+        atomic_store_explicit(&known_layout, best, memory_order_relaxed);
+    return best;
 }
 
 static bool is_trampoline(const struct hijack *hijack, const struct jitunwind_return *address)
@@ -89,15 +100,16 @@ static const uint64_t *current_thread(void)
 
 bool hijack_repair(const uint64_t *thread, struct jitunwind_return *address)
 {
-    const struct hijack *hijack = find_hijack(thread, address);
-    if (!hijack)
+    size_t layout = find_layout(thread, address);
+    if (!layout)
         return false;
+    const struct hijack hijack = hijack_at(thread, layout);
     /* On x64 the trampoline makes room for the real address, and fills that in later. */
     bool is_unfilled =
-        !CLR_IS_ARM64 && !address->follows_call && address->sp == hijack->slot + sizeof(uint64_t);
-    if (!is_trampoline(hijack, address) && !is_unfilled)
+        !CLR_IS_ARM64 && !address->follows_call && address->sp == hijack.slot + sizeof(uint64_t);
+    if (!is_trampoline(&hijack, address) && !is_unfilled)
         return false;
-    address->value = hijack->original;
+    address->value = hijack.original;
     return true;
 }
 

@@ -35,6 +35,7 @@ TIERS = {
     "hot": (106, {"DOTNET_TC_CallCountingDelayMs": "0"}),
     "off": (3, {"DOTNET_TieredCompilation": "0"}),
 }
+TIERS["signed"] = (3, {**TIERS["first"][1], "DOTNET_JitPacEnabled": "1"})  # return addresses, from .NET 11
 MANAGED = [("stepped", "first"), ("stepped", "hot"), ("composite", "off")]
 FULL = [Workload("native"), Workload("libc"), Workload("jit"),
         *(Workload(app, version, tiers) for version in (8, 10) for app, tiers in MANAGED),
@@ -87,7 +88,8 @@ def step_through(arch: str, workload: Workload, most_steps: int, only_ours: bool
                      "JITUNWIND_RULES": "analysis" if workload.analysis_alone else "runtime",
                      "DOTNET_PerfMapEnabled": "3", "DOTNET_PerfMapJitDumpPath": str(folder), **tiers}
     # One emulated core steps faster than two. "max" has pointer authentication and BTI.
-    machine = ["env", "QEMU_CORES=1", *["QEMU_CPU=max,pauth-impdef=on"] * (workload.app == "native")]
+    is_signed = workload.app == "native" or workload.tiers == "signed"
+    machine = ["env", "QEMU_CORES=1", *["QEMU_CPU=max,pauth-impdef=on"] * is_signed]
     output = output_of(machine + command(arch, program, settings, "--system"))
     (folder / "output").write_text(output)
     return output

@@ -27,9 +27,9 @@ Test(agent, an_osr_prolog_starts_inside_the_tier0_frame)
         struct text info = {0};
         struct text hex = {0};
         parse_hex(forms[i], original);
-        cr_assert_eq(
-            xdata_copy(peek_process, (uintptr_t)original, (uintptr_t)&first_instruction, &info),
-            24);
+        cr_assert_eq(xdata_copy(peek_process, (uintptr_t)original, (uintptr_t)&first_instruction,
+                                NULL, &info),
+                     24);
         for (size_t byte = 0; byte < info.length; byte++)
             text_format(&hex, "%02x", (uint8_t)info.bytes[byte]);
         check_listing((struct listing){JITUNWIND_ARCH_ARM64, 29, osr}, JITUNWIND_ARM64_XDATA,
