@@ -1,15 +1,17 @@
 /* What `jitunwind attach` and the agent agree on.
  *
- * The request's data is the path of a socket that the command listens on, then settings as
- * NAME=value, each terminated. The agent connects, and sends messages of a 64-bit size and that
- * many bytes: an empty one when sampling has begun, then the pprof so far whenever the process may
- * be about to end, and when sampling ends. That is at the end of the duration, or of the command's
- * side of the socket. */
+ * The data of the attach request is a list of settings, each as NAME=value and terminated. One of
+ * them is JITUNWIND_COLLECTOR, and stream.h says what the agent sends there. */
 #pragma once
+
+#include "profile/types.h"
 
 // clang-format off
 #define ATTACH_CLSID {0x606450be, 0x00b2, 0x4af0, {0x82, 0xf2, 0x96, 0xf3, 0x87, 0x6d, 0x34, 0x46}}
 // clang-format on
+
+/* The types of profile that an attached agent can take. */
+#define ATTACH_KINDS (TIMED_KINDS | KIND_BIT(PROFILE_EXCEPTION))
 
 /* The agent stays in the process. It hands a later request to itself, and has the runtime cancel
  * the second profiler. */

@@ -9,7 +9,17 @@ AGENT_PARTS := $(AGENT_OBJECTS) $(patsubst %,$(DEPS)/%.pb-c.o,pprof push) $(OBJ)
 
 $(AGENT_OBJECTS): INCLUDES := $(AGENT_INCLUDES)
 $(AGENT_OBJECTS): | $(AGENT_HEADERS)
+# What runs at start-up or once a period is built for size, so that the agent stays under 3 MB.
+$(filter $(addprefix $(OBJ)/agent/,entry/% export/% settings/% clr/%),$(AGENT_OBJECTS)): CFLAGS := $(CFLAGS:-O2=-Os)
+$(OBJ)/agent/profile/system_calls.o: INCLUDES += -isystem $(OBJ)
+$(OBJ)/agent/profile/system_calls.o: $(OBJ)/system_calls.inc
 $(OBJ)/agent/export/html.o: agent/export/page/markup.html agent/export/page/flame.js
+
+# The preprocessor lists the names, and then gives their numbers.
+$(OBJ)/system_calls.inc: | $(TOOLCHAIN)
+	@mkdir -p $(@D)
+	$(TARGET_CC) -E -dM -include sys/syscall.h -x c /dev/null | sed -n 's/^#define SYS_\(\w*\) .*/SYS_\1 "\1"/p' | \
+	    sort | $(TARGET_CC) -E -P -include sys/syscall.h -x c - | sed -n 's/^\([0-9]*\) "/" \1:/p' >$@
 
 $(GENERATED)/%.pb-c.c: agent/export/%.proto | $(PACKAGES)
 	@mkdir -p $(@D)

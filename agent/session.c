@@ -7,6 +7,7 @@
 #include "export/export.h"
 #include "profile/collect.h"
 #include "profile/registered.h"
+#include "profile/stacks.h"
 #include "profile/wall.h"
 #include "sampling/cpu.h"
 #include "sampling/termination.h"
@@ -21,15 +22,16 @@
 
 #define SHORTEST_WINDOW (50 * MILLISECOND)
 #define UNTIMED_INTERVAL (250 * MILLISECOND)
-#define TIMED_KINDS (KIND_BIT(PROFILE_CPU) | KIND_BIT(PROFILE_WALL))
+#define FIRST_LOOK_FOR_LOCKS (100 * MILLISECOND) /* event sources have mostly been made by then */
+#define STREAMED_WINDOW (500 * MILLISECOND)
 
 enum { STALL_SECONDS = 5, LONGEST_END_SECONDS = 60, LONGEST_START_SECONDS = 60 };
 
 /* By the monotonic clock. */
 struct schedule {
     int64_t start;
-    int64_t last_tick;
     int64_t tick;
+    int64_t hand_over; /* of a window to the command */
     int64_t period;
     int64_t end;
 };
@@ -49,23 +51,28 @@ static int64_t next_period(int64_t time)
     return time + (left < SHORTEST_WINDOW ? left + period : left);
 }
 
-/* At uneven intervals, or the ticks could fall in step with the application. */
-static void tick(struct schedule *schedule, int64_t time)
+static bool needs_rounds(void)
 {
-    if (samples_wanted() & KIND_BIT(PROFILE_WALL))
-        wall_tick(&window, time - schedule->last_tick);
-    schedule->last_tick = time;
-    schedule->tick = settings->kinds & KIND_BIT(PROFILE_WALL)
-                         ? time + (int64_t)((0.5 + random_fraction()) *
-                                            (double)window.profiles[PROFILE_WALL].period)
-                         : INT64_MAX;
+    return settings->kinds & KIND_BIT(PROFILE_WALL) || subscription_misses_managed_locks();
 }
 
-static void end_window(bool is_end)
+/* At uneven intervals, or the ticks could fall in step with the application. */
+static void tick(struct schedule *schedule)
 {
-    collect_rest(&window, is_end);
+    if (!needs_rounds()) {
+        schedule->tick = INT64_MAX;
+        return;
+    }
+    bool is_round_over = wall_visit_threads(&window);
+    double pause = (0.5 + random_fraction()) * (double)window.profiles[PROFILE_WALL].period;
+    schedule->tick = now(CLOCK_MONOTONIC) + (is_round_over ? (int64_t)pause : 0);
+}
+
+static void end_window(bool is_last)
+{
+    collect_rest(&window, is_last);
     export_window(&window);
-    collect_next(&window);
+    window_advance(&window);
 }
 
 static int64_t earlier(int64_t a, int64_t b)
@@ -79,23 +86,37 @@ static bool is_nameless(const struct schedule *schedule, int64_t time)
     return !runtime_has_application() && time - schedule->start < LONGEST_START_SECONDS * SECOND;
 }
 
+/* While the command is not reading, the window stays open and goes on adding up. */
+static void end_windows_that_are_due(struct schedule *schedule, int64_t time)
+{
+    bool is_period_over = time >= schedule->period;
+    if (!is_period_over && time < schedule->hand_over)
+        return;
+    if (is_period_over)
+        schedule->period = next_period(time);
+    if (settings->collector.length)
+        schedule->hand_over = time + STREAMED_WINDOW;
+    if (settings->collector.length ? !connection_flush(0) : is_nameless(schedule, time))
+        return;
+    end_window(false);
+    if (is_period_over)
+        collect_end_period(&window);
+}
+
 static void take_turn(struct schedule *schedule)
 {
     int64_t interval = settings->kinds & TIMED_KINDS ? cpu_tend() : UNTIMED_INTERVAL;
-    int64_t due = earlier(schedule->end, earlier(schedule->tick, schedule->period));
+    int64_t due = earlier(earlier(schedule->end, schedule->tick),
+                          earlier(schedule->hand_over, schedule->period));
     wait_for(&wake, earlier(interval, due - now(CLOCK_MONOTONIC)));
-    int64_t time = now(CLOCK_MONOTONIC);
-    if (time >= schedule->tick)
-        tick(schedule, time);
     collect_samples(&window);
-    if (time >= schedule->period) {
-        schedule->period = next_period(time);
-        if (!is_nameless(schedule, time))
-            end_window(false);
-    }
-    if (termination_is_pending()) {
-        end_window(false);
-        export_flush();
+    if (now(CLOCK_MONOTONIC) >= schedule->tick)
+        tick(schedule);
+    end_windows_that_are_due(schedule, now(CLOCK_MONOTONIC));
+    enum termination termination = termination_pending();
+    if (termination != TERMINATION_NONE) {
+        end_window(true);
+        export_flush(termination == TERMINATION_BY_CRASH);
         termination_proceed();
     }
 }
@@ -110,15 +131,22 @@ static void work(void)
 {
     int64_t start = now(CLOCK_MONOTONIC);
     struct schedule schedule = {
-        start, start, start, next_period(start),
-        settings->duration_seconds ? start + settings->duration_seconds * SECOND : INT64_MAX};
+        .start = start,
+        .tick = settings->kinds & KIND_BIT(PROFILE_WALL) ? start : start + FIRST_LOOK_FOR_LOCKS,
+        .hand_over = settings->collector.length ? start + STREAMED_WINDOW : INT64_MAX,
+        .period = next_period(start),
+        .end =
+            settings->duration_seconds ? start + settings->duration_seconds * SECOND : INT64_MAX};
     while (!should_finish && now(CLOCK_MONOTONIC) < schedule.end && !connection_has_ended())
         take_turn(&schedule);
+    collect_samples(&window);
+    if (settings->kinds & TIMED_KINDS)
+        cpu_settle(false); /* while the threads still have their timers */
     stop_sampling();
     end_window(true);
-    export_flush();
+    export_flush(false);
     log_line(LOG_INFO, "%" PRIu64 " stacks were walked; %.3f ms in the signal handler",
-             window.walks, (double)cpu_time_in_handler() / MILLISECOND);
+             stacks_named(), (double)cpu_time_in_handler() / MILLISECOND);
     registered_keep_names(false);
     termination_stop();
     if (!should_finish) { /* the application goes on */
@@ -130,22 +158,25 @@ static void work(void)
     connection_close(); /* last, since another session may then start */
 }
 
-bool session_start(const struct settings *given)
+bool session_start(const struct settings *given, bool is_whole_life)
 {
     settings = given;
     sem_init(&wake, 0, 0);
     sem_init(&finished, 0, 0);
     window_start(&window, settings);
     export_start(settings);
-    samples_start(&wake);
-    if (settings->kinds & TIMED_KINDS && !cpu_start(window.profiles[PROFILE_CPU].period)) {
+    samples_start(&wake, settings->labels_threads);
+    if (settings->kinds & TIMED_KINDS &&
+        !cpu_start(window.profiles[PROFILE_CPU].period, is_whole_life)) {
         log_line(LOG_ERROR, "not profiling: every signal that the agent could use has an owner");
         return false;
     }
     registered_keep_names(true);
     samples_enable(settings->kinds);
+    subscription_start(settings);
     int error = thread_start(THREAD_WORKER, work);
     if (error) {
+        subscription_cancel();
         stop_sampling();
         registered_keep_names(false);
         log_line(LOG_ERROR, "not profiling: cannot start a thread: %s", strerror(error));
@@ -153,7 +184,6 @@ bool session_start(const struct settings *given)
     }
     if (atomic_exchange(&owner, getpid()) == 0)
         (void)atexit(session_finish); /* native code may call exit without telling the runtime */
-    subscription_start(settings);
     termination_start(&wake, clr_info->slots);
     log_line(LOG_INFO, "version %s is sampling at %u Hz", jitunwind_version(), settings->hertz);
     return true;

@@ -7,6 +7,8 @@
 #define OUR_CLSID "{606450BE-00B2-4AF0-82F2-96F3876D3445}"
 #define PYROSCOPE_CLSID "{BD1A650D-AC5D-4896-B64F-D6FA25D6B26A}"
 
+enum { MOST_HERTZ = 10000 };
+
 /* All but ca_file may hold secrets. An empty text is not set. */
 struct server {
     struct text url; /* with a scheme only if one was given, and no slash at the end */
@@ -24,6 +26,7 @@ struct settings {
     bool is_enabled;
     bool analysis_only;
     bool shows_types;
+    bool labels_threads;
     enum log_level log_level;
     unsigned kinds; /* of profile, as KIND_BIT makes them */
     unsigned hertz;
@@ -36,6 +39,7 @@ struct settings {
     unsigned queue_megabytes;
     struct text output; /* with its %p and %t */
     struct text folder;
+    struct text collector; /* the command's socket; if it is set, profiles go nowhere else */
     struct text service;
     struct text labels; /* cleaned */
     struct server server;
@@ -46,7 +50,6 @@ void settings_read(char *const *environment, struct settings *settings);
 void settings_free(struct settings *settings);
 
 /* Whether the output's name has %p or %t. */
-bool settings_output_has(const struct settings *settings, char letter);
+bool settings_output_has(const struct text *output, char letter);
 /* Adds the name of the output file for one type of profile. */
-void settings_add_output(const struct settings *settings, enum profile_kind kind,
-                         struct text *path);
+void settings_add_output(const struct text *output, enum profile_kind kind, struct text *path);

@@ -29,11 +29,11 @@ $(GENERATED)/%Rows.insns.inc: $(SRC)/capstone/.ready deps/capstone/share_rows.aw
 	awk -v rows=$(@D)/$*Rows.inc -f deps/capstone/share_rows.awk \
 	    $(SRC)/capstone/arch/$*/$*MappingInsn.inc >$@
 
-$(eval $(call dependency,zlib,adler32 crc32 deflate trees zutil inflate inffast inftrees,))
+$(eval $(call dependency,zlib,adler32 crc32 deflate trees zutil inflate inffast inftrees,-Os))
 
-$(eval $(call dependency,protobuf-c,protobuf-c/protobuf-c,-DNDEBUG))
+$(eval $(call dependency,protobuf-c,protobuf-c/protobuf-c,-Os -DNDEBUG))
 
-$(eval $(call dependency,libiberty,libiberty/cp-demangle,-I$(SRC)/libiberty/include \
+$(eval $(call dependency,libiberty,libiberty/cp-demangle,-Os -I$(SRC)/libiberty/include \
     -DHAVE_STDLIB_H -DHAVE_STRING_H -DHAVE_LIMITS_H -DHAVE_ALLOCA_H))
 
 $(eval $(call dependency,elfutils,lib/eu-search $(addprefix libelf/,elf_begin elf_end elf_error \
@@ -41,7 +41,7 @@ $(eval $(call dependency,elfutils,lib/eu-search $(addprefix libelf/,elf_begin el
     elf_getphdrnum elf_getshdrnum elf_getshdrstrndx elf32_getphdr elf64_getphdr elf32_getshdr elf64_getshdr \
     elf32_fsize elf64_fsize elf32_xlatetom elf64_xlatetom elf32_getchdr elf64_getchdr gelf_fsize \
     gelf_getchdr gelf_getehdr gelf_getnote gelf_getphdr gelf_getshdr gelf_getsym gelf_xlate \
-    libelf_next_prime),-DHAVE_CONFIG_H -Ideps/elfutils -I$(SRC)/elfutils/lib \
+    libelf_next_prime),-Os -DHAVE_CONFIG_H -Ideps/elfutils -I$(SRC)/elfutils/lib \
     -I$(SRC)/elfutils/libelf -I$(SRC)/zlib))
 $(elfutils_OBJECTS): $(SRC)/zlib/.ready deps/elfutils/config.h
 

@@ -1,7 +1,7 @@
 # Built with VARIANT=fuzz.
 FUZZ_SOURCES := $(wildcard fuzz/*.c)
 FUZZ_AGENT := $(call objects,$(wildcard agent/util/*.c) $(wildcard agent/settings/*.c) \
-    $(addprefix agent/,$(addprefix profile/,objects.c labels.c types.c catalog.c profile.c) \
+    $(addprefix agent/,$(addprefix profile/,build_id.c comments.c function_starts.c symbols.c labels.c types.c catalog.c profile.c) \
     $(addprefix export/,formats.c folded.c gzip.c pprof.c speedscope.c html.c) clr/event.c clr/code_header.c clr/xdata.c clr/ready_to_run.c)) \
     $(DEPS)/pprof.pb-c.o $(protobuf-c_OBJECTS) $(zlib_OBJECTS) $(cjson_OBJECTS)
 $(call objects,$(FUZZ_SOURCES)): INCLUDES := $(LIBRARY_INCLUDES) -Iagent
@@ -10,7 +10,9 @@ $(OUT)/fuzz/%: $(OBJ)/fuzz/%.o $(FUZZ_AGENT) $(LIBRARY_PARTS)
 	@mkdir -p $(@D)
 	$(LINK) -fsanitize=fuzzer $(WRAP) -o $@ $^
 
-$(OUT)/fuzz/pprof: $(call objects,agent/command/profile/saved.c agent/command/profile/fields.c)
+$(OUT)/fuzz/pprof $(OUT)/fuzz/stream: $(call objects,agent/command/profile/saved.c agent/command/profile/fields.c)
+$(OUT)/fuzz/stream: $(call objects,$(addprefix agent/,command/collect/merged.c profile/window.c profile/span_names.c \
+    sampling/unsampled.c))
 # Coverage keeps libelf's unused compressor, which calls a part that is not built.
 $(OUT)/fuzz/image: WRAP := -Wl,--defsym=gelf_xlatetof=0
 $(OUT)/fuzz/image: $(elfutils_OBJECTS) $(libiberty_OBJECTS) $(call objects,$(addprefix agent/command/,base/files.c \

@@ -2,7 +2,7 @@
 
 #include "formats/eh_frame.h"
 #include "modules/module.h"
-#include "profile/objects.h"
+#include "profile/build_id.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -14,6 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 allocation.bytes < 1e30);
     }
     require(!event_parse_contention(data, size, &nanoseconds) || nanoseconds >= 0);
+    require(event_parse_collection(data, size, &(struct collection){0}) == (size >= 8));
     text_free(&name);
     return 0;
 }

@@ -73,6 +73,15 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
             yield "image", (image.folder / small).read_bytes()
     yield "pprof", pprof()
     yield "pprof", gzip.compress(pprof(), mtime=0)
+    status = b"jitunwind stream 1".ljust(24, b"\0") + b"app".ljust(256, b"\0") + bytes(8 + 8 * 8 + 6 * 32)
+    yield "stream", b"".join(struct.pack("2I", kind, len(content)) + content for kind, content in [
+        (0, status), (1, b"1\0route\0"), (2, pprof()), (5, pprof())])
+    # Symbols at 96, their names at 144, and a hash table of either kind at 64 or 152.
+    for hash_tag, table in [(4, 64), (0x6ffffef5, 152)]:
+        dynamic = struct.pack("8Q", 6, 96, 5, 144, hash_tag, table, 0, 0)
+        symbols = bytes(24) + struct.pack("IBBHQQ", 1, 18, 0, 1, 0, 32)
+        yield "loaded_library", (dynamic + struct.pack("2I24x", 1, 2) + symbols + b"\0name\0\0\0"
+                                 + struct.pack("6I", 1, 1, 0, 0, 1, 1) + bytes.fromhex("e8f0ffffff c0035fd6"))
     yield "eh_frame", FRAMES
     yield "eh_frame", bytes.fromhex("410e10 8602 430d06 0a 0c0708 0b 0f03767806 1006027600")
     yield "elf_headers", Path(sys.executable).read_bytes()[64:1024]

@@ -11,6 +11,7 @@ $(GENERATED)/CallTree.cs: tests/workloads/calltree/tree.py
 $(eval $(call dotnet_app,calltree,tests/workloads/calltree,$(GENERATED)/CallTree.cs))
 $(eval $(call dotnet_app,scenarios,tests/workloads/scenarios))
 $(eval $(call dotnet_app,hostile,tests/workloads/hostile))
+$(eval $(call dotnet_app,bundled,tests/workloads/bundled))
 $(eval $(call dotnet_app,web,tests/workloads/web))
 $(eval $(call dotnet_app,totals,tests/workloads/totals,$(MANAGED) $(wildcard tests/workloads/package/*)))
 
@@ -29,15 +30,25 @@ $(TEST_BIN)/libhelper.so: $(call objects,tests/workloads/scenarios/helper.c) \
 	@mkdir -p $(@D)
 	$(LINK_SHARED) -Wl,--exclude-libs,ALL,-rpath,'$$ORIGIN/../lib/jitunwind' -o $@ $^
 
+$(TEST_BIN)/named-one.so $(TEST_BIN)/named-two.so: $(TEST_BIN)/named-%.so: tests/programs/named.c
+	@mkdir -p $(@D)
+	$(TARGET_CC) -O2 -fPIC -shared -Wl,--build-id -DNAME=work_$* -o $@ $<
+
+$(TEST_BIN)/named-bare.so: tests/programs/named.c
+	@mkdir -p $(@D)
+	$(TARGET_CC) -O2 -fPIC -shared -s -fno-asynchronous-unwind-tables -fno-unwind-tables -o $@ $<
+
 .PHONY: workloads
 workloads: agent $(TEST_BIN)/libprobe.so $(TEST_BIN)/libhelper.so $(TEST_BIN)/tracer.so \
     $(GENERATED)/python/profile_pb2.py
 ifeq ($(LIBC),musl)
 workloads: $(patsubst %,$(OUT)/apps/%/.ready,calltree scenarios totals)
 else
-workloads: $(patsubst %,build/apps/calltree-$(ARCH)-%/.ready,6 8 9 10) \
+workloads: $(patsubst %,build/apps/calltree-$(ARCH)-%/.ready,6 8 9 10 11) \
+    $(patsubst %,$(TEST_BIN)/named-%.so,one two bare) \
+    $(if $(if $(CROSS),$(THOROUGH),native),build/apps/bundled-$(ARCH)-10/.ready) \
     $(foreach name,scenarios web totals,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10)) \
-    $(if $(CROSS),,$(patsubst %,build/apps/totals-$(ARCH)-%/.ready,6 9) build/apps/scenarios-$(ARCH)-6/.ready)
+    $(if $(CROSS),,$(patsubst %,build/apps/totals-$(ARCH)-%/.ready,6 9 11) build/apps/scenarios-$(ARCH)-6/.ready)
 endif
 
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
@@ -142,7 +153,7 @@ SIGNAL_ROOTS := walk_backtrace walk_capture walk_frames walk_single_step walk_qu
     lookup_object lookup_code lookup_function query_rule_at stats_get quick_decode_arm64 quick_decode_x64 \
     $(addprefix jitunwind_,backtrace capture walk lookup find_function rule_at get_stats version end_name source_name) \
     arena_malloc arena_calloc arena_realloc arena_free format_nothing \
-    on_signal hold_back repair_hijack
+    on_signal hold_back intercept_sigaction repair_hijack
 $(TEST_BIN)/signal-reach.o: $(AGENT_OBJECTS) $(LIBRARY_PARTS)
 	@mkdir -p $(@D)
 	$(CROSS)ld -r --unique='.text.*' --unique='.data.*' -o $@.all $^
@@ -164,6 +175,6 @@ build/speedscope/file-format-schema.json:
 	tar --extract --to-stdout --file $(@D)/$(SPEEDSCOPE).tgz package/dist/release/$(@F) >$@
 
 .PHONY: tidy-flags
-tidy-flags: $(AGENT_HEADERS) $(SRC)/capstone/.ready $(PATCHED)/.ready
+tidy-flags: $(AGENT_HEADERS) $(OBJ)/system_calls.inc $(SRC)/capstone/.ready $(PATCHED)/.ready
 	@echo -std=gnu11 -D_GNU_SOURCE -isystem $(PATCHED)/include $(LIBRARY_INCLUDES) $(AGENT_INCLUDES) \
-	    $(BENCH_INCLUDES)
+	    -isystem $(OBJ) $(BENCH_INCLUDES)

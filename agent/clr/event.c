@@ -64,11 +64,14 @@ bool event_parse_allocation(uint32_t id, const uint8_t *payload, size_t size,
         memcpy(&head, payload, sizeof head);
     if (tail.size == 0)
         return false;
+    uint32_t heap; /* 0 for small objects */
+    memcpy(&heap, payload + (is_tick ? offsetof(struct tick_head, kind) : 0), sizeof heap);
     double bytes = is_tick ? (double)head.amount
                            : (double)tail.size /
                                  chance_of_sample((double)tail.size / MEAN_BYTES_BETWEEN_SAMPLES);
-    *allocation = (struct allocation){tail.address, bytes / (double)tail.size, bytes,
-                                      payload + name, (end - name) / sizeof(uint16_t)};
+    *allocation =
+        (struct allocation){tail.address,   bytes / (double)tail.size,      bytes, heap != 0,
+                            payload + name, (end - name) / sizeof(uint16_t)};
     return bytes > 0;
 }
 
@@ -80,4 +83,12 @@ bool event_parse_contention(const uint8_t *payload, size_t size, double *nanosec
     memcpy(&stop, payload, sizeof stop);
     *nanoseconds = stop.nanoseconds;
     return stop.nanoseconds >= 0 && stop.nanoseconds < LONGEST_WAIT;
+}
+
+bool event_parse_collection(const uint8_t *payload, size_t size, struct collection *collection)
+{
+    if (size < sizeof *collection)
+        return false;
+    memcpy(collection, payload, sizeof *collection);
+    return true;
 }

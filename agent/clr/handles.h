@@ -3,11 +3,7 @@
 
 #include "clr/com.h"
 
-#include <stdatomic.h>
 #include <stddef.h>
-
-extern _Atomic uint64_t collections_started;
-extern _Atomic uint64_t collections_finished;
 
 /* In the object's allocation event. NULL on failure. */
 static inline void *handle_create(uint64_t object)

@@ -6,14 +6,20 @@
 #include "clr/ready_to_run.h"
 #include "clr/runtime.h"
 #include "profile/registered.h"
+#include "util/intern.h"
 #include "util/log.h"
+#include "util/thread.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MODULE_COLLECTIBLE = 0x8, MODULE_FLAT_LAYOUT = 0x20, LONGEST_PATH = 1024, HEXADECIMAL = 16 };
+
+enum { IMAGE_ALIGNMENT = 16, MAPPINGS_BEFORE_CODE = 4 };
 
 struct module {
     uint64_t base;
@@ -59,22 +65,63 @@ static void add_table(struct jitunwind_table *table, const char *path, bool anal
         log_line(LOG_WARN, "cannot register %s: %s", path, strerror(-error));
 }
 
-/* No callback announces a composite image. It is mapped before any of its components loads. */
-static void add_composite(const char *file_name, bool analysis_only)
+/* In a single-file program, an image starts as far into its first page as it does in the file. */
+static bool find_composite_in_page(uint64_t page, uint64_t code, struct jitunwind_table *table)
 {
-    FILE *maps = fopen("/proc/self/maps", "re");
+    size_t size = (size_t)sysconf(_SC_PAGESIZE);
+    char *bytes = malloc(size);
+    bool is_found = false;
+    if (bytes && peek_process(page, bytes, size)) {
+        for (size_t at = 0; at < size && !is_found; at += IMAGE_ALIGNMENT)
+            is_found = memcmp(bytes + at, "MZ", 2) == 0 && find_table(page + at, table) &&
+                       (uintptr_t)table->code - code < size &&
+                       ready_to_run_is_composite(peek_process, page + at);
+    }
+    free(bytes);
+    return is_found;
+}
+
+/* No callback announces a composite image. It is mapped before any of its components loads, from a
+ * file of its own, from the program, or as plain memory if the program is compressed. So its header
+ * is sought in the few mappings before each executable one that has no owner yet. */
+static bool find_composite(struct jitunwind_table *table)
+{
+    FILE *maps = fopen(PROC_FILE("maps"), "re");
+    uint64_t recent[MAPPINGS_BEFORE_CODE] = {0};
     char *line = NULL;
     size_t capacity = 0;
-    while (maps && getline(&line, &capacity, maps) > 0) {
-        struct jitunwind_table table;
-        line[strcspn(line, "\n")] = '\0';
-        if (strcmp(path_leaf(line), file_name) == 0 &&
-            find_table(strtoull(line, NULL, HEXADECIMAL), &table))
-            add_table(&table, file_name, analysis_only);
+    bool is_found = false;
+    for (size_t count = 0; maps && !is_found && getline(&line, &capacity, maps) > 0;) {
+        uint64_t start = strtoull(line, NULL, HEXADECIMAL);
+        const char *access = line + strcspn(line, " ");
+        if (strncmp(access, " r--p", strlen(" r--p")) == 0)
+            recent[count++ % MAPPINGS_BEFORE_CODE] = start;
+        if (strncmp(access, " r-xp", strlen(" r-xp")) != 0)
+            continue;
+        for (size_t i = 0; i < MAPPINGS_BEFORE_CODE && !is_found; i++)
+            is_found = recent[i] && find_composite_in_page(recent[i], start, table) &&
+                       !registered_look_up((uintptr_t)table->code, NULL);
+        memset(recent, 0, sizeof recent);
     }
     free(line);
     if (maps)
         (void)fclose(maps);
+    return is_found;
+}
+
+/* The runtime loads each once, by its name, and never unloads it. */
+static void add_composite(const char *name, bool analysis_only)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct intern_table names;
+    struct jitunwind_table table;
+    pthread_mutex_lock(&lock);
+    uint32_t known = names.count;
+    if (intern(&names, name, strlen(name)) == INTERN_FAILED || names.count > known) {
+        if (find_composite(&table))
+            add_table(&table, name, analysis_only);
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 void images_add(clr_id id, bool analysis_only)

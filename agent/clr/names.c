@@ -190,13 +190,19 @@ void names_add_type_of(struct text *name, clr_id object)
         add_type(name, type, '.', 0);
 }
 
-bool names_add_method_at(struct text *name, uint64_t address)
+clr_id names_method_at(uint64_t address)
 {
     clr_id function = 0;
     clr_id rejit;
-    return COM_METHOD(clr_info, INFO_GET_FUNCTION_FROM_IP3, uint64_t, clr_id *,
-                      clr_id *)(clr_info, address, &function, &rejit) == S_OK &&
-           function && names_add_method(name, function);
+    hresult result = COM_METHOD(clr_info, INFO_GET_FUNCTION_FROM_IP3, uint64_t, clr_id *,
+                                clr_id *)(clr_info, address, &function, &rejit);
+    return result == S_OK ? function : 0;
+}
+
+bool names_add_method_at(struct text *name, uint64_t address)
+{
+    clr_id function = names_method_at(address);
+    return function && names_add_method(name, function);
 }
 
 void names_cut_to_limit(struct text *name)

@@ -7,6 +7,7 @@
 
 enum {
     PE32_SHORTFALL = 2, /* its directories start this many earlier */
+    DIRECTORY_EXPORT = 0,
     DIRECTORY_EXCEPTION = 3,
     DIRECTORY_CLI = 14,
     DIRECTORY_COUNT = 16,
@@ -138,6 +139,13 @@ bool ready_to_run_table(peek_function *peek, uint64_t base, struct jitunwind_tab
     table->entry_count = functions.size / runtime_function_size(table->format);
     table->base = base;
     return true;
+}
+
+/* It exports its ReadyToRun header, and no other image exports anything. */
+bool ready_to_run_is_composite(peek_function *peek, uint64_t base)
+{
+    struct image image = {.peek = peek, .base = base};
+    return open_image(&image) && image.header.directories[DIRECTORY_EXPORT].size > 0;
 }
 
 bool ready_to_run_owner(peek_function *peek, uint64_t base, bool is_flat,

@@ -16,15 +16,20 @@
 #define KEYWORD_CONTENTION UINT64_C(0x4000)
 #define KEYWORD_ALLOCATION_SAMPLING UINT64_C(0x80000000000)
 #define MEMORY_KINDS (KIND_BIT(PROFILE_ALLOC) | KIND_BIT(PROFILE_HEAP))
-#define LONGEST_START (300 * MILLISECOND)
+#define LONGEST_START (600 * MILLISECOND) /* of the session */
+#define IDLE (150 * MILLISECOND)
 #define SETTLING (10 * MILLISECOND) /* for an event source's constructor to end */
-#define SERVICE_START (2 * SECOND)
 
 /* Events of these sizes are never passed over. */
 #define LARGE_BYTES 4e6
 #define LONG_NANOSECONDS 1e6
 
-enum { LEVEL_INFORMATIONAL = 4, LEVEL_VERBOSE = 5, FIRST_WITH_SAMPLED_ALLOCATIONS = 10 };
+enum {
+    LEVEL_INFORMATIONAL = 4,
+    LEVEL_VERBOSE = 5,
+    FIRST_WITH_MANAGED_LOCK = 9,
+    FIRST_WITH_SAMPLED_ALLOCATIONS = 10
+};
 enum stage { STAGE_NONE, STAGE_WAITING, STAGE_STARTING };
 
 struct provider_config {
@@ -34,23 +39,43 @@ struct provider_config {
     const wchar *filter;
 };
 
-_Atomic uint64_t collections_started;
-_Atomic uint64_t collections_finished;
-
 static struct provider_config provider = {u"Microsoft-Windows-DotNETRuntime", 0,
                                           LEVEL_INFORMATIONAL, NULL};
 static bool has_type_frames;
-static int64_t delay;
 static _Atomic enum stage stage;
 static sem_t runtime_up;
 static sem_t started;
 static uint64_t session;
+static atomic_bool has_event_sources;
+
+/* A session that started before the runtime's event source would have its manifest built on the
+ * application's thread, and would sample that. Where EventSource is switched off none is ever made.
+ * That is taken to be so once the process has used three times the CPU time that it took to load
+ * the application, or has gone idle. Neither depends on the machine's speed. */
+static void wait_for_runtime(void)
+{
+    enum { START_UPS = 3 };
+    int64_t enough = 0;
+    int64_t last_cpu = 0;
+    int64_t busy_at = now(CLOCK_MONOTONIC);
+    while (!wait_for(&runtime_up, SETTLING) && stage == STAGE_WAITING) {
+        int64_t cpu = now(CLOCK_PROCESS_CPUTIME_ID) - thread_own_cpu_time();
+        if (!enough && runtime_has_application())
+            enough = START_UPS * cpu;
+        if (cpu - last_cpu > SETTLING) {
+            last_cpu = cpu;
+            busy_at = now(CLOCK_MONOTONIC);
+        }
+        if ((enough && cpu > enough) || now(CLOCK_MONOTONIC) - busy_at > IDLE)
+            return;
+    }
+}
 
 static void subscribe(void)
 {
     enum stage expected = STAGE_WAITING;
-    wait_for(&runtime_up, LONGEST_START);
-    const struct timespec pause = timespec_of(delay);
+    wait_for_runtime();
+    const struct timespec pause = timespec_of(SETTLING);
     nanosleep(&pause, NULL);
     if (!atomic_compare_exchange_strong(&stage, &expected, STAGE_STARTING))
         return;
@@ -69,11 +94,12 @@ void subscription_start(const struct settings *settings)
     unsigned kinds = settings->kinds;
     bool has_sampling = runtime_major_version() >= FIRST_WITH_SAMPLED_ALLOCATIONS;
     has_type_frames = settings->shows_types;
-    delay = settings->output.length ? SETTLING : SERVICE_START;
     if (kinds & MEMORY_KINDS) {
         provider.keywords = has_sampling ? KEYWORD_ALLOCATION_SAMPLING : KEYWORD_GC;
         provider.level = has_sampling ? LEVEL_INFORMATIONAL : LEVEL_VERBOSE;
     }
+    if (kinds & KIND_BIT(PROFILE_HEAP))
+        provider.keywords |= KEYWORD_GC;
     if (kinds & KIND_BIT(PROFILE_LOCK))
         provider.keywords |= KEYWORD_CONTENTION;
     if (!provider.keywords)
@@ -87,8 +113,15 @@ void subscription_start(const struct settings *settings)
                  strerror(error));
 }
 
+bool subscription_misses_managed_locks(void)
+{
+    return provider.keywords & KEYWORD_CONTENTION && !has_event_sources &&
+           runtime_major_version() >= FIRST_WITH_MANAGED_LOCK;
+}
+
 void subscription_runtime_is_up(void)
 {
+    has_event_sources = true;
     if (stage == STAGE_WAITING)
         sem_post(&runtime_up);
 }
@@ -97,7 +130,7 @@ void subscription_runtime_is_up(void)
 static bool settle(void)
 {
     return atomic_exchange(&stage, STAGE_NONE) == STAGE_STARTING &&
-           wait_for(&started, 2 * LONGEST_START) && session;
+           wait_for(&started, LONGEST_START) && session;
 }
 
 void subscription_cancel(void)
@@ -121,6 +154,7 @@ static void submit(struct sample *sample, const struct text *type)
     memcpy(sample->type, text_string(&cut), cut.length + 1);
     text_free(&cut);
     sample_walk(sample, &(struct jitunwind_walk_options){0});
+    sample_note_thread(sample);
     samples_submit(sample);
 }
 
@@ -135,7 +169,7 @@ static void take_allocation(const struct allocation *allocation)
         return;
     struct text type = {0};
     text_add_utf16(&type, allocation->type, allocation->type_length);
-    sample->collections = collections_started;
+    sample->birth = collections_birth(allocation->is_old);
     if (samples_wanted() & KIND_BIT(PROFILE_HEAP))
         sample->handle = handle_create(allocation->address);
     submit(sample, &type);
@@ -151,14 +185,26 @@ static void take_contention(double nanoseconds)
         submit(sample, &(struct text){0});
 }
 
+/* Starting the session runs managed code, whose events are ours and not the application's. */
+static bool is_subscriber(void)
+{
+    pid_t subscriber = thread_id_of(THREAD_SUBSCRIBER);
+    return subscriber && subscriber == current_thread_id();
+}
+
 void subscription_take_event(uint32_t id, const uint8_t *payload, uint32_t size)
 {
     int saved_errno = errno;
-    unsigned wanted = samples_wanted();
+    unsigned wanted = is_subscriber() ? 0 : samples_wanted();
     struct allocation allocation;
+    struct collection collection;
     double nanoseconds;
-    if ((id == EVENT_ALLOCATION_TICK || id == EVENT_ALLOCATION_SAMPLED) && wanted & MEMORY_KINDS &&
-        event_parse_allocation(id, payload, size, &allocation))
+    if (id == EVENT_GC_START && event_parse_collection(payload, size, &collection))
+        collections_note_start(collection.number);
+    else if (id == EVENT_GC_END && event_parse_collection(payload, size, &collection))
+        collections_note_end(collection.number, collection.generation);
+    else if ((id == EVENT_ALLOCATION_TICK || id == EVENT_ALLOCATION_SAMPLED) &&
+             wanted & MEMORY_KINDS && event_parse_allocation(id, payload, size, &allocation))
         take_allocation(&allocation);
     else if (id == EVENT_CONTENTION_STOP && wanted & KIND_BIT(PROFILE_LOCK) &&
              event_parse_contention(payload, size, &nanoseconds))
@@ -166,10 +212,25 @@ void subscription_take_event(uint32_t id, const uint8_t *payload, uint32_t size)
     errno = saved_errno;
 }
 
+/* Stands for an exception's type, and the innermost calls that threw it. */
+static uint64_t key_of_throw(clr_id object)
+{
+    enum { FRAMES = 24, MULTIPLIER = 1000003 };
+    void *pcs[FRAMES];
+    clr_id type = 0;
+    COM_METHOD(clr_info, INFO_GET_CLASS_FROM_OBJECT, clr_id, clr_id *)(clr_info, object, &type);
+    uint64_t key = type;
+    for (int i = jitunwind_backtrace(NULL, pcs, FRAMES); i-- > 0;)
+        key = key * MULTIPLIER + (uintptr_t)pcs[i];
+    return key;
+}
+
 void subscription_take_exception(clr_id object)
 {
+    if (!(samples_wanted() & KIND_BIT(PROFILE_EXCEPTION)) || is_subscriber())
+        return;
     double weight =
-        samples_wanted() & KIND_BIT(PROFILE_EXCEPTION) ? thinning_weight(PROFILE_EXCEPTION, 0) : 0;
+        thinning_weight(PROFILE_EXCEPTION, thinning_share_by_rarity(key_of_throw(object)));
     struct sample *sample = weight > 0 ? samples_claim(PROFILE_EXCEPTION, weight, 0) : NULL;
     if (!sample)
         return;

@@ -5,10 +5,13 @@
 #include "settings.h"
 
 /* An event session makes the runtime build a manifest, which takes some 85 ms. So a thread of ours
- * starts the session: once the runtime is up if the whole run is to be written to a file, and
- * otherwise once a service has had time to start. */
+ * starts the session, as soon as the runtime is up. */
 void subscription_start(const struct settings *settings);
+/* When an event source has been made. */
 void subscription_runtime_is_up(void);
+/* Whether there is a lock profile, and it gets no events for System.Threading.Lock. Those come from
+ * managed code, which sends none if the application has EventSource switched off. */
+bool subscription_misses_managed_locks(void);
 /* Before the runtime shuts down. */
 void subscription_cancel(void);
 /* While it goes on. This runs managed code, after which the thread can use little of the API. */

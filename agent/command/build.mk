@@ -17,6 +17,18 @@ command: $(COMMAND) $(MANUAL_PAGE)
 $(MANUAL_PAGE): docs/jitunwind.1
 	install -D -m 644 $< $@
 
+# One path has to serve every process under `record`, whichever C library it has. So that is the path
+# of an empty library which needs the agent, and dlsym finds the agent's entry through it. Both loaders
+# split its search path at the colon, but only musl's splits at the newline too. So musl's looks in
+# musl/ first, and glibc's passes over a folder that does not exist and looks in gnu/.
+$(OBJ)/chooser.so: | $(TOOLCHAIN)
+	@mkdir -p $(@D)
+	$(LINK_SHARED) -nostdlib -Wl,-soname,libjitunwind-agent-chosen.so -x c /dev/null -o $@.needed
+	$(LINK_EMPTY) -Wl,-s,-z,noseparate-code,--no-as-needed,-rpath,"$$(printf '$$ORIGIN/musl\n/dev/null:$$ORIGIN/gnu')" \
+	    -o $@ $@.needed
+$(OBJ)/agent/command/dotnet/agents.o: INCLUDES += -Wa,-I$(OBJ)
+$(OBJ)/agent/command/dotnet/agents.o: $(OBJ)/chooser.so
+
 $(OBJ)/stripped-agent.so: $(OUT)/lib/libjitunwind-agent.so
 	$(CROSS)strip --strip-unneeded -o $@ $<
 

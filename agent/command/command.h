@@ -5,21 +5,29 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, MOST_REPEATS = 16 };
+
+/* Of an option that may be given several times. */
+struct option_list {
+    size_t count;
+    const char *items[MOST_REPEATS];
+};
 
 struct options {
-    const char *output;  /* -o */
-    unsigned seconds;    /* -d; 0 if not given */
-    const char *type;    /* -t */
-    const char *agent;   /* -a */
-    const char *socket;  /* -s */
-    const char *program; /* -p */
-    const char *value;   /* -v */
-    unsigned top;        /* -n */
-    bool all;            /* -A */
-    bool list;           /* -l */
-    bool conflicts;      /* -c */
-    char **operands;     /* ends with NULL */
+    struct option_list outputs; /* -o */
+    unsigned seconds;           /* -d; 0 if not given */
+    struct option_list types;   /* -t */
+    unsigned hertz;             /* -z; 0 if not given */
+    const char *agent;          /* -a */
+    const char *socket;         /* -s */
+    const char *program;        /* -p */
+    const char *value;          /* -v */
+    unsigned top;               /* -n */
+    bool has_top;               /* it was given */
+    bool all;                   /* -A */
+    bool list;                  /* -l */
+    bool conflicts;             /* -c */
+    char **operands;            /* ends with NULL */
 };
 
 struct subcommand {

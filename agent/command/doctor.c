@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+enum { DECIMAL = 10 };
+
 static bool admit_program(const char *name, struct patient *patient)
 {
     struct text path = {0};
@@ -17,6 +19,7 @@ static bool admit_program(const char *name, struct patient *patient)
     for (char **variable = environ; *variable; variable++)
         text_add_bytes(&patient->environment, *variable, strlen(*variable) + 1);
     patient->platform = platform_of_program(text_string(&path));
+    patient->runtime_version = runtime_version_of_program(text_string(&path));
     if (!error || !name)
         print_line(stdout, "This environment, for %s (%s-%s):",
                    error ? "this machine's programs" : text_string(&path),
@@ -33,6 +36,7 @@ static void admit_by_socket(const struct process *process, struct patient *patie
     patient->pid =
         process->pid && proc_read(process->pid, "environ", &probe) == 0 ? process->pid : 0;
     patient->hides_files = !patient->pid;
+    patient->runtime_version = (unsigned)strtoul(text_string(&process->version), NULL, DECIMAL);
     text_free(&probe);
     print_line(stdout, "Process %" PRIu64 ", on .NET %s (%s-%s):",
                process->pid ? (uint64_t)process->pid : process->own_pid,
@@ -51,6 +55,7 @@ static bool admit_by_proc(pid_t pid, int socket_error, struct patient *patient)
         return complain("cannot examine process %d: %s", pid, process_error(error));
     patient->pid = pid;
     patient->platform = proc_platform(pid);
+    patient->runtime_version = runtime_version_of_process(pid);
     print_line(stdout, "Process %d (%s-%s):", pid,
                architecture_name(patient->platform.architecture),
                libc_name(patient->platform.libc));

@@ -9,7 +9,7 @@
 
 enum { DEFAULT_TOP = 10, DECIMAL = 10, HELP_COLUMN = 20 };
 
-enum kind { FLAG, STRING, NUMBER };
+enum kind { FLAG, STRING, NUMBER, LIST };
 
 struct choice {
     char letter;
@@ -23,10 +23,12 @@ struct choice {
 #define FIELD(name) offsetof(struct options, name)
 
 static const struct choice choices[] = {
-    {'o', STRING, "output", "FILE", FIELD(output),
-     "write FILE: .pb.gz, .folded, .speedscope.json or .html"},
+    {'o', LIST, "output", "FILE", FIELD(outputs),
+     "write FILE: .pb.gz, .folded, .speedscope.json or .html; repeatable"},
     {'d', NUMBER, "duration", "SECONDS", FIELD(seconds), "stop profiling after this long"},
-    {'t', STRING, "type", "TYPE", FIELD(type), "cpu (default), wall, alloc, heap, lock, exception"},
+    {'t', LIST, "type", "TYPE,...", FIELD(types),
+     "cpu (default), wall, alloc, heap, lock, exception, all; repeatable"},
+    {'z', NUMBER, "hz", "RATE", FIELD(hertz), "samples for each second of CPU time (default: 99)"},
     {'a', STRING, "agent", "PATH", FIELD(agent), "load this agent, not the built-in one"},
     {'s', STRING, "socket", "PATH", FIELD(socket), "the process's diagnostics socket"},
     {'p', STRING, "program", "PATH", FIELD(program), "the program to be run (default: dotnet)"},
@@ -75,22 +77,28 @@ pid_t options_process_id(const char *operand)
     return (pid_t)positive_number("PID", operand);
 }
 
-static void store(const struct choice *choice, struct options *options)
-{
-    void *field = (char *)options + choice->field;
-    if (choice->kind == FLAG)
-        *(bool *)field = true;
-    else if (choice->kind == STRING)
-        *(const char **)field = optarg;
-    else
-        *(unsigned *)field = positive_number(choice->value_name, optarg);
-}
-
 static _Noreturn void refuse(const struct subcommand *subcommand, const char *fault,
                              const char *word)
 {
     complain("%s: %s %s; see jitunwind %s --help", subcommand->name, fault, word, subcommand->name);
     exit(EXIT_USAGE);
+}
+
+static void store(const struct subcommand *subcommand, const struct choice *choice,
+                  unsigned times_before, struct options *options)
+{
+    void *field = (char *)options + choice->field;
+    struct option_list *list = field;
+    if (choice->kind != FLAG && times_before >= (choice->kind == LIST ? MOST_REPEATS : 1))
+        refuse(subcommand, "too many values for option", (const char[]){'-', choice->letter, '\0'});
+    if (choice->kind == FLAG)
+        *(bool *)field = true;
+    else if (choice->kind == STRING)
+        *(const char **)field = optarg;
+    else if (choice->kind == LIST)
+        list->items[list->count++] = optarg;
+    else
+        *(unsigned *)field = positive_number(choice->value_name, optarg);
 }
 
 static void describe_for_getopt(const struct subcommand *subcommand, struct text *letters,
@@ -111,6 +119,7 @@ void options_read(const struct subcommand *subcommand, int count, char **argumen
 {
     struct text letters = {0};
     struct option names[CHOICE_COUNT + 2] = {0};
+    unsigned times[CHOICE_COUNT] = {0};
     describe_for_getopt(subcommand, &letters, names);
     *options = (struct options){.top = DEFAULT_TOP};
     int letter;
@@ -124,9 +133,10 @@ void options_read(const struct subcommand *subcommand, int count, char **argumen
             refuse(subcommand, "unknown option", optopt ? short_form : arguments[optind - 1]);
         if (letter == ':')
             refuse(subcommand, "a value must follow", short_form);
-        store(choice_of(letter), options);
+        store(subcommand, choice_of(letter), times[choice_of(letter) - choices]++, options);
     }
     text_free(&letters);
+    options->has_top = times[choice_of('n') - choices] > 0;
     options->operands = arguments + optind;
     if (count - optind < subcommand->fewest_operands)
         refuse(subcommand, "it needs", subcommand->operand_names);

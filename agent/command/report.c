@@ -8,13 +8,16 @@
 static int run(const struct options *options)
 {
     struct saved_profile saved;
-    if (options->output && !result_check(options->output))
-        return EXIT_FAILURE;
+    const struct option_list *outputs = &options->outputs;
+    for (size_t i = 0; i < outputs->count; i++) {
+        if (!result_check(outputs->items[i]))
+            return EXIT_FAILURE;
+    }
     bool succeeded = result_load(options->operands[0], options->value, &saved);
-    if (succeeded && options->output)
-        succeeded = result_write(options->output, &saved.profile);
-    else if (succeeded)
-        summary_print(stdout, &saved, options->top, false);
+    for (size_t i = 0; succeeded && i < outputs->count; i++)
+        succeeded = result_write(outputs->items[i], &(const struct profile *){&saved.profile}, 1);
+    if (succeeded && (outputs->count == 0 || options->has_top))
+        summary_print(stdout, &saved.profile, &saved.comments, options->top, false);
     saved_free(&saved);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-enum { MOST_SETTINGS = 8 };
+enum { MOST_SETTINGS = 16 };
 
 static struct settings session_settings;
 static const struct settings *method_settings;
@@ -21,13 +21,15 @@ hresult guest_accept(const char *data, size_t size)
     if (!data || size == 0 || data[size - 1] != '\0')
         return E_FAIL;
     const char *at = data;
-    for (size_t i = 0; i < MOST_SETTINGS && (at += strlen(at) + 1) < data + size; i++)
+    for (size_t i = 0; i < MOST_SETTINGS && at < data + size; i++, at += strlen(at) + 1)
         environment[i] = (char *)at;
     settings_free(&session_settings);
     settings_read(environment, &session_settings);
-    text_free(&session_settings.output);
-    session_settings.kinds = KIND_BIT(PROFILE_CPU);
-    return connection_open(data) ? S_OK : E_FAIL;
+    session_settings.kinds &= ATTACH_KINDS;
+    int error = connection_open(text_string(&session_settings.collector));
+    if (error)
+        log_line(LOG_ERROR, "not profiling: cannot connect to the command: %s", strerror(error));
+    return error ? E_FAIL : S_OK;
 }
 
 static void begin(void)
@@ -36,8 +38,7 @@ static void begin(void)
     if (!has_caught_up)
         catch_up(method_settings);
     has_caught_up = true;
-    connection_send(&(struct text){0});
-    if (!session_start(&session_settings))
+    if (!session_start(&session_settings, false))
         connection_close();
 }
 

@@ -1,12 +1,12 @@
 /* The agent's entry: the COM objects that the runtime loads, and the callbacks that it makes. */
 #include "attach.h"
 #include "clr/catch_up.h"
-#include "clr/handles.h"
 #include "clr/hijack.h"
 #include "clr/images.h"
 #include "clr/methods.h"
 #include "clr/runtime.h"
 #include "clr/subscription.h"
+#include "clr/thread_names.h"
 #include "entry/entry.h"
 #include "entry/guest.h"
 #include "export/connection.h"
@@ -17,6 +17,7 @@
 #include "util/thread.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +29,6 @@ enum {
     COR_PRF_MONITOR_EXCEPTIONS = 0x40,
     COR_PRF_MONITOR_THREADS = 0x200,
     COR_PRF_HIGH_MONITOR_DYNAMIC_FUNCTION_UNLOADS = 0x4,
-    COR_PRF_HIGH_BASIC_GC = 0x10,
     COR_PRF_HIGH_MONITOR_EVENT_PIPE = 0x80,
 };
 
@@ -49,10 +49,8 @@ static hresult ask_for_callbacks(void)
         COR_PRF_MONITOR_MODULE_LOADS | COR_PRF_MONITOR_JIT_COMPILATION | COR_PRF_MONITOR_THREADS;
     uint32_t high = COR_PRF_HIGH_MONITOR_DYNAMIC_FUNCTION_UNLOADS;
     /* sampling/fault_mask.h says why timers need them. */
-    if (is_on(PROFILE_EXCEPTION) || is_on(PROFILE_CPU) || is_on(PROFILE_WALL) || is_guest)
+    if (is_on(PROFILE_EXCEPTION) || settings.kinds & TIMED_KINDS || is_guest)
         low |= COR_PRF_MONITOR_EXCEPTIONS;
-    if (is_on(PROFILE_HEAP))
-        high |= COR_PRF_HIGH_BASIC_GC;
     if (is_on(PROFILE_ALLOC) || is_on(PROFILE_HEAP) || is_on(PROFILE_LOCK))
         high |= COR_PRF_HIGH_MONITOR_EVENT_PIPE;
     return COM_METHOD(clr_info, INFO_SET_EVENT_MASK2, uint32_t, uint32_t)(clr_info, low, high);
@@ -85,6 +83,16 @@ static hresult connect_to(struct com_object *runtime)
     return result;
 }
 
+/* A process may start after the command has stopped listening. That is no fault. */
+static bool connect_to_command(void)
+{
+    int error = connection_open(settings.collector.bytes);
+    if (error)
+        log_line(error == ENOENT ? LOG_INFO : LOG_ERROR,
+                 "not profiling: cannot connect to jitunwind record: %s", strerror(error));
+    return !error;
+}
+
 static hresult initialize(struct com_object *self, struct com_object *runtime)
 {
     (void)self;
@@ -93,16 +101,18 @@ static hresult initialize(struct com_object *self, struct com_object *runtime)
         log_line(LOG_ERROR, "not profiling: out of memory");
         return E_FAIL;
     }
-    if (!settings.is_enabled)
+    if (!settings.is_enabled || (settings.collector.length && !connect_to_command()))
         return CORPROF_E_PROFILER_CANCEL_ACTIVATION;
     hresult result = connect_to(runtime);
-    if (result != S_OK)
+    if (result != S_OK) {
+        connection_close();
         return result;
+    }
     runtime_start();
     hijack_start();
     pyroscope_claim_names();
-    if (settings.kinds)
-        session_start(&settings);
+    if (!settings.kinds || !session_start(&settings, true))
+        connection_close();
     return S_OK;
 }
 
@@ -138,14 +148,23 @@ static hresult attach_complete(void)
     return S_OK;
 }
 
+static bool names_agent(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && (strcasestr(value, OUR_CLSID) || strcasestr(value, PYROSCOPE_CLSID));
+}
+
+/* The DOTNET_ spelling is .NET 11's. */
+static bool has_main_slot(void)
+{
+    return names_agent("CORECLR_PROFILER") || names_agent("DOTNET_PROFILER");
+}
+
 /* Unless it has the main slot, which a tracer needs for rewriting methods. */
 static hresult load_as_notification_only(struct com_object *self, int32_t *is_notification_only)
 {
-    const char *main_profiler = getenv("CORECLR_PROFILER");
     (void)self;
-    *is_notification_only =
-        is_being_attached || !main_profiler ||
-        !(strcasestr(main_profiler, OUR_CLSID) || strcasestr(main_profiler, PYROSCOPE_CLSID));
+    *is_notification_only = is_being_attached || !has_main_slot();
     if (*is_notification_only)
         catch_up_from_samples(&settings);
     return S_OK;
@@ -179,6 +198,7 @@ static hresult thread_assigned(struct com_object *self, clr_id thread, uint32_t 
     (void)self;
     if ((pid_t)os_thread == current_thread_id())
         hijack_thread_started(thread);
+    thread_names_started(thread, (pid_t)os_thread);
     timers_add((pid_t)os_thread);
     return S_OK;
 }
@@ -188,6 +208,16 @@ static hresult thread_destroyed(struct com_object *self, clr_id thread)
     (void)self;
     catch_up_wait();
     hijack_thread_ended(thread);
+    thread_names_ended(thread);
+    return S_OK;
+}
+
+static hresult thread_named(struct com_object *self, clr_id thread, uint32_t length,
+                            const wchar *name)
+{
+    (void)self;
+    if (settings.labels_threads || is_guest)
+        thread_names_set(thread, name, length);
     return S_OK;
 }
 
@@ -222,18 +252,6 @@ static hresult exception_thrown(struct com_object *self, clr_id object)
     (void)self;
     fault_mask_unblock();
     subscription_take_exception(object);
-    return S_OK;
-}
-
-static hresult collection_started(void)
-{
-    collections_started++;
-    return S_OK;
-}
-
-static hresult collection_finished(void)
-{
-    collections_finished++;
     return S_OK;
 }
 
@@ -317,14 +335,13 @@ static hresult create_instance(struct com_object *self, void *outer, const struc
     slots[CALLBACK_MODULE_UNLOAD_STARTED] = (com_slot *)module_unloading;
     slots[CALLBACK_THREAD_DESTROYED] = (com_slot *)thread_destroyed;
     slots[CALLBACK_THREAD_ASSIGNED_TO_OS_THREAD] = (com_slot *)thread_assigned;
+    slots[CALLBACK_THREAD_NAME_CHANGED] = (com_slot *)thread_named;
     slots[CALLBACK_EVENT_PIPE_EVENT_DELIVERED] = (com_slot *)event_delivered;
     slots[CALLBACK_EVENT_PIPE_PROVIDER_CREATED] = (com_slot *)provider_created;
     slots[CALLBACK_JIT_COMPILATION_FINISHED] = (com_slot *)method_compiled;
     slots[CALLBACK_DYNAMIC_METHOD_JIT_COMPILATION_FINISHED] = (com_slot *)dynamic_method_compiled;
     slots[CALLBACK_DYNAMIC_METHOD_UNLOADED] = (com_slot *)dynamic_method_unloaded;
     slots[CALLBACK_EXCEPTION_THROWN] = (com_slot *)exception_thrown;
-    slots[CALLBACK_GARBAGE_COLLECTION_STARTED] = (com_slot *)collection_started;
-    slots[CALLBACK_GARBAGE_COLLECTION_FINISHED] = (com_slot *)collection_finished;
     slots[CALLBACK_LOAD_AS_NOTIFICATION_ONLY] = (com_slot *)load_as_notification_only;
     return answer_query(&profiler, wanted, result);
 }

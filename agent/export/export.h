@@ -1,4 +1,5 @@
-/* Where profiles go: the server and the folder each period, and the output files in all. */
+/* Where profiles go: the server and the folder each period, the command twice a second, and the
+ * output files in all. */
 #pragma once
 
 #include "profile/window.h"
@@ -8,5 +9,5 @@ void export_start(const struct settings *settings);
 /* With a window that has closed. */
 void export_window(const struct window *window);
 /* Writes the output files, and gives the server a moment. More windows may follow. */
-void export_flush(void);
+void export_flush(bool has_crashed);
 void export_stop(void);

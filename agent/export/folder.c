@@ -2,11 +2,13 @@
 
 #include "export/output.h"
 #include "util/clock.h"
+#include "util/limits.h"
 #include "util/log.h"
 
 #include <dirent.h>
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -28,10 +30,25 @@ static int is_ours(const struct dirent *entry)
     return fnmatch("jitunwind-[0-9]???????T??????.???Z-[0-9]*-*.pb.gz", entry->d_name, 0) == 0;
 }
 
+/* With its parents, which a cleaner may have removed too. A failure shows when a file is written.
+ */
+static void make_folder(const char *folder)
+{
+    char *path = access(folder, F_OK) == 0 ? NULL : strdup(folder);
+    for (char *slash = path; slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(path, FOLDER_MODE);
+        *slash = '/';
+    }
+    if (path)
+        mkdir(path, FOLDER_MODE);
+    free(path);
+}
+
 void folder_prepare(const char *folder)
 {
     struct text path = {0};
-    mkdir(folder, FOLDER_MODE);
+    make_folder(folder);
     add_path(&path, folder, now(CLOCK_REALTIME), profile_types[PROFILE_CPU].name);
     output_check(&path);
     text_free(&path);
@@ -41,15 +58,18 @@ void folder_prepare(const char *folder)
  * name taken uses that of the next millisecond. */
 void folder_write(const char *folder, const struct profile *profile)
 {
-    bool is_done = false;
-    for (int i = 0; i < MOST_NAMES_TRIED && !is_done; i++) {
+    enum output_result result = OUTPUT_TAKEN;
+    make_folder(folder);
+    for (int i = 0; i < MOST_NAMES_TRIED && result == OUTPUT_TAKEN; i++) {
         struct text path = {0};
         add_path(&path, folder, profile->start_nanoseconds + i * MILLISECOND, profile->type->name);
-        is_done = access(text_string(&path), F_OK) != 0 && output_write(&path, profile, false);
+        if (access(text_string(&path), F_OK) != 0)
+            result = output_write(&path, profile, false);
         text_free(&path);
     }
-    if (!is_done)
+    if (result == OUTPUT_TAKEN)
         LOG_ONCE(LOG_ERROR, "cannot write in %s: other processes have taken every name", folder);
+    limits_count(LIMIT_UNSENT, result != OUTPUT_WRITTEN);
 }
 
 void folder_trim(const char *folder, uint64_t most_bytes)

@@ -1,5 +1,7 @@
 #include "export/formats.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -20,4 +22,22 @@ const struct format *format_of(const char *path)
             return format;
     }
     return NULL;
+}
+
+void format_insert_suffix(struct text *path, const char *suffix, ...)
+{
+    enum { LONGEST_SUFFIX = 64 };
+    const struct format *format = path->failed ? NULL : format_of(text_string(path));
+    char inserted[LONGEST_SUFFIX];
+    struct text longer = {0};
+    va_list arguments;
+    if (!format)
+        return;
+    va_start(arguments, suffix);
+    (void)vsnprintf(inserted, sizeof inserted, suffix, arguments);
+    va_end(arguments);
+    int stem = (int)(path->length - strlen(format->ending));
+    text_format(&longer, "%.*s%s%s", stem, path->bytes, inserted, path->bytes + stem);
+    text_free(path);
+    *path = longer;
 }

@@ -30,8 +30,22 @@ void gzip_start(struct gzip *gzip, struct text *file)
                                  MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK;
 }
 
+static void append_plain(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
+{
+    struct gzip *gzip = (struct gzip *)buffer;
+    gzip->taken += size;
+    text_add_bytes(gzip->file, bytes, size);
+}
+
+void gzip_start_plain(struct gzip *gzip, struct text *file)
+{
+    *gzip = (struct gzip){.buffer = {append_plain}, .file = file};
+}
+
 void gzip_finish(struct gzip *gzip)
 {
+    if (gzip->buffer.append == append_plain)
+        return;
     if (!gzip->file->failed)
         compress_bytes(gzip, NULL, 0, Z_FINISH);
     deflateEnd(&gzip->stream);

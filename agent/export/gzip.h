@@ -15,6 +15,8 @@ struct gzip {
 
 /* Failures show in the text. */
 void gzip_start(struct gzip *gzip, struct text *file);
+/* The same, but the bytes go to the text as they are. */
+void gzip_start_plain(struct gzip *gzip, struct text *file);
 void gzip_finish(struct gzip *gzip);
 
 /* Adds what a gzip stream holds. Returns false if it is malformed, cut short or over `most` bytes.

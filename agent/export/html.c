@@ -1,4 +1,4 @@
-/* The page holds the profile in speedscope's format, and the script that draws it. */
+/* The page holds each profile in speedscope's format, and the script that draws it. */
 #include "export/formats.h"
 
 #define EMBED(name, path)                                                                          \
@@ -9,12 +9,24 @@
 EMBED(page_markup, "agent/export/page/markup.html");
 EMBED(page_script, "agent/export/page/flame.js");
 
-void format_html(const struct profile *profile, struct text *file)
+void format_html_of_several(const struct profile *const *profiles, size_t count, struct text *file)
 {
     text_add(file, page_markup);
-    text_add(file, "<script id=\"profile\" type=\"application/json\">\n");
-    format_speedscope(profile, file);
-    text_add(file, "</script>\n<script>\n");
+    for (size_t i = 0; i < count; i++) {
+        if (count == 1)
+            text_add(file, "<script id=\"profile\" type=\"application/json\">\n");
+        else
+            text_format(file, "<script id=\"%s\" type=\"application/json\">\n",
+                        profiles[i]->type->name);
+        format_speedscope(profiles[i], file);
+        text_add(file, "</script>\n");
+    }
+    text_add(file, "<script>\n");
     text_add(file, page_script);
     text_add(file, "</script>\n");
+}
+
+void format_html(const struct profile *profile, struct text *file)
+{
+    format_html_of_several(&profile, 1, file);
 }

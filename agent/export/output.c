@@ -14,9 +14,10 @@
 
 enum { FILE_MODE = 0666 };
 
+static _Atomic int reported; /* the last failure, until a file is written again */
+
 static void report(const struct text *path, int error)
 {
-    static _Atomic int reported;
     if (atomic_exchange(&reported, error) != error)
         log_line(LOG_ERROR, "cannot write %s: %s", text_string(path), strerror(error));
 }
@@ -94,7 +95,8 @@ static int store(const char *path, const char *temporary, const struct text *con
     return error;
 }
 
-bool output_write(const struct text *path, const struct profile *profile, bool may_replace)
+enum output_result output_write(const struct text *path, const struct profile *profile,
+                                bool may_replace)
 {
     struct text content = {0};
     struct text temporary = {0};
@@ -110,9 +112,11 @@ bool output_write(const struct text *path, const struct profile *profile, bool m
                     : store(text_string(path), text_string(&temporary), &content, may_replace);
     if (error && error != EEXIST)
         report(path, error);
-    else if (!error)
+    if (!error) {
+        reported = 0;
         log_line(LOG_INFO, "wrote %s", text_string(path));
+    }
     text_free(&content);
     text_free(&temporary);
-    return error != EEXIST;
+    return !error ? OUTPUT_WRITTEN : error == EEXIST ? OUTPUT_TAKEN : OUTPUT_FAILED;
 }

@@ -4,8 +4,8 @@
 
 #include "export/formats.h"
 #include "export/gzip.h"
+#include "profile/comments.h"
 #include "profile/labels.h"
-#include "util/limits.h"
 
 #include <pprof.pb-c.h>
 #include <stdlib.h>
@@ -146,12 +146,13 @@ static void put_header(struct writer *writer)
     pprof__profile__pack_to_buffer(&header, &writer->out.buffer);
     if (profile->catalog->mappings.count > 0)
         put_mapping(writer, 1);
-    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
-        struct text comment = {0};
-        if (limits_describe(limit, &comment))
-            PUT_ENTRY(writer, comment, put_string(writer, text_string(&comment)));
-        text_free(&comment);
-    }
+    struct text comments = {0};
+    comments_add_limits(&comments);
+    if (!writer->part->is_for_server) /* which may get the profile in parts */
+        comments_add_facts(&comments, profile);
+    for (size_t at = 0; at < comments.length; at += strlen(comments.bytes + at) + 1)
+        PUT_ENTRY(writer, comment, put_string(writer, comments.bytes + at));
+    text_free(&comments);
 }
 
 static size_t put_labels(struct writer *writer, const struct stack *stack, Pprof__Label *labels,
@@ -162,7 +163,7 @@ static size_t put_labels(struct writer *writer, const struct stack *stack, Pprof
     bool skips = part->skipped && stack->labels_size >= part->skipped_size &&
                  memcmp(stack->labels, part->skipped, part->skipped_size) == 0;
     struct label label = {.next = skips ? part->skipped_size : 0};
-    while (count < MOST_LABELS && label_next(stack->labels, stack->labels_size, &label)) {
+    while (count < MOST_LABELS_IN_FILE && label_next(stack->labels, stack->labels_size, &label)) {
         labels[count] = (Pprof__Label)PPROF__LABEL__INIT;
         labels[count].key = put_string(writer, label.name);
         labels[count].str = put_string(writer, label.value);
@@ -175,8 +176,8 @@ static size_t put_labels(struct writer *writer, const struct stack *stack, Pprof
 static void put_sample(struct writer *writer, const struct stack *stack)
 {
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    Pprof__Label labels[MOST_LABELS];
-    Pprof__Label *pointers[MOST_LABELS];
+    Pprof__Label labels[MOST_LABELS_IN_FILE];
+    Pprof__Label *pointers[MOST_LABELS_IN_FILE];
     int64_t values[2 * MOST_VALUES];
     bool is_cut = stack->depth > writer->part->most_depth;
     sample.n_location_id = is_cut ? writer->part->most_depth : stack->depth;
@@ -209,7 +210,7 @@ void pprof_write_part(const struct profile *profile, struct pprof_part *part, st
                             .has_mapping = calloc(catalog->mappings.count + 1, sizeof(bool)),
                             .has_function = calloc(catalog->functions.count + 1, sizeof(bool)),
                             .has_location = calloc(catalog->locations.count + 1, sizeof(bool))};
-    gzip_start(&writer.out, file);
+    (part->is_plain ? gzip_start_plain : gzip_start)(&writer.out, file);
     file->failed |= !writer.has_mapping || !writer.has_function || !writer.has_location;
     if (!file->failed)
         put_header(&writer);
@@ -228,7 +229,6 @@ void pprof_write_part(const struct profile *profile, struct pprof_part *part, st
 
 void format_pprof(const struct profile *profile, struct text *file)
 {
-    struct pprof_part whole = {
-        .most_stacks = UINT32_MAX, .most_bytes = SIZE_MAX, .most_depth = SIZE_MAX};
+    struct pprof_part whole = PPROF_WHOLE;
     pprof_write_part(profile, &whole, file);
 }

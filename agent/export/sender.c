@@ -8,7 +8,6 @@
 #include "util/random.h"
 #include "util/thread.h"
 
-#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -131,8 +130,7 @@ static void complain(const struct http_result *result, bool will_retry)
     if (will_retry)
         log_line(LOG_WARN, "will try a profile again: %s", result->message);
     else
-        log_line(LOG_ERROR, "dropped a profile, %" PRIu64 " so far: %s", limits_total(LIMIT_UNSENT),
-                 result->message);
+        log_line(LOG_ERROR, "dropped a profile: %s", result->message);
 }
 
 static void pause_for(int64_t nanoseconds)

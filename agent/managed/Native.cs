@@ -51,7 +51,7 @@ static unsafe class Native
     {
         if (!OperatingSystem.IsLinux())
             return IntPtr.Zero;
-        foreach (string name in new[] { "CORECLR_PROFILER_PATH", "CORECLR_NOTIFICATION_PROFILERS" })
+        foreach (string name in new[] { "CORECLR_PROFILER_PATH", "CORECLR_NOTIFICATION_PROFILERS", "DOTNET_PROFILER_PATH", "DOTNET_NOTIFICATION_PROFILERS" })
         {
             foreach (string suffix in new[] { "_ARM64", "_64", "" })
             {

@@ -1,12 +1,16 @@
 #include "profile/collect.h"
 
 #include "profile/heap.h"
+#include "profile/libraries.h"
 #include "profile/registered.h"
 #include "profile/sample_labels.h"
 #include "profile/spans.h"
+#include "profile/stacks.h"
 #include "profile/wall.h"
+#include "sampling/cpu.h"
 #include "sampling/latecomers.h"
-#include "sampling/unsampled.h"
+#include "sampling/ledger.h"
+#include "sampling/timers.h"
 #include "util/limits.h"
 
 enum { MOST_NAME_BYTES_KEPT = 3 << 20 };
@@ -16,25 +20,41 @@ static bool is_on(const struct window *window, enum profile_kind kind)
     return window->settings->kinds & KIND_BIT(kind);
 }
 
-static double cpu_time_of(const struct window *window, double periods)
+static double periods_in(const struct window *window, int64_t nanoseconds)
 {
-    return periods * (double)window->profiles[PROFILE_CPU].period;
+    return (double)nanoseconds / (double)window->profiles[PROFILE_CPU].period;
 }
 
-static void add_unsampled(struct window *window, bool is_end)
+static void add_unsampled(void *argument, const struct unsampled_thread *thread,
+                          enum unsampled_cause cause, int64_t nanoseconds)
 {
-    bool is_wanted = is_on(window, PROFILE_CPU) && !samples_is_paused(PROFILE_CPU);
-    double periods = latecomers_take_unsampled(is_end);
-    if (periods > 0 && is_wanted)
-        window_add_incomplete(window, PROFILE_CPU, "no sample",
-                              (const double[]){periods, cpu_time_of(window, periods)});
-    for (enum unsampled_cause cause = 0; cause < UNSAMPLED_CAUSES; cause++) {
-        periods = (double)unsampled_take(cause, window->profiles[PROFILE_CPU].period);
-        if (periods > 0 && is_wanted)
-            window_add_frame(window, PROFILE_CPU,
-                             catalog_location(&window->catalog, 0, 0, unsampled_frame(cause), ""),
-                             (const double[]){periods, cpu_time_of(window, periods)});
-    }
+    struct window *window = argument;
+    struct text labels = {0};
+    if (!window)
+        return;
+    uint32_t location = catalog_location(&window->catalog, 0, 0, unsampled_frame(cause), "");
+    sample_labels_add(&labels, window->settings, NULL, NULL, false);
+    sample_labels_add_thread(&labels, window->settings, thread->id, thread->name);
+    const struct stack stack = {&location,
+                                location != 0,
+                                labels.bytes,
+                                labels.length,
+                                {periods_in(window, nanoseconds), (double)nanoseconds}};
+    window_add(window, PROFILE_CPU, &stack);
+    text_free(&labels);
+}
+
+/* Time from a pause is left out, and so is the rest of the turn that the pause fell in. */
+static void collect_unsampled(struct window *window, bool is_last)
+{
+    if (!(window->settings->kinds & TIMED_KINDS))
+        return;
+    bool is_wanted = !(samples_take_pauses() & KIND_BIT(PROFILE_CPU)) && is_on(window, PROFILE_CPU);
+    int64_t used = ledger_take_used();
+    latecomers_give_up(is_last);
+    unsampled_drain(add_unsampled, is_wanted ? window : NULL);
+    struct profile_facts *facts = &window->profiles[PROFILE_CPU].facts;
+    *(is_wanted ? &facts->cpu_used : &facts->cpu_paused) += used;
 }
 
 static void add_sample(void *argument, const struct sample *sample)
@@ -43,16 +63,21 @@ static void add_sample(void *argument, const struct sample *sample)
     uint32_t locations[DEEPEST_NAMED];
     struct text labels = {0};
     sample_labels_add(&labels, window->settings, NULL, &sample->context, true);
-    double late = sample->kind == PROFILE_CPU ? latecomers_take(sample->thread) : 0;
-    uint64_t stands_for = samples_counted_as(sample->kind, sample->values[0] + late);
+    sample_labels_add_thread(&labels, window->settings, sample->thread, sample->thread_name);
+    int64_t late = sample->kind == PROFILE_CPU ? latecomers_take(sample->thread) : 0;
+    double count = sample->values[0] + periods_in(window, late);
     const struct stack stack = {
         locations,
-        window_name(window, sample, stands_for, locations),
+        stacks_name(window, sample, samples_counted_as(sample->kind, count), locations),
         labels.bytes,
         labels.length,
-        {sample->values[0] + late, sample->values[1] + cpu_time_of(window, late)}};
-    if (sample->is_wanted)
+        {count, sample->values[1] + (double)late}};
+    if (sample->is_wanted) {
         window_add(window, sample->kind, &stack);
+        stacks_count(&window->profiles[sample->kind], sample);
+    }
+    if (sample->kind == PROFILE_CPU)
+        timers_note_sample(sample->thread, (int64_t)stack.values[1]);
     if (sample->kind == PROFILE_CPU)
         wall_add_running(window, sample, &stack);
     if (sample->handle)
@@ -63,9 +88,11 @@ static void add_sample(void *argument, const struct sample *sample)
 void collect_samples(struct window *window)
 {
     heap_sweep();
+    libraries_update();
     samples_drain(add_sample, window);
     registered_forget_names();
-    add_unsampled(window, false);
+    libraries_forget_unloaded();
+    collect_unsampled(window, false);
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
         double values[MOST_VALUES];
         if (!samples_take_dropped(kind, values))
@@ -76,21 +103,23 @@ void collect_samples(struct window *window)
     }
 }
 
-void collect_rest(struct window *window, bool is_end)
+void collect_rest(struct window *window, bool is_last)
 {
     collect_samples(window);
-    add_unsampled(window, is_end);
-    wall_settle(window, is_end);
+    if (window->settings->kinds & TIMED_KINDS)
+        cpu_settle(is_last);
+    collect_unsampled(window, is_last);
+    wall_settle(window, is_last);
     heap_add_live(window);
     window_close(window);
-    spans_apply(window->profiles, PROFILE_KINDS);
+    spans_apply(window);
 }
 
-void collect_next(struct window *window)
+void collect_end_period(struct window *window)
 {
     size_t most_bytes = (size_t)window->settings->most_megabytes << 20;
     size_t bytes = catalog_bytes(&window->catalog);
-    window_advance(window);
+    spans_clear_marks();
     samples_give_back_memory();
     if (!stacks_are_mostly_unused() && bytes < MOST_NAME_BYTES_KEPT && bytes < most_bytes / 2)
         return;
@@ -98,12 +127,15 @@ void collect_next(struct window *window)
     window->catalog = (struct catalog){0};
     stacks_forget();
     heap_move_stacks(&window->catalog, &old);
+    wall_move_stacks(&window->catalog, &old);
     catalog_free(&old);
 }
 
 void collect_stop(struct window *window)
 {
     heap_forget_all();
+    wall_forget_all();
+    libraries_forget_all();
     stacks_forget();
     window_free(window);
 }

@@ -4,10 +4,11 @@
 #include "profile/window.h"
 
 void collect_samples(struct window *window);
-/* Adds all that is outstanding, and closes the window. */
-void collect_rest(struct window *window, bool is_end);
-/* Advances it. Names are kept from one window to the next, until most are idle or they take too
- * much memory. */
-void collect_next(struct window *window);
+/* Adds all that is outstanding, and closes the window. It is the last if the process may end now.
+ */
+void collect_rest(struct window *window, bool is_last);
+/* With a window that is empty. Names are kept from one period to the next, until most are idle or
+ * they take too much memory. */
+void collect_end_period(struct window *window);
 /* Frees it, and all that refers to it. */
 void collect_stop(struct window *window);

@@ -2,6 +2,7 @@
 
 #include "clr/handles.h"
 #include "profile/sample_labels.h"
+#include "profile/stacks.h"
 #include "util/random.h"
 
 #include <stdlib.h>
@@ -12,7 +13,7 @@ enum { MOST_OBJECTS = 8192, OBJECTS = 0, BYTES = 1 };
 struct tracked {
     struct tracked *next;
     void *handle;
-    uint64_t collections;
+    struct heap_birth birth;
     double values[MOST_VALUES];
     size_t labels_size;
     size_t depth;
@@ -56,15 +57,13 @@ void heap_track(struct window *window, const struct sample *sample, const struct
 {
     struct text labels = {0};
     sample_labels_add(&labels, window->settings, NULL, &sample->context, false);
+    sample_labels_add_thread(&labels, window->settings, sample->thread, sample->thread_name);
     size_t size = stack->depth * sizeof *stack->locations;
     struct tracked *object = malloc(sizeof *object + size + labels.length);
     if (object) {
-        *object = (struct tracked){all,
-                                   sample->handle,
-                                   sample->collections,
-                                   {sample->values[OBJECTS], sample->values[BYTES]},
-                                   labels.length,
-                                   stack->depth};
+        *object = (struct tracked){all,           sample->handle,
+                                   sample->birth, {sample->values[OBJECTS], sample->values[BYTES]},
+                                   labels.length, stack->depth};
         memcpy(object->locations, stack->locations, size);
         memcpy(object->locations + stack->depth, text_string(&labels), labels.length);
         all = object;
@@ -90,9 +89,9 @@ static void discard_dead(void)
 /* Seldom while there are few, since a sweep touches them all. */
 void heap_sweep(void)
 {
-    static uint64_t swept_at;
+    static uint32_t swept_at;
     static size_t survivors;
-    uint64_t finished = collections_finished;
+    uint32_t finished = collections_done().any;
     if (finished == swept_at || count < survivors + survivors / 8 + MOST_OBJECTS / 64)
         return;
     swept_at = finished;
@@ -102,7 +101,7 @@ void heap_sweep(void)
 
 void heap_add_live(struct window *window)
 {
-    uint64_t finished = collections_finished;
+    const struct collections_done done = collections_done();
     discard_dead();
     for (const struct tracked *object = all; object; object = object->next) {
         const struct stack stack = {object->locations,
@@ -110,7 +109,7 @@ void heap_add_live(struct window *window)
                                     (const char *)(object->locations + object->depth),
                                     object->labels_size,
                                     {object->values[OBJECTS], object->values[BYTES]}};
-        if (finished > object->collections)
+        if (collections_have_examined(done, object->birth))
             window_add(window, PROFILE_HEAP, &stack);
     }
 }
@@ -118,14 +117,8 @@ void heap_add_live(struct window *window)
 void heap_move_stacks(struct catalog *catalog, const struct catalog *old)
 {
     for (struct tracked **link = &all; *link;) {
-        struct tracked *object = *link;
-        bool is_whole = true;
-        for (size_t i = 0; is_whole && i < object->depth; i++) {
-            object->locations[i] = catalog_copy_location(catalog, old, object->locations[i]);
-            is_whole = object->locations[i] != 0;
-        }
-        if (is_whole)
-            link = &object->next;
+        if (stacks_move((*link)->locations, (*link)->depth, catalog, old))
+            link = &(*link)->next;
         else
             discard(link);
     }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "profile/window.h"
+#include "sampling/samples.h"
 
 /* Takes over the sample's handle. */
 void heap_track(struct window *window, const struct sample *sample, const struct stack *stack);

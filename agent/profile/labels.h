@@ -6,6 +6,9 @@
 /* Pyroscope takes 30 labels in a series, and the agent needs 8 to say what a profile is. */
 enum { MOST_LABELS = 22, LONGEST_LABEL_NAME = 1024, LONGEST_LABEL_VALUE = 2048 };
 
+/* A file from the command also names each sample's process and thread. */
+enum { MOST_LABELS_IN_FILE = MOST_LABELS + 4 };
+
 struct label {
     const char *name;
     const char *value;

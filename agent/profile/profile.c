@@ -44,6 +44,42 @@ struct stack profile_stack(const struct profile *profile, uint32_t number)
     return stack;
 }
 
+double profile_total(const struct profile *profile)
+{
+    double total = 0;
+    for (uint32_t i = 0; i < profile->stacks.count; i++)
+        total += values_of(profile, i)[profile->type->value_count - 1];
+    return total;
+}
+
+void profile_add_facts(struct profile *profile, const struct profile_facts *facts)
+{
+    profile->facts.walks += facts->walks;
+    profile->facts.guesses += facts->guesses;
+    profile->facts.cpu_used += facts->cpu_used;
+    profile->facts.cpu_paused += facts->cpu_paused;
+}
+
+bool profile_copy(struct profile *copy, const struct profile *profile, stack_editor *edit,
+                  void *argument)
+{
+    *copy = (struct profile){.type = profile->type,
+                             .catalog = profile->catalog,
+                             .period = profile->period,
+                             .start_nanoseconds = profile->start_nanoseconds,
+                             .duration_nanoseconds = profile->duration_nanoseconds,
+                             .facts = profile->facts};
+    bool is_whole = true;
+    for (uint32_t i = 0; is_whole && i < profile->stacks.count; i++) {
+        struct stack stack = profile_stack(profile, i);
+        struct text storage = {0};
+        edit(argument, &stack, &storage);
+        is_whole = !storage.failed && profile_add(copy, &stack);
+        text_free(&storage);
+    }
+    return is_whole;
+}
+
 void profile_set_closed(struct profile *profile, bool is_closed)
 {
     profile->label_sets.is_closed = is_closed;
@@ -60,4 +96,5 @@ void profile_clear(struct profile *profile)
     intern_free(&profile->label_sets);
     intern_free(&profile->stacks);
     text_free(&profile->values);
+    profile->facts = (struct profile_facts){0};
 }

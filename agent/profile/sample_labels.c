@@ -1,5 +1,6 @@
 #include "profile/sample_labels.h"
 
+#include "clr/thread_names.h"
 #include "profile/labels.h"
 #include "util/limits.h"
 
@@ -70,4 +71,29 @@ void sample_labels_set_for_process(const char *name, const char *value)
                  MOST_PROCESS_BYTES, name);
     }
     pthread_mutex_unlock(&lock);
+}
+
+/* Only a server limits the number of labels. */
+static void add_for_thread(struct text *list, const struct settings *settings, const char *name,
+                           const struct text *value)
+{
+    struct text valid = {0};
+    text_add_valid(&valid, text_string(value), LONGEST_LABEL_VALUE);
+    if (valid.length > 0 && !labels_find(list->bytes, list->length, name))
+        (settings->server.url.length ? labels_add : labels_append)(list, name, valid.bytes);
+    text_free(&valid);
+}
+
+void sample_labels_add_thread(struct text *list, const struct settings *settings, pid_t id,
+                              const char *name)
+{
+    struct text value = {0};
+    if (!settings->labels_threads || !id)
+        return;
+    text_format(&value, "%d", (int)id);
+    add_for_thread(list, settings, "thread_id", &value);
+    text_truncate(&value, 0);
+    thread_names_add(&value, id, name);
+    add_for_thread(list, settings, "thread_name", &value);
+    text_free(&value);
 }

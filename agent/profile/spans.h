@@ -1,10 +1,16 @@
-/* The final names of spans. ASP.NET Core's tracers learn the route only when a request ends. */
+/* Spans that are renamed after they were sampled. ASP.NET Core's tracers learn the route only when
+ * a request ends. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/window.h"
 
 /* From any thread, for a span whose mark is set. */
 void spans_rename(const char *id, const char *name);
 
-/* For the worker, at the end of a period: gives the samples those names, and forgets them. */
-void spans_apply(struct profile *profiles, size_t count);
+/* These two are for the worker. */
+
+/* Gives the window's samples the new names. The window also lists them, since the command may hold
+ * earlier samples of the same spans. */
+void spans_apply(struct window *window);
+/* At the end of a period. */
+void spans_clear_marks(void);

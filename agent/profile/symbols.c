@@ -1,12 +1,12 @@
 #include "profile/symbols.h"
 
-#include <fcntl.h>
-#include <gelf.h>
+#include "util/dynamic_section.h"
+
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#define DEBUG_ROOT "/usr/lib/debug"
+enum { LONGEST_LOADED_NAME = 4096, NAME_PIECE = 64 };
 
 struct symbol {
     uint64_t start;
@@ -20,89 +20,62 @@ struct symbols {
     struct text names;
 };
 
-static void add_table(struct symbols *symbols, Elf *elf, Elf_Data *data, size_t strings)
+struct symbols *symbols_new(void)
 {
-    GElf_Sym entry;
-    for (int i = 0; gelf_getsym(data, i, &entry); i++) {
-        const char *name = elf_strptr(elf, strings, entry.st_name);
-        unsigned type = GELF_ST_TYPE(entry.st_info);
-        if ((type != STT_FUNC && type != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF ||
-            entry.st_size == 0 || !name || !*name)
-            continue;
-        const struct symbol symbol = {entry.st_value, entry.st_size, symbols->names.length,
-                                      strspn(name, "_") * PATH_MAX + strlen(name)};
-        text_add_bytes(&symbols->names, name, strlen(name) + 1);
-        if (!symbols->names.failed)
-            text_add_bytes(&symbols->entries, &symbol, sizeof symbol);
-    }
+    return calloc(1, sizeof(struct symbols));
 }
 
-static bool is_same_build(Elf *elf, const struct object *object)
+void symbols_free(struct symbols *symbols)
 {
-    char build_id[sizeof object->build_id] = "";
-    GElf_Shdr header;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const Elf_Data *data = gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE
-                                   ? elf_getdata(section, NULL)
-                                   : NULL;
-        if (data && data->d_buf)
-            build_id_from_notes(data->d_buf, data->d_size, build_id);
-    }
-    return strcmp(build_id, object->build_id) == 0;
-}
-
-/* Also sets link to the name of the debug file, if the file gives one. */
-static void add_elf(struct symbols *symbols, Elf *elf, const struct object *object,
-                    struct text *link)
-{
-    size_t section_names;
-    if (!elf || elf_getshdrstrndx(elf, &section_names) != 0 || !is_same_build(elf, object))
+    if (!symbols)
         return;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        if (!gelf_getshdr(section, &header))
-            continue;
-        const char *name = elf_strptr(elf, section_names, header.sh_name);
-        bool is_table = header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM;
-        bool is_link = link && name && strcmp(name, ".gnu_debuglink") == 0;
-        Elf_Data *data = is_table || is_link ? elf_getdata(section, NULL) : NULL;
-        if (data && data->d_buf && is_table)
-            add_table(symbols, elf, data, header.sh_link);
-        else if (data && data->d_buf)
-            text_add_bytes(link, data->d_buf, strnlen(data->d_buf, data->d_size));
-    }
+    text_free(&symbols->entries);
+    text_free(&symbols->names);
+    free(symbols);
 }
 
-/* Read, not mapped: a file that is cut short meanwhile must not fault. */
-static void add_file(struct symbols *symbols, const char *path, const struct object *object,
-                     struct text *link)
+static bool is_function(const Elf64_Sym *entry)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0)
+    unsigned type = ELF64_ST_TYPE(entry->st_info);
+    return (type == STT_FUNC || type == STT_GNU_IFUNC) && entry->st_shndx != SHN_UNDEF &&
+           entry->st_size > 0;
+}
+
+void symbols_add(struct symbols *symbols, const Elf64_Sym *entry, const char *name)
+{
+    if (!is_function(entry) || !name || !*name)
         return;
-    Elf *elf = elf_begin(file, ELF_C_READ, NULL);
-    add_elf(symbols, elf, object, link);
-    elf_end(elf);
-    close(file);
+    const struct symbol symbol = {entry->st_value, entry->st_size, symbols->names.length,
+                                  strspn(name, "_") * PATH_MAX + strlen(name)};
+    text_add_bytes(&symbols->names, name, strlen(name) + 1);
+    if (!symbols->names.failed)
+        text_add_bytes(&symbols->entries, &symbol, sizeof symbol);
 }
 
-/* The places where debuggers look. */
-static void add_debug_files(struct symbols *symbols, const struct object *object, const char *link)
+/* In aligned pieces, none of which crosses into another page. */
+static bool peek_name(peek_function *peek, uint64_t address, char name[LONGEST_LOADED_NAME])
 {
-    int folder = (int)(path_leaf(object->path) - object->path);
-    struct text paths[4] = {0};
-    if (*link) {
-        text_format(&paths[0], "%.*s%s", folder, object->path, link);
-        text_format(&paths[1], "%.*s.debug/%s", folder, object->path, link);
-        text_format(&paths[2], DEBUG_ROOT "%.*s%s", folder, object->path, link);
+    for (size_t at = 0, size; at + NAME_PIECE <= LONGEST_LOADED_NAME; at += size) {
+        size = NAME_PIECE - (address + at) % NAME_PIECE;
+        if (!peek(address + at, name + at, size))
+            return false;
+        if (memchr(name + at, '\0', size))
+            return true;
     }
-    if (*object->build_id)
-        text_format(&paths[3], DEBUG_ROOT "/.build-id/%.2s/%s.debug", object->build_id,
-                    object->build_id + 2);
-    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
-        if (paths[i].length > 0)
-            add_file(symbols, text_string(&paths[i]), object, NULL);
-        text_free(&paths[i]);
+    return false;
+}
+
+void symbols_add_loaded(struct symbols *symbols, peek_function *peek, uint64_t dynamic,
+                        uint64_t bias)
+{
+    const struct dynamic_tables tables = dynamic_section_read(peek, dynamic, bias);
+    uint32_t count = dynamic_section_count_symbols(peek, &tables);
+    Elf64_Sym entry;
+    for (uint32_t i = 0; i < count && peek(tables.symbols + i * sizeof entry, &entry, sizeof entry);
+         i++) {
+        char name[LONGEST_LOADED_NAME];
+        if (is_function(&entry) && peek_name(peek, tables.strings + entry.st_name, name))
+            symbols_add(symbols, &entry, name);
     }
 }
 
@@ -116,38 +89,15 @@ static int compare(const void *left, const void *right)
     return (a->demerit < b->demerit) - (a->demerit > b->demerit);
 }
 
-static void add_vdso(struct symbols *symbols, const struct object *object)
+void symbols_sort(struct symbols *symbols)
 {
-    const Elf64_Ehdr *header = object->image;
-    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    struct text copy = {0};
-    text_add_bytes(&copy, header, size);
-    Elf *elf = copy.failed ? NULL : elf_memory(copy.bytes, size);
-    add_elf(symbols, elf, object, NULL);
-    elf_end(elf);
-    text_free(&copy);
-}
-
-struct symbols *symbols_load(const struct object *object)
-{
-    struct symbols *symbols = calloc(1, sizeof *symbols);
-    struct text link = {0};
-    if (!symbols)
-        return NULL;
-    elf_version(EV_CURRENT);
-    if (object->image)
-        add_vdso(symbols, object);
-    else
-        add_file(symbols, object->path, object, &link);
-    add_debug_files(symbols, object, text_string(&link));
-    text_free(&link);
     if (symbols->entries.length > 0)
         qsort(symbols->entries.bytes, symbols->entries.length / sizeof(struct symbol),
               sizeof(struct symbol), compare);
-    return symbols;
 }
 
-const char *symbols_find(const struct symbols *symbols, uint64_t address)
+/* The last symbol that starts at or before an address, or NULL. */
+static const struct symbol *last_up_to(const struct symbols *symbols, uint64_t address)
 {
     if (!symbols)
         return NULL;
@@ -161,7 +111,18 @@ const char *symbols_find(const struct symbols *symbols, uint64_t address)
         else
             high = middle;
     }
-    if (low == 0 || address - entries[low - 1].start >= entries[low - 1].size)
-        return NULL;
-    return symbols->names.bytes + entries[low - 1].name;
+    return low > 0 ? &entries[low - 1] : NULL;
+}
+
+const char *symbols_find(const struct symbols *symbols, uint64_t address)
+{
+    const struct symbol *symbol = last_up_to(symbols, address);
+    return symbol && address - symbol->start < symbol->size ? symbols->names.bytes + symbol->name
+                                                            : NULL;
+}
+
+uint64_t symbols_end_before(const struct symbols *symbols, uint64_t address)
+{
+    const struct symbol *symbol = last_up_to(symbols, address);
+    return symbol ? symbol->start + symbol->size : 0;
 }

@@ -14,6 +14,8 @@ enum profile_kind {
 };
 
 #define KIND_BIT(kind) (1U << (kind))
+/* The types that need the CPU timers. */
+#define TIMED_KINDS (KIND_BIT(PROFILE_CPU) | KIND_BIT(PROFILE_WALL))
 
 enum { MOST_VALUES = 2 };
 
@@ -33,3 +35,10 @@ struct profile_type {
 };
 
 extern const struct profile_type profile_types[PROFILE_KINDS];
+
+/* For the count of a limit: a CPU sample is as many as the periods in its first value, and any
+ * other is one. */
+static inline uint64_t samples_counted_as(enum profile_kind kind, double first)
+{
+    return kind == PROFILE_CPU ? (uint64_t)first : 1;
+}

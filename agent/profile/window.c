@@ -16,16 +16,21 @@ void window_start(struct window *window, const struct settings *settings)
                                             [PROFILE_HEAP] = BYTES_BETWEEN_ALLOCATION_SAMPLES,
                                             [PROFILE_LOCK] = 1,
                                             [PROFILE_EXCEPTION] = 1};
-    int64_t start = now(CLOCK_REALTIME);
     *window = (struct window){.settings = settings};
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++)
-        window->profiles[kind] = (struct profile){.type = &profile_types[kind],
-                                                  .catalog = &window->catalog,
-                                                  .period = periods[kind],
-                                                  .start_nanoseconds = start};
+        window->profiles[kind] = (struct profile){
+            .type = &profile_types[kind], .catalog = &window->catalog, .period = periods[kind]};
+    window_restart(window);
 }
 
-static bool is_full(const struct window *window)
+void window_restart(struct window *window)
+{
+    int64_t start = now(CLOCK_REALTIME);
+    for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++)
+        window->profiles[kind].start_nanoseconds = start;
+}
+
+bool window_is_full(const struct window *window)
 {
     size_t bytes = catalog_bytes(&window->catalog);
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++)
@@ -33,32 +38,15 @@ static bool is_full(const struct window *window)
     return bytes >= (size_t)window->settings->most_megabytes << 20;
 }
 
-size_t window_name(struct window *window, const struct sample *sample, uint64_t stands_for,
-                   uint32_t locations[DEEPEST_NAMED])
-{
-    catalog_set_closed(&window->catalog, is_full(window));
-    size_t depth = stacks_name(&window->catalog, sample, locations);
-    catalog_set_closed(&window->catalog, false);
-    window->walks++;
-    if (sample->end == JITUNWIND_END_TRUNCATED)
-        limits_count(LIMIT_DEPTH, stands_for);
-    return depth;
-}
-
-void window_add_frame(struct window *window, enum profile_kind kind, uint32_t location,
-                      const double *values)
+void window_add_incomplete(struct window *window, enum profile_kind kind, const char *reason,
+                           const double *values)
 {
     const struct text *labels = &window->settings->labels;
+    uint32_t location = catalog_incomplete(&window->catalog, reason);
     if (location)
         profile_add(
             &window->profiles[kind],
             &(struct stack){&location, 1, labels->bytes, labels->length, {values[0], values[1]}});
-}
-
-void window_add_incomplete(struct window *window, enum profile_kind kind, const char *reason,
-                           const double *values)
-{
-    window_add_frame(window, kind, catalog_incomplete(&window->catalog, reason), values);
 }
 
 /* What stands for stacks that were refused is never refused itself. */
@@ -70,7 +58,7 @@ static bool is_bare(const struct window *window, const struct stack *stack)
 void window_add(struct window *window, enum profile_kind kind, const struct stack *stack)
 {
     struct profile *profile = &window->profiles[kind];
-    bool was_full = is_full(window);
+    bool was_full = window_is_full(window);
     profile_set_closed(profile, was_full && !is_bare(window, stack));
     bool was_added = stack->depth > 0 && profile_add(profile, stack);
     profile_set_closed(profile, false);
@@ -99,8 +87,10 @@ void window_close(struct window *window)
 static void merge_stack(struct window *window, enum profile_kind kind, const struct catalog *from,
                         struct stack stack, uint32_t *copies)
 {
-    uint32_t locations[DEEPEST_NAMED];
-    catalog_set_closed(&window->catalog, is_full(window) && !is_bare(window, &stack));
+    uint32_t *locations = calloc(stack.depth, sizeof *locations);
+    if (!locations)
+        stack.depth = 0;
+    catalog_set_closed(&window->catalog, window_is_full(window) && !is_bare(window, &stack));
     for (size_t i = 0; i < stack.depth; i++) {
         uint32_t id = stack.locations[i];
         locations[i] =
@@ -113,22 +103,36 @@ static void merge_stack(struct window *window, enum profile_kind kind, const str
     catalog_set_closed(&window->catalog, false);
     stack.locations = locations;
     window_add(window, kind, &stack);
+    free(locations);
 }
 
-void window_merge(struct window *window, const struct window *later)
+void window_add_profile(struct window *window, enum profile_kind kind,
+                        const struct profile *profile, stack_editor *edit, void *argument)
 {
-    uint32_t *copies = calloc(later->catalog.locations.count + 1, sizeof *copies);
-    profile_clear(&window->profiles[PROFILE_HEAP]);
-    for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
-        for (uint32_t i = 0; i < later->profiles[kind].stacks.count; i++)
-            merge_stack(window, kind, &later->catalog, profile_stack(&later->profiles[kind], i),
-                        copies);
+    uint32_t *copies = calloc(profile->catalog->locations.count + 1, sizeof *copies);
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        struct stack stack = profile_stack(profile, i);
+        struct text storage = {0};
+        if (edit)
+            edit(argument, &stack, &storage);
+        merge_stack(window, kind, profile->catalog, stack, copies);
+        text_free(&storage);
     }
     free(copies);
 }
 
+void window_merge(struct window *window, const struct window *later)
+{
+    profile_clear(&window->profiles[PROFILE_HEAP]);
+    for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
+        window_add_profile(window, kind, &later->profiles[kind], NULL, NULL);
+        profile_add_facts(&window->profiles[kind], &later->profiles[kind].facts);
+    }
+}
+
 void window_advance(struct window *window)
 {
+    text_free(&window->span_names);
     for (struct profile *profile = window->profiles; profile < window->profiles + PROFILE_KINDS;
          profile++) {
         profile_clear(profile);

@@ -1,7 +1,10 @@
 #include "sampling/blocked.h"
 
 #include "clr/host.h"
+#include "sampling/landmarks.h"
 #include "sampling/leaf.h"
+#include "sampling/runnable.h"
+#include "sampling/stack_room.h"
 #include "sampling/threads.h"
 #include "util/peek.h"
 #include "util/thread.h"
@@ -10,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 enum { PAGE = 4096, LONGEST_LINE = 256, NEARBY = 1 << 16 };
 
@@ -100,21 +104,31 @@ static bool shows_our_registers(void)
     return shows_ours;
 }
 
-enum thread_state blocked_sample(pid_t thread, struct sample *sample)
+bool blocked_sample(pid_t thread, uint64_t *top, enum thread_state *state, struct sample *sample)
 {
-    char line[LONGEST_LINE];
     struct position position;
+    *state = THREAD_UNKNOWN;
     if (!read_position(thread, &position))
-        return THREAD_UNKNOWN;
+        return false;
     if (!position.sp)
-        return THREAD_RUNNING;
+        *state = THREAD_RUNNING;
     if (!shows_our_registers())
-        return THREAD_UNKNOWN;
-    walk(sample, position.sp, position.pc, position.call >= 0);
+        return false;
+    if (!*top)
+        *top =
+            thread == getpid() ? landmarks_top_of_first_thread() : stack_room_descriptor_of(thread);
+    if (position.sp) {
+        *state = state_in(position.call);
+        walk(sample, position.sp, position.pc, position.call >= 0);
+        sample->system_call = position.call;
+        landmarks_find(sample, *top, position.sp);
+    } else if (!runnable_guess(*top, sample)) {
+        return false;
+    }
     context_copy_blocked(thread, &sample->context);
+    sample->thread = thread;
     sample->thread_name[0] = '\0';
-    if (sample_first_managed(sample) == sample->depth &&
-        threads_read(thread, "comm", line, sizeof sample->thread_name))
-        memcpy(sample->thread_name, line, sizeof sample->thread_name);
-    return state_in(position.call);
+    if (sample_needs_thread_name(sample))
+        threads_read_name(thread, sample->thread_name);
+    return true;
 }

@@ -1,4 +1,4 @@
-/* The stack of a blocked thread, taken without a signal. For the worker alone. */
+/* The stack of a thread that is not on a CPU, taken without a signal. For the worker alone. */
 #pragma once
 
 #include "sampling/samples.h"
@@ -11,6 +11,7 @@ enum thread_state {
     THREAD_UNKNOWN, /* the kernel does not say */
 };
 
-/* Unless it is running or unknown, fills in the sample's frames, labels and thread name. They are
- * good only if the thread's CPU clock has stood still meanwhile. */
-enum thread_state blocked_sample(pid_t thread, struct sample *sample);
+/* Fills in the sample's frames, labels and thread, and returns whether it could. For a running
+ * thread the frames are a guess. They are good only if the thread's CPU clock has stood still
+ * meanwhile. `top` is the thread's own to keep, and starts as 0. */
+bool blocked_sample(pid_t thread, uint64_t *top, enum thread_state *state, struct sample *sample);

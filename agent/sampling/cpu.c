@@ -3,6 +3,8 @@
 #include "sampling/alternate_stack.h"
 #include "sampling/fault_mask.h"
 #include "sampling/kernel.h"
+#include "sampling/landmarks.h"
+#include "sampling/ledger.h"
 #include "sampling/samples.h"
 #include "sampling/signals.h"
 #include "sampling/timers.h"
@@ -11,8 +13,7 @@
 #include "util/log.h"
 #include "util/thread.h"
 
-#include <sys/prctl.h>
-#include <sys/resource.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -22,12 +23,14 @@
 #define WHILE_STEADY (250 * MILLISECOND)
 #define WHILE_IDLE (500 * MILLISECOND)
 
+/* Less than this may only be waiting for its threads' next samples. */
+enum { MISSING_PERIODS_TOLERATED = 4 };
+
 static int signal_number;
 static int64_t period;
-static _Atomic int64_t periods_signalled; /* relaxed: only a sum */
-static int64_t cpu_at_check;              /* the CPU time when keep_signal last ran */
-static int64_t kernel_time_counted;       /* -1 if the timers count that too */
-static _Atomic int64_t time_in_handler;   /* relaxed: only a sum */
+static pid_t first_thread;
+static uint64_t top_of_first_thread;
+static _Atomic int64_t time_in_handler; /* relaxed: only a sum */
 
 /* If a walk outlasts the period, the next signal is already waiting and the thread would never run
  * again. Taking it here adds its periods to this sample instead. */
@@ -44,6 +47,18 @@ static int take_waiting_periods(int number)
     return 0;
 }
 
+static void find_landmarks(struct sample *sample, const ucontext_t *context)
+{
+#ifdef __aarch64__
+    uint64_t sp = context->uc_mcontext.sp;
+#else
+    uint64_t sp = (uint64_t)context->uc_mcontext.gregs[REG_RSP];
+#endif
+    landmarks_find(sample,
+                   sample->thread == first_thread ? top_of_first_thread : (uintptr_t)pthread_self(),
+                   sp);
+}
+
 /* Not inlined, so that the handler needs little stack until it knows that there is room. */
 __attribute__((noinline)) static void take_sample(int number, double periods, void *context)
 {
@@ -52,10 +67,12 @@ __attribute__((noinline)) static void take_sample(int number, double periods, vo
     if (!sample)
         return;
     sample_walk(sample, &(struct jitunwind_walk_options){.ucontext = context});
-    sample->thread = current_thread_id();
-    if (sample_first_managed(sample) == sample->depth)
-        prctl(PR_GET_NAME, sample->thread_name);
-    sample->values[0] += take_waiting_periods(number);
+    sample_note_thread(sample);
+    if (samples_wanted() & KIND_BIT(PROFILE_WALL))
+        find_landmarks(sample, context);
+    int waiting = take_waiting_periods(number);
+    ledger_note_signal(waiting * period);
+    sample->values[0] += waiting;
     sample->values[1] = sample->values[0] * (double)period;
     samples_submit(sample);
     atomic_fetch_add_explicit(&time_in_handler, now(CLOCK_MONOTONIC) - start, memory_order_relaxed);
@@ -69,30 +86,15 @@ static void on_signal(int number, siginfo_t *info, void *context)
     }
     int saved_errno = errno;
     int64_t periods = 1 + (int64_t)info->si_overrun;
-    atomic_fetch_add_explicit(&periods_signalled, periods, memory_order_relaxed);
-    if (!alternate_stack_has_room(context))
+    if (alternate_stack_has_room(context)) {
+        ledger_note_signal(periods * period);
+        if (samples_wanted() & TIMED_KINDS)
+            take_sample(number, (double)periods, context);
+    } else {
         unsampled_add(UNSAMPLED_SMALL_STACK, periods * period);
-    else if (samples_wanted() & (KIND_BIT(PROFILE_CPU) | KIND_BIT(PROFILE_WALL)))
-        take_sample(number, (double)periods, context);
+    }
     alternate_stack_provide(context);
     errno = saved_errno;
-}
-
-static int64_t kernel_time_of(int who)
-{
-    struct rusage usage = {0};
-    getrusage(who, &usage);
-    return usage.ru_stime.tv_sec * SECOND + usage.ru_stime.tv_usec * (MILLISECOND / 1000);
-}
-
-/* For the worker, which leaves its own time out. */
-static void count_kernel_time(void)
-{
-    if (kernel_time_counted < 0)
-        return;
-    int64_t time = kernel_time_of(RUSAGE_SELF) - kernel_time_of(RUSAGE_THREAD);
-    unsampled_add(UNSAMPLED_KERNEL, time - kernel_time_counted);
-    kernel_time_counted = time > kernel_time_counted ? time : kernel_time_counted;
 }
 
 static bool claim_signal(void)
@@ -104,33 +106,56 @@ static bool claim_signal(void)
     return signal_number != 0;
 }
 
-bool cpu_start(int64_t period_nanoseconds)
+bool cpu_start(int64_t period_nanoseconds, bool is_whole_life)
 {
     period = period_nanoseconds;
-    cpu_at_check = now(CLOCK_PROCESS_CPUTIME_ID);
-    kernel_time_counted = kernel_timers_interrupt_calls() ? kernel_time_of(RUSAGE_SELF) : -1;
+    first_thread = getpid();
+    top_of_first_thread = landmarks_top_of_first_thread();
+    ledger_open(is_whole_life);
     return claim_signal();
 }
 
 /* The timers leave a signal that has a new owner at once, even one that passes ours on: its handler
  * may not use the alternate stack. */
-static void keep_signal(int64_t cpu)
+static void keep_signal(void)
 {
-    int64_t signalled = atomic_exchange_explicit(&periods_signalled, 0, memory_order_relaxed);
-    int64_t missed = cpu - cpu_at_check - signalled * period;
     int taken = signal_number;
-    cpu_at_check = cpu;
     if (taken && signals_is_ours(taken)) {
         fault_mask_add(taken);
         return;
     }
-    unsampled_add(UNSAMPLED_SIGNAL_TAKEN, missed);
     timers_stop();
+    ledger_count_known_causes();
+    unsampled_add(UNSAMPLED_SIGNAL_TAKEN, ledger_missing());
     if (claim_signal())
         log_line(LOG_INFO, "the application changed the action of signal %d; sampling uses %d now",
                  taken, signal_number);
     else
         LOG_ONCE(LOG_WARN, "sampling has stopped: every signal that it could use has an owner");
+}
+
+/* Time goes missing in threads that have not been found yet, in those that block the signal, and in
+ * those that have ended. Only the first two kinds can still be examined. */
+static void explain_missing_time(bool is_last)
+{
+    int64_t tick = kernel_tick_length();
+    int64_t tolerated = MISSING_PERIODS_TOLERATED * (period > tick ? period : tick);
+    ledger_count_known_causes();
+    if (ledger_missing() < (is_last ? period : tolerated))
+        return;
+    threads_doubt();
+    timers_scan();
+    timers_find_blockers(ledger_missing());
+    ledger_count_known_causes();
+    if (ledger_missing() >= tolerated)
+        unsampled_add(UNSAMPLED_SHORT_THREAD, ledger_missing());
+}
+
+void cpu_settle(bool is_last)
+{
+    explain_missing_time(is_last);
+    if (is_last)
+        unsampled_add(UNSAMPLED_END, ledger_missing());
 }
 
 int64_t cpu_tend(void)
@@ -144,20 +169,17 @@ int64_t cpu_tend(void)
         return WHILE_IDLE;
     scanner = self;
     cpu_at_scan = cpu;
-    keep_signal(cpu);
-    count_kernel_time();
+    keep_signal();
     alternate_stack_sweep();
     int64_t time = now(CLOCK_MONOTONIC);
     if (timers_scan())
         steady_from = time + SECOND;
+    explain_missing_time(false);
     return time < steady_from ? WHILE_THREADS_CHANGE : WHILE_STEADY;
 }
 
 void cpu_stop(void)
 {
-    /* It is also called when no timer was started, and when the worker could not start. */
-    if (period && thread_id_of(THREAD_WORKER) == current_thread_id())
-        count_kernel_time();
     timers_stop();
     fault_mask_remove();
     alternate_stack_sweep();

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
+#include <time.h>
 
 enum { DECIMAL = 10, LONGEST_STATUS = 8192 };
 
@@ -22,6 +23,13 @@ bool kernel_timers_interrupt_calls(void)
         return true;
     long major = strtol(name.release, &rest, DECIMAL);
     return major < MAJOR || (major == MAJOR && strtol(rest + !!*rest, NULL, DECIMAL) < MINOR);
+}
+
+int64_t kernel_tick_length(void)
+{
+    struct timespec resolution = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+    return resolution.tv_nsec > 0 ? resolution.tv_nsec : 1;
 }
 
 struct signal_queue kernel_signal_queue(void)

@@ -8,6 +8,9 @@
  * and so make that fail with EINTR. One that counts only user time cannot. */
 bool kernel_timers_interrupt_calls(void);
 
+/* The nanoseconds between the ticks on which the kernel looks at CPU timers. It is at least 1. */
+int64_t kernel_tick_length(void);
+
 /* Each timer holds one of the signals that this user's processes may have queued. */
 struct signal_queue {
     int64_t limit;

@@ -8,47 +8,55 @@
 
 struct latecomer {
     struct latecomer *next;
-    pid_t thread;
-    double periods;
+    struct unsampled_thread thread;
+    int64_t nanoseconds;
     int64_t deadline;
 };
 
 static struct latecomer *waiting;
+static int64_t total;
 
-void latecomers_add(pid_t thread, double periods)
+void latecomers_add(const struct unsampled_thread *thread, int64_t nanoseconds)
 {
-    struct latecomer *latecomer = periods > 0 ? malloc(sizeof *latecomer) : NULL;
+    struct latecomer *latecomer = nanoseconds > 0 ? malloc(sizeof *latecomer) : NULL;
     if (!latecomer)
         return;
-    *latecomer = (struct latecomer){waiting, thread, periods, now(CLOCK_MONOTONIC) + LONGEST_WAIT};
+    *latecomer =
+        (struct latecomer){waiting, *thread, nanoseconds, now(CLOCK_MONOTONIC) + LONGEST_WAIT};
     waiting = latecomer;
+    total += nanoseconds;
 }
 
-static double take(struct latecomer **link)
+static int64_t take(struct latecomer **link)
 {
     struct latecomer *latecomer = *link;
-    double periods = latecomer->periods;
+    int64_t nanoseconds = latecomer->nanoseconds;
     *link = latecomer->next;
     free(latecomer);
-    return periods;
+    return nanoseconds;
 }
 
-double latecomers_take(pid_t thread)
+int64_t latecomers_take(pid_t thread)
 {
     struct latecomer **link = &waiting;
-    while (*link && (*link)->thread != thread)
+    while (*link && (*link)->thread.id != thread)
         link = &(*link)->next;
     return *link ? take(link) : 0;
 }
 
-double latecomers_take_unsampled(bool takes_all)
+void latecomers_give_up(bool on_all)
 {
-    double periods = 0;
     for (struct latecomer **link = &waiting; *link;) {
-        if (takes_all || (*link)->deadline <= now(CLOCK_MONOTONIC))
-            periods += take(link);
-        else
+        if (on_all || (*link)->deadline <= now(CLOCK_MONOTONIC)) {
+            unsampled_add_to_thread(&(*link)->thread, UNSAMPLED_SHORT_THREAD, (*link)->nanoseconds);
+            total -= take(link);
+        } else {
             link = &(*link)->next;
+        }
     }
-    return periods;
+}
+
+int64_t latecomers_total(void)
+{
+    return total;
 }

@@ -234,12 +234,26 @@ static enum fit best_fit(const struct jitunwind_walk_options *options, const str
     return is_ambiguous ? FIT_NONE : best;
 }
 
-/* A direct call proves its caller, so that other libraries then need no scan. */
+/* A direct call proves its caller, so that other candidates then need no trial, and other libraries
+ * no scan. Many threads wait in the same place, so the last such answer for it is tried first. */
 bool leaf_guess_return(const struct jitunwind_walk_options *options, uint64_t *address)
 {
+    static struct answer {
+        uint64_t pc;
+        uint64_t address;
+    } answers[MOST_KNOWN];
     uint64_t pc = options->registers->pc;
+    struct answer *last = &answers[pc / INSTRUCTION % MOST_KNOWN];
     uint64_t function = 0;
+    *address = last->address;
+    if (last->pc == pc && fit_of(options, last->address, &function) == FIT_DIRECT)
+        return true;
+    function = 0;
     jitunwind_find_function((const void *)(uintptr_t)pc, &function);
-    return best_fit(options, returns_to(pc, function, true), address) == FIT_DIRECT ||
-           best_fit(options, returns_to(pc, function, false), address) != FIT_NONE;
+    enum fit fit = best_fit(options, returns_to(pc, function, true), address);
+    if (fit != FIT_DIRECT)
+        fit = best_fit(options, returns_to(pc, function, false), address);
+    if (fit == FIT_DIRECT)
+        *last = (struct answer){pc, *address};
+    return fit != FIT_NONE;
 }

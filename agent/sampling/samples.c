@@ -8,9 +8,11 @@
 #include "profile/registered.h"
 #include "util/limits.h"
 #include "util/random.h"
+#include "util/thread.h"
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 enum { WORD_BITS = 64, QUEUE_WORDS = 8, WAKE_AT = 32, KEPT_IN_FULL = 256, HALVED_EVERY = 16 };
@@ -20,10 +22,12 @@ static _Atomic uint64_t claimed[QUEUE_WORDS];
 static _Atomic uint64_t ready[QUEUE_WORDS];
 static uint64_t drained[QUEUE_WORDS]; /* since memory was last given back; the worker's */
 static sem_t *wake_worker;
+static bool names_threads;
 /* Relaxed: counts, and switches that may take a moment to be seen. */
 static _Atomic uint64_t dropped[PROFILE_KINDS][MOST_VALUES];
 static atomic_uint enabled;
 static atomic_uint paused;
+static atomic_uint paused_lately;
 
 static uint64_t bit_of(int slot)
 {
@@ -64,6 +68,8 @@ void sample_walk(struct sample *sample, struct jitunwind_walk_options *options)
     sample->removals = registered_removals();
     sample->end = (enum jitunwind_end)jitunwind_capture(options, &stack);
     sample->depth = stack.depth;
+    sample->landmark_count = 0;
+    sample->lacks_callees = false;
 }
 
 uint32_t sample_first_managed(const struct sample *sample)
@@ -74,8 +80,21 @@ uint32_t sample_first_managed(const struct sample *sample)
     return index;
 }
 
-void samples_start(sem_t *wake)
+bool sample_needs_thread_name(const struct sample *sample)
 {
+    return names_threads || sample_first_managed(sample) == sample->depth;
+}
+
+void sample_note_thread(struct sample *sample)
+{
+    sample->thread = current_thread_id();
+    if (sample_needs_thread_name(sample))
+        prctl(PR_GET_NAME, sample->thread_name);
+}
+
+void samples_start(sem_t *wake, bool needs_thread_names)
+{
+    names_threads = needs_thread_names;
     wake_worker = wake;
 }
 
@@ -87,10 +106,9 @@ void samples_enable(unsigned kinds)
 
 void samples_pause(unsigned kinds, bool is_paused)
 {
-    if (is_paused)
-        atomic_fetch_or_explicit(&paused, kinds, memory_order_relaxed);
-    else
-        atomic_fetch_and_explicit(&paused, ~kinds, memory_order_relaxed);
+    unsigned before = is_paused ? atomic_fetch_or_explicit(&paused, kinds, memory_order_relaxed)
+                                : atomic_fetch_and_explicit(&paused, ~kinds, memory_order_relaxed);
+    atomic_fetch_or_explicit(&paused_lately, before, memory_order_relaxed);
 }
 
 unsigned samples_wanted(void)
@@ -99,14 +117,10 @@ unsigned samples_wanted(void)
            ~atomic_load_explicit(&paused, memory_order_relaxed);
 }
 
-bool samples_is_paused(enum profile_kind kind)
+unsigned samples_take_pauses(void)
 {
-    return atomic_load_explicit(&paused, memory_order_relaxed) & KIND_BIT(kind);
-}
-
-uint64_t samples_counted_as(enum profile_kind kind, double first)
-{
-    return kind == PROFILE_CPU ? (uint64_t)first : 1;
+    return atomic_exchange_explicit(&paused_lately, 0, memory_order_relaxed) |
+           atomic_load_explicit(&paused, memory_order_relaxed);
 }
 
 struct sample *samples_claim(enum profile_kind kind, double first, double second)
@@ -129,6 +143,7 @@ struct sample *samples_claim(enum profile_kind kind, double first, double second
     sample->values[0] = weight * first;
     sample->values[1] = weight * second;
     sample->handle = NULL;
+    sample->system_call = -1;
     sample->thread_name[0] = '\0';
     sample->type[0] = '\0';
     context_copy_current(&sample->context);

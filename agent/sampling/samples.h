@@ -2,26 +2,32 @@
  * worker's, and the rest are signal-safe. */
 #pragma once
 
+#include "clr/collections.h"
 #include "profile/types.h"
 #include "sampling/context.h"
+#include "sampling/threads.h"
 
 #include <jitunwind.h>
 #include <semaphore.h>
 
-enum { DEEPEST_STACK = 1024, LONGEST_TYPE_NAME = 512, LONGEST_THREAD_NAME = 16 };
+enum { DEEPEST_STACK = 1024, MOST_LANDMARKS = 128, LONGEST_TYPE_NAME = 512 };
 
 struct sample {
     enum profile_kind kind;
-    bool is_wanted; /* by its own type of profile, and not only by wall time or the live heap */
     enum jitunwind_end end;
     uint32_t depth;
-    pid_t thread;               /* for CPU samples */
+    bool is_wanted;     /* by its own type of profile, and not only by wall time or the live heap */
+    bool lacks_callees; /* only the outer frames are known, as the thread waits for a CPU */
+    pid_t thread;
+    uint32_t landmark_count;
+    long system_call;           /* that a blocked thread is in, or -1 */
     double values[MOST_VALUES]; /* what it stands for; for CPU, more than one period after an
                                    overrun */
     void *handle;               /* a weak one to the allocated object, or NULL */
-    uint64_t collections;       /* that had started before the allocation */
-    char thread_name[LONGEST_THREAD_NAME]; /* only if there is no managed frame */
+    struct heap_birth birth;    /* of that object */
+    char thread_name[LONGEST_THREAD_NAME]; /* if it is a label, or there is no managed frame */
     char type[LONGEST_TYPE_NAME];          /* of the object or exception */
+    uint16_t landmarks[MOST_LANDMARKS];    /* from the outermost frame; see sampling/landmarks.h */
     struct context_copy context;
     uint64_t removals;                  /* of code, before the walk; see profile/registered.h */
     uint8_t frame_flags[DEEPEST_STACK]; /* enum jitunwind_frame_flags */
@@ -35,12 +41,13 @@ static inline uint64_t sample_address(const struct sample *sample, uint32_t inde
 }
 
 /* wake is posted when samples pile up. */
-void samples_start(sem_t *wake);
+void samples_start(sem_t *wake, bool needs_thread_names);
 
 /* Which kinds are wanted now: those that have been enabled, less those that are paused. */
 void samples_enable(unsigned kinds);
 void samples_pause(unsigned kinds, bool is_paused);
-bool samples_is_paused(enum profile_kind kind);
+/* For the worker: the kinds that have been paused at any moment since the last call. */
+unsigned samples_take_pauses(void);
 unsigned samples_wanted(void);
 
 /* A sample with the calling thread's labels and no frames. While the queue is long it
@@ -51,6 +58,9 @@ void samples_submit(struct sample *sample);
 
 /* Fills in the frames and the end. The options say only where to start, and how to read. */
 void sample_walk(struct sample *sample, struct jitunwind_walk_options *options);
+/* After a walk of the calling thread: fills in its id, and its name if that is needed. */
+void sample_note_thread(struct sample *sample);
+bool sample_needs_thread_name(const struct sample *sample);
 /* The index of the innermost registered frame, or the depth. */
 uint32_t sample_first_managed(const struct sample *sample);
 
@@ -59,6 +69,3 @@ void samples_drain(void (*take)(void *argument, const struct sample *sample), vo
 void samples_give_back_memory(void);
 /* What was lost to a full queue since the last call. Returns whether anything was. */
 bool samples_take_dropped(enum profile_kind kind, double values[MOST_VALUES]);
-/* For the count of a limit: a CPU sample is as many as the periods in its first value, and any
- * other is one. Safe in a signal handler. */
-uint64_t samples_counted_as(enum profile_kind kind, double first);

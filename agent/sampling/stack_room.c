@@ -33,6 +33,7 @@ struct descriptor {
 struct stack {
     uint64_t low;
     uint64_t size;
+    uint64_t descriptor;
 };
 
 static struct layout {
@@ -63,8 +64,8 @@ static pid_t id_in(const struct descriptor *descriptor, size_t offset)
 static struct stack stack_in(const struct descriptor *descriptor, size_t word, bool is_from_top)
 {
     const uint64_t *at = descriptor->words + word;
-    return is_from_top ? (struct stack){at[0] - at[1], at[1]}
-                       : (struct stack){at[0] + at[2], at[1] - at[2]};
+    return is_from_top ? (struct stack){at[0] - at[1], at[1], 0}
+                       : (struct stack){at[0] + at[2], at[1] - at[2], 0};
 }
 
 static bool learn_id(const struct descriptor *own)
@@ -130,8 +131,9 @@ static void list_threads(void)
     for (size_t i = 0; i < MOST_THREADS && (i == 0 || address != first); i++) {
         struct descriptor other;
         if (peek_process(address, &other, sizeof other)) {
-            const struct listed thread = {id_in(&other, layout.id),
-                                          stack_in(&other, layout.stack, layout.is_from_top)};
+            struct listed thread = {id_in(&other, layout.id),
+                                    stack_in(&other, layout.stack, layout.is_from_top)};
+            thread.stack.descriptor = address;
             text_add_bytes(&listed, &thread, sizeof thread);
         } else if (!peek_process(address + layout.link * WORD, &other.words[layout.link], WORD)) {
             break;
@@ -155,6 +157,7 @@ static bool find_by_kernel(pid_t thread, struct stack *stack)
         id_in(&other, layout.id) != thread)
         return false;
     *stack = stack_in(&other, layout.stack, layout.is_from_top);
+    stack->descriptor = theirs - (ours - (uintptr_t)pthread_self());
     return true;
 }
 
@@ -186,12 +189,23 @@ static bool has_unused_end(struct stack stack)
     return unused >= ROOM;
 }
 
+static bool find_stack(pid_t thread, struct stack *stack)
+{
+    return learn() && (find_by_kernel(thread, stack) || find_in_list(thread, stack));
+}
+
+uint64_t stack_room_descriptor_of(pid_t thread)
+{
+    struct stack stack;
+    return find_stack(thread, &stack) ? stack.descriptor : 0;
+}
+
 enum stack_room stack_room_of(pid_t thread)
 {
     struct stack stack;
     if (thread == getpid()) /* its stack grows on demand */
         return STACK_ROOMY;
-    if (!learn() || !(find_by_kernel(thread, &stack) || find_in_list(thread, &stack)))
+    if (!find_stack(thread, &stack))
         return STACK_UNKNOWN;
     return stack.size >= SMALLEST_STACK && has_unused_end(stack) ? STACK_ROOMY : STACK_TIGHT;
 }

@@ -3,6 +3,8 @@
 
 #include "profile/types.h"
 
-/* Returns 0 to pass over an event, or else how many events it stands for. An event's share is its
- * size as a fraction of one that should always be kept. */
+/* Returns 0 to pass over an event, or else how many events it stands for. An event's share is the
+ * least chance that it should have, such as its size as a fraction of one that is always kept. */
 double thinning_weight(enum profile_kind kind, double share);
+/* A share that keeps a rare event beside a frequent one. Like events have the same key. */
+double thinning_share_by_rarity(uint64_t key);

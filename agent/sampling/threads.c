@@ -16,7 +16,7 @@
 #define TASKS "/proc/self/task"
 #define CPU_BETWEEN_READINGS (100 * MILLISECOND)
 
-enum { DECIMAL = 10, LONGEST_PATH = 64 };
+enum { DECIMAL = 10, HEXADECIMAL = 16, LONGEST_PATH = 64, LONGEST_STATUS = 8192 };
 
 static struct text ids;
 static unsigned edition;
@@ -84,4 +84,26 @@ bool threads_read(pid_t thread, const char *name, char *content, size_t size)
     content[length < 0 ? 0 : length] = '\0';
     errno = error;
     return length >= 0;
+}
+
+void threads_read_name(pid_t thread, char name[LONGEST_THREAD_NAME])
+{
+    char line[LONGEST_THREAD_NAME + 1];
+    if (!threads_read(thread, "comm", line, sizeof line) || !*line)
+        return;
+    line[strlen(line) - 1] = '\0'; /* the newline */
+    memcpy(name, line, LONGEST_THREAD_NAME);
+}
+
+enum signal_state threads_signal_state(pid_t thread, int number)
+{
+    static const char field[] = "\nSigBlk:";
+    char status[LONGEST_STATUS];
+    threads_read(thread, "status", status, sizeof status);
+    const char *mask = strstr(status, field);
+    if (strstr(status, "\nState:\tZ"))
+        return SIGNAL_THREAD_EXITED;
+    return mask && strtoull(mask + strlen(field), NULL, HEXADECIMAL) >> (number - 1) & 1
+               ? SIGNAL_BLOCKED
+               : SIGNAL_WELCOME;
 }

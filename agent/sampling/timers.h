@@ -14,4 +14,8 @@ void timers_add(pid_t thread);
 /* Finds the threads that no callback announces, and forgets those that ended. Returns whether it
  * should be called again soon. */
 bool timers_scan(void);
+/* Notes the CPU time that one of a thread's samples stands for. */
+void timers_note_sample(pid_t thread, int64_t nanoseconds);
+/* Finds the threads that have come to block the signal, given how much CPU time is missing. */
+void timers_find_blockers(int64_t missing_nanoseconds);
 void timers_stop(void);

@@ -1,29 +1,72 @@
 #include "sampling/unsampled.h"
 
+#include "util/text.h"
+
 #include <stdatomic.h>
 
-static _Atomic int64_t totals[UNSAMPLED_CAUSES]; /* relaxed: only sums */
+struct entry {
+    struct unsampled_thread thread;
+    enum unsampled_cause cause;
+    int64_t nanoseconds;
+};
+
+static struct text entries;
+/* Relaxed: they are only sums. */
+static _Atomic int64_t without_thread[UNSAMPLED_CAUSES];
+static _Atomic int64_t total;
 
 void unsampled_add(enum unsampled_cause cause, int64_t nanoseconds)
 {
-    if (nanoseconds > 0)
-        atomic_fetch_add_explicit(&totals[cause], nanoseconds, memory_order_relaxed);
+    if (nanoseconds <= 0)
+        return;
+    atomic_fetch_add_explicit(&without_thread[cause], nanoseconds, memory_order_relaxed);
+    atomic_fetch_add_explicit(&total, nanoseconds, memory_order_relaxed);
 }
 
-int64_t unsampled_take(enum unsampled_cause cause, int64_t period)
+void unsampled_add_to_thread(const struct unsampled_thread *thread, enum unsampled_cause cause,
+                             int64_t nanoseconds)
 {
-    int64_t periods = atomic_load_explicit(&totals[cause], memory_order_relaxed) / period;
-    atomic_fetch_sub_explicit(&totals[cause], periods * period, memory_order_relaxed);
-    return periods;
+    if (nanoseconds <= 0)
+        return;
+    text_add_bytes(&entries, &(struct entry){*thread, cause, nanoseconds}, sizeof(struct entry));
+    if (entries.failed)
+        unsampled_add(cause, nanoseconds);
+    else
+        atomic_fetch_add_explicit(&total, nanoseconds, memory_order_relaxed);
+}
+
+int64_t unsampled_total(void)
+{
+    return atomic_load_explicit(&total, memory_order_relaxed);
+}
+
+void unsampled_drain(unsampled_taker *take, void *argument)
+{
+    const struct entry *all = (const void *)entries.bytes;
+    for (size_t i = 0; i < entries.length / sizeof *all; i++)
+        take(argument, &all[i].thread, all[i].cause, all[i].nanoseconds);
+    text_free(&entries);
+    for (enum unsampled_cause cause = 0; cause < UNSAMPLED_CAUSES; cause++) {
+        int64_t time = atomic_exchange_explicit(&without_thread[cause], 0, memory_order_relaxed);
+        if (time > 0)
+            take(argument, &(struct unsampled_thread){0}, cause, time);
+    }
 }
 
 const char *unsampled_frame(enum unsampled_cause cause)
 {
     static const char *const names[UNSAMPLED_CAUSES] = {
+        [UNSAMPLED_START_UP] = "[unsampled: start-up]",
+        [UNSAMPLED_PROFILER] = "[unsampled: profiler]",
+        [UNSAMPLED_END] = "[unsampled: end]",
         [UNSAMPLED_SMALL_STACK] = "[unsampled: small stack]",
         [UNSAMPLED_UNKNOWN_STACK] = "[unsampled: unknown stack]",
         [UNSAMPLED_NO_TIMER] = "[unsampled: no timer]",
+        [UNSAMPLED_SIGNAL_BLOCKED] = "[unsampled: signal blocked]",
         [UNSAMPLED_SIGNAL_TAKEN] = "[unsampled: signal taken]",
-        [UNSAMPLED_KERNEL] = "[unsampled: kernel]"};
+        [UNSAMPLED_KERNEL] = "[unsampled: kernel]",
+        [UNSAMPLED_SHORT_THREAD] = "[unsampled: short thread]",
+        [UNSAMPLED_NO_AGENT] = "[unsampled: no agent]",
+        [UNSAMPLED_SHORT_PROCESS] = "[unsampled: short process]"};
     return names[cause];
 }

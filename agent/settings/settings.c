@@ -111,14 +111,15 @@ static void report_if_unknown(const char *variable)
 
 static bool names_stand_in(const struct reading *reading, const char *name)
 {
-    const char *value = look_up(reading, "CORECLR_", name);
-    return value && strcasestr(value, PYROSCOPE_CLSID);
+    const char *older = look_up(reading, "CORECLR_", name);
+    const char *newer = look_up(reading, "DOTNET_", name); /* from .NET 11 */
+    return (older && strcasestr(older, PYROSCOPE_CLSID)) ||
+           (newer && strcasestr(newer, PYROSCOPE_CLSID));
 }
 
-bool settings_output_has(const struct settings *settings, char letter)
+bool settings_output_has(const struct text *output, char letter)
 {
-    for (const char *at = text_string(&settings->output); (at = strchr(at, '%')) && at[1];
-         at += 2) {
+    for (const char *at = text_string(output); (at = strchr(at, '%')) && at[1]; at += 2) {
         if (at[1] == letter)
             return true;
     }
@@ -131,15 +132,20 @@ static void complete_output(struct settings *settings)
     bool has_several = settings->kinds & (settings->kinds - 1);
     if (!output->length && !settings->folder.length && !settings->server.url.length)
         text_add(output, has_several ? "jitunwind-%p-%t.pb.gz" : "jitunwind-%p.pb.gz");
-    if (!output->length || output->failed || !has_several || settings_output_has(settings, 't'))
+    if (!output->length || output->failed || !has_several || settings_output_has(output, 't'))
         return;
-    struct text typed = {0};
-    int stem = (int)(output->length - strlen(format_of(output->bytes)->ending));
-    text_format(&typed, "%.*s-%%t%s", stem, output->bytes, output->bytes + stem);
+    format_insert_suffix(output, "-%%t");
     log_line(LOG_WARN, OURS "OUTPUT needs %%t for several types of profile; writing %s",
-             text_string(&typed));
-    text_free(output);
-    *output = typed;
+             text_string(output));
+}
+
+/* The command says which of the environment's settings this overrides. */
+static void complete_for_command(struct settings *settings)
+{
+    text_free(&settings->output);
+    text_free(&settings->folder);
+    text_free(&settings->server.url);
+    settings->is_enabled = true;
 }
 
 /* What pyroscope-dotnet does with its own settings. */
@@ -195,8 +201,12 @@ void settings_read(char *const *environment, struct settings *settings)
             read_setting(&reading, setting) && field_of(settings, setting) == &settings->is_enabled;
     for (; *environment; environment++)
         report_if_unknown(*environment);
-    complete_pyroscopes(&reading, has_switch);
-    complete_output(settings);
+    if (settings->collector.length) {
+        complete_for_command(settings);
+    } else {
+        complete_pyroscopes(&reading, has_switch);
+        complete_output(settings);
+    }
     complete_server(&reading);
     for (const struct setting *setting = setting_table; setting->parse; setting++)
         settings->is_whole &=
@@ -211,9 +221,9 @@ void settings_free(struct settings *settings)
     }
 }
 
-void settings_add_output(const struct settings *settings, enum profile_kind kind, struct text *path)
+void settings_add_output(const struct text *output, enum profile_kind kind, struct text *path)
 {
-    for (const char *at = text_string(&settings->output); *at; at++) {
+    for (const char *at = text_string(output); *at; at++) {
         if (*at != '%' || *++at == '%')
             text_add_bytes(path, at, 1);
         else if (*at == 'p')

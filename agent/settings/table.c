@@ -6,13 +6,7 @@
 #define SECRET true
 #define PLAIN false
 
-enum {
-    MOST = INT32_MAX,
-    MOST_HERTZ = 10000,
-    MOST_WALL_HERTZ = 1000,
-    MOST_MILLISECONDS = 1000,
-    LONGEST_PERIOD = 1800
-};
+enum { MOST = INT32_MAX, MOST_WALL_HERTZ = 1000, MOST_MILLISECONDS = 1000, LONGEST_PERIOD = 1800 };
 
 /* The log's level comes first, since it governs what is said about the others. */
 // clang-format off
@@ -34,6 +28,7 @@ const struct setting setting_table[] = {
     {"HZ", NULL, "99", parse_number, AT(hertz), MOST_HERTZ, PLAIN},
     {"WALL_HZ", NULL, "11", parse_number, AT(wall_hertz), MOST_WALL_HERTZ, PLAIN},
     {"TYPE_FRAMES", "ALLOCATION_TYPE_LEAF_ENABLED", "true", parse_boolean, AT(shows_types), 0, PLAIN},
+    {"THREAD_LABELS", NULL, "false", parse_boolean, AT(labels_threads), 0, PLAIN},
     {"DURATION", NULL, NULL, parse_number, AT(duration_seconds), MOST, PLAIN},
     {"RULES", NULL, "runtime", parse_rules, AT(analysis_only), 0, PLAIN},
     {"MAX_METHODS", NULL, "2000000", parse_number, AT(most_methods), MOST, PLAIN},
@@ -43,6 +38,7 @@ const struct setting setting_table[] = {
     {"PERIOD", "PROFILING_UPLOAD_PERIOD", "15", parse_number, AT(period_seconds), LONGEST_PERIOD, PLAIN},
     {"FOLDER", NULL, NULL, parse_line, AT(folder), 0, PLAIN},
     {"FOLDER_MEGABYTES", NULL, "100", parse_number, AT(folder_megabytes), MOST, PLAIN},
+    {"COLLECTOR", NULL, NULL, parse_line, AT(collector), 0, SECRET},
 
     {"SERVER", "SERVER_ADDRESS", NULL, parse_url, AT(server.url), 0, SECRET},
     {"SERVICE", "APPLICATION_NAME", NULL, parse_line, AT(service), 0, PLAIN},

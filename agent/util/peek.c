@@ -28,16 +28,29 @@ static bool copy_through_pipe(const char *source, char *buffer, size_t size)
     return is_copied;
 }
 
+/* By thread id, since the process id names no memory once the first thread has ended. */
+static long copy_by_call(uint64_t address, void *buffer, size_t size)
+{
+    const struct iovec ours = {buffer, size};
+    const struct iovec theirs = {(void *)(uintptr_t)address, size};
+    return syscall(SYS_process_vm_readv, current_thread_id(), &ours, 1, &theirs, 1, 0);
+}
+
 bool peek_process(uint64_t address, void *buffer, size_t size)
 {
     int saved_errno = errno;
-    const struct iovec ours = {buffer, size};
-    const struct iovec theirs = {(void *)(uintptr_t)address, size};
-    /* By thread id, since the process id names no memory once the first thread has ended. */
-    long copied = syscall(SYS_process_vm_readv, current_thread_id(), &ours, 1, &theirs, 1, 0);
+    long copied = copy_by_call(address, buffer, size);
     bool is_copied = copied < 0 && errno != EFAULT
-                         ? copy_through_pipe(theirs.iov_base, buffer, size)
+                         ? copy_through_pipe((const char *)(uintptr_t)address, buffer, size)
                          : copied == (long)size;
+    errno = saved_errno;
+    return is_copied;
+}
+
+bool peek_process_at_once(uint64_t address, void *buffer, size_t size)
+{
+    int saved_errno = errno;
+    bool is_copied = copy_by_call(address, buffer, size) == (long)size;
     errno = saved_errno;
     return is_copied;
 }

@@ -10,3 +10,5 @@ typedef bool peek_function(uint64_t address, void *buffer, size_t size);
 
 /* This process's memory. The kernel makes the copy, so it cannot fault. Not for signal handlers. */
 peek_function peek_process;
+/* The same, but it fails where process_vm_readv is refused. Signal-safe. */
+peek_function peek_process_at_once;

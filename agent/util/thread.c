@@ -1,6 +1,7 @@
 #include "util/thread.h"
 
-#include <errno.h>
+#include "util/clock.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -19,6 +20,8 @@ static struct own {
     [THREAD_SUBSCRIBER] = {.name = "jitunwind event"},
     [THREAD_ATTACHER] = {.name = "jitunwind guest"},
 };
+
+static _Atomic int64_t time_of_ended;
 
 bool is_forked_child;
 
@@ -40,6 +43,7 @@ static void *run(void *argument)
     pthread_setname_np(pthread_self(), thread->name);
     thread->work();
     atomic_compare_exchange_strong(&thread->id, &self, 0);
+    time_of_ended += now(CLOCK_THREAD_CPUTIME_ID);
     return NULL;
 }
 
@@ -83,4 +87,20 @@ bool thread_is_own(pid_t thread)
             return true;
     }
     return false;
+}
+
+int64_t thread_own_cpu_time(void)
+{
+    int64_t time = time_of_ended;
+    for (enum own_thread which = 0; which < OWN_THREADS; which++) {
+        pid_t id = threads[which].id;
+        time += id ? now(thread_clock(id)) : 0;
+    }
+    return time;
+}
+
+bool thread_first_has_ended(void)
+{
+    char first;
+    return readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 enum own_thread { THREAD_WORKER, THREAD_SENDER, THREAD_SUBSCRIBER, THREAD_ATTACHER, OWN_THREADS };
@@ -18,6 +19,14 @@ void thread_admit_runtime(void);
 /* 0 unless it is running. */
 pid_t thread_id_of(enum own_thread which);
 bool thread_is_own(pid_t thread);
+/* The nanoseconds that all of them have used, those that have ended too. */
+int64_t thread_own_cpu_time(void);
 pid_t current_thread_id(void);
 /* Of any thread in this process. */
 bool thread_exists(pid_t thread);
+
+/* The path of one of this process's files in /proc, which is PROC_FILE("maps") for example. Those
+ * of the process are empty once its first thread has ended, and user-mode QEMU imitates no others.
+ */
+#define PROC_FILE(name) (thread_first_has_ended() ? "/proc/thread-self/" name : "/proc/self/" name)
+bool thread_first_has_ended(void);

@@ -39,6 +39,13 @@ def output(*arguments, **options):
     return result.stdout
 
 
+def record(arch, folder, *options, program):
+    """An emulated program cannot start another by itself, so there it goes through a script."""
+    if arch.startswith(HOST):
+        return on(arch, binary(arch), "record", *options, "--", *program, TMPDIR=folder)
+    return on(arch, binary(arch), "record", *options, "--", *on(arch, *program), TMPDIR=folder)
+
+
 def scenarios(arch=HOST, version=10):
     return app("scenarios", arch.removesuffix("-gnu"), version) / "scenarios"
 

@@ -8,6 +8,8 @@ from tree import HOPS, Tree
 
 NODES = Tree().nodes
 CHAINS = {node.chain() for node in NODES}
+# A profile shows a finally block and its method as one frame.
+SOURCE_CHAINS = {node.source_chain() for node in NODES}
 ROOT = "probe_thread"
 
 

@@ -3,7 +3,9 @@
 import os
 import platform
 import re
+import resource
 import subprocess
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -22,10 +24,15 @@ ON_MUSL = TARGETS[1::2]
 TIMEOUT = 900
 
 
+def only_in_a_thorough_run(reason):
+    if not os.environ.get("THOROUGH"):
+        pytest.skip(f"{reason}; `make test THOROUGH=1` runs it")
+
+
 def only_if_thorough(arch, version=None):
     """Leaves out a long emulated run, unless it names .NET 10."""
-    if not arch.startswith(HOST) and version != 10 and not os.environ.get("THOROUGH"):
-        pytest.skip("takes minutes under emulation; `make test THOROUGH=1` runs it")
+    if not arch.startswith(HOST) and version != 10:
+        only_in_a_thorough_run("takes minutes under emulation")
 
 
 def command(name, arch, version, arguments, settings, every_instruction=False):
@@ -45,6 +52,16 @@ def check(*arguments, **options):
     result = run(list(map(str, arguments)), **options)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def cpu_of_children():
+    """The seconds that this process's children have used, once they have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def cpu_time(pid):
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def exports(library):
@@ -80,7 +97,12 @@ def describe(stacks, condition):
 
 
 def is_incomplete(stack):
-    return stack[0].startswith(("[incomplete: ", "[unsampled: "))
+    return stack[0].startswith("[incomplete: ")
+
+
+def sampled(stacks):
+    """Without the time that has no stack."""
+    return Counter({stack: n for stack, n in stacks.items() if not stack[0].startswith("[unsampled: ")})
 
 
 def entries(stacks):

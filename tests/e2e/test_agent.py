@@ -2,17 +2,17 @@
 
 import os
 import re
-import resource
 import signal
 import subprocess
 
 import pytest
 
-from support import (ARCHITECTURES, BUILD, HOST, TIMEOUT, command, count, describe, entries, is_incomplete,
-                     only_if_thorough, pprof, read_folded, run)
+from support import (ARCHITECTURES, BUILD, HOST, TIMEOUT, command, count, cpu_of_children, describe, entries,
+                     is_incomplete, only_if_thorough, pprof, read_folded, run)
 
 VERSIONS = [8, 10]
 SPIN = "Scenarios!Program.Spin"
+WITH_NO_CORE = ["prlimit", "--core=0"]
 everywhere = pytest.mark.parametrize("arch", ARCHITECTURES)
 each_version = pytest.mark.parametrize("version", VERSIONS)
 
@@ -99,20 +99,18 @@ def test_other_profilers_walk_through_its_methods(tmp_path, arch, version):
 @each_version
 def test_pprof_opens_it_and_the_total_is_the_processes(tmp_path, figure, arch, version):
     only_if_thorough(arch, version)
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    # The emulator translates the runtime's start-up before the agent is loaded, so it runs longer.
-    scenario(tmp_path, ["threads", 5000 if arch == HOST else 20000], arch, version,
+    before = cpu_of_children()
+    scenario(tmp_path, ["threads", 5000], arch, version,
              JITUNWIND_OUTPUT=tmp_path / "cpu.pb.gz", JITUNWIND_HZ=None)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    used = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    used = cpu_of_children() - before
 
     top = pprof("-top", "-cum", "-unit=ms", "-nodefraction=0", "-symbolize=none", "cpu.pb.gz", cwd=tmp_path)
     total = float(re.search(r"Total samples = ([\d.]+)ms", top.stdout)[1]) / 1000
     figure(f"profile {total:.2f} s, process {used:.2f} s")
-    assert total == pytest.approx(used, rel=0.05)
+    assert total == pytest.approx(used, rel=0.03)
     cumulative = {row[5]: float(row[3].rstrip("ms")) / 1000
                   for row in map(str.split, top.stdout.splitlines()) if len(row) == 6 and row[1][-1] == "%"}
-    assert cumulative["native_spinner"] == pytest.approx(5 if arch == HOST else 20, rel=0.05)
+    assert cumulative["native_spinner"] == pytest.approx(5, rel=0.05)
     assert cumulative[SPIN] > 1
     assert cumulative.get("Scenarios!Program.Sleeper", 0) < 0.1
 
@@ -140,13 +138,14 @@ def test_the_depth_limit_counts_a_native_threads_time_from_its_start(tmp_path):
 
 @everywhere
 @each_version
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["term", "interrupt"])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGQUIT], ids=str)
 def test_a_signal_ends_it_as_ever_and_leaves_the_profile(tmp_path, arch, version, number):
+    only_if_thorough(arch, version)
     statuses = []
     for enabled in (0, 1):
         settings = {"CORECLR_ENABLE_PROFILING": enabled, "JITUNWIND_OUTPUT": tmp_path / "cpu.folded"}
-        arguments = ["env", "--default-signal=INT", *command("scenarios", arch, version, ["forever", 300],
-                                                             settings)]
+        arguments = [*WITH_NO_CORE, "env", "--default-signal=INT,HUP,QUIT",
+                     *command("scenarios", arch, version, ["forever", 300], settings)]
         with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, cwd=tmp_path) as process:
             try:
                 assert process.stdout.readline() == "ready\n"
@@ -157,6 +156,50 @@ def test_a_signal_ends_it_as_ever_and_leaves_the_profile(tmp_path, arch, version
     assert statuses[0] == statuses[1]
     stacks = read_folded(tmp_path / "cpu.folded")
     assert count(stacks, lambda stack: SPIN in stack and stack[0] in entries(stacks)) > 10
+
+
+@pytest.mark.parametrize("arch, version", [("aarch64", 10), (HOST, 8), (HOST, 10), (f"{HOST}-musl", 10)])
+@pytest.mark.parametrize("crash, number", [("throw", signal.SIGABRT), ("fail-fast", signal.SIGABRT),
+                                           ("overflow", signal.SIGABRT), ("abort", signal.SIGABRT),
+                                           ("native-fault", signal.SIGSEGV)])
+def test_a_crash_leaves_the_profile_and_replaces_no_file(tmp_path, arch, version, crash, number):
+    if crash not in ("throw", "native-fault"):
+        only_if_thorough(arch)
+    (tmp_path / "cpu.folded").write_text("earlier 1\n")
+    os.utime(tmp_path / "cpu.folded", (0, 1))
+    result = run([*WITH_NO_CORE, *command("scenarios", arch, version, [crash, 300],
+                                          {"JITUNWIND_OUTPUT": tmp_path / "cpu.folded"})], cwd=tmp_path)
+    assert result.returncode == -number and "a crash does not replace" in result.stderr, result.stderr[-2000:]
+    (written,) = tmp_path.glob("cpu-*.folded")
+    assert has(read_folded(written), SPIN) and (tmp_path / "cpu.folded").read_text() == "earlier 1\n"
+
+
+@everywhere
+def test_a_hangup_that_the_application_handles_has_the_effect_that_it_asks_for(tmp_path, arch):
+    """It cancels the first, and lets the second take its course."""
+    result = run(["env", "--default-signal=HUP", *command("scenarios", arch, 10, ["hangups", 300],
+                                                          {"JITUNWIND_OUTPUT": tmp_path / "cpu.folded"})])
+    assert (result.returncode, result.stdout) == (-signal.SIGHUP, "survived\n")
+    assert has(read_folded(tmp_path / "cpu.folded"), SPIN)
+
+
+def test_a_folder_that_is_removed_is_made_again_and_losses_are_counted(tmp_path):
+    folder = tmp_path / "parent/windows"
+    settings = {"JITUNWIND_FOLDER": folder, "JITUNWIND_PERIOD": 1}
+    with subprocess.Popen(command("scenarios", HOST, 10, ["forever", 0], settings), stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout.readline() == "ready\n"
+            folder.parent.rename(tmp_path / "first")
+            folder.parent.touch()
+            assert "cannot write" in process.stderr.readline()
+            assert "not delivered so far: 1" in process.stderr.readline()
+            folder.parent.unlink()
+            process.terminate()
+            process.wait(TIMEOUT)
+        finally:
+            process.kill()
+    assert "profiles were not delivered" in pprof("-comments", max(folder.iterdir()), cwd=tmp_path).stdout
 
 
 @each_version

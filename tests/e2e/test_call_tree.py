@@ -7,7 +7,7 @@ import pytest
 
 import judge
 from support import (ARCHITECTURES, ON_MUSL, command, count, describe, entries, is_incomplete,
-                     only_if_thorough, read_folded, run)
+                     only_if_thorough, only_in_a_thorough_run, read_folded, run, sampled)
 
 SAMPLES = 5000
 
@@ -18,6 +18,7 @@ def profile(tmp_path, arch, version, samples, settings):
     result = run(command("calltree", arch, version, [samples, tmp_path / "records"], settings, True))
     assert (result.returncode, result.stderr) == (0, "")
     (folded,) = tmp_path.glob("*.folded")
+    assert sum(read_folded(folded).values()) / 250 == pytest.approx(float(result.stdout.split()[-1]), rel=0.03)
     name = f"perf-{folded.stem}.map"
     if not (tmp_path / name).exists():  # .NET 6 knows one place only
         (tmp_path / name).write_bytes(Path("/tmp", name).read_bytes())
@@ -31,13 +32,14 @@ def is_in_tree(stack):
     return any(judge.label(name).startswith("Node") for name in stack)
 
 
-def is_right(stack):
-    return stack[2:3] == (judge.ROOT,) and judge.tree_part(stack) in judge.CHAINS
+def is_right(stack, chains=judge.SOURCE_CHAINS):
+    return stack[2:3] == (judge.ROOT,) and judge.tree_part(stack) in chains
 
 
-def check(stacks, verdicts, faults, samples, bar, figure):
+def check(stacks, verdicts, faults, samples, bar, figure, chains=judge.SOURCE_CHAINS):
     # The C library does not know an emulator's own thread, whose time has no stack to judge.
     assert stacks.pop(("[unsampled: unknown stack]",), 0) < 0.005 * sum(stacks.values())
+    stacks = sampled(stacks)
     inside = count(stacks, is_in_tree)
     outside = sum(stacks.values()) - inside
     roots = entries(stacks)
@@ -53,11 +55,11 @@ def check(stacks, verdicts, faults, samples, bar, figure):
 
     # The agent's own file, which has no marker to go by.
     def is_wrong(stack):
-        return is_in_tree(stack) and not is_right(stack) and not is_incomplete(stack)
+        return is_in_tree(stack) and not is_right(stack, chains) and not is_incomplete(stack)
 
     assert inside >= 0.9 * samples
     assert count(stacks, is_wrong) == 0, describe(stacks, is_wrong)
-    assert count(stacks, is_right) >= bar * inside, describe(stacks, is_incomplete)
+    assert count(stacks, lambda stack: is_right(stack, chains)) >= bar * inside, describe(stacks, is_incomplete)
     assert outside > 0
     assert strays <= (1 - bar) * outside, describe(stacks, lambda stack: stack[0] not in roots)
 
@@ -66,15 +68,16 @@ def check(stacks, verdicts, faults, samples, bar, figure):
 @pytest.mark.parametrize("version", [8, 10])
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_stacks_are_right(tmp_path, figure, arch, version, tiering):
-    if not tiering:
-        only_if_thorough(arch)
+    only_if_thorough(arch, tiering and version)
+    if (version, tiering) == (8, 0):
+        only_in_a_thorough_run("the other three runs cover the same code")
     stacks, perf_map, verdicts, faults = profile(tmp_path, arch, version, SAMPLES,
                                                  {"DOTNET_TieredCompilation": tiering})
     check(stacks, verdicts, faults, SAMPLES, 0.999, figure)
 
     # The workload did what it is meant to.
-    sampled = {judge.tree_part(stack) for stack in stacks if is_right(stack)}
-    reached = [node for node in judge.NODES if node.chain() in sampled]
+    chains = {judge.tree_part(stack) for stack in stacks if is_right(stack)}
+    reached = [node for node in judge.NODES if node.source_chain() in chains]
     assert {node.body for node in reached} | {"root", "driver"} == {node.body for node in judge.NODES}
     assert {node.call for node in reached} == {node.call for node in judge.NODES}
     tiers = {tier for *_, name in perf_map.rows for tier in re.findall(r"Node\d+.*\[(\w+)\]$", name)}
@@ -88,12 +91,14 @@ def test_on_musl(tmp_path, figure, target):
     assert count(stacks, lambda stack: is_right(stack) and "hop_compare" in stack[:-1]) > 100
 
 
-@pytest.mark.parametrize("version", [6, 9])
+@pytest.mark.parametrize("version", [6, 9, 11])
 @pytest.mark.parametrize("arch", ARCHITECTURES)
-def test_other_runtimes(tmp_path, figure, arch, version):
-    if version == 9:
+def test_other_runtimes(tmp_path, monkeypatch, figure, arch, version):
+    if version != 11:
         only_if_thorough(arch)
-    stacks, _, verdicts, faults = profile(tmp_path, arch, version, 1500, {})
+    # .NET 11 can sign return addresses, on a CPU that has pointer authentication.
+    monkeypatch.setenv("QEMU_CPU", "max,pauth-impdef=on" if version == 11 else "neoverse-n1")
+    stacks, _, verdicts, faults = profile(tmp_path, arch, version, 1500, {"DOTNET_JitPacEnabled": 1})
     check(stacks, verdicts, faults, 1500, 0.999, figure)
 
 
@@ -102,4 +107,4 @@ def test_other_runtimes(tmp_path, figure, arch, version):
 def test_analysis_alone(tmp_path, figure, arch, version):
     only_if_thorough(arch)
     stacks, _, verdicts, faults = profile(tmp_path, arch, version, SAMPLES, {"JITUNWIND_RULES": "analysis"})
-    check(stacks, verdicts, faults, SAMPLES, 0.99, figure)
+    check(stacks, verdicts, faults, SAMPLES, 0.99, figure, judge.CHAINS)  # only unwind data tells funclets apart

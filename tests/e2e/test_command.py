@@ -4,6 +4,7 @@ import contextlib
 import os
 import pty
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -14,9 +15,10 @@ import time
 
 import pytest
 
-from commands import (SPIN, agent, binary, everywhere, in_namespaces, jitunwind, loader_settings, on, output,
+from commands import (SPIN, agent, binary, everywhere, in_namespaces, jitunwind, loader_settings, on, output, record,
                       scenarios, service, started)
-from support import BUILD, HOST, ROOT, TARGETS, TIMEOUT, check, count, is_incomplete, pprof, read_folded, run
+from support import (BUILD, HOST, ROOT, TARGETS, TIMEOUT, check, count, is_incomplete, only_if_thorough, pprof,
+                     read_folded, run, sampled)
 
 OTHER_ARCH = "x86_64" if HOST == "aarch64" else "aarch64"
 
@@ -51,6 +53,9 @@ def test_help_the_manual_and_the_man_page_name_every_option():
     (["record", "-o"], 2, "a value must follow -o"),
     (["record", "-d", "1m", "true"], 2, 'SECONDS must be a whole number above 0, not "1m"'),
     (["record", "-t", "gpu", "true"], 1, '"gpu" is not a type'),
+    (["record", "-d", "1", "-d", "2", "true"], 2, "too many values for option -d"),
+    (["record", "--hz", "20000", "true"], 1, "--hz can be at most 10000"),
+    (["record", "-o", "cpu.html", "-o", "cpu.txt", "touch", "ran"], 1, "cpu.txt must end in one of"),
     (["record", "no-such-program"], 127, "cannot run no-such-program: No such file"),
     (["record", "/etc/passwd"], 126, "Permission denied"),
     (["record", "-o", "cpu.txt", "touch", "ran"], 1, "must end in one of: .pb.gz, .folded, .speedscope.json, .html"),
@@ -75,13 +80,6 @@ def test_a_full_disk_is_a_failure():
     assert result.returncode == 1 and "No space left" in result.stderr
 
 
-def record(arch, folder, *options, program):
-    """An emulated program cannot start another by itself, so there it goes through a script."""
-    if arch.startswith(HOST):
-        return on(arch, binary(arch), "record", *options, "--", *program, TMPDIR=folder)
-    return on(arch, binary(arch), "record", *options, "--", *on(arch, *program), TMPDIR=folder)
-
-
 def is_spinning(stack):
     return SPIN in stack and "coreclr_execute_assembly" in stack
 
@@ -95,9 +93,12 @@ def test_record_writes_the_profile_and_a_true_summary(tmp_path, sockets, arch):
     total = sum(stacks.values())
     assert count(stacks, is_spinning) > 10
     own = float(re.search(rf"([\d.]+)% .* {SPIN}\n", result.stderr)[1])
-    assert own == pytest.approx(100 * count(stacks, lambda stack: stack[-1] == SPIN) / total, abs=0.1)
+    rounding = 200 / total  # of the lines for unsampled time
+    assert own == pytest.approx(100 * count(stacks, lambda stack: stack[-1] == SPIN) / total, abs=rounding)
     complete = float(re.search(r"Complete stacks: (.*)%\nWrote cpu.folded\n$", result.stderr)[1])
-    assert complete == pytest.approx(100 - 100 * count(stacks, is_incomplete) / total, abs=0.11)
+    in_sight = count(stacks, lambda stack: not re.match(r"\[unsampled: (start-up|profiler|end)", stack[0]))
+    whole = count(sampled(stacks), lambda stack: not is_incomplete(stack))
+    assert complete == pytest.approx(100 * whole / in_sight, abs=rounding)
     assert "\033" not in result.stderr
     assert (os.listdir(tmp_path), os.listdir(sockets)) == (["cpu.folded"], [])
 
@@ -139,8 +140,8 @@ def test_an_installed_or_given_agent_comes_before_the_built_in_one(tmp_path):
     for name in ("lib/libjitunwind-agent.so", "given.so"):
         (tmp_path / name).write_bytes(agent().read_bytes() + name.encode())
     for options, name in [([], "lib/libjitunwind-agent.so"), (["--agent", "given.so"], "given.so")]:
-        result = run([command, "record", *options, "sh", "-c", f'cmp "$CORECLR_PROFILER_PATH" {name} && exit 7'],
-                     cwd=tmp_path)
+        result = run([command, "record", *options, "sh", "-c",
+                      f'grep -rq {name} "$(dirname "$CORECLR_PROFILER_PATH")" && exit 7'], cwd=tmp_path)
         assert result.returncode == 7, result.stdout + result.stderr
 
 
@@ -178,20 +179,12 @@ def test_after_the_duration_the_file_is_there_and_the_program_runs_on(tmp_path, 
     assert read_folded(path) == early
 
 
-def test_another_dotnet_process_does_not_replace_the_result(tmp_path, sockets):
-    script = '"$0" names 200 & exec "$0" spin 3000'
-    result = run(record(HOST, sockets, "-o", "cpu.folded", program=["sh", "-c", script, scenarios()]), cwd=tmp_path)
-    assert result.returncode == 3 and "1 other .NET process is left out" in result.stderr
-    stacks = read_folded(tmp_path / "cpu.folded")
-    assert count(stacks, is_spinning) > 3 and count(stacks, lambda stack: "Scenarios!Program.Names" in stack) == 0
-
-
 def test_record_leaves_a_tracer_its_place_and_takes_other_types(tmp_path, sockets):
     tracer = {"CORECLR_ENABLE_PROFILING": "1", "CORECLR_PROFILER": "{846F5F1C-F9AE-4B07-969E-05C26BC060D8}"}
     program = ["sh", "-c", 'echo "$CORECLR_PROFILER"; exec "$0" spin 1000', scenarios()]
     result = run(record(HOST, sockets, "-t", "wall", "-o", "wall.folded", program=program), cwd=tmp_path,
                  env={**os.environ, **tracer, "PYROSCOPE_PROFILING_ENABLED": "0"})
-    assert result.stdout.split() == [tracer["CORECLR_PROFILER"], "done"] and result.stderr.startswith("wall: ")
+    assert result.stdout.split() == [tracer["CORECLR_PROFILER"], "done"] and "\nwall: " in result.stderr
     assert count(read_folded(tmp_path / "wall.folded"), is_spinning) == pytest.approx(1e9, rel=0.5)
 
 
@@ -318,17 +311,21 @@ def test_ps_reaches_a_socket_whose_path_is_too_long_for_an_address(sockets):
         assert rows(output("ps", link))[0][1] == "9.0.1"
 
 
-def test_only_a_run_that_succeeds_replaces_a_file_and_its_mode_stays(tmp_path):
+@everywhere
+def test_only_a_run_that_succeeds_replaces_a_file_and_its_mode_stays(tmp_path, sockets, arch):
+    only_if_thorough(arch)
     profile = tmp_path / "cpu.folded"
     profile.write_text("earlier 1\n")
     profile.chmod(0o600)
-    program = f"{scenarios()} spin 300"
 
-    def record(script, *options):
-        return jitunwind("record", "-o", profile, *options, "--", "sh", "-c", script)
+    def attempt(status, *options):
+        script = tmp_path / "script"
+        script.write_text(f"#!/bin/sh\n{shlex.join(on(arch, scenarios(arch), 'spin', 300))}\nexit {status}\n")
+        script.chmod(0o755)
+        return jitunwind("record", "-o", profile, *options, script, arch=arch, TMPDIR=sockets)
 
-    assert "the program failed" in record(f"{program}; exit 1").stderr
-    assert "there are no samples" in record(f"{program}; true", "-t", "lock").stderr
+    assert "the program failed" in attempt(1).stderr
+    assert "there are no samples" in attempt(0, "-t", "exception").stderr
     assert profile.read_text() == "earlier 1\n" and SPIN in (tmp_path / "cpu-2.folded").read_text()
-    assert record(f"{program}; true").returncode == 0
+    assert attempt(0).returncode == 0
     assert SPIN in profile.read_text() and profile.stat().st_mode & 0o777 == 0o600

@@ -13,7 +13,8 @@ import pytest
 from commands import (SPIN, agent, binary, everywhere, in_namespaces, jitunwind, loader_settings, on, scenarios,
                       service, started)
 from harness.places import agent_settings, app
-from support import BUILD, HOST, ROOT, TIMEOUT, count, describe, is_incomplete, read_folded, run
+from profiles import read
+from support import BUILD, HOST, ROOT, TIMEOUT, count, cpu_time, describe, is_incomplete, read_folded, run
 from test_call_tree import is_in_tree, is_right
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -48,10 +49,6 @@ def attach_for_cpu_time(arguments, pid, arch):
     return errors
 
 
-def cpu_time(pid):
-    return time.clock_gettime(~pid << 3 | 2)
-
-
 def descendant(pid):
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     return descendant(int(children[0])) if children else pid
@@ -62,7 +59,7 @@ def timers(pid):
 
 
 def is_sampling(pid):
-    return timers(pid) > 2  # two hold back SIGTERM and SIGINT
+    return timers(pid) > 4  # four hold back the signals that end a process
 
 
 def wait_until(condition):
@@ -138,18 +135,46 @@ def test_a_killed_tool_leaves_nothing_running(sockets, tmp_path):
         assert jitunwind("attach", process.pid, "-d", 1, "-o", tmp_path / "cpu.folded", TMPDIR=sockets).returncode == 0
         process.terminate()
         assert process.wait(TIMEOUT) == -signal.SIGTERM
-    assert os.listdir(tmp_path) == ["cpu.folded"]
+    assert [name for name in os.listdir(tmp_path) if "partial" not in name] == ["cpu.folded"]
     assert count(read_folded(tmp_path / "cpu.folded"), lambda s: SPIN in s) > 0
 
 
-@pytest.mark.parametrize("number, status", [(signal.SIGTERM, 0), (signal.SIGKILL, 1)])
-def test_a_process_that_ends(sockets, tmp_path, number, status):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_process_that_ends(sockets, tmp_path, number):
     with service(sockets) as process:
         tool = attaching(sockets, process, tmp_path / "cpu.folded")
+        time.sleep(1)
         process.send_signal(number)
         _, errors = tool.communicate(timeout=TIMEOUT)
-        assert (process.wait(TIMEOUT), tool.returncode) == (-number, status)
-    assert ("was killed" if status else SPIN) in errors and (tmp_path / "cpu.folded").exists() != status
+        assert (process.wait(TIMEOUT), tool.returncode) == (-number, 0)
+    assert SPIN in errors and SPIN in (tmp_path / "cpu.folded").read_text()
+
+
+def test_two_signals_at_once_keep_the_profile_and_its_total_is_the_processes(sockets, tmp_path):
+    with service(sockets) as process:
+        tool = attaching(sockets, process, tmp_path / "cpu.pb.gz")
+        start = cpu_time(process.pid)
+        wait_until(lambda: cpu_time(process.pid) > start + 1)
+        for _ in range(2):  # as timeout(1) does
+            tool.terminate()
+            time.sleep(0.001)
+        least = cpu_time(process.pid) - start
+        _, errors = tool.communicate(timeout=TIMEOUT)
+    found, used = map(float, re.search(r"CPU time: ([\d.]+) s in the profile, ([\d.]+) s by", errors).groups())
+    assert tool.returncode == 0 and found == pytest.approx(used, rel=0.03) and least < used < least + 1.5
+    assert {sample.labels["pid"] for sample in read(tmp_path / "cpu.pb.gz")} == {str(process.pid)}
+
+
+@everywhere
+def test_several_types_in_a_folder_whose_name_is_long(sockets, tmp_path, arch):
+    folder = sockets / ("d" * (85 - len(str(sockets))))
+    folder.mkdir()
+    with service(folder, arch) as process:
+        assert not list(folder.glob("*-socket"))
+        result = jitunwind("attach", process.pid, "-t", "cpu,exception", "-d", 1, "-o", "run.folded", arch=arch,
+                           cwd=tmp_path, TMPDIR=folder)
+    assert result.returncode == 0, result.stderr
+    assert SPIN in (tmp_path / "run-cpu.folded").read_text() and (tmp_path / "run-exception.folded").exists()
 
 
 def test_beside_an_agent_that_was_there_from_the_start(sockets, tmp_path):
@@ -187,6 +212,7 @@ def test_what_stops_an_attach_is_named(sockets, tmp_path):
     assert "no diagnostics socket" in failure(os.getpid())
     with service(sockets) as process:
         assert "must end in one of" in failure(process.pid, "-o", "cpu.txt")
+        assert "and not alloc" in failure(process.pid, "-t", "cpu,alloc")
         assert f"is for {HOST}-musl" in failure(process.pid, "--agent", agent(f"{HOST}-musl"))
         elsewhere = sockets / "elsewhere"
         elsewhere.mkdir()

@@ -10,6 +10,8 @@ import threading
 import pytest
 
 from commands import CLSID, agent, everywhere, in_namespaces, jitunwind, on, scenarios, service
+from harness.places import app
+from profiles import read
 from support import BUILD, HOST, run
 
 PYROSCOPE = "{BD1A650D-AC5D-4896-B64F-D6FA25D6B26A}"
@@ -249,3 +251,13 @@ def test_a_start_up_hook_that_stops_the_runtime_is_found(arch, hook, starts):
     assert len(problems(examine(arch, DOTNET_STARTUP_HOOKS=hook))) == (not starts)
     if arch == HOST:
         assert (run(on(HOST, scenarios(), "spin", 0, DOTNET_STARTUP_HOOKS=hook)).returncode == 3) == starts
+
+
+def test_net_11_reads_the_other_spelling(tmp_path):
+    program = app("totals", HOST, 11) / "totals"
+    settings = {"DOTNET_ENABLE_PROFILING": 1, "DOTNET_PROFILER": CLSID, "DOTNET_PROFILER_PATH": agent()}
+    assert problems(jitunwind("doctor", "--program", program, **settings)) == []
+    (problem,) = problems(jitunwind("doctor", "--program", program, **settings | {"DOTNET_PROFILER_PATH": "/gone.so"}))
+    assert "gone.so" in problem
+    assert run(on(HOST, program, "labels", 0.2, JITUNWIND_OUTPUT=tmp_path / "cpu.pb.gz", **settings)).returncode == 3
+    assert any(sample.labels for sample in read(tmp_path / "cpu.pb.gz"))  # so Jitunwind.dll found the agent

@@ -12,11 +12,13 @@ from collections import Counter
 import jsonschema
 import pytest
 from selenium import webdriver
+from selenium.common import WebDriverException
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.chrome.service import Service
+from selenium.webdriver.support.wait import WebDriverWait
 
-from commands import SPIN, everywhere, jitunwind, message, output, write_pprof
-from support import BUILD, HOST, check, command, pprof, read_folded, run
+from commands import SPIN, binary, everywhere, jitunwind, message, on, output, scenarios, write_pprof
+from support import BUILD, HOST, check, command, only_if_thorough, pprof, read_folded, run
 
 SECOND = 10**9
 ROW_HEIGHT = 20
@@ -251,6 +253,16 @@ def test_the_page_shows_callers(open_page):
     assert page.text("heading") == "Callers of memcpy"
 
 
+def test_the_page_switches_between_types(browser, tmp_path):
+    jitunwind("record", "-t", "cpu,exception", "-o", "run.html", scenarios(), "faults", 300, cwd=tmp_path)
+    page = Page(browser, tmp_path / "run.html")
+    assert page.text("total").startswith("cpu, over")
+    browser.find_element("xpath", "//nav/button[text()='exception']").click()
+    WebDriverWait(browser, 30, ignored_exceptions=[WebDriverException]).until(
+        lambda _: page.text("total").startswith("exception"))
+    assert "NullReferenceException" in page.text("hottest")
+
+
 def test_names_stay_text_in_the_page(open_page):
     page = open_page({tuple(HOSTILE): [1]}, types=[(HOSTILE[1], HOSTILE[0])])
     assert [page.at(row + 1, 0.5)[0] for row in range(len(HOSTILE))] == list(map(valid, HOSTILE))
@@ -277,20 +289,24 @@ def test_the_page_is_quick_with_100000_stacks(browser, tmp_path, figure):
     assert time.monotonic() - start < 30
 
 
-def report_within(megabytes, path):
-    return jitunwind("report", path, before=["prlimit", f"--as={megabytes << 20}"])
+def report_within(megabytes, path, arch=HOST):
+    """An emulator's own memory would count, so ARM64 has a real kernel."""
+    return run(on(arch, "--system", "sh", "-c", f'ulimit -v {megabytes << 10} && exec "$@" 2>&1', "sh", binary(arch),
+                  "report", path))
 
 
-def test_memory_follows_the_distinct_stacks(tmp_path):
+@everywhere
+def test_memory_follows_the_distinct_stacks(tmp_path, arch):
+    only_if_thorough(arch)
     sample = message((2, message((1, 3), (2, 1))))
     path = write_pprof(tmp_path / "many.pb", {("main",): [1]}, types=[("samples", "count")])
     path.write_bytes(gzip.compress(path.read_bytes() + sample * 3_999_999, 1))
-    result = report_within(48, path)
-    assert (result.returncode, result.stderr) == (0, "") and re.search(r"4,?000,?000", result.stdout), result.stdout
+    result = report_within(48, path, arch)
+    assert result.returncode == 0 and re.search(r"4,?000,?000", result.stdout), result.stdout
 
 
 def test_a_lack_of_memory_or_a_huge_record_is_called_that(tmp_path):
     names = [(6, bytes(1 << 20))] * 100
-    assert "out of memory" in report_within(48, write_pprof(tmp_path / "names.pb.gz", SHOP, extra=names)).stderr
+    assert "out of memory" in report_within(48, write_pprof(tmp_path / "names.pb.gz", SHOP, extra=names)).stdout
     huge = write_pprof(tmp_path / "huge.pb.gz", SHOP, extra=[(6, bytes(50 << 20))])
-    assert "4 MiB a record" in report_within(48, huge).stderr
+    assert "4 MiB a record" in report_within(48, huge).stdout

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import (ARCHITECTURES, BUILD, HOST, ROOT, TARGETS, agent_exports, check, command, count, exports,
-                     read_folded, run)
+                     only_in_a_thorough_run, read_folded, run)
 
 NOBODY = 65534
 everywhere = pytest.mark.parametrize("target", TARGETS)
@@ -127,6 +127,7 @@ def test_it_runs_on_glibc_2_28(arch, name):
 
 
 def test_a_clone_builds_the_same_archive_and_its_agent_works(outside):
+    only_in_a_thorough_run("builds everything again")
     target = f"{HOST}-musl"
     if check("git", "status", "--porcelain", cwd=ROOT):
         pytest.skip("the checkout has changes that a clone would not")

@@ -15,15 +15,16 @@ import pytest
 
 from profiles import parse, total, totals, totals_command, under
 from receiver import PATH, TYPES, Receiver, make_certificate
-from support import ARCHITECTURES, HOST, TARGETS, TIMEOUT, command, run
+from support import ARCHITECTURES, HOST, TARGETS, TIMEOUT, command, only_if_thorough, run
 
+everywhere = pytest.mark.parametrize("arch", ARCHITECTURES)
 NATIVE = f"{HOST}-gnu"
 PYROSCOPE = "{BD1A650D-AC5D-4896-B64F-D6FA25D6B26A}"
 
 
-def push_once(folder, **settings):
+def push_once(folder, target=NATIVE, **settings):
     """The agent's lines."""
-    return totals(folder, NATIVE, "collect", 0.1, **{"JITUNWIND_PERIOD": 1800, **settings})[1]
+    return totals(folder, target, "collect", 0.1, **{"JITUNWIND_PERIOD": 1800, **settings})[1]
 
 
 @contextmanager
@@ -168,6 +169,8 @@ def test_a_refusal_is_logged_once_without_secrets(tmp_path, status, tries):
     assert server.attempts.count(server.attempts[0]) == tries
     assert re.search(f"{server.url} answered {status}: no good\\?: Basic \\*+ \\*+ \\*+$", process.lines[0])
     assert len([line for line in process.lines if "answered" in line]) == 1
+    dropped = sum(server.attempts.count(attempt) == tries for attempt in set(server.attempts))
+    assert process.lines[-1].endswith(f"not delivered so far: {dropped}")
 
 
 def test_what_may_be_retried_is(tmp_path):
@@ -182,6 +185,7 @@ def test_what_may_be_retried_is(tmp_path):
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_every_window_arrives_once_after_an_outage(tmp_path, arch):
     """Half a minute of refused connections, then half a minute of 503."""
+    only_if_thorough(arch)
     server = Receiver(lambda *_: (503, "starting") if time.monotonic() < end else None)
     with service(tmp_path, f"{arch}-gnu", JITUNWIND_SERVER=server.url, JITUNWIND_PERIOD=2) as process:
         start, end = time.time(), time.monotonic() + 60
@@ -294,18 +298,22 @@ def test_only_pyroscopes_switch_selects_its_default_server(tmp_path, settings, s
 @pytest.mark.parametrize("settings, prefix", [
     ({"JITUNWIND_TOKEN": "secret"}, ""), ({"JITUNWIND_USER": "me", "JITUNWIND_PASSWORD": "secret"}, ""),
     ({"JITUNWIND_HEADERS": '{"X-Api-Key": "secret"}'}, ""), ({}, "me:secret@")])
-def test_credentials_go_over_tls_unless_http_is_asked_for(tmp_path, settings, prefix):
+@everywhere
+def test_credentials_go_over_tls_unless_http_is_asked_for(tmp_path, arch, settings, prefix):
+    only_if_thorough(arch)
     authority, certificate = make_certificate(tmp_path, "private")
     with Receiver() as plain, Receiver(certificate=certificate) as secure:
         for server in plain, secure:
-            push_once(tmp_path, JITUNWIND_SERVER=f"{prefix}127.0.0.1:{server.port}", JITUNWIND_CA_FILE=authority,
-                      **settings)
+            push_once(tmp_path, f"{arch}-gnu", JITUNWIND_SERVER=f"{prefix}127.0.0.1:{server.port}",
+                      JITUNWIND_CA_FILE=authority, **settings)
         assert plain.attempts == [] and len(secure.pushes) == 1
-        push_once(tmp_path, JITUNWIND_SERVER=f"http://{prefix}127.0.0.1:{plain.port}", **settings)
+        push_once(tmp_path, f"{arch}-gnu", JITUNWIND_SERVER=f"http://{prefix}127.0.0.1:{plain.port}", **settings)
         assert len(plain.pushes) == 1
 
 
-def test_an_endless_answer_is_not_read(tmp_path):
+@everywhere
+def test_an_endless_answer_is_not_read(tmp_path, arch):
+    only_if_thorough(arch)
     written = []
 
     def answer_for_ever(handler, _):
@@ -314,14 +322,17 @@ def test_an_endless_answer_is_not_read(tmp_path):
             written.append(handler.wfile.write(bytes(1 << 20)))
 
     with Receiver(answer_for_ever) as server:
-        assert push_once(tmp_path, JITUNWIND_SERVER=server.url) == []
+        assert push_once(tmp_path, f"{arch}-gnu", JITUNWIND_SERVER=server.url) == []
     assert len(server.attempts) == 1 and sum(written) < 32 << 20
 
 
-def test_a_short_process_does_not_wait_to_try_a_failing_server_again(tmp_path):
+@everywhere
+def test_a_short_process_does_not_wait_to_try_a_failing_server_again(tmp_path, arch):
+    """It waits a tenth of its life, which under emulation is long enough for a second try."""
+    only_if_thorough(arch)
     with Receiver(lambda *_: (503, "")) as server:
-        lines = push_once(tmp_path, JITUNWIND_SERVER=server.url)
-    assert len(server.attempts) == 1 and "has not taken the last" in lines[-1]
+        lines = push_once(tmp_path, f"{arch}-gnu", JITUNWIND_SERVER=server.url)
+    assert 1 <= len(server.attempts) <= 1 + (arch != HOST) and "has not taken the last" in lines[-1]
 
 
 def test_a_child_does_not_send_under_its_parents_name(tmp_path):

@@ -12,7 +12,7 @@ PAC = "max,pauth-impdef=on"
 # POSIX lists the first two lines as async-signal-safe. The rest only compute, index an array or enter the kernel.
 SIGNAL_SAFE = set("""
     memcmp memcpy memmove memset strchr strcmp strcpy strlen strncmp strncpy
-    clock_gettime getpid kill sem_post sigaction
+    clock_gettime getpid kill nanosleep pthread_self sem_post sigaction
     mmap mprotect munmap sigaltstack __libc_current_sigrtmin
     prctl syscall __errno_location __popcountdi2 pthread_getspecific pthread_setspecific
 """.split())

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from profiles import read, total, totals, under
-from support import ARCHITECTURES, HOST, NOT_HERE, TARGETS, is_incomplete, only_if_thorough
+from support import ARCHITECTURES, HOST, NOT_HERE, TARGETS, is_incomplete, only_if_thorough, only_in_a_thorough_run
 
 NATIVE = f"{HOST}-gnu"
 everywhere = pytest.mark.parametrize("arch", ARCHITECTURES)
@@ -28,7 +28,7 @@ def compare(figure, pairs, tolerance):
 
 @everywhere
 def test_cpu_and_wall_time(tmp_path, figure, arch):
-    said, profiles = profile(tmp_path, f"{arch}-gnu", "cpu,wall", "time", 5 if arch == HOST else 10)
+    said, profiles = profile(tmp_path, f"{arch}-gnu", "cpu,wall", "time", 5 if arch == HOST else 15)
     pairs = {"cpu": (total(under(profiles["cpu"], "Known.Compute"), "cpu"), said["cpu.Compute"])}
     for method, state in [("Compute", "running"), ("Sleep", "waiting"), ("Read", "io")]:
         samples = under(profiles["wall"], f"Known.{method}")
@@ -43,9 +43,11 @@ def test_cpu_and_wall_time(tmp_path, figure, arch):
 
 
 @pytest.mark.parametrize("arch, version", [("aarch64", 8), ("aarch64", 10), *(
-    pytest.param("x86_64", version, marks=NOT_HERE) for version in (8, 9, 10))])
+    pytest.param("x86_64", version, marks=NOT_HERE) for version in (8, 9, 10, 11))])
 def test_allocations_heap_locks_and_exceptions(tmp_path, figure, arch, version):
     only_if_thorough(arch, version)
+    if version == 9:
+        only_in_a_thorough_run("its events are those of .NET 8")
     said, profiles = profile(tmp_path, f"{arch}-gnu", "alloc,heap,lock,exception", "events", 3, version=version)
     pairs = {}
     for method, kind in [("DropSmall", "Totals.Small"), ("DropLarge", "System.Byte[]"),

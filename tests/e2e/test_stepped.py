@@ -56,7 +56,8 @@ def test_other_jits_frames_with_every_entry_point(arch):
 
 
 @everywhere
-@pytest.mark.parametrize("workload", [Workload("stepped", 10, "first"), Workload("composite", 8, "off")], ids=str)
+@pytest.mark.parametrize("workload", [Workload("stepped", 10, "first"), Workload("composite", 8, "off"),
+                                      Workload("stepped", 11, "signed")], ids=str)
 def test_managed_code(figure, arch, workload):
     only_if_thorough(arch, workload.version)
     results = stepped(arch, workload, 12000 if arch == HOST else 1500)

@@ -1,6 +1,7 @@
 """An ASP.NET Core service under load from loopback."""
 
 import http.client
+import os
 import re
 import subprocess
 import time
@@ -8,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import ARCHITECTURES, HOST, TIMEOUT, command, count, describe, entries, only_if_thorough, read_folded
+from support import (ARCHITECTURES, HOST, TIMEOUT, command, count, cpu_of_children, describe, entries, only_if_thorough,
+                     read_folded, sampled)
 
 LOAD_SECONDS = 20
 
@@ -39,9 +41,11 @@ def is_unnamed(frame):
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_service(tmp_path, figure, arch, version):
     only_if_thorough(arch, version)
-    # An emulated walk takes milliseconds, so at the full rate the service would hardly start.
-    settings = {"JITUNWIND_OUTPUT": tmp_path / "cpu.folded", "JITUNWIND_HZ": 250 if arch == HOST else 25}
-    with subprocess.Popen(command("web", arch, version, [], settings, True), cwd=tmp_path, text=True,
+    # With signals at every instruction an emulated walk takes milliseconds, and the start takes minutes.
+    is_slow = arch != HOST and bool(os.environ.get("THOROUGH"))
+    settings = {"JITUNWIND_OUTPUT": tmp_path / "cpu.folded", "JITUNWIND_HZ": 25 if is_slow else 250}
+    before = cpu_of_children()
+    with subprocess.Popen(command("web", arch, version, [], settings, is_slow), cwd=tmp_path, text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
             port = int(process.stdout.readline().rsplit(":", 1)[1])
@@ -54,6 +58,8 @@ def test_service(tmp_path, figure, arch, version):
             process.kill()
 
     stacks = read_folded(tmp_path / "cpu.folded")
+    assert sum(stacks.values()) / settings["JITUNWIND_HZ"] == pytest.approx(cpu_of_children() - before, rel=0.03)
+    stacks = sampled(stacks)
     roots = entries(stacks)
     total = sum(stacks.values())
 

@@ -7,7 +7,7 @@ import pytest
 from hosts import IS_FULL, NATIVE, agents_lines, hostile, program
 from profiles import read
 from receiver import Receiver
-from support import count, is_incomplete, run
+from support import count, is_incomplete, run, sampled
 
 FAULTY = {"CORECLR_PROFILER_PATH": program("faulty-agent.so")}
 SPIN = ("Hostile!Program.Main", "Hostile!Program.Busy", "Hostile!Program.Repeat")
@@ -70,15 +70,19 @@ def test_no_free_descriptors(tmp_path):
     assert 0 < len(lines) <= 3 and all("Too many open files" in line for line in lines) and not stacks
 
 
+def has_no_timers(stacks):
+    return not sampled(stacks) and stacks["[unsampled: no timer]",] > 0.7 * sum(stacks.values())
+
+
 def test_timers_are_refused(tmp_path):
     (line,), stacks = spin(tmp_path, before=["prlimit", "--sigpending=0"])
-    assert "limit on pending signals" in line and list(stacks) == [("[unsampled: no timer]",)]
+    assert "limit on pending signals" in line and has_no_timers(stacks)
 
 
 @pytest.mark.parametrize("call", ["timer_create", "timer_settime"])
 def test_seccomp_denies_timers(tmp_path, call):
     (line,), stacks = spin(tmp_path, before=[program("deny"), call])
-    assert f"{call}: Operation not permitted" in line and list(stacks) == [("[unsampled: no timer]",)]
+    assert f"{call}: Operation not permitted" in line and has_no_timers(stacks)
 
 
 @pytest.mark.parametrize("call", ["process_vm_readv", "get_robust_list", "rt_sigtimedwait", "prctl"])

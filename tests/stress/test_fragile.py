@@ -96,7 +96,7 @@ def test_a_forked_child_waits_for_none_of_the_agents_locks(tmp_path, target):
 
 def assert_no_timer_is_left(lines):
     ((timers, threads),) = re.findall(r"(\d+) timers for (\d+) threads", "\n".join(lines))
-    assert 3 <= int(timers) <= int(threads) + 2  # two are for SIGTERM and SIGINT
+    assert 5 <= int(timers) <= int(threads) + 4  # four are for the signals that end a process
 
 
 def on_gvisor():

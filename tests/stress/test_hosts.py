@@ -80,7 +80,7 @@ def test_it_ends_as_it_does_without_us(tmp_path, target, ending):
 
     *without, _ = outcome(0)
     for _ in range(5 if IS_FULL and target.startswith(HOST) else 1):
-        assert outcome(1) == (*without, ending in [*ENDINGS[:3], "stray-signal"])
+        assert outcome(1) == (*without, True)
 
 
 @everywhere

@@ -14,7 +14,7 @@ static void offer(long count)
 {
     static sem_t wake;
     sem_init(&wake, 0, 0);
-    samples_start(&wake);
+    samples_start(&wake, false);
     for (long i = 0; i < count; i++) {
         struct sample *sample = samples_claim(PROFILE_LOCK, 1, 7);
         if (!sample)

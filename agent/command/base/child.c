@@ -4,6 +4,7 @@
 
 #include <spawn.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,6 +21,7 @@ int child_start(struct child *child, const char *path, char *const *arguments)
         sigaddset(&child->passed, passed[i]);
     (void)signal(SIGCHLD, SIG_DFL); /* while it is ignored, there is no status to wait for */
     sigprocmask(SIG_BLOCK, &child->passed, &original);
+    child->signals = signalfd(-1, &child->passed, SFD_CLOEXEC);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &original);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
@@ -42,10 +44,12 @@ bool child_wait(struct child *child, int64_t nanoseconds)
     siginfo_t signal;
     if (sigtimedwait(&child->passed, &signal, &wait) > 0 && is_for_child(&signal))
         kill(child->pid, signal.si_signo);
-    /* As a container's first process, this one inherits orphans too. */
-    for (pid_t ended; (ended = waitpid(-1, &child->status, WNOHANG)) > 0;) {
-        if (ended == child->pid)
+    /* This process inherits orphans too. */
+    for (int status, ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (ended == child->pid) {
+            child->status = status;
             return true;
+        }
     }
     return false;
 }

@@ -10,6 +10,7 @@ struct child {
     pid_t pid;
     int status;      /* as from waitpid, once it has ended */
     sigset_t passed; /* blocked in this process from the start on */
+    int signals;     /* a descriptor that is readable while child_wait has something to do */
 };
 
 /* It gets this process's environment. Returns 0 or an errno. */

@@ -177,12 +177,21 @@ void check_profiler(struct patient *patient)
     const char *clsid = patient_variable(patient, "CORECLR_PROFILER");
     const char *variable = path_variable(patient);
     const char *path = patient_variable(patient, variable);
+    if (patient_variable(patient, "JITUNWIND_COLLECTOR")) {
+        found_note("jitunwind record has set the profiler's variables");
+        return;
+    }
+    if (patient_reads_dotnet_prefix(patient) &&
+        (patient_variable(patient, "DOTNET_PROFILER") ||
+         patient_variable(patient, "DOTNET_NOTIFICATION_PROFILERS")))
+        found_note("the profiler's variables start with DOTNET_, which needs .NET 11; below, "
+                   "CORECLR_ stands for either spelling");
     if (check_notification_list(patient))
         return;
     if (!clsid && !path && patient_switch(patient, "CORECLR_ENABLE_PROFILING") <= 0) {
         if (patient_variable(patient, "DOTNET_PROFILER"))
             found_problem(patient, "spell all three with CORECLR_ in place of DOTNET_",
-                          "the runtime ignores DOTNET_PROFILER and its like");
+                          "the runtime ignores DOTNET_PROFILER and its like before .NET 11");
         else
             found_note("no profiler is set to load at start; record and attach need none");
         return;

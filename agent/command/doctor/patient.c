@@ -46,8 +46,21 @@ void found_problem(struct patient *patient, const char *mend, const char *format
 
 const char *patient_variable(const struct patient *patient, const char *name)
 {
-    const char *value = environment_get(&patient->environment, name);
+    static const char older[] = "CORECLR_";
+    struct text newer = {0};
+    if (patient_reads_dotnet_prefix(patient) && strncmp(name, older, strlen(older)) == 0)
+        text_format(&newer, "DOTNET_%s", name + strlen(older));
+    const char *value = newer.length ? environment_get(&patient->environment, newer.bytes) : NULL;
+    if (!value || !*value)
+        value = environment_get(&patient->environment, name);
+    text_free(&newer);
     return value && *value ? value : NULL;
+}
+
+bool patient_reads_dotnet_prefix(const struct patient *patient)
+{
+    enum { FIRST_VERSION = 11 };
+    return !patient->runtime_version || patient->runtime_version >= FIRST_VERSION;
 }
 
 long patient_switch(const struct patient *patient, const char *name)

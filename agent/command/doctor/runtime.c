@@ -13,6 +13,9 @@
 #define FRAMEWORK "/shared/Microsoft.NETCore.App/"
 #define HOOKS "DOTNET_STARTUP_HOOKS"
 
+/* From this version on, EnableDiagnostics=0 keeps a profiler from loading. */
+enum { FIRST_TO_OBEY_SWITCH = 8, DECIMAL = 10 };
+
 /* Returns whether it is 0, and then adds its name. */
 static bool is_switched_off(const struct patient *patient, const char *name, struct text *variable)
 {
@@ -26,36 +29,55 @@ static bool is_switched_off(const struct patient *patient, const char *name, str
     return value == 0;
 }
 
-static bool has_match(const char *folder, const char *pattern)
+static unsigned version_after(const struct text *text, const char *prefix)
 {
-    struct text path = {0};
-    glob_t found;
-    text_format(&path, "%s%s", folder, pattern);
-    bool has_one = glob(text_string(&path), 0, NULL, &found) == 0;
-    globfree(&found);
-    text_free(&path);
-    return has_one;
+    const char *at = strstr(text_string(text), prefix);
+    return at ? (unsigned)strtoul(at + strlen(prefix), NULL, DECIMAL) : 0;
 }
 
-/* For a program that is not running, that is known only if no later runtime is installed. */
-static bool is_before_net_8(const struct patient *patient)
+static unsigned newest_installed(void)
 {
-    struct text text = {0};
-    bool is_old = false;
-    if (patient->is_running) {
-        is_old = patient->pid && proc_read(patient->pid, "maps", &text) == 0 &&
-                 (strstr(text_string(&text), FRAMEWORK "6.") ||
-                  strstr(text_string(&text), FRAMEWORK "7."));
-    } else if (path_add_program(&text, "dotnet") == 0) {
-        char *program = realpath(text_string(&text), NULL);
-        text_truncate(&text, 0);
-        path_add_folder(&text, program ? program : "");
-        is_old = has_match(text_string(&text), FRAMEWORK "[67].*") &&
-                 !has_match(text_string(&text), FRAMEWORK "[189]*");
-        free(program);
+    struct text path = {0};
+    glob_t found = {0};
+    unsigned newest = 0;
+    char *program = path_add_program(&path, "dotnet") == 0 ? realpath(path.bytes, NULL) : NULL;
+    text_truncate(&path, 0);
+    path_add_folder(&path, program ? program : "");
+    text_add(&path, FRAMEWORK "*");
+    if (program)
+        (void)glob(text_string(&path), 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        unsigned version = (unsigned)strtoul(path_leaf(found.gl_pathv[i]), NULL, DECIMAL);
+        newest = version > newest ? version : newest;
     }
-    text_free(&text);
-    return is_old;
+    globfree(&found);
+    text_free(&path);
+    free(program);
+    return newest;
+}
+
+unsigned runtime_version_of_process(pid_t pid)
+{
+    struct text maps = {0};
+    (void)proc_read(pid, "maps", &maps);
+    unsigned version = version_after(&maps, FRAMEWORK);
+    text_free(&maps);
+    return version;
+}
+
+/* Only a self-contained program lists the frameworks that it includes. */
+unsigned runtime_version_of_program(const char *program)
+{
+    struct text path = {0};
+    struct text content = {0};
+    text_format(&path, "%s.runtimeconfig.json", program);
+    (void)file_read_regular(text_string(&path), &content);
+    unsigned version = strstr(text_string(&content), "\"includedFrameworks\"")
+                           ? version_after(&content, "\"version\": \"")
+                           : newest_installed();
+    text_free(&path);
+    text_free(&content);
+    return version;
 }
 
 static bool loads_at_start(const struct patient *patient)
@@ -103,7 +125,8 @@ void check_diagnostics(struct patient *patient)
         check_socket(patient);
     if (is_switched_off(patient, "EnableDiagnostics", &variable)) {
         has_switch = true;
-        if (is_before_net_8(patient) || patient_has_agent(patient))
+        if ((patient->runtime_version && patient->runtime_version < FIRST_TO_OBEY_SWITCH) ||
+            patient_has_agent(patient))
             report_no_attach(patient, &variable);
         else
             report_switch(patient, &variable,

@@ -2,7 +2,9 @@
 
 #include "command/base/files.h"
 #include "command/base/terminal.h"
+#include "stream.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -14,6 +16,15 @@ enum { LIBRARY_MODE = 0755 };
 /* From embedded.S. One that was not built is empty. */
 extern const uint8_t gnu_agent[], musl_agent[];
 extern const uint64_t gnu_agent_size, musl_agent_size;
+
+/* An empty library that needs CHOSEN_AGENT; command/build.mk says how it chooses. */
+__asm__(".pushsection .rodata.chooser, \"a\"\n"
+        "chooser: .incbin \"chooser.so\"\n"
+        "chooser_end:\n"
+        ".popsection");
+extern __attribute__((visibility("hidden"))) const uint8_t chooser[], chooser_end[];
+
+#define CHOSEN_AGENT "libjitunwind-agent-chosen.so"
 
 static bool holds(struct span library, const char *string)
 {
@@ -33,6 +44,8 @@ static bool read_given(struct platform platform, const char *path, struct text *
     struct platform built_for = platform_of_elf(span_of(agent));
     if (!built_for.architecture || !agent_is_ours(span_of(agent)))
         return complain("%s is not libjitunwind-agent.so", path);
+    if (!holds(span_of(agent), STREAM_PROTOCOL))
+        return complain("%s is the agent of another version of jitunwind", path);
     return platforms_agree(built_for, platform) ||
            complain("%s is for %s-%s, and the program is for %s-%s", path,
                     architecture_name(built_for.architecture), libc_name(built_for.libc),
@@ -46,7 +59,7 @@ static bool read_installed(struct platform platform, struct text *agent)
     path_add_folder(&path, command ? command : "/");
     text_add(&path, "/../lib/libjitunwind-agent.so");
     bool fits = command && file_read_regular(text_string(&path), agent) == 0 &&
-                agent_is_ours(span_of(agent)) &&
+                holds(span_of(agent), STREAM_PROTOCOL) &&
                 platforms_agree(platform_of_elf(span_of(agent)), platform);
     if (!fits)
         text_free(agent);
@@ -91,6 +104,39 @@ bool agent_write(const struct text *agent, const char *folder, struct text *path
     text_free(&present);
     int error = is_there ? 0 : file_replace(text_string(path), bytes, LIBRARY_MODE);
     return !error || complain("cannot copy the agent to %s: %s", folder, strerror(error));
+}
+
+static bool write_library(const char *path, struct span library)
+{
+    int error = file_replace(path, library, LIBRARY_MODE);
+    return !error || complain("cannot write %s: %s", path, strerror(error));
+}
+
+static bool write_for_libc(const struct text *agent, const char *folder)
+{
+    struct text path = {0};
+    text_format(&path, "%s/%s", folder, libc_name(platform_of_elf(span_of(agent)).libc));
+    if (mkdir(text_string(&path), LIBRARY_MODE) == 0)
+        (void)chmod(text_string(&path), LIBRARY_MODE);
+    text_add(&path, "/" CHOSEN_AGENT);
+    bool is_written = write_library(text_string(&path), span_of(agent));
+    text_free(&path);
+    return is_written;
+}
+
+bool agent_write_for_either_libc(const struct text *agent, const char *folder, struct text *path)
+{
+    struct platform platform = platform_of_elf(span_of(agent));
+    struct text other = {0};
+    platform.libc = platform.libc == LIBC_MUSL ? LIBC_GNU : LIBC_MUSL;
+    if (!read_embedded(platform, &other))
+        return agent_write(agent, folder, path);
+    text_format(path, "%s/libjitunwind-agent.so", folder);
+    bool is_written =
+        write_for_libc(agent, folder) && write_for_libc(&other, folder) &&
+        write_library(text_string(path), (struct span){chooser, (size_t)(chooser_end - chooser)});
+    text_free(&other);
+    return is_written;
 }
 
 bool folder_can_hold_agent(const char *folder)

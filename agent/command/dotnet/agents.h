@@ -13,6 +13,10 @@ bool agent_read(struct platform platform, const char *path, struct text *agent);
  * the path. A copy that is there already is left alone, since a process may have it mapped. */
 bool agent_write(const struct text *agent, const char *folder, struct text *path);
 
+/* The same, with the agent for the other C library beside it if there is one. The path is then that
+ * of a library which loads whichever of the two fits the process. */
+bool agent_write_for_either_libc(const struct text *agent, const char *folder, struct text *path);
+
 /* Whether a library is some version of the agent. */
 bool agent_is_ours(struct span library);
 

@@ -1,13 +1,11 @@
 #include "command/dotnet/ipc.h"
 
 #include "util/clock.h"
+#include "util/unix_socket.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #define MAGIC "DOTNET_IPC_V1"
@@ -27,20 +25,9 @@ struct connection {
     int64_t deadline;
 };
 
-/* A path through /proc/PID/root may not fit an address, but one through a descriptor does. */
 static int connect_to(int socket, const char *path)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    int file = -1;
-    if (strlen(path) < sizeof address.sun_path)
-        memcpy(address.sun_path, path, strlen(path) + 1);
-    else if ((file = open(path, O_PATH | O_CLOEXEC)) >= 0)
-        (void)snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", file);
-    else
-        return errno;
-    int error = connect(socket, (const struct sockaddr *)&address, sizeof address) ? errno : 0;
-    if (file >= 0)
-        close(file);
+    int error = unix_socket_connect(socket, path);
     return error == EAGAIN ? ETIMEDOUT : error; /* its queue is full, so it is not accepting */
 }
 

@@ -7,6 +7,8 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 
 enum { TIMEOUT_MILLISECONDS = 3000, COOKIE_SIZE = 16, DECIMAL = 10, LONGEST_PROC_PATH = 64 };
 
@@ -121,18 +123,53 @@ int process_environment(const struct process *process, struct text *environment)
     return error;
 }
 
-/* A pid of 0 is any. */
+static void add_escaped(struct text *pattern, const char *literal)
+{
+    for (; *literal; literal++)
+        text_format(pattern, "%s%c", strchr("*?[\\", *literal) ? "\\" : "", *literal);
+}
+
+/* The name is dotnet-diagnostic-PID-KEY-socket. In a folder with a long path the runtime cuts it
+ * short, to fit an address, so any socket whose name starts as that one would is taken. A pid of 0
+ * is any. */
 static void add_sockets(const char *folder, long pid, glob_t *sockets)
 {
+    struct text start = {0};
     struct text pattern = {0};
-    for (; *folder; folder++)
-        text_format(&pattern, "%s%c", strchr("*?[\\", *folder) ? "\\" : "", *folder);
-    text_add(&pattern, "/dotnet-diagnostic-");
+    glob_t candidates = {0};
+    text_add(&start, "dotnet-diagnostic-");
     if (pid)
-        text_format(&pattern, "%ld-", pid);
-    text_add(&pattern, "*-socket");
-    (void)glob(text_string(&pattern), sockets->gl_pathc ? GLOB_APPEND : 0, NULL, sockets);
+        text_format(&start, "%ld-", pid);
+    add_escaped(&pattern, folder);
+    text_add(&pattern, "/d*");
+    (void)glob(text_string(&pattern), 0, NULL, &candidates);
+    for (size_t i = 0; i < candidates.gl_pathc; i++) {
+        const char *name = path_leaf(candidates.gl_pathv[i]);
+        size_t length = strlen(name) < start.length ? strlen(name) : start.length;
+        struct stat status;
+        if (strncmp(name, text_string(&start), length) != 0 ||
+            stat(candidates.gl_pathv[i], &status) != 0 || !S_ISSOCK(status.st_mode))
+            continue;
+        text_truncate(&pattern, 0);
+        add_escaped(&pattern, candidates.gl_pathv[i]);
+        (void)glob(text_string(&pattern), sockets->gl_pathc ? GLOB_APPEND : 0, NULL, sockets);
+    }
+    globfree(&candidates);
+    text_free(&start);
     text_free(&pattern);
+}
+
+/* Whether the runtime may have had no room for a socket's name in the process's TMPDIR. */
+static bool has_long_folder(pid_t pid)
+{
+    struct text environment = {0};
+    (void)proc_read(pid, "environ", &environment);
+    const char *folder = environment_get(&environment, "TMPDIR");
+    bool is_long =
+        folder && strlen(folder) + sizeof "/dotnet-diagnostic-4194304-4294967296-socket" >
+                      sizeof((struct sockaddr_un *)NULL)->sun_path;
+    text_free(&environment);
+    return is_long;
 }
 
 void sockets_in_folder(const char *folder, glob_t *sockets)
@@ -170,7 +207,7 @@ int process_find(pid_t pid, struct process *process)
             result = error;
     }
     globfree(&sockets);
-    return result;
+    return result == ENOENT && has_long_folder(pid) ? ENAMETOOLONG : result;
 }
 
 const char *process_error(int error)
@@ -179,6 +216,10 @@ const char *process_error(int error)
     case ENOENT:
         return "no diagnostics socket was found; from another container, share the process's "
                "TMPDIR folder and set TMPDIR to it";
+    case ENAMETOOLONG:
+        return "no diagnostics socket was found, and the process's TMPDIR is too long to be sure "
+               "of "
+               "one; restart it with one of under 60 characters";
     case ECONNREFUSED:
         return "nothing listens there, so the process has ended";
     case EACCES:

@@ -7,13 +7,10 @@
 #include "command/base/terminal.h"
 #include "command/dotnet/agents.h"
 #include "command/dotnet/ipc.h"
-#include "util/random.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 enum { TIMEOUT_MILLISECONDS = 30000, SOCKET_MODE = 0600 };
@@ -25,7 +22,6 @@ struct visit {
     struct text their_folder;
     struct text name; /* of our socket in it */
     int folder;
-    int listener;
 };
 
 static bool find_folder(struct visit *visit)
@@ -46,27 +42,18 @@ static bool find_folder(struct visit *visit)
     return visit->folder >= 0 || complain("cannot open %s: %s", ours, strerror(errno));
 }
 
-/* Only the process's user may connect. A path through the descriptor is short, however long ours
- * is. */
-static bool listen_there(struct visit *visit)
+/* Only the process's user may connect. */
+static bool listen_there(struct visit *visit, struct collector *collector)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
     struct stat owner;
-    text_format(&visit->name, "jitunwind-%08x", (unsigned)(random_fraction() * UINT32_MAX));
-    const char *name = text_string(&visit->name);
-    (void)snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", visit->folder,
-                   name);
-    visit->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    mode_t mask = umask(~(mode_t)SOCKET_MODE);
-    bool is_bound = visit->listener >= 0 &&
-                    bind(visit->listener, (struct sockaddr *)&address, sizeof address) == 0;
-    umask(mask);
-    return (is_bound && stat(text_string(&visit->process->socket), &owner) == 0 &&
-            (owner.st_uid == geteuid() ||
-             fchownat(visit->folder, name, owner.st_uid, (gid_t)-1, AT_SYMLINK_NOFOLLOW) == 0) &&
-            listen(visit->listener, 1) == 0) ||
-           complain("cannot make a socket in %s: %s", text_string(&visit->our_folder),
-                    strerror(errno));
+    int error = collector_listen(collector, visit->folder, SOCKET_MODE, &visit->name);
+    if (!error && (stat(text_string(&visit->process->socket), &owner) != 0 ||
+                   (owner.st_uid != geteuid() &&
+                    fchownat(visit->folder, text_string(&visit->name), owner.st_uid, (gid_t)-1,
+                             AT_SYMLINK_NOFOLLOW) != 0)))
+        error = errno;
+    return !error || complain("cannot make a socket in %s: %s", text_string(&visit->our_folder),
+                              strerror(error));
 }
 
 static void add_word(struct text *payload, size_t word)
@@ -84,8 +71,8 @@ static void add_request(struct text *payload, const struct visit *visit, const c
     text_format(&text, "%s/%s", text_string(&visit->their_folder), agent);
     ipc_add_string(payload, text_string(&text));
     text_truncate(&text, 0);
-    text_format(&text, "%s/%s%c", text_string(&visit->their_folder), text_string(&visit->name),
-                '\0');
+    text_format(&text, "JITUNWIND_COLLECTOR=%s/%s%c", text_string(&visit->their_folder),
+                text_string(&visit->name), '\0');
     text_add_bytes(&text, settings->bytes, settings->length);
     add_word(payload, text.length);
     text_add_bytes(payload, text.bytes, text.length);
@@ -139,22 +126,21 @@ static bool load_agent(const struct visit *visit, const char *agent_path,
     return !error || (error != ECANCELED && complain("cannot attach: %s", process_error(error)));
 }
 
-int visit_start(const struct process *process, const char *agent_path, const struct text *settings)
+bool visit_start(const struct process *process, const char *agent_path, const struct text *settings,
+                 struct collector *collector)
 {
-    struct visit visit = {.process = process, .folder = -1, .listener = -1};
-    int connection = -1;
+    struct visit visit = {.process = process, .folder = -1};
     /* The agent has connected by the time that the runtime answers. */
-    if (find_folder(&visit) && listen_there(&visit) && load_agent(&visit, agent_path, settings) &&
-        (connection = accept4(visit.listener, NULL, NULL, SOCK_CLOEXEC)) < 0)
-        complain("the agent was loaded, but did not connect: %s", strerror(errno));
-    if (visit.listener >= 0) {
+    bool is_connected = find_folder(&visit) && listen_there(&visit, collector) &&
+                        load_agent(&visit, agent_path, settings) &&
+                        (collector_stop_listening(collector) > 0 ||
+                         complain("the agent was loaded, but did not connect"));
+    if (visit.name.length > 0)
         unlinkat(visit.folder, text_string(&visit.name), 0);
-        close(visit.listener);
-    }
     if (visit.folder >= 0)
         close(visit.folder);
     text_free(&visit.our_folder);
     text_free(&visit.their_folder);
     text_free(&visit.name);
-    return connection;
+    return is_connected;
 }

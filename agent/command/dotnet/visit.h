@@ -1,8 +1,10 @@
 /* Loading the agent into a running process; attach.h has the protocol. */
 #pragma once
 
+#include "command/collect/collector.h"
 #include "command/dotnet/process.h"
 
-/* settings are NAME=value, each terminated. agent_path may be NULL. Returns the socket to the
- * agent, or -1 having said why. */
-int visit_start(const struct process *process, const char *agent_path, const struct text *settings);
+/* settings are NAME=value, each terminated. agent_path may be NULL. Returns whether the agent has
+ * connected to the collector, and says why if it has not. */
+bool visit_start(const struct process *process, const char *agent_path, const struct text *settings,
+                 struct collector *collector);

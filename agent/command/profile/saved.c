@@ -262,7 +262,7 @@ static void read_sample(struct reader *reader, const Pprof__Sample *sample)
     struct stack stack = {0};
     struct text ids = {0};
     struct text labels = {0};
-    for (size_t i = 0; i < sample->n_label && i < MOST_LABELS; i++) {
+    for (size_t i = 0; i < sample->n_label && i < MOST_LABELS_IN_FILE; i++) {
         if (sample->label[i]->str)
             labels_append(&labels, string_at(reader, sample->label[i]->key),
                           string_at(reader, sample->label[i]->str));

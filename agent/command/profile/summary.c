@@ -1,11 +1,10 @@
 #include "command/profile/summary.h"
 
 #include "command/base/terminal.h"
+#include "command/profile/processes.h"
+#include "sampling/unsampled.h"
 
 #include <stdlib.h>
-
-#define INCOMPLETE "[incomplete: "
-#define UNSAMPLED "[unsampled: "
 
 enum { LONGEST_AMOUNT = 32, PERCENT = 100, TENTHS = 10 };
 
@@ -14,6 +13,13 @@ struct method {
     double self;
     double total;
     uint32_t last_stack; /* plus one, so that recursion counts once */
+};
+
+struct sums {
+    double total;
+    double incomplete;
+    double unsampled;
+    double out_of_sight; /* the part of that which no sampler inside a process could have seen */
 };
 
 struct scale {
@@ -46,10 +52,21 @@ static struct amount amount(double value, const char *unit)
     return result;
 }
 
-/* Methods are indexed by their names' numbers. Returns the profile's total. */
-static double add_up(const struct profile *profile, struct method *methods, double *incomplete)
+static void add_by_root(struct sums *sums, const char *root, double value)
 {
-    double total = 0;
+    sums->total += value;
+    if (strncmp(root, INCOMPLETE_PREFIX, strlen(INCOMPLETE_PREFIX)) == 0)
+        sums->incomplete += value;
+    if (strncmp(root, UNSAMPLED_PREFIX, strlen(UNSAMPLED_PREFIX)) == 0)
+        sums->unsampled += value;
+    for (enum unsampled_cause cause = 0; cause <= UNSAMPLED_END; cause++)
+        sums->out_of_sight += strcmp(root, unsampled_frame(cause)) == 0 ? value : 0;
+}
+
+/* Methods are indexed by their names' numbers. */
+static struct sums add_up(const struct profile *profile, struct method *methods)
+{
+    struct sums sums = {0};
     for (uint32_t i = 0; i < profile->stacks.count; i++) {
         const struct stack stack = profile_stack(profile, i);
         double value = stack.values[profile->type->value_count - 1];
@@ -60,14 +77,11 @@ static double add_up(const struct profile *profile, struct method *methods, doub
             method->self += depth == 0 ? value : 0;
             method->total += method->last_stack != i + 1 ? value : 0;
             method->last_stack = i + 1;
-            if (depth + 1 == stack.depth &&
-                (!strncmp(method->name, INCOMPLETE, strlen(INCOMPLETE)) ||
-                 !strncmp(method->name, UNSAMPLED, strlen(UNSAMPLED))))
-                *incomplete += value;
+            if (depth + 1 == stack.depth)
+                add_by_root(&sums, method->name, value);
         }
-        total += value;
     }
-    return total;
+    return sums;
 }
 
 static int hottest_first(const void *left, const void *right)
@@ -102,29 +116,58 @@ static void print_methods(FILE *stream, const struct method *methods, size_t cou
                    PERCENT * method->total / total, method->name);
 }
 
-void summary_print(FILE *stream, const struct saved_profile *saved, unsigned most_methods,
-                   bool is_from_agent)
+static void print_processes(FILE *stream, const struct profile *profile, size_t most, double total)
 {
-    const struct profile *profile = &saved->profile;
-    size_t count = saved->catalog.strings.count;
+    struct text shares = {0};
+    processes_list(profile, &shares);
+    const struct process_share *all = (const void *)shares.bytes;
+    size_t count = shares.length / sizeof *all;
+    if (count > 0)
+        print_line(stream, "%11s %6s  %7s  %-20s %s", "SHARE", "", "PID", "PROCESS",
+                   "HOTTEST METHOD");
+    for (size_t i = 0; i < count && i < most; i++)
+        print_line(stream, "%11s %5.1f%%  %7s  %-20s %s",
+                   amount(all[i].value, shown_type(profile)->unit).text,
+                   PERCENT * all[i].value / total, all[i].pid, all[i].name, all[i].hottest);
+    if (count > most)
+        print_line(stream, "%11s and %zu more", "", count - most);
+    text_free(&shares);
+}
+
+static void print_coverage(FILE *stream, struct sums sums, bool is_from_agent)
+{
+    double in_sight = sums.total - sums.out_of_sight;
+    double complete = sums.total - sums.incomplete - sums.unsampled;
+    if (sums.unsampled > 0)
+        print_line(stream, "Unsampled time: %.1f%%", PERCENT * sums.unsampled / sums.total);
+    if (in_sight >= 1 && (is_from_agent || complete < sums.total)) /* 100% only if it is all */
+        print_line(stream, "Complete stacks: %.1f%%",
+                   sums.incomplete == 0 && sums.unsampled == sums.out_of_sight
+                       ? PERCENT
+                       : (double)(int)(complete / in_sight * PERCENT * TENTHS) / TENTHS);
+}
+
+void summary_print(FILE *stream, const struct profile *profile, const struct text *comments,
+                   unsigned most_rows, bool is_from_agent)
+{
+    size_t count = profile->catalog->strings.count;
     struct method *methods = calloc(count + 1, sizeof *methods);
     if (!methods) {
         complain("out of memory");
         return;
     }
-    double incomplete = 0;
-    double total = add_up(profile, methods, &incomplete);
+    const struct sums sums = add_up(profile, methods);
     qsort(methods, count, sizeof *methods, hottest_first);
-    print_total(stream, profile, total);
-    if (total > 0)
-        print_methods(stream, methods, count < most_methods ? count : most_methods,
-                      shown_type(profile)->unit, total);
-    else
+    print_total(stream, profile, sums.total);
+    if (sums.total > 0) {
+        print_methods(stream, methods, count < most_rows ? count : most_rows,
+                      shown_type(profile)->unit, sums.total);
+        print_processes(stream, profile, most_rows, sums.total);
+    } else {
         print_line(stream, "The profile has no samples.");
-    for (size_t at = 0; at < saved->comments.length; at += strlen(saved->comments.bytes + at) + 1)
-        print_line(stream, "%s", saved->comments.bytes + at);
-    if (total > 0 && (is_from_agent || incomplete > 0)) /* rounded down, so 100% means all */
-        print_line(stream, "Complete stacks: %.1f%%",
-                   (double)(int)((total - incomplete) / total * PERCENT * TENTHS) / TENTHS);
+    }
+    for (size_t at = 0; at < comments->length; at += strlen(comments->bytes + at) + 1)
+        print_line(stream, "%s", comments->bytes + at);
+    print_coverage(stream, sums, is_from_agent);
     free(methods);
 }

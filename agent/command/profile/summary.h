@@ -4,7 +4,11 @@
 
 #include <stdio.h>
 
-/* The total, the hottest methods, the profile's comments and the share of complete stacks. Only the
- * agent marks incomplete ones, so another profiler's file gets no such claim. */
-void summary_print(FILE *stream, const struct saved_profile *saved, unsigned most_methods,
-                   bool is_from_agent);
+#define INCOMPLETE_PREFIX "[incomplete: "
+#define UNSAMPLED_PREFIX "[unsampled: "
+
+/* The total, the hottest methods, the processes, the comments and the share of complete stacks.
+ * Only the agent marks incomplete ones, so another profiler's file gets no such claim. Each comment
+ * is terminated. */
+void summary_print(FILE *stream, const struct profile *profile, const struct text *comments,
+                   unsigned most_rows, bool is_from_agent);

@@ -1,4 +1,4 @@
-// Draws the speedscope profile that the page holds. Names reach the page only as text.
+// Draws a speedscope profile that the page holds. Names reach the page only as text.
 "use strict";
 
 /**
@@ -43,8 +43,11 @@ const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d")
 const searchField = /** @type {HTMLInputElement} */ (element("search"));
 const scroller = element("scroller");
 
+// There is one for each type of profile, and the address's fragment names the one to show.
+const sources = Array.from(document.querySelectorAll("script[type='application/json']"));
+const source = sources.find(script => `#type=${script.id}` === location.hash) || sources[0];
 /** @type {{shared: {frames: Frame[]}, profiles: Profile[]}} */
-const file = JSON.parse(element("profile").textContent || "");
+const file = JSON.parse(source.textContent || "");
 const methods = file.shared.frames;
 const profile = file.profiles[0];
 const {frameAt, stackAt} = flatten();
@@ -362,6 +365,16 @@ function listHottest() {
   }
 }
 
+function listTypes() {
+  for (const {id} of sources.length > 1 ? sources : []) {
+    const button = make("button", id);
+    button.setAttribute("aria-pressed", String(id === source.id));
+    button.onclick = () => { location.hash = `type=${id}`; };
+    element("types").append(button);
+  }
+  onhashchange = () => location.reload();
+}
+
 function openPage() {
   document.title = `${profile.name} · jitunwind`;
   element("total").textContent = profile.samples.length === 0 ? `${profile.name}: no samples`
@@ -371,6 +384,7 @@ function openPage() {
     entry.prepend(make("i", "", `hsl(${PALETTE[kind][0]}, ${PALETTE[kind][1]}%, 70%)`));
     element("legend").append(entry);
   }
+  listTypes();
   listHottest();
   canvas.onmousemove = event => point(boxAt(event));
   canvas.onmouseleave = () => point(null);

@@ -177,5 +177,6 @@ EXPORT int probe_finish(const char *path)
         print_stack(file, &record->frame_pointers);
     }
     (void)fclose(file);
+    (void)dprintf(STDOUT_FILENO, "CPU seconds: %.3f\n", (double)clock() / CLOCKS_PER_SEC);
     return 1;
 }

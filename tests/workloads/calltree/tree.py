@@ -29,6 +29,9 @@ class Node:
     def chain(self) -> tuple[str, ...]:
         return (self.parent.chain() if self.parent else ()) + (self.label,)
 
+    def source_chain(self) -> tuple[str, ...]:
+        return (self.parent.source_chain() if self.parent else ()) + (() if self.body == "funclet" else (self.label,))
+
     def marker_outside(self) -> int:
         """The marker's value before the body starts."""
         assert self.parent

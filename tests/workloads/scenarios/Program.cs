@@ -27,6 +27,15 @@ public static class Program
     [DllImport("libc")]
     static extern void exit(int status);
 
+    [DllImport("libc")]
+    static extern void abort();
+
+    [DllImport("libc")]
+    static extern int kill(int process, int signal);
+
+    [DllImport("libc")]
+    static extern nint strlen(nint text);
+
     [MethodImpl(Kept)]
     public static int Spin(int milliseconds)
     {
@@ -50,6 +59,12 @@ public static class Program
             case "faults": Faults(amount); break;
             case "walk": Outer<int>.Inner.Walk(); break;
             case "native-exit": Spin(amount); exit(7); break;
+            case "throw": Spin(amount); throw new InvalidOperationException();
+            case "fail-fast": Spin(amount); Environment.FailFast(null); break;
+            case "overflow": Spin(amount); Overflow(); break;
+            case "abort": Spin(amount); abort(); break;
+            case "native-fault": Spin(amount); strlen(1 << 20); break;
+            case "hangups": HangUps(amount); break;
             case "move": Directory.SetCurrentDirectory("/"); Spin(amount); break;
             case "emitted": Emitted(); break;
             case "forever": Spin(amount); Console.WriteLine("ready"); Spin(int.MaxValue); break;
@@ -61,6 +76,27 @@ public static class Program
 
     [MethodImpl(Kept)]
     static void Sleeper() => Thread.Sleep(Timeout.Infinite);
+
+    [MethodImpl(Kept)]
+    static int Overflow() => sink == 1 && Environment.ProcessId == 0 ? 0 : Overflow() + 1;
+
+    static void HangUps(int milliseconds)
+    {
+        const int HangUp = 1;
+        int count = 0;
+        using var handled = new SemaphoreSlim(0);
+        using var registration = PosixSignalRegistration.Create(PosixSignal.SIGHUP, signal =>
+        {
+            signal.Cancel = ++count == 1;
+            handled.Release();
+        });
+        kill(Environment.ProcessId, HangUp);
+        handled.Wait();
+        Spin(milliseconds);
+        Console.WriteLine("survived");
+        kill(Environment.ProcessId, HangUp);
+        Thread.Sleep(60000);
+    }
 
     // Each thread starts in an idle process, where the agent looks least often.
     static void Late(Action<int> spin, int milliseconds)

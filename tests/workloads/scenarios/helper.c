@@ -4,9 +4,12 @@
 #include <jitunwind.h>
 #include <libunwind.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 #define EXPORT __attribute__((visibility("default"), noinline))
 
@@ -55,6 +58,40 @@ EXPORT void helper_spin_on_native_thread(int milliseconds)
 EXPORT void helper_spin_deep_on_native_thread(int milliseconds)
 {
     run_on_native_thread(deep_spinner, milliseconds);
+}
+
+static void *named_spinner(void *milliseconds)
+{
+    pthread_setname_np(pthread_self(), "blocker");
+    return native_spinner(milliseconds);
+}
+
+/* As libraries do that want none of the application's signals on their threads. */
+EXPORT void helper_spin_with_signals_blocked(int milliseconds)
+{
+    sigset_t all;
+    sigset_t before;
+    pthread_t thread;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (pthread_create(&thread, NULL, named_spinner, (void *)(intptr_t)milliseconds) != 0)
+        abort();
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_join(thread, NULL);
+}
+
+/* The agent's. */
+EXPORT void helper_block_signal(int blocks)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGURG);
+    pthread_sigmask(blocks ? SIG_BLOCK : SIG_UNBLOCK, &set, NULL);
+}
+
+EXPORT void helper_end_this_thread(void)
+{
+    syscall(SYS_exit, 0);
 }
 
 EXPORT int64_t helper_registered_methods(void)

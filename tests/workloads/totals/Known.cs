@@ -42,6 +42,28 @@ static class Known
         });
     }
 
+    [MethodImpl(Kept)] static void Doze(int milliseconds) => Thread.Sleep(milliseconds);
+
+    // Each thread wakes often enough that its stack must be walked again and again.
+    public static void Crowd()
+    {
+        long dozed = 0;
+        var stop = new CancellationTokenSource();
+        var crowd = Start(Enumerable.Range(0, 1000).Select(number => (Action)(() =>
+        {
+            while (!stop.IsCancellationRequested)
+            {
+                long start = Stopwatch.GetTimestamp();
+                Doze((int)(Seconds * 50) + number % 100);
+                Interlocked.Add(ref dozed, Stopwatch.GetTimestamp() - start);
+            }
+        })).ToArray());
+        Timed("wall.Compute", Compute);
+        stop.Cancel();
+        crowd.ForEach(thread => thread.Join());
+        Say("wall.Doze", dozed * 1e9 / Stopwatch.Frequency);
+    }
+
     static void Allocate(string name, int count, Action allocate)
     {
         long before = GC.GetAllocatedBytesForCurrentThread();

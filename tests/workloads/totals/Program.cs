@@ -55,7 +55,9 @@ static class Program
         {
             "time" => Known.Time, "events" => Known.Events, "sample" => Known.SomeOfEach, "serve" => Known.Serve,
             "stacks" => Known.ManyStacks, "bulky" => Known.Bulky, "collect" => Known.Collect,
-            "blocked" => Blocked.InEveryWay, "timeouts" => Blocked.Timeouts,
+            "threads" => Elusive.Threads, "orphans" => Elusive.WithoutFirstThread, "garbage" => Elusive.Garbage,
+            "rare" => Elusive.RareEvents, "lock" => Elusive.ManagedLock, "libraries" => Elusive.Libraries,
+            "crowd" => Known.Crowd, "blocked" => Blocked.InEveryWay, "timeouts" => Blocked.Timeouts,
             "requests" => Labelled.Requests, "labels" => Labelled.OfEachKind, "credentials" => Labelled.Credentials,
             "package" => Package.Use, "toggles" => Package.Toggle,
             _ => throw new ArgumentException(arguments[0]),

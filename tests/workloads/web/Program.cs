@@ -1,4 +1,6 @@
 // An ordinary ASP.NET Core service. It prints its loopback address when it is ready.
+using System.Diagnostics;
+using System.Runtime.CompilerServices;
 using System.Text.RegularExpressions;
 
 var builder = WebApplication.CreateBuilder(args);
@@ -26,9 +28,29 @@ app.MapGet("/fail", () =>
         return Results.Problem(error.Message);
     }
 });
+app.MapGet("/timed/{spins:int}/{milliseconds:int}", Timed.Serve);
+app.MapGet("/timed", () => Timed.Ticks * 1e9 / Stopwatch.Frequency);
 
 await app.StartAsync();
 Console.WriteLine(app.Urls.First());
 await app.WaitForShutdownAsync();
 
 record Order(int Number, string Item, decimal Price);
+
+// A request that computes and waits, and adds up its own wall time.
+static class Timed
+{
+    public static long Ticks;
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public static long Serve(int spins, int milliseconds)
+    {
+        long start = Stopwatch.GetTimestamp(), sum = 0;
+        for (int i = 0; i < spins; i++)
+            sum = sum * 31 + i;
+        if (milliseconds > 0)
+            Thread.Sleep(milliseconds);
+        Interlocked.Add(ref Ticks, Stopwatch.GetTimestamp() - start);
+        return sum;
+    }
+}

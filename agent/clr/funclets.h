@@ -1,0 +1,9 @@
+/* Telling a funclet, which is a catch, filter or finally block, from the body of its method. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Whether a sampled address, in code that is registered with this cookie, lies in one. For the
+ * worker. */
+bool funclets_hold(uint64_t address, uint64_t cookie);
