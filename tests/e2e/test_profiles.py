@@ -48,7 +48,9 @@ def test_allocations_heap_locks_and_exceptions(tmp_path, figure, arch, version):
     only_if_thorough(arch, version)
     if version == 9:
         only_in_a_thorough_run("its events are those of .NET 8")
-    said, profiles = profile(tmp_path, f"{arch}-gnu", "alloc,heap,lock,exception", "events", 3, version=version)
+    # The program's stopwatch would also count a managed lock's spinning, which takes milliseconds on a busy machine.
+    said, profiles = profile(tmp_path, f"{arch}-gnu", "alloc,heap,lock,exception", "events", 3, version=version,
+                             DOTNET_Lock_SpinCount=0)
     pairs = {}
     for method, kind in [("DropSmall", "Totals.Small"), ("DropLarge", "System.Byte[]"),
                          ("KeepSmall", "System.Int64[]"), ("KeepLarge", "System.Byte[]")]:

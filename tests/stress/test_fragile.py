@@ -61,7 +61,8 @@ def test_attaching_to_a_process_with_a_go_library(tmp_path, arch):
 @pytest.mark.parametrize("scenario", ["small-stack", "full-stack"])
 def test_a_thread_with_no_room_for_a_signal_is_shown_as_unsampled(tmp_path, target, scenario):
     _, stacks = survive(tmp_path, target, scenario, 2)
-    assert 150 <= stacks[("[unsampled: small stack]",)] <= 205, describe(stacks, bool)
+    # The thread computes for 200 periods, and an emulator takes a few more to start and end it.
+    assert 150 <= stacks[("[unsampled: small stack]",)] <= 220, describe(stacks, bool)
 
 
 @everywhere
