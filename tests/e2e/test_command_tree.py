@@ -60,8 +60,9 @@ def test_every_process_is_in_one_profile(tmp_path, sockets, figure, arch):
 def test_the_agents_own_threads_count_once(tmp_path, sockets):
     """The thread that subscribes to the runtime's events starts while the others are being listed."""
     before = cpu_of_children()
-    result = run(record(HOST, sockets, "-t", "cpu,lock", "-o", "%t.pb.gz", program=[scenarios(HOST), "spin", 500]),
-                 cwd=tmp_path)
+    # This scenario prints nothing. The console would start a thread whose signals are blocked for a moment.
+    program = [scenarios(HOST), "native-exit", 2000]
+    result = run(record(HOST, sockets, "-t", "cpu,lock", "-o", "%t.pb.gz", program=program), cwd=tmp_path)
     samples = read(tmp_path / "cpu.pb.gz")
     frames = {frame for sample in samples for frame in sample.stack}
     assert "[unsampled: profiler]" in frames and "[unsampled: signal blocked]" not in frames, result.stderr
