@@ -86,7 +86,7 @@ static void discard_dead(void)
     }
 }
 
-/* Seldom while there are few, since a sweep touches them all. */
+/* A sweep touches every object, so it waits for a collection, and until their number has grown. */
 void heap_sweep(void)
 {
     static uint32_t swept_at;

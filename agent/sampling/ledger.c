@@ -20,7 +20,7 @@ static int64_t kernel_time_of(int who)
 {
     struct rusage usage = {0};
     getrusage(who, &usage);
-    return usage.ru_stime.tv_sec * SECOND + usage.ru_stime.tv_usec * (MILLISECOND / 1000);
+    return nanoseconds_of_timeval(usage.ru_stime);
 }
 
 void ledger_open(bool is_whole_life)

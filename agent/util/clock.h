@@ -5,6 +5,7 @@
 #include <semaphore.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/time.h>
 #include <sys/types.h>
 #include <time.h>
 
@@ -46,4 +47,9 @@ static inline bool wait_for(sem_t *semaphore, int64_t nanoseconds)
         result = sem_timedwait(semaphore, &deadline);
     while (result != 0 && errno == EINTR);
     return result == 0;
+}
+
+static inline int64_t nanoseconds_of_timeval(struct timeval time)
+{
+    return time.tv_sec * SECOND + time.tv_usec * (MILLISECOND / 1000);
 }

@@ -176,19 +176,14 @@ void tree_scan(struct tree *tree, const struct merged *merged)
     text_free(&alive);
 }
 
-static int64_t nanoseconds_of(struct timeval time)
-{
-    return time.tv_sec * SECOND + time.tv_usec * (MILLISECOND / 1000);
-}
-
 /* A process that nobody waits for leaves the kernel's sums, so the last readings are a floor. */
 static int64_t cpu_used(const struct tree *tree)
 {
     struct rusage reaped = {0};
     int64_t last_readings = 0;
     getrusage(RUSAGE_CHILDREN, &reaped);
-    int64_t sum =
-        nanoseconds_of(reaped.ru_utime) + nanoseconds_of(reaped.ru_stime) + tree->cpu_of_reaped;
+    int64_t sum = nanoseconds_of_timeval(reaped.ru_utime) +
+                  nanoseconds_of_timeval(reaped.ru_stime) + tree->cpu_of_reaped;
     for (size_t i = 0; i < count_of(tree); i++) {
         sum += members_of(tree)[i].is_alive ? members_of(tree)[i].cpu : 0;
         last_readings += members_of(tree)[i].cpu;
