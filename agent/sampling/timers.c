@@ -17,6 +17,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The stack of a thread that has hardly run says nothing about how much of it the thread needs. */
+#define WORK_BEFORE_JUDGING (5 * MILLISECOND)
+
 enum { BUCKETS = 1024, NO_TIMER = -1, SHARE_FOR_OTHERS = 4 };
 
 struct thread {
@@ -25,6 +28,7 @@ struct thread {
     int timer;
     enum stack_room room;
     bool blocks_signal;
+    bool has_had_timer;
     int64_t counted_until; /* the reading of its CPU clock that samples and causes add up to */
     unsigned last_scan;    /* that saw the thread */
 };
@@ -117,6 +121,7 @@ static void arm(struct thread *thread)
         kernel_timer_delete(timer);
     } else {
         thread->timer = timer;
+        thread->has_had_timer = true;
         timer_count++;
     }
 }
@@ -155,7 +160,12 @@ static bool count_unsampled(struct thread *thread)
     thread->counted_until = used;
     if (thread->blocks_signal && timer_signal && !blocks_signal(thread)) {
         thread->blocks_signal = false;
-        arm(thread);
+        if (thread->has_had_timer) {
+            arm(thread);
+        } else { /* its stack was judged too long ago, so the next scan does that again */
+            thread->room = STACK_UNKNOWN;
+            threads_doubt();
+        }
     }
     return true;
 }
@@ -219,7 +229,8 @@ static void arm_late(struct thread *thread)
 static void adopt(pid_t id, int64_t untimed)
 {
     pthread_mutex_lock(&lock);
-    struct thread *thread = find_or_add(id, untimed);
+    bool is_too_young = !*link_to(id) && now(thread_clock(id)) < WORK_BEFORE_JUDGING;
+    struct thread *thread = is_too_young ? NULL : find_or_add(id, untimed);
     bool is_unknown = thread && thread->room == STACK_UNKNOWN;
     pthread_mutex_unlock(&lock);
     /* Only the worker removes threads, so this one stays while the lock is not held. */

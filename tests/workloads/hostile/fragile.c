@@ -33,6 +33,7 @@ struct plan {
     double seconds_before;
     double seconds;
     long room;
+    useconds_t wait;
 };
 
 static void *burn_with_room(void *argument)
@@ -42,6 +43,7 @@ static void *burn_with_room(void *argument)
     void *low;
     size_t size;
     host_burn(plan->seconds_before);
+    usleep(plan->wait); /* as a pool's thread waits for its first job */
     pthread_getattr_np(pthread_self(), &attributes);
     pthread_attr_getstack(&attributes, &low, &size);
     pthread_attr_destroy(&attributes);
@@ -52,10 +54,8 @@ static void *burn_with_room(void *argument)
     return NULL;
 }
 
-/* A thread that works for a while, and then works with only `room` bytes of its stack left. */
-EXPORT void host_run_with_room(long size, long room, double seconds_before, double seconds)
+static void run_plan(long size, struct plan plan)
 {
-    struct plan plan = {seconds_before, seconds, room};
     long least = sysconf(_SC_THREAD_STACK_MIN);
     pthread_attr_t attributes;
     pthread_t thread;
@@ -63,6 +63,15 @@ EXPORT void host_run_with_room(long size, long room, double seconds_before, doub
         pthread_attr_setstacksize(&attributes, (size_t)(size < least ? least : size)) ||
         pthread_create(&thread, &attributes, burn_with_room, &plan) || pthread_join(thread, NULL))
         abort();
+}
+
+/* A thread that works for a while, waits until the agent has seen it, and then works with only
+ * `room` bytes of its stack left. */
+EXPORT void host_run_with_room(long size, long room, double seconds_before, double seconds)
+{
+    /* A rehearsal spares that thread the time of binding symbols, and of an emulator's work. */
+    run_plan(1 << 20, (struct plan){0, 1e-6, 1 << 19, 1});
+    run_plan(size, (struct plan){seconds_before, seconds, room, 700000});
 }
 
 /* Every signal but the runtime's own. */
