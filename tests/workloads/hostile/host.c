@@ -1,11 +1,13 @@
 /* The hostile program's native half. */
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -109,9 +111,16 @@ EXPORT double host_cpu_seconds(void)
     return (double)clock() / CLOCKS_PER_SEC;
 }
 
+/* Memory that is in use. Even with no agent, glibc's arenas keep more and more that has been freed,
+ * and the kernel rounds regions up to huge pages as time goes by. Neither is a leak. */
 EXPORT long host_anonymous_kilobytes(void)
 {
     char text[4096] = "";
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+#ifdef __GLIBC__
+    mallopt(M_TRIM_THRESHOLD, 128 << 10); /* the default, which would otherwise rise */
+    malloc_trim(0);
+#endif
     int file = open("/proc/self/status", O_RDONLY);
     const char *line = read(file, text, sizeof text - 1) > 0 ? strstr(text, "RssAnon:") : NULL;
     close(file);
