@@ -52,13 +52,13 @@ demo: ## Profile a sample program on ARM64 .NET, and compare three unwinders on 
 test: setup ## Build every target, then run the linters and every test
 	@tests/run
 
-bench: ## Compare unwinders; PARTS may be any of: speed instructions bounds differential accuracy overhead publish
+bench: ## Compare unwinders; PARTS may be any of: all speed instructions bounds differential accuracy overhead publish
 	@tools/setup bench
 	@for arch in $(sort aarch64 $(HOST_ARCH)); do echo "Building the benchmark for $$arch"; \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-gnu bench-programs && \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-musl accuracy-programs || exit; done
 	@$(MAKE) -s -j$(JOBS) overhead-programs
-	@PYTHONPATH=bench python3 -m harness $(PARTS)
+	@bench/run parts $(PARTS)
 
 flame-graph: command build/apps/web-$(HOST_ARCH)-10/.ready ## Draw docs/flame-graph.svg from a new profile
 	@PYTHONPATH=bench python3 -m harness.flame_graph

@@ -15,9 +15,25 @@ $(ON_PATCHED): | $(PATCHED)/.ready
 STOCK_UNWINDERS := $(filter $(BENCH)/unwinders/stock_%,$(UNWINDERS))
 $(STOCK_UNWINDERS): LIBRARIES := $(BENCH)/libstock.so -Wl,-rpath,'$$ORIGIN/..'
 $(STOCK_UNWINDERS): $(BENCH)/libstock.so
+# The other stock contestants must not see what this one registers.
+$(BENCH)/unwinders/stock_dynamic.so: LIBRARIES := $(STOCK)/lib/libunwind.a
+# It must find its own frames, even where the system's libraries have been stripped.
+$(BENCH)/unwinders/libgcc.so: LIBRARIES := -static-libgcc
 PATCHED_UNWINDERS := $(filter $(BENCH)/unwinders/patched_%,$(UNWINDERS))
 $(PATCHED_UNWINDERS): LIBRARIES := $(DROPIN)/libunwind.a
 $(PATCHED_UNWINDERS): $(DROPIN)/libunwind.so.8
+
+# Debian's packages for the target: two contestants, and the corpus of bench/harness/corpus.py.
+DEBIAN := $(CURDIR)/build/debian-$(ARCH)
+$(DEBIAN)/.ready: bench/corpus/packages | $(PACKAGES)
+	DEBIAN_ARCH=$(if $(filter aarch64,$(ARCH)),arm64,amd64) tools/sysroot $(@D) $$(cat $<)
+PEER_FLAGS := -idirafter $(DEBIAN)/usr/include -DPEERS=\"$(DEBIAN)\" -DTRIPLET=\"$(ARCH)-linux-gnu\"
+$(OBJ)/bench/unwinders/libdw.o: INCLUDES += $(PEER_FLAGS)
+$(OBJ)/bench/unwinders/llvm.o: INCLUDES += -isystem $(DEBIAN)/usr/include/libunwind
+$(patsubst %,$(OBJ)/bench/unwinders/%.o,libdw llvm): | $(DEBIAN)/.ready
+$(BENCH)/unwinders/llvm.so: LIBRARIES := $(DEBIAN)/usr/lib/llvm-14/lib/libunwind.so.1 \
+    -Wl,-rpath,$(DEBIAN)/usr/lib/llvm-14/lib
+GLIBC_UNWINDERS := $(STOCK_UNWINDERS) $(patsubst %,$(BENCH)/unwinders/%.so,libgcc libdw llvm)
 
 # One copy for all, since its per-thread cache takes much of the static TLS.
 $(BENCH)/libstock.so: $(STOCK)/.ready
@@ -58,12 +74,23 @@ demo-programs: agent $(BENCH)/libcompare.so build/apps/demo-$(ARCH)-10/.ready \
     $(if $(CROSS),$(ARM64_ROOT)/.ready) \
     $(patsubst %,$(BENCH)/unwinders/%.so,stock_step frame_pointers jitunwind)
 
-OBSERVER := $(patsubst %,$(OBJ)/bench/accuracy/%.o,observer tracer shadow verdict for_managed)
+JUDGE := $(patsubst %,$(OBJ)/bench/accuracy/%.o,judge records verdict shadow stepper stepper_wrapper one_instruction)
+OBSERVER := $(JUDGE) $(patsubst %,$(OBJ)/bench/accuracy/%.o,observer for_managed)
 # So that a frame-pointer walk is not marked down for the harness.
 $(OBSERVER) $(OBJ)/bench/accuracy/native.o: INCLUDES += -fno-omit-frame-pointer
 $(BENCH)/libobserver.so: $(OBSERVER) $(OUT)/lib/libjitunwind.a
+$(BENCH)/libpreload.so: $(JUDGE) $(OBJ)/bench/accuracy/preload.o $(OUT)/lib/libjitunwind.a
+$(BENCH)/libobserver.so $(BENCH)/libpreload.so:
 	@mkdir -p $(@D)
 	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $^
+
+# Programs that call libraries of the corpus.
+$(BENCH)/corpus/%: bench/corpus/%.c | $(TOOLCHAIN)
+	@mkdir -p $(@D)
+	$(TEST_LINK) -O2 $(WARNINGS) -D_GNU_SOURCE -fno-builtin -o $@ $< -lm
+$(BENCH)/corpus/libgo.so: bench/corpus/standard_library.go
+	@mkdir -p $(@D)
+	$(GO_BUILD) -buildmode=c-shared -o $@ $<
 
 $(BENCH)/native: $(OBSERVER) $(OBJ)/bench/accuracy/handwritten.o
 $(BENCH)/native $(BENCH)/differential: $(BENCH)/%: $(OBJ)/bench/accuracy/%.o $(OUT)/lib/libjitunwind.a
@@ -101,12 +128,13 @@ build/apps/composite-%/.ready: build/apps/stepped-%/.ready
 build/count.so: bench/speed/count.c
 	cc -O2 -shared -fPIC $(WARNINGS) -o $@ $<
 
-.PHONY: accuracy-programs bench-programs
-accuracy-programs: agent $(addprefix $(BENCH)/,libobserver.so native $(SHAPES:%=shapes/%.so))
+.PHONY: native-workloads accuracy-programs bench-programs
+native-workloads: $(addprefix $(BENCH)/,native $(SHAPES:%=shapes/%.so)) $(if $(filter gnu,$(LIBC)),$(BENCH)/throws.so)
+accuracy-programs: agent native-workloads $(addprefix $(BENCH)/,libobserver.so libpreload.so corpus/c_library)
 ifeq ($(LIBC),musl)
-accuracy-programs: $(filter-out %/libgcc.so $(STOCK_UNWINDERS),$(UNWINDERS)) $(OUT)/apps/stepped/.ready
+accuracy-programs: $(filter-out $(GLIBC_UNWINDERS),$(UNWINDERS)) $(OUT)/apps/stepped/.ready
 else
-accuracy-programs: $(UNWINDERS) $(BENCH)/throws.so $(BENCH)/differential \
+accuracy-programs: $(UNWINDERS) $(addprefix $(BENCH)/,differential corpus/libraries corpus/libgo.so) \
     $(foreach name,stepped composite,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10)) \
     $(if $(if $(CROSS),$(THOROUGH),native),build/apps/stepped-$(ARCH)-11/.ready)
 endif

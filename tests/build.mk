@@ -127,8 +127,7 @@ $(TEST_BIN)/libhost.so $(TEST_BIN)/tracer.so:
 # musl cannot load a Go library.
 $(TEST_BIN)/libgowork.so: tests/workloads/hostile/work.go
 	@mkdir -p $(@D)
-	CGO_ENABLED=1 CC=$(CROSS)gcc GOARCH=$(if $(filter aarch64,$(ARCH)),arm64,amd64) GOTOOLCHAIN=local GO111MODULE=off \
-	    GOCACHE=$(CURDIR)/build/go-cache go build -buildmode=c-shared -o $@ $<
+	$(GO_BUILD) -buildmode=c-shared -o $@ $<
 
 $(TEST_BIN)/faulty-agent.so: $(AGENT_PARTS) $(OBJ)/tests/programs/faults.o
 	@mkdir -p $(@D)
@@ -175,6 +174,6 @@ build/speedscope/file-format-schema.json:
 	tar --extract --to-stdout --file $(@D)/$(SPEEDSCOPE).tgz package/dist/release/$(@F) >$@
 
 .PHONY: tidy-flags
-tidy-flags: $(AGENT_HEADERS) $(OBJ)/system_calls.inc $(SRC)/capstone/.ready $(PATCHED)/.ready
+tidy-flags: $(AGENT_HEADERS) $(OBJ)/system_calls.inc $(SRC)/capstone/.ready $(PATCHED)/.ready $(DEBIAN)/.ready
 	@echo -std=gnu11 -D_GNU_SOURCE -isystem $(PATCHED)/include $(LIBRARY_INCLUDES) $(AGENT_INCLUDES) \
 	    -isystem $(OBJ) $(BENCH_INCLUDES)

@@ -70,6 +70,9 @@ WARNINGS := -std=gnu11 -Wall -Wextra -Wconversion -Wshadow -Werror
 LINK := $(TARGET_CC) $(SANITIZE) $(LDFLAGS) -Wl,--gc-sections,--build-id,-z,now,-z,relro,-z,noexecstack
 LINK_SHARED := $(LINK) -shared -Wl,-z,defs
 
+GO_BUILD := CGO_ENABLED=1 CC=$(CROSS)gcc GOARCH=$(if $(filter aarch64,$(ARCH)),arm64,amd64) GOTOOLCHAIN=local \
+    GO111MODULE=off GOCACHE=$(CURDIR)/build/go-cache go build
+
 # $(call objects,SOURCES). Each folder sets INCLUDES for its objects.
 objects = $(patsubst %,$(OBJ)/%.o,$(basename $(1)))
 

@@ -14,7 +14,7 @@
 #define EXPORT __attribute__((visibility("default")))
 #define SUSPENSION_SIGNAL SIGRTMIN /* the runtime's */
 
-enum { LONGEST_NAME = 256, LONGEST_TRACE = 2048, TRACES_OF_A_KIND = 25, TICK_NANOSECONDS = 700000 };
+enum { LONGEST_NAME = 256, LONGEST_TRACE = 2048, MOST_TRACES = 20000, TICK_NANOSECONDS = 700000 };
 
 EXPORT int call_back(int (*callback)(int), int value)
 {
@@ -60,18 +60,23 @@ EXPORT void managed_frames(char *text, int size)
 
 /* One thread's traces while the runtime is stopping it, and while it is stopped. */
 enum kind { HIJACKED, SUSPENDED, KINDS };
-static char traces[KINDS][TRACES_OF_A_KIND][LONGEST_TRACE];
-static atomic_int trace_counts[KINDS];
+static char traces[MOST_TRACES][LONGEST_TRACE];
+static atomic_int trace_count;
+static atomic_int kind_counts[KINDS];
 static struct sigaction runtimes_action;
 static atomic_long watched;
+static int wanted; /* of each kind */
 static timer_t timer;
 
+/* Every trace is kept and judged. Those that show the situation are counted, to know when to end.
+ */
 static void keep_trace(enum kind kind, const void *context)
 {
     int saved_errno = errno;
-    if (trace_counts[kind] < TRACES_OF_A_KIND && syscall(SYS_gettid) == watched) {
-        struct names names = write_trace(context, traces[kind][trace_counts[kind]], LONGEST_TRACE);
-        trace_counts[kind] += kind == HIJACKED ? names.was_repaired : names.exact_frames > 1;
+    int number = syscall(SYS_gettid) == watched ? trace_count++ : MOST_TRACES;
+    if (number < MOST_TRACES) {
+        struct names names = write_trace(context, traces[number], LONGEST_TRACE);
+        kind_counts[kind] += kind == HIJACKED ? names.was_repaired : names.exact_frames > 1;
     }
     errno = saved_errno;
 }
@@ -93,12 +98,13 @@ static void on_tick(int number, siginfo_t *info, void *context)
     (void)number;
     (void)info;
     keep_trace(SUSPENDED, context);
-    if (trace_counts[SUSPENDED] < TRACES_OF_A_KIND)
+    if (watched && kind_counts[SUSPENDED] < wanted)
         start_timer();
 }
 
-EXPORT void watch_suspensions(void)
+EXPORT void watch_suspensions(int wanted_of_each_kind)
 {
+    wanted = wanted_of_each_kind;
     watched = syscall(SYS_gettid);
     sigaction(SUSPENSION_SIGNAL, NULL, &runtimes_action);
     struct sigaction action = runtimes_action;
@@ -112,8 +118,18 @@ EXPORT void watch_suspensions(void)
     start_timer();
 }
 
-/* NULL if there is no such trace yet. */
-EXPORT const char *suspension_trace(enum kind kind, int number)
+EXPORT void stop_watching(void)
 {
-    return number < trace_counts[kind] ? traces[kind][number] : NULL;
+    watched = 0;
+}
+
+EXPORT int suspensions_seen(enum kind kind)
+{
+    return kind_counts[kind];
+}
+
+/* NULL if there is no such trace. */
+EXPORT const char *suspension_trace(int number)
+{
+    return number < trace_count && number < MOST_TRACES ? traces[number] : NULL;
 }

@@ -1,9 +1,4 @@
-/* Steps through a workload's scenarios on a new thread, and judges every contestant at every
- * instruction. The environment says how:
- *   BENCH_UNWINDERS  their libraries, between colons
- *   BENCH_STEPS      the most steps for one scenario
- *   BENCH_RECORDS    the file to write: the contestants, the memory map, then a line for each step
- */
+/* Steps through a workload's scenarios on a new thread. judge.h has the settings. */
 #pragma once
 
 /* Called twice for each number: first to warm up, then to be stepped. It returns how many times

@@ -1,42 +1,112 @@
 #include "shadow.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
-void shadow_push(struct shadow *shadow, uintptr_t pc, uintptr_t sp)
+enum {
+    MOST_FRAMES = 1 << 20,
+    MOST_WAITING = 1024,
+    NEAR = 8192, /* bytes; a jump that ends further than this from every frame has left the stack */
+};
+
+struct shadow shadow;
+static uintptr_t outermost_sp;
+static struct waiting {
+    struct shadow shadow;
+    uintptr_t outermost_sp;
+} waiting[MOST_WAITING];
+static int waiting_count;
+
+void shadow_start(const ucontext_t *context)
 {
-    if (shadow->depth == DEEPEST - 1)
+    if (!shadow.frames)
+        shadow.frames = mmap(NULL, MOST_FRAMES * sizeof *shadow.frames, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    shadow.depth = 0;
+    outermost_sp = moment_of(context).sp;
+}
+
+static void push(struct moment caller)
+{
+    if (shadow.frames == MAP_FAILED || shadow.depth == MOST_FRAMES)
         abort();
-    shadow->frames[shadow->depth++] = (struct moment){pc, sp};
+    shadow.frames[shadow.depth++] = caller;
 }
 
-static void push_caller(struct shadow *shadow, const ucontext_t *at_entry)
+static void push_caller(const ucontext_t *at_entry)
 {
-    shadow_push(shadow, return_address_at_entry(at_entry), moment_of(at_entry).sp + CALL_PUSH);
+    push((struct moment){return_address_at_entry(at_entry), moment_of(at_entry).sp + CALL_PUSH});
 }
 
-void shadow_enter_handler(struct shadow *shadow, const ucontext_t *context)
+void shadow_enter_handler(const ucontext_t *context, const ucontext_t *interrupted)
 {
-    struct moment interrupted = moment_of(interrupted_context(context));
-    shadow_push(shadow, interrupted.pc, interrupted.sp);
-    push_caller(shadow, context);
+    push(moment_of(interrupted));
+    push_caller(context);
 }
 
-enum transfer shadow_follow(struct shadow *shadow, struct moment before, const ucontext_t *context)
+static bool is_near(uintptr_t one, uintptr_t other)
+{
+    return one - other + NEAR <= (uintptr_t)2 * NEAR;
+}
+
+static bool is_on_this_stack(uintptr_t sp)
+{
+    for (int i = shadow.depth; i-- > 0;) {
+        if (is_near(shadow.frames[i].sp, sp))
+            return true;
+    }
+    return is_near(outermost_sp, sp);
+}
+
+static void swap_with(struct waiting *other)
+{
+    const struct waiting current = {shadow, outermost_sp};
+    shadow = other->shadow;
+    outermost_sp = other->outermost_sp;
+    *other = current;
+}
+
+/* A fiber goes on by returning from the call in which it stopped. */
+static bool resume_fiber(struct moment now)
+{
+    for (int i = 0; i < waiting_count && i < MOST_WAITING; i++) {
+        const struct shadow *other = &waiting[i].shadow;
+        if (other->depth > 0 && other->frames[other->depth - 1].pc == now.pc &&
+            other->frames[other->depth - 1].sp == now.sp) {
+            swap_with(&waiting[i]);
+            shadow.depth--;
+            return true;
+        }
+    }
+    return false;
+}
+
+enum transfer shadow_follow(struct moment before, const ucontext_t *context)
 {
     struct moment now = moment_of(context);
-    struct moment caller = shadow->frames[shadow->depth - 1];
+    struct moment caller =
+        shadow.depth ? shadow.frames[shadow.depth - 1] : (struct moment){0, UINTPTR_MAX};
     if (was_call(before, context)) {
-        push_caller(shadow, context);
+        push_caller(context);
         return CALLED;
     }
     if (now.pc == caller.pc && now.sp == caller.sp) {
-        shadow->depth--;
+        shadow.depth--;
         return RETURNED;
     }
-    if (now.pc - before.pc <= LONGEST_INSTRUCTION || now.sp <= caller.sp)
+    if (now.pc - before.pc <= LONGEST_INSTRUCTION && !may_switch_stacks(before.pc))
+        return WENT_ON;
+    if (resume_fiber(now))
+        return SWITCHED_STACKS;
+    if (may_switch_stacks(before.pc) && shadow.depth > 0 && !is_on_this_stack(now.sp)) {
+        swap_with(&waiting[waiting_count++ % MOST_WAITING]);
+        shadow_start(context);
+        return SWITCHED_STACKS;
+    }
+    if (now.sp <= caller.sp)
         return WENT_ON;
     /* A catch resumes, or OSR code takes over. On x64 that first pushes a word, as a call would. */
-    while (shadow->frames[shadow->depth - 1].sp <= now.sp + CALL_PUSH)
-        shadow->depth--;
+    while (shadow.depth > 0 && shadow.frames[shadow.depth - 1].sp <= now.sp + CALL_PUSH)
+        shadow.depth--;
     return RESTORED_CONTEXT;
 }

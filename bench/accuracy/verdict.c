@@ -1,72 +1,61 @@
 #include "verdict.h"
 
-#include <pthread.h>
 #include <setjmp.h>
+#include <unistd.h>
 
-static struct sigaction previous;
 static sigjmp_buf escape;
-static pthread_t judge;
 static struct contestant *volatile walking;
 
-static void on_fault(int number, siginfo_t *info, void *context)
+void verdict_escape(bool is_hung)
 {
-    if (walking && pthread_equal(pthread_self(), judge)) {
-        walking->has_hung = info->si_code == SI_TKILL;
-        siglongjmp(escape, 1);
-    }
-    if (info->si_code == SI_TKILL) /* the tracer's patience, while nobody was walking */
-        return;
-    if (previous.sa_flags & SA_SIGINFO)
-        previous.sa_sigaction(number, info, context);
-    else
-        sigaction(number, &previous, NULL);
+    static const char message[] = "the benchmark's observer has crashed\n";
+    if (!walking)
+        _exit(write(STDERR_FILENO, message, sizeof message - 1) > 0 ? 1 : 2);
+    walking->has_hung = is_hung;
+    siglongjmp(escape, 1);
 }
 
-void verdict_start(void)
+enum verdict verdict_of(const struct answer *answer, int *frame, uintptr_t running, int first_true)
 {
-    const struct sigaction ours = {.sa_sigaction = on_fault,
-                                   .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
-    judge = pthread_self();
-    sigaction(SIGSEGV, &ours, &previous);
-}
-
-static enum verdict judge_walk(const struct unwinder *walker, const struct shadow *shadow,
-                               ucontext_t *context, int *frame)
-{
-    void *pcs[DEEPEST + 1];
-    int depth = walker->walk(context, pcs, DEEPEST + 1);
-    if (depth > 1 && !pcs[depth - 1]) /* some mark the end with a null */
-        depth--;
-    for (*frame = 0; *frame < depth; ++*frame) {
-        if (*frame > shadow->depth)
-            return WRONG;
-        uintptr_t truth =
-            *frame ? shadow->frames[shadow->depth - *frame].pc : moment_of(context).pc;
+    int truth = first_true;
+    for (; *frame < answer->depth && truth <= shadow.depth; ++*frame, truth++) {
         /* Stock libunwind gives an address inside the call on ARM64, which serves as well. */
-        if ((uintptr_t)pcs[*frame] != truth &&
-            !(CALL_PUSH == 0 && (uintptr_t)pcs[*frame] == truth - 1))
+        if (shadow_pc(running, truth) - (uintptr_t)answer->pcs[*frame] > (CALL_PUSH == 0))
             return WRONG;
     }
-    bool is_whole = depth == shadow->depth + 1;
-    bool says_whole = walker->claims_complete ? walker->claims_complete(context) : is_whole;
-    if (says_whole)
-        return is_whole ? RIGHT : WRONG;
-    return INCOMPLETE;
+    if (*frame == DEEPEST)
+        return RIGHT;
+    if (truth <= shadow.depth)
+        return answer->has_claim && answer->is_complete ? WRONG : INCOMPLETE;
+    return answer->has_claim && !answer->is_complete && answer->depth < DEEPEST ? INCOMPLETE
+                                                                                : RIGHT;
 }
 
-enum verdict verdict_of(struct contestant *contestant, const struct shadow *shadow,
-                        ucontext_t *context, int *frame)
+static enum verdict walk_and_judge(const struct unwinder *walker, ucontext_t *context,
+                                   struct answer *answer)
+{
+    int frame = 0;
+    answer->depth = walker->walk(context, answer->pcs, DEEPEST);
+    if (answer->depth > 1 && !answer->pcs[answer->depth - 1]) /* some mark the end with a null */
+        answer->depth--;
+    answer->has_claim = walker->claims_complete != NULL;
+    answer->is_complete = walker->claims_complete && walker->claims_complete(context);
+    return verdict_of(answer, &frame, moment_of(context).pc, 0);
+}
+
+enum verdict verdict_ask(struct contestant *contestant, ucontext_t *context, struct answer *answer)
 {
     if (contestant->has_hung)
         return NOT_ASKED;
     if (sigsetjmp(escape, 0)) {
         walking = NULL;
+        answer->depth = 0;
         return CRASHED;
     }
     walking = contestant;
-    enum verdict verdict = judge_walk(contestant->unwinder, shadow, context, frame);
+    enum verdict verdict = walk_and_judge(contestant->unwinder, context, answer);
     if (verdict == RIGHT)
-        verdict = judge_walk(contestant->unwinder, shadow, context, frame);
+        verdict = walk_and_judge(contestant->unwinder, context, answer);
     walking = NULL;
     return verdict;
 }

@@ -1,135 +1,132 @@
-"""Stepping through the workloads, and adding up the verdicts."""
+"""Stepping through workloads, and adding up the verdicts."""
 
 from __future__ import annotations
 
 import json
+import os
+import re
 import shutil
+import subprocess
+import sys
 from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from .places import BUILD, HOST, OURS, agent_settings, app, bench, command, output_of, unwinders
-from .steps import read_steps
+from . import misses
+from .launch import PROGRAM, Workload
+from .places import BUILD, HOST, OURS, TIMEOUT, Refusal, bench, command, machine, output_of, unwinder
+from .steps import SOURCES, VERDICTS, Code, Step, read_steps, sort_managed_steps
 
 ANALYSIS_ALONE = "jitunwind, capstone alone"
-STEPS_IN_A_THROW = 60000
-VERDICTS = {"r": "right", "i": "incomplete", "w": "wrong", "c": "crashed"}
+Counts = dict[str, dict[str, Counter[str]]]  # by contestant, and then by a group of steps
 
 
 @dataclass(frozen=True)
-class Workload:
-    app: str  # "native", "libc", "jit", "corrupt", "throw", or a .NET program
-    version: int = 0
-    tiers: str = ""
-    analysis_alone: bool = False
-
-    def __str__(self) -> str:
-        parts = [self.app, self.version, self.tiers, self.analysis_alone and "analysis"]
-        return "-".join(str(part) for part in parts if part)
-
-
-# How many times a scenario runs before it is stepped, and the runtime's settings.
-TIERS = {
-    "first": (3, {"DOTNET_TC_CallCountingDelayMs": "0", "DOTNET_OSR_HitLimit": "1",
-                  "DOTNET_TC_OnStackReplacement_InitialCounter": "2"}),
-    "hot": (106, {"DOTNET_TC_CallCountingDelayMs": "0"}),
-    "off": (3, {"DOTNET_TieredCompilation": "0"}),
-}
-TIERS["signed"] = (3, {**TIERS["first"][1], "DOTNET_JitPacEnabled": "1"})  # return addresses, from .NET 11
-MANAGED = [("stepped", "first"), ("stepped", "hot"), ("composite", "off")]
-FULL = [Workload("native"), Workload("libc"), Workload("jit"),
-        *(Workload(app, version, tiers) for version in (8, 10) for app, tiers in MANAGED),
-        *(Workload(app, version, tiers, True) for version, (app, tiers) in zip((10, 8, 10), MANAGED))]
-ON_MUSL = [Workload("native"), Workload("libc"), Workload("jit"), Workload("stepped", 10, "first")]
+class Plan:
+    arch: str
+    contestants: list[str]
+    steps: int = 0  # for each scenario, in place of the workload's own limit
+    misses: int = 0
 
 
 @dataclass
-class Tally:
-    """One contestant's verdicts: in all, and under each position, kind and source of rule."""
+class Outcome:
+    """Of one workload."""
 
-    counts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    faults: Counter[str] = field(default_factory=Counter)
-
-
-@dataclass
-class Results:
-    tallies: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    counts: Counts = field(default_factory=lambda: defaultdict(lambda: defaultdict(Counter)))
     places: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
-    ambiguous: Counter[str] = field(default_factory=Counter)
+    misses: list[misses.Miss] = field(default_factory=list)
     traces: Counter[str] = field(default_factory=Counter)
-
-    def to_json(self) -> dict[str, Any]:
-        return {"unwinders": {name: {**tally.counts, "faults": dict(tally.faults.most_common(40))}
-                              for name, tally in self.tallies.items()},
-                "distinct": {name: len(places) for name, places in sorted(self.places.items())},
-                "ambiguous": dict(sorted(self.ambiguous.items())), "traces": self.traces}
+    note: str = ""
 
 
-def step_through(arch: str, workload: Workload, most_steps: int, only_ours: bool = False) -> str:
-    """Leaves the records in the workload's folder, and returns what it printed."""
-    folder = BUILD / f"bench/{arch}-{workload}"
+def run_program(plan: Plan, workload: Workload, folder: Path) -> tuple[int, str]:
+    launch = workload.launch(plan.arch, folder)
+    names = [OURS] if workload.group == "analysis" else plan.contestants
+    settings = {"BENCH_UNWINDERS": ":".join(str(unwinder(plan.arch, name)) for name in names),
+                "BENCH_STEPS": str(plan.steps or workload.steps), "BENCH_FOLDER": str(folder), **launch.settings}
+    result = subprocess.run(command(plan.arch, launch.program, settings), env={"QEMU_CPU": launch.cpu, **os.environ},
+                            stdin=None if workload.suite == PROGRAM else subprocess.DEVNULL, stdout=subprocess.PIPE,
+                            stderr=subprocess.STDOUT, timeout=TIMEOUT, check=False)
+    (folder / "output").write_bytes(result.stdout)
+    return result.returncode, result.stdout.decode(errors="replace")
+
+
+def groups_of(arch: str, step: Step) -> tuple[str, ...]:
+    if not step.kind:
+        return ("all",)
+    has_frame_type = machine(arch) == "aarch64" and step.frame_type
+    return ("all", f"position: {step.position}", f"kind: {step.kind}", f"source: {SOURCES[step.source]}",
+            *([f"prologue of frame type {step.frame_type}"] if has_frame_type else []))
+
+
+def add_up(plan: Plan, workload: Workload, folder: Path) -> Outcome:
+    log = (folder / "log").read_text(errors="replace").splitlines()
+    names = [line.split(" ", 1)[1] for line in log if line.startswith("unwinder ")]
+    names = [ANALYSIS_ALONE] if workload.group == "analysis" else names
+    code = Code([line for line in log if re.match(r"[\da-f]+-", line)],
+                "".join(path.read_text(errors="replace") for path in folder.glob("perf-*.map")))
+    steps = read_steps(folder)
+    if workload.group in ("dotnet", "analysis"):
+        sort_managed_steps(steps, code)
+    outcome = Outcome()
+    for (groups, verdicts), count in Counter((groups_of(plan.arch, step), step.verdicts) for step in steps).items():
+        for name, letter in zip(names, verdicts):
+            for group in groups if letter in VERDICTS else ():
+                outcome.counts[name][group][VERDICTS[letter]] += count
+    for step in {step.pc: step for step in steps}.values():
+        for group in groups_of(plan.arch, step):
+            outcome.places[group].add(code.describe(step.pc, 0)[1])
+    lines = [line.split(" ", 1)[1] for line in log if line.startswith("miss ")]
+    outcome.misses = [{"workload": workload.name, **miss}
+                      for miss in misses.read(plan.arch, lines, steps, names, code, plan.misses)]
+    return outcome
+
+
+def step_through(plan: Plan, workload: Workload) -> Outcome:
+    name = workload.group if workload.suite == PROGRAM else workload.name
+    folder = BUILD / f"bench/{plan.arch}-{name}"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    settings = {"BENCH_UNWINDERS": ":".join(unwinders(arch, only_ours or workload.analysis_alone)),
-                "BENCH_STEPS": str(most_steps), "BENCH_RECORDS": str(folder / "records")}
-    program = [str(bench(arch) / "native")]
-    if workload.app == "native":
-        program += sorted(map(str, bench(arch).glob("shapes/*.so")))
-    elif workload.app == "libc":
-        program += ["--libc", str(bench(arch) / "shapes/gcc-frameless-bare.so")]
-    elif workload.app == "throw":
-        program.append(str(bench(arch) / "throws.so"))
-    elif workload.app in ("corrupt", "jit"):
-        program.append(f"--{workload.app}")
-    else:
-        warm_ups, tiers = TIERS[workload.tiers]
-        program = [str(app(workload.app, arch, workload.version) / "stepped"), str(warm_ups)]
-        settings |= {**agent_settings(arch, bench(arch)), "JITUNWIND_PROFILES": "none", "DOTNET_GCgen0size": "4000000",
-                     "JITUNWIND_RULES": "analysis" if workload.analysis_alone else "runtime",
-                     "DOTNET_PerfMapEnabled": "3", "DOTNET_PerfMapJitDumpPath": str(folder), **tiers}
-    # One emulated core steps faster than two. "max" has pointer authentication and BTI.
-    is_signed = workload.app == "native" or workload.tiers == "signed"
-    machine = ["env", "QEMU_CORES=1", *["QEMU_CPU=max,pauth-impdef=on"] * is_signed]
-    output = output_of(machine + command(arch, program, settings, "--system"))
-    (folder / "output").write_text(output)
-    return output
+    status, output = run_program(plan, workload, folder)
+    outcome = add_up(plan, workload, folder) if (folder / "log").exists() else Outcome()
+    ending = f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
+    if not outcome.counts:
+        raise Refusal(f"nothing was stepped: {workload.name} {ending} before it came to main. A program must start "
+                      f"through its C library, and find every library that it needs. It printed:\n{output[-2000:]}")
+    if status != 0 and workload.suite != PROGRAM:
+        raise Refusal(f"{workload.name} {ending} on {plan.arch}. It printed:\n{output[-2000:]}")
+    outcome.note = f"{workload.name} {ending}." if status else ""
+    for line in re.findall("^trace .*", output, re.M) if workload.suite != PROGRAM else []:
+        outcome.traces["right" if line.startswith("trace right") else f"{workload.name}: {line}"] += 1
+    return outcome
 
 
-def add_results(results: Results, arch: str, workload: Workload) -> None:
-    folder = BUILD / f"bench/{arch}-{workload}"
-    perf_map = "".join(path.read_text(errors="replace") for path in folder.glob("perf-*.map"))
-    names, steps, code = read_steps(folder / "records", perf_map)
-    if workload.analysis_alone:
-        names = [ANALYSIS_ALONE]
-    for step in steps:
-        place = f"{workload.version or 'C'}:{step.place}"
-        if step.is_ambiguous:
-            results.ambiguous[place] += 1
-            continue
-        groups = ["all", f"position: {step.position}", f"kind: {step.kind}"]
-        if arch.startswith("aarch64") and step.frame_type:
-            groups.append(f"prologue of frame type {step.frame_type}")
-        for name, letter in zip(names, step.verdicts):
-            is_ours = name in (OURS, ANALYSIS_ALONE)
-            for group in groups + [f"source: {step.source}"] * is_ours if letter in VERDICTS else []:
-                results.tallies[name].counts[group][VERDICTS[letter]] += 1
-            if name == names[0] and letter != "r":
-                culprit = code.describe(step.culprit, 1)[1]
-                results.tallies[name].faults[f"{VERDICTS[letter]} after {workload}:{culprit}"] += 1
-        for group in groups if not workload.analysis_alone else []:
-            results.places[group].add(place)
-    for line in (folder / "output").read_text().splitlines():
-        if line.startswith("trace "):
-            results.traces["right" if line.startswith("trace right") else f"{workload}: {line}"] += 1
+def measure(plan: Plan, workloads: list[Workload]) -> dict[str, Any]:
+    """One target's share of the results."""
+    def run(workload: Workload) -> Outcome:
+        print(f"Stepping through {workload.name} on {plan.arch}", file=sys.stderr)
+        return step_through(plan, workload)
 
-
-def throw(arch: str) -> dict[str, Any]:
-    """A whole C++ throw, which overwrites the stack's saved registers twice on its way."""
-    results = Results()
-    step_through(arch, Workload("throw"), STEPS_IN_A_THROW, only_ours=True)
-    add_results(results, arch, Workload("throw"))
-    tally = results.tallies[OURS]
-    return {"verdicts": tally.counts["all"], "faults": dict(tally.faults), "ambiguous": dict(results.ambiguous)}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        outcomes = list(zip(workloads, pool.map(run, workloads)))
+    total = Outcome()
+    for workload, outcome in outcomes:
+        for name, groups in outcome.counts.items():
+            for group, counts in groups.items():
+                total.counts[name][workload.suite if group == "all" else group].update(counts)
+        for group, places in outcome.places.items() if workload.group != "analysis" else ():
+            total.places[workload.suite if group == "all" else group] |= places
+        total.traces.update(outcome.traces)
+    found = sorted((miss for _, one in outcomes for miss in one.misses), key=lambda one: one["verdict"] == "incomplete")
+    return {"unwinders": total.counts, "distinct": {group: len(places) for group, places in total.places.items()},
+            "workloads": {workload.name: {name: groups["all"] for name, groups in outcome.counts.items()}
+                          for workload, outcome in outcomes},
+            "traces": total.traces, "notes": [outcome.note for _, outcome in outcomes if outcome.note],
+            "misses": [miss for name in total.counts
+                       for miss in [one for one in found if one["unwinder"] == name][:plan.misses]]}
 
 
 def differential(version: int, stride: int = 1) -> dict[str, Any]:

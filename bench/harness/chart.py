@@ -6,9 +6,10 @@ import math
 from html import escape
 from typing import Any
 
+from .launch import JIT
 from .speed import HEADLINES
 
-ROW, TOP, LABELS, BARS, GAP = 26, 62, 210, 260, 70
+ROW, TOP, LABELS, BARS, GAP = 26, 62, 240, 260, 70
 COLOURS = {"right": "#2b7bba", "incomplete": "#c4c9ce", "wrong": "#d95f02", "crashed": "#222222"}
 DECADES = 4
 
@@ -46,15 +47,15 @@ def svg(results: dict[str, Any]) -> str:
     contestants = results["accuracy"]["aarch64"]["unwinders"]
     times = results["speed"]["nanoseconds"][str(HEADLINES[0])]
     bold = 'font-weight="bold"'
-    shapes = [text(LABELS, 20, "Stacks at every instruction, ARM64", bold),
+    shapes = [text(LABELS, 20, "JIT stacks at every instruction, ARM64", bold),
               text(LABELS + BARS + GAP, 20, f"Nanoseconds a frame, {results['machine']}", bold),
               text(LABELS + BARS + GAP, 40, "warm, JIT frames, logarithmic scale")]
     for x, (verdict, colour) in zip((0, 52, 146, 210), COLOURS.items()):
         shapes += [bar(LABELS + x, 37, 9, colour, 9), text(LABELS + x + 13, 40, verdict)]
-    ranked = sorted(contestants, key=lambda name: -share_right(contestants[name]["all"]))
+    ranked = sorted(contestants, key=lambda name: -share_right(contestants[name][JIT]))
     for row, name in enumerate(ranked):
         y = TOP + 8 + row * ROW
-        shapes += [text(LABELS - 10, y, name, 'text-anchor="end"'), *accuracy_bar(y, contestants[name]["all"]),
+        shapes += [text(LABELS - 10, y, name, 'text-anchor="end"'), *accuracy_bar(y, contestants[name][JIT]),
                    *time_bar(y, times.get(name, {}))]
     width, height = LABELS + 2 * (BARS + GAP) - 20, TOP + ROW * len(ranked)
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '

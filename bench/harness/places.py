@@ -11,12 +11,26 @@ BUILD = ROOT / "build"
 HOST = platform.machine()
 ARCHITECTURES = sorted({"aarch64", HOST})
 OURS = "jitunwind"
+ONLY_ON_GLIBC = ("stock_", "libgcc", "libdw", "llvm")
 TIMEOUT = 3600
+
+
+class Refusal(Exception):
+    """Something that the user can put right. Its message is all that they need."""
 
 
 def target(arch: str) -> str:
     """An architecture alone stands for its glibc target."""
     return arch if "-" in arch else f"{arch}-gnu"
+
+
+def machine(arch: str) -> str:
+    return arch.split("-")[0]
+
+
+def tool(arch: str, name: str) -> str:
+    """A compiler, or one of binutils."""
+    return name if machine(arch) == HOST else f"{machine(arch)}-linux-gnu-{name}"
 
 
 def is_musl(arch: str) -> bool:
@@ -42,12 +56,20 @@ def agent_settings(arch: str, libraries: Path) -> dict[str, str]:
                        if is_musl(arch) else {})
 
 
-def unwinders(arch: str, only_ours: bool = False) -> list[str]:
-    """Every contestant that has a source file, ours first. Stock libunwind and libgcc are built for glibc only."""
-    names = sorted((path.stem for path in (ROOT / "bench/unwinders").glob("*.c")
-                    if not (is_musl(arch) and path.stem.startswith(("stock_", "libgcc")))),
-                   key=lambda name: (name != OURS, name))
-    return [str(bench(arch) / f"unwinders/{name}.so") for name in names[:1 if only_ours else None]]
+def contestants(arch: str) -> list[str]:
+    """Every one that has a source file and can be built for the target, ours first."""
+    return sorted((path.stem for path in (ROOT / "bench/unwinders").glob("*.c")
+                   if not (is_musl(arch) and path.stem.startswith(ONLY_ON_GLIBC))),
+                  key=lambda name: (name != OURS, name))
+
+
+def unwinder(arch: str, contestant: str) -> Path:
+    return bench(arch) / f"unwinders/{contestant}.so"
+
+
+def debian(arch: str) -> Path:
+    """Where bench/corpus/packages are unpacked."""
+    return BUILD / f"debian-{machine(arch)}"
 
 
 def command(arch: str, program: list[str], settings: dict[str, str], mode: str = "") -> list[str]:
@@ -61,5 +83,5 @@ def output_of(arguments: list[str]) -> str:
     result = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
                             timeout=TIMEOUT, check=False)
     if result.returncode != 0:
-        raise RuntimeError(f"{' '.join(arguments)} ended with {result.returncode}:\n{result.stdout[-2000:]}")
+        raise Refusal(f"{' '.join(arguments)} ended with {result.returncode}:\n{result.stdout[-2000:]}")
     return result.stdout

@@ -6,9 +6,12 @@ from typing import Any
 
 from .accuracy import ANALYSIS_ALONE
 from .chart import share_right
+from .launch import JIT, NATIVE, PROGRAM, STRIPPED
 from .places import OURS
 from .speed import CODE, HEADLINES
+from .steps import VERDICTS
 
+SUITES = [NATIVE, STRIPPED, JIT, PROGRAM]
 NAMES = {"aarch64": "ARM64", "x86_64": "x86-64", "aarch64-musl": "ARM64 musl", "x86_64-musl": "x86-64 musl"}
 
 
@@ -36,25 +39,51 @@ def listing(counts: dict[str, int]) -> str:
     return ", ".join(f"{number:,} {name}" for name, number in counts.items()) or "none"
 
 
-def accuracy_tables(arch: str, results: dict[str, Any]) -> list[str]:
+def steps_in(counts: dict[str, int]) -> str:
+    return f"{sum(counts.values()):,}"
+
+
+def suite_table(arch: str, suite: str, results: dict[str, Any]) -> str:
+    rows = [[name, steps_in(groups[suite]), *(percent(groups[suite], one) for one in VERDICTS.values())]
+            for name, groups in results["unwinders"].items() if suite in groups]
+    return table(f"{NAMES[arch]}: {suite}, at {results['distinct'].get(suite, 0):,} distinct instructions",
+                 ["Unwinder", "Steps", *VERDICTS.values()], rows)
+
+
+def workloads_table(arch: str, results: dict[str, Any]) -> str:
+    """For the first contestant."""
+    first = next(iter(results["unwinders"]))
+    whole = {name: one[first] for name, one in results["workloads"].items() if first in one}
+    rows = [[name, triple(counts), triple(whole[f"{name}-stripped"]) if f"{name}-stripped" in whole else ""]
+            for name, counts in whole.items() if not name.endswith("-stripped") or name[:-len("-stripped")] not in whole]
+    return table(f"{NAMES[arch]} by workload: {first}'s right / incomplete / wrong",
+                 ["Workload", "As built", "With CFI stripped"], rows)
+
+
+def managed_table(arch: str, results: dict[str, Any]) -> list[str]:
     contestants = results["unwinders"]
-    verdicts = ["right", "incomplete", "wrong", "crashed"]
-    overall = [[name, f"{sum(groups['all'].values()):,}", *(percent(groups["all"], one) for one in verdicts)]
-               for name, groups in contestants.items()]
-    peers = [name for name in contestants if name.startswith(("frame", "hybrid", "stock unw_step"))]
-    groups = [[group, f"{results['distinct'][group]:,}" if group in results["distinct"] else "",
-               *(triple(contestants.get(name, {}).get(group, {})) for name in (OURS, ANALYSIS_ALONE)),
-               *(percent(contestants[name][group], "right") if group in contestants[name] else ""
-                 for name in peers)]
-              for group in sorted(contestants[OURS]) if group != "faults"]
-    detail = table(f"{NAMES[arch]} in detail: right / incomplete / wrong, and the peers' share right",
-                   ["Instructions", "Distinct", OURS, "capstone alone", *peers], groups)
-    return [table(f"Accuracy on {NAMES[arch]}", ["Unwinder", "Instructions", *verdicts], overall),
-            *[detail] * (ANALYSIS_ALONE in contestants),
-            f"Ambiguous, and left out: {', '.join(results['ambiguous']) or 'none'}.\n",
-            f"Against the runtime's own stack trace: {listing(results['traces'])}.\n",
-            *([f"Through a whole C++ throw: {listing(results['throw']['verdicts'])}. Ambiguous: "
-               f"{', '.join(results['throw']['ambiguous'])}.\n"] if results.get("throw") else [])]
+    peers = [name for name in contestants if name.startswith(("frame", "hybrid", "stock unw_step,"))]
+    rows = [[group, f"{results['distinct'].get(group, 0):,}",
+             *(triple(contestants.get(name, {}).get(group, {})) for name in (OURS, ANALYSIS_ALONE)),
+             *(percent(contestants[name][group], "right") if group in contestants[name] else "" for name in peers)]
+            for group in sorted(contestants.get(OURS, {})) if group not in SUITES]
+    return [table(f"{NAMES[arch]}, .NET in detail: right / incomplete / wrong, and the peers' share right",
+                  ["Steps", "Distinct", OURS, "capstone alone", *peers], rows)] * (ANALYSIS_ALONE in contestants)
+
+
+def accuracy_tables(arch: str, results: dict[str, Any]) -> list[str]:
+    suites = [suite for suite in SUITES if any(suite in groups for groups in results["unwinders"].values())]
+    return [*(suite_table(arch, suite, results) for suite in suites),
+            *[workloads_table(arch, results)] * (len(results["workloads"]) > 1), *managed_table(arch, results),
+            *[f"Against the runtime's own stack trace: {listing(results['traces'])}.\n"] * bool(results["traces"]),
+            *(f"{note}\n" for note in results["notes"])]
+
+
+def provenance(results: dict[str, Any]) -> list[str]:
+    facts = dict(results.get("measured with", {}))
+    if len(set(results.get("commits", {}).values())) > 1:
+        facts["commit"] = ", ".join(f"{commit} for {part}" for part, commit in results["commits"].items())
+    return ["Measured with " + "; ".join(f"{name}: {value}" for name, value in facts.items()) + ".\n"] * bool(facts)
 
 
 def figure(cell: dict[str, Any], key: str) -> str:
@@ -94,18 +123,20 @@ def bounds_tables(results: dict[str, Any]) -> list[str]:
 def headline_speeds(cases: dict[str, Any], names: list[str]) -> str:
     shown = [case for case in HEADLINES if str(case) in cases]
     return table("", ["Unwinder", *(f"{CODE[case.code].split()[0]}, {case.mode}" for case in shown)],
-                 [[name, *(figure(cases[str(case)][name], "per_frame") for case in shown)] for name in names])
+                 [[name, *(figure(cases[str(case)][name], "per_frame") for case in shown)]
+                  for name in names if name in cases[str(shown[0])]])
 
 
 def headline(results: dict[str, Any]) -> str:
     """jitunwind is the call that the agent makes."""
     contestants = results["accuracy"]["aarch64"]["unwinders"]
     names = sorted((name for name in contestants if name == OURS or not name.startswith((OURS, "patched"))),
-                   key=lambda name: -share_right(contestants[name]["all"]))
-    parts = ["Stacks at every instruction, on ARM64:\n",
-             table("", ["Unwinder", "Right", "Wrong"],
-                   [[name, *(percent(contestants[name]["all"], verdict) for verdict in ("right", "wrong"))]
-                    for name in names]),
+                   key=lambda name: -sum(share_right(contestants[name][suite]) for suite in (NATIVE, JIT)))
+    suites = {NATIVE: "With CFI", STRIPPED: "CFI stripped", JIT: "JIT code"}
+    parts = ["Stacks at every instruction on ARM64, as the share right / the share wrong, and the steps judged:\n",
+             table("", ["Unwinder", *suites.values()],
+                   [[name, *(f"{percent(counts, 'right')} / {percent(counts, 'wrong')} of {steps_in(counts)}"
+                             for counts in map(contestants[name].get, suites))] for name in names]),
              f"Nanoseconds a frame, on {results['machine']}:\n",
              headline_speeds(results["speed"]["nanoseconds"], names)]
     if results["instructions"]:
@@ -126,4 +157,4 @@ def markdown(results: dict[str, Any]) -> str:
         parts.append(cases_table("ARM64 instructions a frame", results["instructions"], "per_frame"))
     if "bounds" in results:
         parts += bounds_tables(results["bounds"])
-    return "\n".join(parts)
+    return "\n".join(parts + provenance(results))

@@ -10,7 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from .places import BUILD, HOST, bench, command, output_of, unwinders
+from .places import BUILD, HOST, bench, command, contestants, output_of, unwinder
 
 Row = dict[str, Any]  # by contestant: a number, or why there is none
 
@@ -52,6 +52,12 @@ SINGLE_THREADED = [
 ROUNDS = {"churn": 3, "flushed": 11}
 PEER = "stock unw_backtrace"
 CHURN = [Case("jit", "churn", methods=methods) for methods in METHODS]
+
+
+def unwinders(arch: str, only_ours: bool = False) -> list[str]:
+    """libdw is not made for use in a process, and stock_dynamic has jitunwind's help with each walk."""
+    names = [name for name in contestants(arch) if name not in ("libdw", "stock_dynamic")]
+    return [str(unwinder(arch, name)) for name in names[:1 if only_ours else None]]
 
 
 def by_name(output: str) -> dict[str, list[Row]]:

@@ -7,13 +7,17 @@ map and the runtime's perf map. jitunwind is asked only where a funclet or a thu
 from __future__ import annotations
 
 import bisect
+import itertools
 import re
+import struct
 from dataclasses import dataclass
 from pathlib import Path
 
 WENT_ON, CALLED, RETURNED, RESTORED_CONTEXT = range(4)
+RECORD = struct.Struct("<5QIHBB16s")  # struct record, in bench/accuracy/records.h
+VERDICTS = {ord("r"): "right", ord("i"): "incomplete", ord("w"): "wrong", ord("c"): "crashed"}
+SOURCES = ["none", "xdata", "unwind info", "eh_frame", "analysis", "signal frame"]
 LONGEST_GAP = 24  # instructions between two that build a frame, or two that take it down
-LONGEST_RESTORE = 5
 FRAME_RECORD, LARGEST_SMALL_FRAME = 16, 512
 TIERS = {"QuickJitted": "Tier 0", "Instrumented": "Tier 0", "InstrumentedTier": "Tier 0",
          "OptimizedTier1": "Tier 1", "OptimizedTier1OSR": "OSR"}
@@ -25,23 +29,20 @@ class Step:
     sp: int
     fp: int
     entry_sp: int
-    culprit: int
     function: int
-    scenario: int
     depth: int
+    scenario: int
     arrival: int
-    verdicts: str
-    source: str
+    source: int
+    verdicts: bytes
     position: str = ""
     kind: str = ""
     frame_type: int = 0  # in the prologue of an ARM64 method, RyuJIT's number for its layout
-    place: str = ""  # the same instruction has the same place in every run
-    is_ambiguous: bool = False
 
 
 class Ranges:
     def __init__(self, rows: list[tuple[int, int, str]]) -> None:
-        self.rows = sorted(rows)
+        self.rows = sorted(set(rows))
         self.starts = [row[0] for row in self.rows]
 
     def find(self, address: int) -> tuple[int, str]:
@@ -52,22 +53,26 @@ class Ranges:
 
 class Code:
     def __init__(self, maps: list[str], perf_map: str) -> None:
-        files = [line.replace("-", " ", 1).split() for line in maps if "doublemapper" not in line]
-        self.files = Ranges([(int(row[0], 16), int(row[1], 16), f"{Path(row[6]).name} {int(row[3], 16)}")
+        files = [line.replace("-", " ", 1).split(maxsplit=6) for line in maps if "doublemapper" not in line]
+        self.files = Ranges([(int(row[0], 16), int(row[1], 16), f"{int(row[3], 16)} {row[6]}")
                              for row in files if len(row) > 6])
         self.methods = Ranges([(int(start, 16), int(start, 16) + int(size, 16), name) for start, size, name
                                in re.findall(r"^((?:0x)?[\dA-Fa-f]+) ([\dA-Fa-f]+) (.*::.*)$", perf_map, re.M)
                                if not name.startswith("stub")])
 
+    def locate(self, address: int) -> tuple[Path, int] | None:
+        """The file that an address is mapped from, and the offset in it."""
+        start, file = self.files.find(address)
+        offset, _, path = file.partition(" ")
+        return (Path(path), address - start + int(offset)) if file else None
+
     def describe(self, address: int, function: int) -> tuple[str, str]:
         """The kind of code at an address, and its place."""
-        start, file = self.files.find(address)
-        if file:
-            name, offset = file.split(" ")
-            kind = "native"
+        if found := self.locate(address):
+            name, kind = found[0].name, "native"
             if name.endswith(".dll"):
                 kind = "stub" if not function else "composite" if ".r2r." in name else "ReadyToRun"
-            return kind, f"{name}+{address - start + int(offset):#x}"
+            return kind, f"{name}+{found[1]:#x}"
         start, name = self.methods.find(address)
         if not name:
             return "stub", f"stub+{address % (1 << 16):#x}"
@@ -121,37 +126,21 @@ def mark_frame_type(run: list[tuple[Step, Step]]) -> None:
         step.frame_type = frame_type
 
 
-def mark_ambiguous(run: list[tuple[Step, Step]]) -> None:
-    """The end of a context restore, once SP or FP is the target's."""
-    if run and run[-1][1].arrival == RESTORED_CONTEXT:
-        target = run[-1][1]
-        for step, _ in run[-LONGEST_RESTORE:]:
-            step.is_ambiguous = step.sp > step.entry_sp or step.fp == target.fp != run[0][0].fp
+def read_steps(folder: Path) -> list[Step]:
+    records = RECORD.iter_unpack((folder / "steps").read_bytes())
+    return [Step(*record) for record in itertools.takewhile(lambda record: record[0], records)]
 
 
-def read_steps(records: Path, perf_map: str) -> tuple[list[str], list[Step], Code]:
-    """The contestants' names, the steps, and the code that they were in."""
-    lines: dict[str, list[str]] = {"unwinder": [], "map": [], "step": []}
-    for line in records.read_text().splitlines():
-        word, rest = line.split(" ", 1)
-        lines[word].append(rest)
-    code = Code(lines["map"], perf_map)
-    steps = []
-    for line in lines["step"]:
-        *numbers, verdicts, source = line.split(" ", 10)
-        pc, sp, fp, entry_sp, culprit, function, scenario, depth, arrival = (int(n, 16) for n in numbers)
-        steps.append(Step(pc, sp, fp, entry_sp, culprit, function, scenario, depth, arrival, verdicts, source))
+def sort_managed_steps(steps: list[Step], code: Code) -> None:
     for run in activations(steps):
         mark_positions(run)
         mark_frame_type(run)
-        mark_ambiguous(run)
-    known: dict[int, tuple[str, str]] = {}
+    kinds: dict[int, str] = {}
     for step in steps:
-        if step.pc not in known:
-            known[step.pc] = code.describe(step.pc, step.function)
-        step.kind, step.place = known[step.pc]
+        if step.pc not in kinds:
+            kinds[step.pc] = code.describe(step.pc, step.function)[0]
+        step.kind = kinds[step.pc]
         if step.kind in ("native", "stub"):
             step.position = step.kind
         if step.kind in ("native", "stub", "funclet", "OSR"):
             step.frame_type = 0
-    return lines["unwinder"], steps, code

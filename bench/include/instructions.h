@@ -1,4 +1,5 @@
-/* What the shadow stack needs to know about instructions. None of it is unwind information. */
+/* What the stepper and the shadow stack need to know about instructions. None of it is unwind
+ * information. */
 #pragma once
 
 #include "machine.h"
@@ -32,39 +33,26 @@ static inline bool was_call(struct moment before, const ucontext_t *after)
     return follows_call(before.pc + 4);
 }
 
-static inline const ucontext_t *interrupted_context(const ucontext_t *at_handler_entry)
+/* A return, or a jump through one of the two registers that a context switch uses for that. */
+static inline bool may_switch_stacks(uintptr_t address)
 {
-    return (const ucontext_t *)(CONTEXT_SP(at_handler_entry) + sizeof(siginfo_t));
+    uint32_t word = *(const uint32_t *)address;
+    return (word & 0xfffff000) == 0xd65f0000 || (word & 0xffffffdf) == 0xd61f0200;
 }
 
-/* Any trap makes a store-exclusive fail, so a stepped loop would never end. A compare-and-swap
- * stands in for it. Returns whether it moved the context on. */
-static inline bool finish_exclusive(struct moment before, ucontext_t *context)
+static inline uintptr_t first_argument(const ucontext_t *context)
 {
-    static uint64_t loaded;
-    __typeof__(*context->uc_mcontext.regs) *x = context->uc_mcontext.regs;
-    uint32_t previous = *(const uint32_t *)before.pc;
-    uint32_t word = *(const uint32_t *)CONTEXT_PC(context);
-    if ((previous & 0x3fe00000) == 0x08400000) /* ldxr, ldaxr */
-        loaded = previous % 32 == 31 ? 0 : x[previous % 32];
-    if ((word & 0x3fe00000) != 0x08000000) /* stxr, stlxr */
-        return false;
-    void *address = (void *)x[word >> 5 & 31];
-    uint64_t value = word % 32 == 31 ? 0 : x[word % 32];
-#define SWAP(type) __sync_bool_compare_and_swap((type *)address, (type)loaded, (type)value)
-    unsigned size = word >> 30;
-    bool swapped = size == 3   ? SWAP(uint64_t)
-                   : size == 2 ? SWAP(uint32_t)
-                   : size == 1 ? SWAP(uint16_t)
-                               : SWAP(uint8_t);
-    x[word >> 16 & 31] = !swapped;
-    CONTEXT_PC(context) += 4;
-    return true;
+    return context->uc_mcontext.regs[0];
 }
 
-static inline void clear_trap_flag(ucontext_t *context)
+static inline ucontext_t *context_at_sigreturn(const ucontext_t *context)
 {
-    (void)context;
+    return (ucontext_t *)(CONTEXT_SP(context) + sizeof(siginfo_t));
+}
+
+static inline ucontext_t *interrupted_context(const ucontext_t *at_handler_entry)
+{
+    return context_at_sigreturn(at_handler_entry);
 }
 
 #else
@@ -91,23 +79,25 @@ static inline bool was_call(struct moment before, const ucontext_t *after)
            return_address_at_entry(after) != (uintptr_t)CONTEXT_PC(after);
 }
 
-static inline const ucontext_t *interrupted_context(const ucontext_t *at_handler_entry)
+/* A return, which may pop arguments. */
+static inline bool may_switch_stacks(uintptr_t address)
 {
-    return (const ucontext_t *)(CONTEXT_SP(at_handler_entry) + CALL_PUSH);
+    return (*(const uint8_t *)address & 0xfe) == 0xc2;
 }
 
-static inline bool finish_exclusive(struct moment before, ucontext_t *context)
+static inline uintptr_t first_argument(const ucontext_t *context)
 {
-    (void)before;
-    (void)context;
-    return false;
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RDI];
 }
 
-/* Code that saves and restores its flags would keep the one that stepping had set. */
-static inline void clear_trap_flag(ucontext_t *context)
+static inline ucontext_t *context_at_sigreturn(const ucontext_t *context)
 {
-    const greg_t trap_flag = 0x100;
-    context->uc_mcontext.gregs[REG_EFL] &= ~trap_flag;
+    return (ucontext_t *)CONTEXT_SP(context);
+}
+
+static inline ucontext_t *interrupted_context(const ucontext_t *at_handler_entry)
+{
+    return (ucontext_t *)(CONTEXT_SP(at_handler_entry) + CALL_PUSH);
 }
 
 #endif
@@ -115,4 +105,9 @@ static inline void clear_trap_flag(ucontext_t *context)
 static inline struct moment moment_of(const ucontext_t *context)
 {
     return (struct moment){(uintptr_t)CONTEXT_PC(context), (uintptr_t)CONTEXT_SP(context)};
+}
+
+static inline void set_pc(ucontext_t *context, uintptr_t pc)
+{
+    CONTEXT_PC(context) = (__typeof__(CONTEXT_PC(context)))pc;
 }

@@ -13,9 +13,9 @@ struct unwinder {
     /* Stores the interrupted PC and then return addresses, and returns their count. With no
      * context it starts here, and may store frames of its own first. */
     int (*walk)(ucontext_t *context, void **pcs, int max);
-    /* Optional. Whether it would tell a user that this walk reached the thread's entry. */
+    /* Optional. Whether it would tell a user that its last walk reached the thread's entry. */
     bool (*claims_complete)(ucontext_t *context);
-    /* A walk takes milliseconds where it fails, so it sees only some instructions. */
+    /* Its walks can take milliseconds, so it is asked at only some instructions. */
     bool is_slow;
 };
 

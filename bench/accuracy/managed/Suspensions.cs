@@ -10,13 +10,14 @@ static class Suspensions
 {
     const MethodImplOptions Jitted = NoInlining | AggressiveOptimization;
     const int Wanted = 25, MostCollections = 5000;
-    static readonly string[] Kinds = { "hijacked", "suspended" };
     static volatile bool isWatched, isDone;
     static List<string> runtime = new();
     static long sink = 7;
 
-    [DllImport("observer")] static extern void watch_suspensions();
-    [DllImport("observer")] static extern nint suspension_trace(int kind, int number);
+    [DllImport("observer")] static extern void watch_suspensions(int wanted);
+    [DllImport("observer")] static extern void stop_watching();
+    [DllImport("observer")] static extern int suspensions_seen(int kind);
+    [DllImport("observer")] static extern nint suspension_trace(int number);
 
     // With no loop or call it has no place to stop, so its return address is hijacked.
     [MethodImpl(Jitted)]
@@ -35,35 +36,35 @@ static class Suspensions
     static void Inner()
     {
         runtime = Traces.Methods(new StackTrace(), typeof(Suspensions));
-        watch_suspensions();
+        watch_suspensions(Wanted);
         for (isWatched = true; !isDone;)
             sink = Spins(Divides(sink));
+        stop_watching();
     }
 
     [MethodImpl(Jitted)] static void Middle() { Inner(); sink++; }
     [MethodImpl(Jitted)] static void Outer() { Middle(); sink++; }
 
-    static IEnumerable<string> Taken(int kind) => Enumerable.Range(0, Wanted)
-        .Select(number => Marshal.PtrToStringUTF8(suspension_trace(kind, number))).OfType<string>();
+    static bool HasSeenEnough() => Math.Min(suspensions_seen(0), suspensions_seen(1)) >= Wanted;
 
     public static void CheckAll()
     {
         var thread = new Thread(Outer);
         thread.Start();
         SpinWait.SpinUntil(() => isWatched);
-        for (int i = 0; i < MostCollections && Math.Min(Taken(0).Count(), Taken(1).Count()) < Wanted; i++)
+        for (int i = 0; i < MostCollections && !HasSeenEnough(); i++)
         {
             GC.Collect(0);
             Thread.Sleep(1);
         }
         isDone = true;
         thread.Join();
-        foreach (var (name, kind) in Kinds.Select((name, kind) => (name, kind)))
+        Traces.Report("suspensions", HasSeenEnough(), $"{suspensions_seen(0)} hijacked, {suspensions_seen(1)} suspended");
+        for (int i = 0; Marshal.PtrToStringUTF8(suspension_trace(i)) is string text; i++)
         {
-            var wrong = Taken(kind).Where(text => !Traces.IsComplete(text) || !Traces.Methods(text, typeof(Suspensions))
-                .SkipWhile((method, depth) => depth == 0 && method is nameof(Divides) or nameof(Spins)).SequenceEqual(runtime));
-            Traces.Report(name, Taken(kind).Count() == Wanted && !wrong.Any(),
-                          $"{Taken(kind).Count()} walks {wrong.FirstOrDefault()?.Replace('\n', ' ')}");
+            var methods = Traces.Methods(text, typeof(Suspensions))
+                .SkipWhile((method, depth) => depth == 0 && method is nameof(Divides) or nameof(Spins));
+            Traces.Report("suspension", Traces.IsComplete(text) && methods.SequenceEqual(runtime), text.Replace('\n', ' '));
         }
     }
 }

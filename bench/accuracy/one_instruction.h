@@ -1,0 +1,23 @@
+/* Running one instruction of an interrupted program, and then getting a SIGTRAP. */
+#pragma once
+
+#include "instructions.h"
+
+#ifdef __aarch64__
+enum { TRAP_ADVANCE = 0 }; /* how far past a breakpoint its signal finds the PC */
+#else
+enum { TRAP_ADVANCE = 1 };
+#endif
+
+struct system_call {
+    long number;
+    uintptr_t arguments[3];
+};
+
+bool instruction_is_system_call(const ucontext_t *context, struct system_call *call);
+void instruction_skip_system_call(ucontext_t *context, long result);
+
+/* Returns true if it has emulated the instruction. Otherwise that runs when the handler returns. */
+bool instruction_run(ucontext_t *context);
+/* Removes what instruction_run did to a context, whether or not the instruction has run since. */
+void instruction_put_back(ucontext_t *context);

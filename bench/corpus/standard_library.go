@@ -1,0 +1,43 @@
+// A goroutine that calls a range of Go's standard library.
+package main
+
+import "C"
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"runtime/debug"
+	"sort"
+	"strings"
+	"syscall"
+)
+
+var sink int
+
+func turn(number int) {
+	var decoded map[string]interface{}
+	text := fmt.Sprintf(`{"n": %d, "x": [%g, true], "s": %q}`, number, float64(number)/7, "café")
+	if json.Unmarshal([]byte(text), &decoded) != nil {
+		panic(text)
+	}
+	encoded, _ := json.Marshal(decoded)
+	words := strings.FieldsFunc(string(encoded), func(r rune) bool { return r == ',' || r == ':' })
+	sort.Strings(words)
+	sink += len(regexp.MustCompile(`[a-z]+"|\d{2}`).FindAllString(text, -1)) + int(sha256.Sum256(encoded)[0])
+}
+
+// The first turn grows the goroutine's stack. Stepping starts at the signal.
+//
+//export work
+func work() {
+	debug.SetGCPercent(-1)
+	turn(0)
+	syscall.RawSyscall(syscall.SYS_TKILL, uintptr(syscall.Gettid()), uintptr(syscall.SIGTRAP), 0)
+	for number := 1; ; number++ {
+		turn(number)
+	}
+}
+
+func main() {}

@@ -1,0 +1,33 @@
+"""What every workload is made of."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Callable
+
+from .places import bench
+
+# Results are added up apart for each of these.
+NATIVE, STRIPPED, JIT, PROGRAM = "native code with CFI", "native code with no CFI", "JIT code", "the program"
+
+
+@dataclass
+class Launch:
+    program: list[str]
+    settings: dict[str, str] = field(default_factory=dict)
+    cpu: str = "max,pauth-impdef=on"  # QEMU's; this one has pointer authentication, BTI and SVE
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    group: str
+    suite: str
+    launch: Callable[[str, Path], Launch]  # given the target, and a new folder for its files
+    steps: int  # the default limit, for each scenario
+    goals: tuple[str, ...] = ()  # for make
+
+
+def from_main(arch: str, program: list[str], **settings: str) -> Launch:
+    return Launch(program, {"LD_PRELOAD": str(bench(arch) / "libpreload.so"), **settings})
