@@ -1,10 +1,12 @@
 /* Usage: libraries openssl|gmp|pcre2|go
  * Calls libraries whose own programs would spend all of their steps on starting up. */
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef uintptr_t word;
 typedef word function(word, word, word, word, word, word, word);
@@ -101,8 +103,17 @@ static void use_pcre2(void)
         CALL(pcre2_match_8, patterns[i], (word)text, strlen(text), 0, 0, matches);
 }
 
+static void stop_for_good(int number)
+{
+    (void)number;
+    for (;;)
+        pause();
+}
+
 static void use_go(void)
 {
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = stop_for_good, .sa_flags = SA_ONSTACK},
+              NULL);
     CALL(work, 0);
 }
 

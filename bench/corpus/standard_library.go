@@ -7,11 +7,14 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"os"
 	"regexp"
 	"runtime/debug"
 	"sort"
+	"strconv"
 	"strings"
 	"syscall"
+	_ "unsafe"
 )
 
 var sink int
@@ -28,11 +31,28 @@ func turn(number int) {
 	sink += len(regexp.MustCompile(`[a-z]+"|\d{2}`).FindAllString(text, -1)) + int(sha256.Sum256(encoded)[0])
 }
 
+//go:linkname procPin runtime.procPin
+func procPin() int
+
+// A stepped goroutine seems to run for minutes, so Go's monitor would keep moving it to the scheduler's stack.
+// The caller's handler for SIGUSR2 never returns.
+func stopOtherThreads() {
+	threads, _ := os.ReadDir("/proc/self/task")
+	procPin()
+	for _, thread := range threads {
+		if id, _ := strconv.Atoi(thread.Name()); id != syscall.Gettid() {
+			syscall.RawSyscall(syscall.SYS_TKILL, uintptr(id), uintptr(syscall.SIGUSR2), 0)
+		}
+	}
+}
+
 // The first turn grows the goroutine's stack. Stepping starts at the signal.
 //
 //export work
 func work() {
 	debug.SetGCPercent(-1)
+	turn(0)
+	stopOtherThreads()
 	turn(0)
 	syscall.RawSyscall(syscall.SYS_TKILL, uintptr(syscall.Gettid()), uintptr(syscall.SIGTRAP), 0)
 	for number := 1; ; number++ {

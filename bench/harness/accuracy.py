@@ -120,7 +120,9 @@ def measure(plan: Plan, workloads: list[Workload]) -> dict[str, Any]:
         for group, places in outcome.places.items() if workload.group != "analysis" else ():
             total.places[workload.suite if group == "all" else group] |= places
         total.traces.update(outcome.traces)
-    found = sorted((miss for _, one in outcomes for miss in one.misses), key=lambda one: one["verdict"] == "incomplete")
+    # Wrong stacks come first, and the workloads take turns.
+    found = [miss for _, miss in sorted((pair for _, one in outcomes for pair in enumerate(one.misses)),
+                                        key=lambda pair: (pair[1]["verdict"] == "incomplete", pair[0]))]
     return {"unwinders": total.counts, "distinct": {group: len(places) for group, places in total.places.items()},
             "workloads": {workload.name: {name: groups["all"] for name, groups in outcome.counts.items()}
                           for workload, outcome in outcomes},

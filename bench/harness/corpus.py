@@ -58,7 +58,6 @@ def launch(command: list[str], opened: str, strips_cfi: bool, arch: str, folder:
 
 
 def launch_go(arch: str, folder: Path) -> Launch:
-    """Preemption would move the goroutine to a stack or a thread that the truth knows nothing of."""
     go = launch(["libraries", "go"], "libgo.so", False, arch, folder)
     go.settings |= {"BENCH_ON_TRAP": "1", "GODEBUG": "asyncpreemptoff=1"}
     return go

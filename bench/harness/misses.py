@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import re
 import tempfile
@@ -15,6 +16,7 @@ SHOWN_BEFORE_MISS = 4
 Miss = dict[str, Any]
 
 
+@functools.cache
 def disassemble(arch: str, code: bytes) -> str:
     with tempfile.NamedTemporaryFile() as file:
         file.write(code)

@@ -12,10 +12,19 @@ struct effort {
     struct limits limits;
 };
 
+/* What the code ahead of an instruction shows. */
+struct surroundings {
+    const struct arch *arch;
+    enum sign sign;
+    bool may_go_to_case; /* it comes to a jump that may be a computed goto */
+};
+
+static const struct limits straight = {.instructions = 4 * LONGEST_PROLOGUE};
 static const struct limits thorough = {.instructions = 2048, .cross_calls = true};
 static const struct limits to_first_call = {.instructions = LONGEST_PROLOGUE};
-static const struct effort for_function = {32768, {.instructions = 1024, .cross_calls = true}};
-static const struct effort for_stub = {512, {.instructions = 128}};
+static const struct effort for_function = {
+    32768, {.instructions = 1024, .cross_calls = true, .doubts_entry = true}};
+static const struct effort for_stub = {512, {.instructions = 128, .doubts_entry = true}};
 
 /* From the saving of the link register back to the start of its prologue. */
 static uint64_t prologue_start(const struct subject *subject, uint64_t address)
@@ -52,7 +61,7 @@ static enum finding search_from_guessed_entry(const struct subject *subject, str
         guessed.start = prologue_start(subject, before);
         enum finding finding =
             search_from_entry(&guessed, guessed.start, effort.limits, &candidate);
-        if (finding > best) {
+        if (finding > best && (finding == FOUND_PROOF || best == FOUND_NOTHING)) {
             best = finding;
             *rule = candidate;
             rule->flags |= JITUNWIND_RULE_GUESSED;
@@ -61,14 +70,48 @@ static enum finding search_from_guessed_entry(const struct subject *subject, str
     return best;
 }
 
-/* Where instructions vary in length, the constants in a run of stubs can look like a prologue.
- * There, only a jump through a register is doubted: it may be a switch. */
-static bool may_have_frame(const struct subject *subject)
+static enum verdict find_sign(void *argument, const struct path *path,
+                              const struct instruction *instruction)
 {
-    struct instruction here;
-    return subject->arch->fixed_length ||
-           (decode(subject->arch, subject->code, subject->position.pc, &here) &&
-            here.flow == FLOW_INDIRECT && here.via != NO_REGISTER);
+    struct surroundings *found = argument;
+    const struct arch *arch = found->arch;
+    struct value sp = path->machine.registers[arch->sp];
+    enum sign sign = instruction_sign(arch, instruction);
+    bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
+    /* In a body the stack is aligned already. */
+    if (calls && is_offset_from(sp, arch->sp) && sp.number % STACK_ALIGNMENT != 0)
+        sign = SIGN_OF_PROLOGUE;
+    found->sign = sign;
+    if (instruction->flow == FLOW_INDIRECT || instruction->flow == FLOW_SWITCH) {
+        found->may_go_to_case |= may_be_computed_goto(arch, instruction);
+        return sign == SIGN_NONE ? PATH_ENDS : SEARCH_ENDS;
+    }
+    return sign == SIGN_NONE ? PATH_GOES_ON : SEARCH_ENDS;
+}
+
+static struct surroundings look_around(const struct subject *subject)
+{
+    struct surroundings found = {subject->arch, SIGN_OF_BODY, false};
+    struct path path;
+    if (subject->position.exact) {
+        found.sign = SIGN_NONE;
+        path_start(subject->arch, subject->position.pc, &path);
+        paths_follow(subject, to_first_call, &path, find_sign, &found);
+    }
+    return found;
+}
+
+/* Until it has saved the link register, a function has done no more to its frame than the
+ * instructions just before show. */
+static bool search_in_prologue(const struct subject *subject, struct jitunwind_rule *rule)
+{
+    struct subject prologue = *subject;
+    prologue.start = prologue_start(subject, subject->position.pc);
+    if (!subject->arch->fixed_length ||
+        search_from_entry(&prologue, prologue.start, straight, rule) != FOUND_PROOF)
+        return false;
+    rule->flags |= JITUNWIND_RULE_GUESSED;
+    return true;
 }
 
 /* A jump changes no register, so it shares its target's rule. For a stub whose function shows no
@@ -90,37 +133,58 @@ static bool search_at_target(const struct subject *subject, struct jitunwind_rul
     return true;
 }
 
+/* With no proof, the rule comes from the best of an exit and a guessed entry. Code with no frame
+ * often follows a function that never returns, so that one's frame is believed only on evidence. */
+static bool guess(const struct subject *subject, enum finding exit, struct jitunwind_rule *rule)
+{
+    struct jitunwind_rule found;
+    struct surroundings ahead = look_around(subject);
+    if (ahead.sign == SIGN_OF_PROLOGUE && exit != FOUND_CASE &&
+        search_in_prologue(subject, &found)) {
+        *rule = found;
+        return true;
+    }
+    /* Where instructions vary in length, the constants in a run of stubs can look like a prologue.
+     */
+    bool is_stub = exit == FOUND_TAIL && ahead.sign == SIGN_NONE && !ahead.may_go_to_case;
+    if (is_stub && !subject->arch->fixed_length)
+        return true;
+    enum finding entry =
+        search_from_guessed_entry(subject, is_stub ? for_stub : for_function, &found);
+    if (entry != FOUND_PROOF && (exit == FOUND_CASE || is_stub))
+        return true;
+    if (entry != FOUND_PROOF && exit != FOUND_TAIL && search_at_target(subject, rule))
+        return true;
+    enum finding needed = ahead.sign == SIGN_OF_PROLOGUE                     ? FOUND_PROOF
+                          : ahead.sign == SIGN_OF_BODY && exit != FOUND_TAIL ? FOUND_HINT
+                                                                             : FOUND_CASE;
+    if (entry >= needed)
+        *rule = found;
+    return entry >= needed || exit != FOUND_NOTHING;
+}
+
 bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
 {
+    if (analysis_ucontext_rule(subject, rule))
+        return true;
     enum finding exit = search_to_exit(subject, thorough, rule);
     if (exit == FOUND_PROOF || (exit == FOUND_RETURN && rule->flags & JITUNWIND_RULE_BUILDS_FRAME))
         return true;
+    if (exit == FOUND_LEAVING)
+        return rule->source != JITUNWIND_SOURCE_NONE;
 
     struct jitunwind_rule known;
-    struct jitunwind_rule guessed;
     /* If the exit pops a frame record, a call on the way from the entry may have built it. */
     bool has_record = exit == FOUND_RETURN && rule->cfa_register == subject->arch->fp;
     enum finding from_known = subject->start && (!has_record || subject->position.exact)
                                   ? search_from_entry(subject, subject->start,
                                                       has_record ? to_first_call : thorough, &known)
                                   : FOUND_NOTHING;
-    if (from_known == FOUND_PROOF)
+    if (from_known != FOUND_PROOF && (exit == FOUND_RETURN || guess(subject, exit, rule)))
+        return true;
+    if (from_known != FOUND_NOTHING)
         *rule = known;
-    if (from_known == FOUND_PROOF || exit == FOUND_RETURN)
-        return true;
-    if (exit == FOUND_TAIL && !may_have_frame(subject))
-        return true;
-    enum finding from_guessed =
-        search_from_guessed_entry(subject, exit == FOUND_TAIL ? for_stub : for_function, &guessed);
-    if (exit == FOUND_TAIL && from_guessed != FOUND_PROOF)
-        return true;
-    if (from_guessed != FOUND_PROOF && search_at_target(subject, rule))
-        return true;
-    if (from_guessed != FOUND_NOTHING)
-        *rule = guessed;
-    else if (from_known != FOUND_NOTHING)
-        *rule = known;
-    return exit != FOUND_NOTHING || from_known != FOUND_NOTHING || from_guessed != FOUND_NOTHING;
+    return from_known != FOUND_NOTHING;
 }
 
 int32_t analysis_frame_size(const struct subject *subject)
@@ -128,6 +192,7 @@ int32_t analysis_frame_size(const struct subject *subject)
     struct jitunwind_rule rule;
     struct effort effort = {for_function.reach, thorough};
     effort.limits.prefers_sp = true;
+    effort.limits.doubts_entry = !subject->start;
     enum finding finding = subject->start
                                ? search_from_entry(subject, subject->start, effort.limits, &rule)
                                : search_from_guessed_entry(subject, effort, &rule);

@@ -18,3 +18,10 @@ int32_t analysis_frame_size(const struct subject *subject);
 
 /* In a function that can resume a catch: whether its saved registers are being replaced. */
 bool analysis_is_resuming(const struct subject *subject);
+/* There, whether the hook has yet to be called, so that the frame itself is whole. */
+bool analysis_will_call(const struct subject *subject);
+
+/* For an instruction in glibc's swapcontext or setcontext on ARM64, whose CFI says nothing. In
+ * setcontext the rule is both SIGNAL and EXTENDED: its base points to the context that is loaded.
+ */
+bool analysis_ucontext_rule(const struct subject *subject, struct jitunwind_rule *rule);

@@ -7,7 +7,7 @@ struct search {
     struct jitunwind_rule *rule;
     enum finding finding;
     bool has_seen_body; /* more of the prologue may follow the setting of FP */
-    bool prefers_sp;
+    struct limits limits;
 };
 
 /* Finds the slot, counted from the entry's SP, that still holds a register's first value. */
@@ -42,13 +42,33 @@ static bool describe_cfa(const struct arch *arch, const struct machine *machine,
            (use_fp || !machine->pops_arguments);
 }
 
+/* The return address may be stored off the stack, at a place that some register still points to. */
+static bool describe_stored_link(const struct arch *arch, const struct machine *machine,
+                                 struct jitunwind_rule *rule)
+{
+    for (unsigned i = 0; i < machine->store_count; i++) {
+        struct value address = machine->stores[i].address;
+        if (!values_equal(machine->stores[i].value, first_value(arch->lr)) ||
+            is_from_stack(arch, address))
+            continue;
+        for (uint8_t number = 0; number < arch->fp; number++) {
+            struct value pointer = machine->registers[number];
+            if (is_offset_from(pointer, address.base)) {
+                rule_save_return_in(rule, (struct slot){number, address.number - pointer.number});
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static bool describe_return(const struct arch *arch, const struct machine *machine,
                             struct jitunwind_rule *rule)
 {
     int32_t slot;
     if (arch->call_push)
         return values_equal(machine_load(arch, machine, first_value(arch->sp)),
-                            (struct value){VALUE_LOADED, arch->sp, 0});
+                            (struct value){VALUE_LOADED, arch->sp, 0, 0});
     if (find_slot(arch, machine, arch->lr, &slot)) {
         rule_save_return(rule, slot);
         return true;
@@ -58,7 +78,7 @@ static bool describe_return(const struct arch *arch, const struct machine *machi
         if (values_equal(machine->registers[number], first_value(arch->lr)))
             return true;
     }
-    return false;
+    return describe_stored_link(arch, machine, rule);
 }
 
 static bool describe(const struct arch *arch, const struct machine *machine, bool prefers_sp,
@@ -79,41 +99,55 @@ static bool describe(const struct arch *arch, const struct machine *machine, boo
     return describe_return(arch, machine, rule);
 }
 
+/* In a function with computed gotos, most code is reached only by one. */
+static enum finding standing(const struct search *search, const struct path *path, bool has_arrived)
+{
+    bool is_confirmed = !path->is_unconfirmed || !search->limits.doubts_entry;
+    if (has_arrived && is_confirmed)
+        return FOUND_PROOF;
+    return path->has_computed_goto ? FOUND_CASE : FOUND_HINT;
+}
+
 static enum verdict visit(void *argument, const struct path *path,
                           const struct instruction *instruction)
 {
     struct search *search = argument;
     const struct subject *subject = search->subject;
+    const struct arch *arch = subject->arch;
     struct position position = subject->position;
     struct jitunwind_rule rule;
     bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
-    bool switches = is_switch(path, instruction);
+    bool is_indirect = instruction->flow == FLOW_INDIRECT || instruction->flow == FLOW_SWITCH;
+    struct value sp = path->machine.registers[arch->sp];
+    bool stays = is_indirect && !path->machine.has_popped &&
+                 (is_switch(path, instruction) || (may_be_computed_goto(arch, instruction) &&
+                                                   !values_equal(sp, first_value(arch->sp))));
     bool arrived = position.exact ? path->address == position.pc
                                   : calls && path->address + instruction->length == position.pc;
-    bool has_frame = is_offset_from(path->machine.registers[subject->arch->fp], subject->arch->sp);
+    bool has_frame = is_offset_from(path->machine.registers[arch->fp], arch->sp);
     bool hints =
-        calls || switches ? !search->has_seen_body : has_frame && search->finding == FOUND_NOTHING;
-    if ((arrived || hints) && describe(subject->arch, &path->machine, search->prefers_sp, &rule)) {
-        if (!arrived)
+        calls || stays ? !search->has_seen_body : has_frame && search->finding == FOUND_NOTHING;
+    if ((arrived || hints) && describe(arch, &path->machine, search->limits.prefers_sp, &rule)) {
+        search->finding = standing(search, path, arrived);
+        if (search->finding != FOUND_PROOF)
             rule.flags |= JITUNWIND_RULE_GUESSED;
-        search->finding = arrived ? FOUND_PROOF : FOUND_HINT;
-        search->has_seen_body = calls || switches;
+        search->has_seen_body = calls || stays || arrived;
         *search->rule = rule;
-        if (arrived)
+        if (search->finding == FOUND_PROOF)
             return SEARCH_ENDS;
     }
+    if (search->finding == FOUND_HINT && search->has_seen_body && path->has_computed_goto)
+        search->finding = FOUND_CASE;
     bool straddles = position.pc - path->address - 1 < instruction->length - 1U;
-    if (arrived || straddles || !subject_holds(subject, path->address))
+    if (arrived || straddles || !subject_holds(subject, path->address) || (is_indirect && !stays))
         return PATH_ENDS;
-    if (instruction->flow == FLOW_INDIRECT || instruction->flow == FLOW_SWITCH)
-        return switches && !path->machine.has_popped ? PATH_GOES_ON : PATH_ENDS;
     return PATH_GOES_ON;
 }
 
 enum finding search_from_entry(const struct subject *subject, uint64_t entry, struct limits limits,
                                struct jitunwind_rule *rule)
 {
-    struct search search = {subject, rule, FOUND_NOTHING, false, limits.prefers_sp};
+    struct search search = {subject, rule, FOUND_NOTHING, false, limits};
     struct path path;
     path_start(subject->arch, entry, &path);
     paths_follow(subject, limits, &path, visit, &search);

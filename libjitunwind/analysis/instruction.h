@@ -7,10 +7,10 @@ enum flow {
     FLOW_NEXT,
     FLOW_JUMP,   /* to displacement */
     FLOW_BRANCH, /* to displacement, or on */
-    FLOW_CALL,
+    FLOW_CALL,   /* to displacement */
     FLOW_CALL_INDIRECT,
     FLOW_RETURN,   /* to via, or to the top of the stack */
-    FLOW_INDIRECT, /* to via, or to a pointer in memory */
+    FLOW_INDIRECT, /* to via, or with none to a pointer at a fixed address */
     FLOW_SWITCH,   /* through a table in memory */
     FLOW_SYSCALL,
     FLOW_STOP,
@@ -19,6 +19,7 @@ enum flow {
 enum effect_kind {
     EFFECT_ADD,      /* target = source + immediate */
     EFFECT_COMBINE,  /* target = source + index * immediate */
+    EFFECT_SCALE,    /* target = source * immediate, or source * index if there is one */
     EFFECT_CONSTANT, /* target = immediate */
     EFFECT_INSERT,   /* the 16 bits of target from bit number index = immediate */
     EFFECT_LOAD,     /* target = *(source + immediate) */
@@ -76,7 +77,7 @@ static inline void instruction_add(struct instruction *instruction, enum effect_
         instruction_clobber(instruction, target);
 }
 
-/* For EFFECT_COMBINE and EFFECT_INSERT, which stand alone. */
+/* For EFFECT_COMBINE, EFFECT_SCALE and EFFECT_INSERT, which stand alone. */
 static inline void instruction_add_indexed(struct instruction *instruction, struct effect effect)
 {
     instruction->effects[instruction->effect_count++] = effect;
@@ -86,6 +87,16 @@ static inline void instruction_push(struct instruction *instruction, uint8_t sou
 {
     instruction_add(instruction, EFFECT_STORE, source, X64_RSP, -WORD_SIZE);
     instruction_add(instruction, EFFECT_ADD, X64_RSP, X64_RSP, -WORD_SIZE);
+}
+
+/* Reads an x86-64 memory operand, and returns the register that stands for it. */
+static inline uint8_t instruction_fetch(struct instruction *instruction, uint8_t base,
+                                        int64_t offset)
+{
+    if (base == NO_REGISTER)
+        return NO_REGISTER;
+    instruction_add(instruction, EFFECT_LOAD, X64_OPERAND, base, offset);
+    return X64_OPERAND;
 }
 
 static inline void instruction_pop(struct instruction *instruction, uint8_t target)

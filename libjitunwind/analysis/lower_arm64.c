@@ -3,6 +3,7 @@
 #include "os/process.h"
 
 #include <capstone/capstone.h>
+#include <string.h>
 
 static uint8_t wide_register(unsigned name)
 {
@@ -82,7 +83,8 @@ static enum flow flow_of(const cs_insn *decoded)
 static void lower_flow(const cs_arm64 *detail, struct instruction *instruction)
 {
     const cs_arm64_op *first = detail->operands;
-    if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH)
+    if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH ||
+        instruction->flow == FLOW_CALL)
         instruction->displacement = detail->op_count ? (int32_t)first[detail->op_count - 1].imm : 0;
     else if (instruction->flow == FLOW_SYSCALL)
         instruction_clobber(instruction, 0);
@@ -151,13 +153,45 @@ static bool lower_sum(const cs_arm64 *detail, int sign, struct instruction *inst
     return true;
 }
 
-/* A frame that spills SVE registers is as large as this machine's vectors make it. */
-static bool lower_vector_sum(const cs_arm64_op *operands, struct instruction *instruction)
+/* A frame that spills SVE registers is as large as this machine's vectors make it. Compilers work
+ * that out with addvl, addpl and rdvl, or with cntb, incb and decb and their wider forms. */
+static bool lower_vector_length(const cs_insn *decoded, struct instruction *instruction)
 {
-    if (process.vector_length)
-        instruction_add(instruction, EFFECT_ADD, wide(&operands[0]), wide(&operands[1]),
-                        operands[2].imm * process.vector_length);
-    return process.vector_length != 0;
+    enum { PREDICATE_SHARE = 8, FIELD = 0x1f };
+    uint32_t word;
+    memcpy(&word, decoded->bytes, sizeof word);
+    uint8_t target = wide(&decoded->detail->arm64.operands[0]);
+    int64_t length = process.vector_length;
+    int64_t factor = (int32_t)(word << 21) >> 26;
+    int64_t elements = (length >> (word >> 22 & 3)) * ((word >> 16 & 0xf) + 1);
+    if (length == 0)
+        return false;
+    if ((word & 0xffa0f800) == 0x04205000)
+        instruction_add(instruction, EFFECT_ADD, target, word >> 16 & FIELD,
+                        factor * (word >> 22 & 1 ? length / PREDICATE_SHARE : length));
+    else if ((word & 0xfffff800) == 0x04bf5000)
+        instruction_add(instruction, EFFECT_CONSTANT, target, NO_REGISTER, factor * length);
+    else if ((word & 0xff30ffe0) == 0x0420e3e0)
+        instruction_add(instruction, EFFECT_CONSTANT, target, NO_REGISTER, elements);
+    else if ((word & 0xff30fbe0) == 0x0430e3e0)
+        instruction_add(instruction, EFFECT_ADD, target, target,
+                        word >> 10 & 1 ? -elements : elements);
+    else
+        return false;
+    return true;
+}
+
+static bool lower_product(const cs_insn *decoded, struct instruction *instruction)
+{
+    const cs_arm64_op *operands = decoded->detail->arm64.operands;
+    bool shifts = decoded->id == ARM64_INS_LSL;
+    if (wide(operands) == NO_REGISTER ||
+        (shifts && (operands[2].type != ARM64_OP_IMM || operands[2].imm >= INSERTED_BITS)))
+        return false;
+    instruction_add_indexed(instruction,
+                            (struct effect){EFFECT_SCALE, wide(&operands[0]), wide(&operands[1]),
+                                            wide(&operands[2]), shifts ? 1 << operands[2].imm : 0});
+    return true;
 }
 
 static bool lower_move(const cs_insn *decoded, struct instruction *instruction)
@@ -191,8 +225,9 @@ static bool lower_data(const cs_insn *decoded, struct instruction *instruction)
         return lower_sum(&decoded->detail->arm64, 1, instruction);
     case ARM64_INS_SUB:
         return lower_sum(&decoded->detail->arm64, -1, instruction);
-    case ARM64_INS_ADDVL:
-        return lower_vector_sum(decoded->detail->arm64.operands, instruction);
+    case ARM64_INS_LSL:
+    case ARM64_INS_MUL:
+        return lower_product(decoded, instruction);
     case ARM64_INS_MOV:
     case ARM64_INS_MOVZ:
     case ARM64_INS_MOVN:
@@ -211,7 +246,7 @@ static bool lower_data(const cs_insn *decoded, struct instruction *instruction)
     case ARM64_INS_XPACI:
         return true;
     default:
-        return false;
+        return lower_vector_length(decoded, instruction);
     }
 }
 

@@ -50,6 +50,13 @@ static uint8_t plain_base(const cs_x86_op *operand)
     return is_plain ? wide_register(operand->mem.base) : NO_REGISTER;
 }
 
+static uint8_t fetch(const cs_x86_op *operand, struct instruction *instruction)
+{
+    if (operand->type != X86_OP_MEM)
+        return wide(operand);
+    return instruction_fetch(instruction, plain_base(operand), operand->mem.disp);
+}
+
 static bool in_group(const cs_insn *decoded, uint8_t group)
 {
     for (unsigned i = 0; i < decoded->detail->groups_count; i++) {
@@ -141,13 +148,16 @@ static bool lower_data(const cs_insn *decoded, struct instruction *instruction)
     const cs_x86_op *operands = decoded->detail->x86.operands;
     switch (decoded->id) {
     case X86_INS_PUSH:
-        instruction_push(instruction, wide(&operands[0]));
+        instruction_push(instruction, fetch(&operands[0], instruction));
         return true;
     case X86_INS_PUSHFQ:
         instruction_push(instruction, NO_REGISTER);
         return true;
     case X86_INS_POP:
-        instruction_pop(instruction, wide(&operands[0]));
+        instruction_pop(instruction, operands->type == X86_OP_MEM ? X64_OPERAND : wide(operands));
+        if (operands->type == X86_OP_MEM)
+            instruction_add(instruction, EFFECT_STORE, X64_OPERAND, plain_base(operands),
+                            operands->mem.disp);
         return true;
     case X86_INS_POPFQ:
         instruction_pop(instruction, NO_REGISTER);
@@ -195,10 +205,11 @@ void lower_x64(const struct cs_insn *decoded, struct instruction *instruction)
     switch (instruction->flow) {
     case FLOW_JUMP:
     case FLOW_BRANCH:
+    case FLOW_CALL:
         instruction->displacement = (int32_t)first->imm;
         break;
     case FLOW_INDIRECT:
-        instruction->via = wide(first);
+        instruction->via = fetch(first, instruction);
         break;
     case FLOW_SYSCALL:
         instruction->clobbered = BIT(X64_RAX) | BIT(X64_RCX) | BIT(X64_R11);

@@ -28,17 +28,32 @@ void machine_call(const struct arch *arch, struct machine *machine)
     if (machine->pops_arguments) /* they were not arguments after all */
         machine->registers[arch->sp] = unknown;
     machine->pops_arguments = false;
-    clobber(machine, ~(arch->callee_saved | BIT(arch->sp)));
+    uint32_t kept = arch->callee_saved | BIT(arch->sp) | (arch->call_push ? 0 : BIT(ARM64_X18));
+    for (uint32_t rest = ~kept; rest; rest &= rest - 1) {
+        struct value *value = &machine->registers[lowest_bit(rest)];
+        bool is_first =
+            (value->kind == VALUE_OFFSET && value->number == 0) || value->kind == VALUE_UNSURE;
+        *value = is_first && lowest_bit(rest) != arch->lr
+                     ? (struct value){.kind = VALUE_UNSURE, .base = value->base}
+                     : unknown;
+    }
 }
 
 static struct value plus(struct value value, int64_t amount)
 {
     if (amount == 0)
         return value;
+    if (value.kind == VALUE_LOADED || value.kind == VALUE_MOVED) {
+        int64_t addend = value.addend + amount;
+        return addend != (int16_t)addend
+                   ? unknown
+                   : (struct value){addend ? VALUE_MOVED : VALUE_LOADED, value.base,
+                                    (int16_t)addend, value.number};
+    }
     int64_t sum = value.number + amount;
     if ((value.kind != VALUE_OFFSET && value.kind != VALUE_CONSTANT) || !offset_is_sane(sum))
         return unknown;
-    return (struct value){value.kind, value.base, (int32_t)sum};
+    return (struct value){value.kind, value.base, 0, (int32_t)sum};
 }
 
 static struct value combine(struct value source, struct value index, int32_t scale)
@@ -48,13 +63,20 @@ static struct value combine(struct value source, struct value index, int32_t sca
     return (struct value){.kind = VALUE_COMPUTED};
 }
 
+static struct value multiply(struct value one, struct value other)
+{
+    int64_t product = (int64_t)one.number * other.number;
+    bool is_known = one.kind == VALUE_CONSTANT && other.kind == VALUE_CONSTANT;
+    return is_known && offset_is_sane(product) ? constant_value((int32_t)product) : unknown;
+}
+
 static struct value insert(struct value value, unsigned position, int32_t bits)
 {
     uint64_t others = (uint64_t)(int64_t)value.number & ~((uint64_t)UINT16_MAX << position);
     int64_t result = (int64_t)(others | (uint64_t)bits << position);
     if (value.kind != VALUE_CONSTANT || result != (int32_t)result)
         return unknown;
-    return (struct value){VALUE_CONSTANT, 0, (int32_t)result};
+    return constant_value((int32_t)result);
 }
 
 static bool is_stack_address(const struct arch *arch, struct value address)
@@ -65,6 +87,8 @@ static bool is_stack_address(const struct arch *arch, struct value address)
 struct value machine_load(const struct arch *arch, const struct machine *machine,
                           struct value address)
 {
+    if (address.kind == VALUE_LOADED || address.kind == VALUE_MOVED)
+        return (struct value){VALUE_REACHED, address.base, address.addend, address.number};
     if (address.kind != VALUE_OFFSET)
         return unknown;
     for (unsigned i = 0; i < machine->store_count; i++) {
@@ -74,7 +98,7 @@ struct value machine_load(const struct arch *arch, const struct machine *machine
     /* What lies below the first stack pointer was put there on the way. */
     if (address.base == arch->sp && address.number < 0)
         return unknown;
-    return (struct value){VALUE_LOADED, address.base, address.number};
+    return (struct value){VALUE_LOADED, address.base, 0, address.number};
 }
 
 /* Whether a value can be part of the caller's state. */
@@ -87,7 +111,8 @@ static bool matters(const struct arch *arch, struct value value)
 static void store(const struct arch *arch, struct machine *machine, struct value address,
                   struct value value)
 {
-    if (!is_stack_address(arch, address))
+    bool is_link = !arch->call_push && values_equal(value, first_value(arch->lr));
+    if (!is_stack_address(arch, address) && !(is_link && address.kind == VALUE_OFFSET))
         return;
     unsigned place = 0;
     while (place < machine->store_count && !values_equal(machine->stores[place].address, address))
@@ -103,6 +128,19 @@ static void store(const struct arch *arch, struct machine *machine, struct value
     machine->stores[place] = (struct store){address, value};
 }
 
+/* A function that pops its return address from the shadow call stack has a copy in its frame record
+ * too. That one serves where x18 is not known, as in a caller. */
+static struct value pop_shadow_stack(const struct arch *arch, const struct machine *machine,
+                                     struct value popped)
+{
+    struct value copy = machine->registers[arch->lr];
+    if (popped.kind == VALUE_OFFSET || (copy.kind == VALUE_LOADED && is_from_stack(arch, copy)))
+        return popped.kind == VALUE_OFFSET ? popped : copy;
+    copy = machine->registers[arch->fp];
+    copy.number += WORD_SIZE;
+    return copy.kind == VALUE_LOADED && is_from_stack(arch, copy) ? copy : popped;
+}
+
 static struct value result_of(const struct arch *arch, const struct machine *machine,
                               struct effect effect)
 {
@@ -113,12 +151,19 @@ static struct value result_of(const struct arch *arch, const struct machine *mac
     case EFFECT_COMBINE:
         return combine(source, machine_register(machine, effect.index), effect.immediate);
     case EFFECT_CONSTANT:
-        return (struct value){VALUE_CONSTANT, 0, effect.immediate};
+        return constant_value(effect.immediate);
+    case EFFECT_SCALE:
+        return multiply(source, effect.index == NO_REGISTER ? constant_value(effect.immediate)
+                                                            : machine->registers[effect.index]);
     case EFFECT_INSERT:
         return insert(source, effect.index, effect.immediate);
     default:
-        return machine_load(arch, machine, plus(source, effect.immediate));
+        break;
     }
+    struct value loaded = machine_load(arch, machine, plus(source, effect.immediate));
+    bool pops =
+        effect.target == arch->lr && effect.source == ARM64_X18 && effect.immediate == -WORD_SIZE;
+    return pops ? pop_shadow_stack(arch, machine, loaded) : loaded;
 }
 
 /* As a JavaScript function does before it returns. */
@@ -148,7 +193,13 @@ void machine_execute(const struct arch *arch, struct machine *machine,
     }
     clobber(machine, instruction->clobbered);
     struct value after = machine->registers[arch->sp];
-    if (!values_equal(before, after))
-        machine->has_popped = after.kind == VALUE_OFFSET &&
-                              (!is_offset_from(before, after.base) || after.number > before.number);
+    if (values_equal(before, after))
+        return;
+    machine->has_popped = after.kind == VALUE_OFFSET &&
+                          (!is_offset_from(before, after.base) || after.number > before.number);
+    const struct effect *first = instruction->effects;
+    if (instruction->effect_count == 1 && first->source != arch->sp &&
+        first->kind != EFFECT_COMBINE)
+        machine->left_sp =
+            after.kind == VALUE_OFFSET || is_from_stack(arch, after) ? unknown : before;
 }

@@ -10,11 +10,15 @@ enum value_kind {
     VALUE_OFFSET,   /* base's first value + number */
     VALUE_LOADED,   /* what first lay at that address */
     VALUE_COMPUTED, /* an unknown sum of two registers, as a jump table's target is */
+    VALUE_MOVED,    /* a loaded value + addend */
+    VALUE_REACHED,  /* what first lay at the address that is a loaded value + addend */
+    VALUE_UNSURE,   /* base's first value, provided that the calls since have left it alone */
 };
 
 struct value {
     uint8_t kind;
     uint8_t base;
+    int16_t addend;
     int32_t number;
 };
 
@@ -35,6 +39,7 @@ struct machine {
     struct value last_stored;
     struct value call_sp;   /* at the first call */
     struct value switch_sp; /* at the last switch */
+    struct value left_sp;   /* before SP was replaced with something that is not from the stack */
 };
 
 void machine_start(const struct arch *arch, struct machine *machine);
@@ -48,17 +53,29 @@ struct value machine_load(const struct arch *arch, const struct machine *machine
 
 static inline struct value first_value(unsigned number)
 {
-    return (struct value){VALUE_OFFSET, (uint8_t)number, 0};
+    return (struct value){VALUE_OFFSET, (uint8_t)number, 0, 0};
+}
+
+static inline struct value constant_value(int32_t number)
+{
+    return (struct value){.kind = VALUE_CONSTANT, .number = number};
 }
 
 static inline bool values_equal(struct value a, struct value b)
 {
-    return a.kind == b.kind && a.base == b.base && a.number == b.number;
+    return a.kind == b.kind && a.base == b.base && a.addend == b.addend && a.number == b.number;
 }
 
 static inline bool is_offset_from(struct value value, unsigned base)
 {
     return value.kind == VALUE_OFFSET && value.base == base;
+}
+
+/* Whether a value comes from SP or FP, or from what they point to. */
+static inline bool is_from_stack(const struct arch *arch, struct value value)
+{
+    return value.kind != VALUE_UNKNOWN && value.kind != VALUE_CONSTANT &&
+           value.kind != VALUE_COMPUTED && (value.base == arch->sp || value.base == arch->fp);
 }
 
 static inline struct value machine_register(const struct machine *machine, uint8_t number)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/analysis.h"
+#include "formats/rule.h"
 
 struct outline {
     uint32_t cfa_register;
@@ -12,12 +13,15 @@ struct outline {
 
 enum { NO_SLOT = INT32_MIN };
 
+/* A slot that does not count from the CFA is no slot here. */
 static inline struct outline outline_of(const struct arch *arch, const struct jitunwind_rule *rule)
 {
+    bool has_return =
+        rule->flags & JITUNWIND_RULE_RETURN_SAVED && rule_return_base(rule) == NO_REGISTER;
+    bool has_fp = rule->saved & BIT(arch->fp) && rule_slots_base(rule) == NO_REGISTER;
     return (struct outline){rule->cfa_register, rule->cfa_offset,
-                            rule->flags & JITUNWIND_RULE_RETURN_SAVED ? rule->return_offset
-                                                                      : NO_SLOT,
-                            rule->saved & BIT(arch->fp) ? rule->offsets[arch->fp] : NO_SLOT};
+                            has_return ? rule->return_offset : NO_SLOT,
+                            has_fp ? rule->offsets[arch->fp] : NO_SLOT};
 }
 
 /* Whether a claim fits what the code shows. A value may be both in its register and in its slot,

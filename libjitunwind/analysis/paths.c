@@ -33,8 +33,34 @@ void path_start(const struct arch *arch, uint64_t address, struct path *path)
 {
     path->address = address;
     path->since_indirect_call = LONG_AGO;
-    path->may_be_outside = false;
+    path->may_be_outside = path->is_unconfirmed = path->has_computed_goto = false;
+    path->first_callee = 0;
     machine_start(arch, &path->machine);
+}
+
+static uint32_t bit_of(uint8_t number)
+{
+    return number == NO_REGISTER ? 0 : BIT(number);
+}
+
+enum sign instruction_sign(const struct arch *arch, const struct instruction *instruction)
+{
+    const struct effect *effects = instruction->effects;
+    uint32_t used = instruction->clobbered;
+    uint32_t stored = 0;
+    bool lowers_sp = false;
+    for (unsigned i = 0; i < instruction->effect_count; i++) {
+        bool is_save = effects[i].kind == EFFECT_STORE &&
+                       (effects[i].source == arch->sp || effects[i].source == ARM64_X18);
+        stored |= is_save ? bit_of(effects[i].target) : 0;
+        used |= is_save ? 0 : bit_of(effects[i].target) | bit_of(effects[i].source);
+        lowers_sp |= effects[i].kind == EFFECT_ADD && effects[i].target == arch->sp &&
+                     effects[i].immediate < 0;
+    }
+    if (stored & bit_of(arch->lr) || (stored & arch->callee_saved && lowers_sp))
+        return SIGN_OF_PROLOGUE;
+    bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
+    return calls || used & arch->callee_saved ? SIGN_OF_BODY : SIGN_NONE;
 }
 
 /* Paths that meet are told apart only by what decides where they go, and where the caller is. */
@@ -139,6 +165,7 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
     const struct arch *arch = subject->arch;
     uint64_t here = path->address;
     uint64_t target = jump_target(path, instruction);
+    bool switches = is_switch(path, instruction);
     machine_execute(arch, &path->machine, instruction);
     path->address += instruction->length;
     path->since_indirect_call++;
@@ -162,7 +189,10 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
     case FLOW_CALL_INDIRECT:
         if (has_probed_stack(subject, path))
             return can_fall;
+        if (!path->machine.has_called && instruction->flow == FLOW_CALL)
+            path->first_callee = target;
         machine_call(arch, &path->machine);
+        path->is_unconfirmed = true;
         path->since_indirect_call = instruction->flow == FLOW_CALL ? LONG_AGO : 0;
         if (limits.cross_calls && can_fall)
             postpone(frontier, path, path->address, true);
@@ -170,6 +200,8 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
     case FLOW_INDIRECT:
     case FLOW_SWITCH:
         path->machine.switch_sp = path->machine.registers[arch->sp];
+        path->is_unconfirmed |= !switches;
+        path->has_computed_goto |= !switches;
         if (can_fall && !limits.skips_switches)
             postpone(frontier, path, path->address, true);
         return false;
@@ -179,6 +211,20 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
     default:
         return can_fall;
     }
+}
+
+/* A call may never return, and a computed goto may be its function's last instruction. The next
+ * function then follows. On x86-64, arguments are pushed just as registers are saved, but not often
+ * at an address that a function could have. */
+static bool has_left_function(const struct arch *arch, struct path *path,
+                              const struct instruction *instruction)
+{
+    if (!path->is_unconfirmed)
+        return false;
+    enum sign sign = instruction_sign(arch, instruction);
+    path->is_unconfirmed = sign == SIGN_NONE;
+    return sign == SIGN_OF_PROLOGUE &&
+           (!arch->call_push || path->has_computed_goto || path->address % STACK_ALIGNMENT == 0);
 }
 
 void paths_follow(const struct subject *subject, struct limits limits, struct path *path,
@@ -195,7 +241,8 @@ void paths_follow(const struct subject *subject, struct limits limits, struct pa
          count++) {
         struct instruction instruction;
         enum verdict verdict = PATH_ENDS;
-        if (decode(subject->arch, subject->code, path->address, &instruction))
+        if (decode(subject->arch, subject->code, path->address, &instruction) &&
+            !has_left_function(subject->arch, path, &instruction))
             verdict = visit(argument, path, &instruction);
         if (verdict == SEARCH_ENDS)
             return;

@@ -8,7 +8,8 @@
 struct limits {
     unsigned instructions;
     bool cross_calls;
-    bool prefers_sp;     /* as the base of a rule that is found from the entry */
+    bool prefers_sp; /* as the base of a rule that is found from the entry */
+    bool doubts_entry;
     bool skips_switches; /* where a switch's cases lie is a guess, which a proof cannot use */
 };
 
@@ -17,12 +18,16 @@ struct path {
     struct machine machine;
     unsigned since_indirect_call; /* in instructions */
     bool may_be_outside;          /* it starts at what could be a case, or the next function */
+    /* It has gone past a call or a computed goto, and nothing since shows a function's body. */
+    bool is_unconfirmed;
+    bool has_computed_goto;
+    uint64_t first_callee; /* if its first call was direct */
 };
 
 enum verdict { PATH_GOES_ON, PATH_ENDS, SEARCH_ENDS };
 
-/* Called before each instruction runs. With PATH_GOES_ON, an indirect jump is taken to be a switch
- * whose cases follow it. */
+/* Called before each instruction runs. With PATH_GOES_ON, an indirect jump is taken to stay in the
+ * function, whose next case follows it. */
 typedef enum verdict path_visitor(void *argument, const struct path *path,
                                   const struct instruction *instruction);
 
@@ -42,9 +47,24 @@ static inline uint64_t jump_target(const struct path *path, const struct instruc
     return path->address + (uint64_t)instruction->displacement;
 }
 
+/* A compiler's table holds distances, so the target is a sum. */
 static inline bool is_switch(const struct path *path, const struct instruction *instruction)
 {
-    return instruction->flow == FLOW_SWITCH ||
-           (instruction->flow == FLOW_INDIRECT &&
-            machine_register(&path->machine, instruction->via).kind == VALUE_COMPUTED);
+    return instruction->flow == FLOW_INDIRECT &&
+           machine_register(&path->machine, instruction->via).kind == VALUE_COMPUTED;
 }
+
+/* Any other indirect jump may be a tail call too. Linkers' stubs, and compilers' tail calls on
+ * ARM64, go through a pointer at a fixed address or through one of two registers. */
+static inline bool may_be_computed_goto(const struct arch *arch,
+                                        const struct instruction *instruction)
+{
+    if (arch->call_push)
+        return instruction->flow == FLOW_SWITCH || instruction->via != NO_REGISTER;
+    return instruction->via != ARM64_X16 && instruction->via != ARM64_X17;
+}
+
+/* What an instruction shows about the code that it is in. A function saves a register before it
+ * uses it, and has a frame when it calls. */
+enum sign { SIGN_NONE, SIGN_OF_PROLOGUE, SIGN_OF_BODY };
+enum sign instruction_sign(const struct arch *arch, const struct instruction *instruction);

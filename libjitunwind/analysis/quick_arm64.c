@@ -56,7 +56,7 @@ static bool decode_branch(uint32_t word, struct instruction *instruction)
     if (matches(word, 0xfc000000, 0x14000000)) /* b */
         return flows(instruction, FLOW_JUMP, signed_field(word, 0, 26));
     if (matches(word, 0xfc000000, 0x94000000)) /* bl */
-        return flows(instruction, FLOW_CALL, 0);
+        return flows(instruction, FLOW_CALL, signed_field(word, 0, 26));
     if (matches(word, 0x7e000000, 0x34000000) || /* cbz, cbnz and b.cond */
         (matches(word, 0xff000010, 0x54000000) && field(word, 0, 4) < CONDITION_ALWAYS))
         return flows(instruction, FLOW_BRANCH, signed_field(word, 5, 19));
@@ -114,6 +114,13 @@ static uint64_t bit_mask(uint32_t word)
     return value >> rotation | value << (-rotation % 64);
 }
 
+static bool scales(struct instruction *instruction, uint32_t word, uint8_t index, int32_t factor)
+{
+    instruction_add_indexed(instruction, (struct effect){EFFECT_SCALE, general(word, 0),
+                                                         general(word, 5), index, factor});
+    return true;
+}
+
 static bool decode_with_immediate(uint32_t word, struct instruction *instruction)
 {
     bool sets_flags = field(word, 29, 1);
@@ -134,6 +141,10 @@ static bool decode_with_immediate(uint32_t word, struct instruction *instruction
     if (matches(word, 0x1f800000, 0x12000000)) /* and, orr, eor; and ands, which cannot set SP */
         return writes(instruction,
                       field(word, 29, 2) == 3 ? general(word, 0) : general_or_sp(word, 0));
+    unsigned shift = 63 - field(word, 10, 6);
+    if (matches(word, 0xffc00000, 0xd3400000) && field(word, 16, 6) == 64 - shift &&
+        shift < INSERTED_BITS) /* lsl */
+        return scales(instruction, word, NO_REGISTER, 1 << shift);
     /* adr, adrp, bit fields and extr. What is left is for memory tags. */
     return !matches(word, 0x1f800000, 0x11800000) && writes(instruction, general(word, 0));
 }
@@ -145,13 +156,14 @@ static bool decode_sum(uint32_t word, struct instruction *instruction)
     uint8_t source = is_extended ? general_or_sp(word, 5) : general(word, 5);
     int sign = field(word, 30, 1) ? -1 : 1;
     unsigned shift = field(word, 10, is_extended ? 3 : 6);
-    bool scales = is_extended ? field(word, 13, 2) == EXTEND_UXTX
-                              : field(word, 22, 2) == 0 && shift < INSERTED_BITS;
+    bool is_scaled = is_extended ? field(word, 13, 2) == EXTEND_UXTX
+                                 : field(word, 22, 2) == 0 && shift < INSERTED_BITS;
     if (!is_wide(word) || (source == NO_REGISTER && sign < 0)) /* the second is neg */
         return writes(instruction, target);
-    instruction_add_indexed(instruction, (struct effect){EFFECT_COMBINE, target, source,
-                                                         scales ? general(word, 16) : NO_REGISTER,
-                                                         scales ? sign * (1 << shift) : sign});
+    instruction_add_indexed(instruction,
+                            (struct effect){EFFECT_COMBINE, target, source,
+                                            is_scaled ? general(word, 16) : NO_REGISTER,
+                                            is_scaled ? sign * (1 << shift) : sign});
     return true;
 }
 
@@ -163,6 +175,8 @@ static bool decode_with_registers(uint32_t word, struct instruction *instruction
     }
     if (matches(word, 0x3f000000, 0x0b000000)) /* add and sub that set no flags */
         return decode_sum(word, instruction);
+    if (matches(word, 0xffe0fc00, 0x9b007c00)) /* mul */
+        return scales(instruction, word, general(word, 16), 0);
     if (matches(word, 0x1fe00000, 0x1a400000)) /* ccmp, ccmn */
         return true;
     bool is_rare = matches(word, 0x5fff0000, 0x5ac10000) || /* pointer authentication */

@@ -227,6 +227,13 @@ static bool decode_group3(struct decoding *decoding, bool is_byte)
     return operation != TEST + 1;
 }
 
+static uint8_t operand(struct decoding *decoding)
+{
+    if (decoding->rm != NO_REGISTER)
+        return dwarf(decoding->rm);
+    return instruction_fetch(decoding->instruction, plain_base(decoding), decoding->displacement);
+}
+
 static bool decode_group5(struct decoding *decoding, bool is_byte)
 {
     enum { DEC = 1, PUSH = 6 };
@@ -235,9 +242,9 @@ static bool decode_group5(struct decoding *decoding, bool is_byte)
     if (operation <= DEC || is_byte)
         return operation <= DEC && writes(decoding, decoding->rm, is_byte);
     if (operation == PUSH)
-        return pushes(decoding, dwarf(decoding->rm));
+        return pushes(decoding, operand(decoding));
     if (operation == GROUP5_JMP && !decoding->is_short) {
-        decoding->instruction->via = dwarf(decoding->rm);
+        decoding->instruction->via = operand(decoding);
         return flows(decoding, decoding->has_index ? FLOW_SWITCH : FLOW_INDIRECT);
     }
     return operation == GROUP5_CALL && flows(decoding, FLOW_CALL_INDIRECT);
@@ -408,7 +415,7 @@ static bool decode_opcode(struct decoding *decoding)
     case OPCODE_INT3:
         return flows(decoding, FLOW_STOP);
     case OPCODE_CALL_REL32:
-        decoding->at += sizeof(int32_t);
+        decoding->instruction->displacement = take_signed(decoding, sizeof(int32_t));
         return flows(decoding, FLOW_CALL) && (!decoding->is_short || is_wide(decoding));
     case OPCODE_JMP_REL32:
     case OPCODE_JMP_REL8:
@@ -451,7 +458,8 @@ bool quick_decode_x64(const uint8_t *bytes, size_t size, struct instruction *ins
     if (!decode_opcode(&decoding))
         return false;
     instruction->length = (uint8_t)(decoding.at - bytes);
-    if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH)
+    if (instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH ||
+        instruction->flow == FLOW_CALL)
         instruction->displacement =
             (int32_t)((uint32_t)instruction->displacement + instruction->length);
     return instruction->length <= size && instruction->length <= LONGEST_INSTRUCTION;

@@ -1,5 +1,5 @@
 /* To resume a catch, an exception runtime overwrites the registers that its own frame saved, and
- * then "returns" to a computed stack pointer. Meanwhile that frame describes neither stack. */
+ * then "returns" to a computed stack pointer. Meanwhile that frame's slots hold neither stack's. */
 #include "analysis/decoder.h"
 #include "analysis/paths.h"
 
@@ -43,4 +43,9 @@ bool analysis_is_resuming(const struct subject *subject)
     path_start(subject->arch, skip_hook(subject), &path);
     paths_follow(subject, (struct limits){.instructions = TO_EXIT}, &path, visit, &search);
     return search.changes_stack;
+}
+
+bool analysis_will_call(const struct subject *subject)
+{
+    return skip_hook(subject) != subject->position.pc;
 }

@@ -7,8 +7,10 @@
 /* In order of strength. */
 enum finding {
     FOUND_NOTHING,
-    FOUND_HINT,   /* a rule that holds if the code is ordinary */
+    FOUND_HINT,    /* a rule that holds if the code is ordinary */
+    FOUND_LEAVING, /* the code leaves this stack; the rule is for the old one, or has no source */
     FOUND_TAIL,   /* a jump out with no frame popped before it: a stub, or the end of an epilogue */
+    FOUND_CASE,   /* a rule that holds if an indirect jump is a computed goto */
     FOUND_RETURN, /* the return address is certain, but not the caller's SP */
     FOUND_PROOF,
 };
@@ -17,6 +19,7 @@ enum finding search_to_exit(const struct subject *subject, struct limits limits,
                             struct jitunwind_rule *rule);
 
 /* Where no path reaches the instruction, the hint is the frame at the function's first call,
- * or else once it has a frame pointer. */
+ * or else once it has a frame pointer. If the entry is a guess, a path must also show that it is
+ * still in the same function when it gets there. */
 enum finding search_from_entry(const struct subject *subject, uint64_t entry, struct limits limits,
                                struct jitunwind_rule *rule);

@@ -3,13 +3,16 @@
 #include "analysis/search.h"
 #include "formats/rule.h"
 
-enum { LONGEST_CONSTANT = 4, LONGEST_THREAD_EXIT = 4 }; /* in instructions */
-enum { X64_SUM_LENGTH = 3 };
+/* In instructions. */
+enum { LONGEST_CONSTANT = 4, LONGEST_EPILOGUE = 24, LONGEST_THREAD_EXIT = 4, SHORT_CALLEE = 128 };
+enum { X64_SUM_LENGTH = 3, X64_CALL_LENGTH = 5 };
 
 struct search {
     const struct subject *subject;
     struct jitunwind_rule *rule;
     enum finding finding;
+    bool lacks_frame_size;   /* an exit adds an unknown amount to SP */
+    uint64_t doubted_callee; /* the hint is a proof if this function returns */
 };
 
 static void note(struct search *search, enum finding finding, const struct jitunwind_rule *rule)
@@ -20,45 +23,104 @@ static void note(struct search *search, enum finding finding, const struct jitun
     }
 }
 
+static bool describe_cfa(const struct arch *arch, struct value sp, struct jitunwind_rule *rule)
+{
+    *rule = (struct jitunwind_rule){.struct_size = sizeof *rule,
+                                    .source = JITUNWIND_SOURCE_ANALYSIS,
+                                    .cfa_register = sp.base,
+                                    .cfa_offset = sp.number};
+    if (sp.kind == VALUE_OFFSET) {
+        rule->cfa_offset += arch->call_push;
+        return sp.base != arch->sp || rule->cfa_offset >= 0;
+    }
+    /* A function that realigns its stack keeps the old pointer in its frame. */
+    rule->flags = JITUNWIND_RULE_INDIRECT;
+    if (sp.addend + arch->call_push != 0) {
+        rule_extend(rule);
+        rule->cfa_addend = sp.addend + arch->call_push;
+    }
+    return (sp.kind == VALUE_LOADED || sp.kind == VALUE_MOVED) && is_from_stack(arch, sp);
+}
+
+static bool find_slot(const struct jitunwind_rule *rule, struct value value, struct slot *slot)
+{
+    if (value.kind == VALUE_LOADED) {
+        *slot = rule_normalise(rule, (struct slot){value.base, value.number});
+        return true;
+    }
+    *slot = (struct slot){NO_REGISTER, value.addend - rule->cfa_addend};
+    return value.kind == VALUE_REACHED && rule->flags & JITUNWIND_RULE_INDIRECT &&
+           value.base == rule->cfa_register && value.number == rule->cfa_offset;
+}
+
+/* A return address lies in its frame, unless the function shares its caller's. */
+static bool is_in_frame(const struct arch *arch, const struct jitunwind_rule *rule)
+{
+    return !(rule->flags & JITUNWIND_RULE_RETURN_SAVED) || rule->return_offset < 0 ||
+           rule_return_base(rule) != NO_REGISTER ||
+           (rule->cfa_register == arch->sp && rule->cfa_offset == 0);
+}
+
 static bool describe_return(const struct arch *arch, const struct machine *machine, uint8_t via,
                             struct jitunwind_rule *rule)
 {
     struct value sp = machine->registers[arch->sp];
     struct value address =
         arch->call_push ? machine_load(arch, machine, sp) : machine_register(machine, via);
-    if (sp.kind != VALUE_OFFSET)
+    struct slot slot;
+    if (!describe_cfa(arch, sp, rule))
         return false;
-    *rule = (struct jitunwind_rule){.struct_size = sizeof *rule,
-                                    .source = JITUNWIND_SOURCE_ANALYSIS,
-                                    .cfa_register = sp.base,
-                                    .cfa_offset = sp.number + arch->call_push};
-    if (address.kind == VALUE_LOADED && address.base == sp.base)
-        rule_save_return(rule, address.number - rule->cfa_offset);
-    else if (address.kind == VALUE_OFFSET && address.number == 0)
+    /* Only a shadow call stack, or a context that is being resumed, is read off the stack. */
+    if (find_slot(rule, address, &slot) &&
+        (slot.base == NO_REGISTER || (slot.base != arch->sp && !machine->has_called)))
+        rule_save_return_in(rule, slot);
+    else if ((address.kind == VALUE_OFFSET && address.number == 0) || address.kind == VALUE_UNSURE)
         rule->return_register = address.base;
     else
         return false;
     for (uint32_t rest = arch->callee_saved; rest; rest &= rest - 1) {
         unsigned number = lowest_bit(rest);
         struct value value = machine->registers[number];
-        if (value.kind == VALUE_LOADED && value.base == sp.base)
-            rule_save(rule, number, value.number - rule->cfa_offset);
+        if (find_slot(rule, value, &slot) &&
+            (slot.base == NO_REGISTER || !machine->has_called || is_from_stack(arch, value)))
+            rule_save_in(rule, number, slot);
         else if (!values_equal(value, first_value(number)))
             rule->lost |= BIT(number);
     }
     rule_doubt_vectors(arch, rule);
-    return (sp.base != arch->sp || rule->cfa_offset >= 0) &&
-           (!(rule->flags & JITUNWIND_RULE_RETURN_SAVED) || rule->return_offset < 0);
+    return is_in_frame(arch, rule);
 }
 
 /* The stack is aligned at a call, and so is the CFA. If they are out of step, the path probably
- * ran past a call that never returns. With a link register, that shows in a lost return address. */
-static bool is_in_step(const struct machine *machine, const struct jitunwind_rule *rule)
+ * ran past a call that never returns. With a link register, that shows in a lost return address.
+ * Go does not align its stack, and has a frame record in every frame. */
+static bool is_in_step(const struct arch *arch, const struct machine *machine,
+                       const struct jitunwind_rule *rule)
 {
-    if (!is_offset_from(machine->call_sp, rule->cfa_register))
+    if (!is_offset_from(machine->call_sp, rule->cfa_register) ||
+        rule->flags & JITUNWIND_RULE_INDIRECT)
         return true;
     int32_t distance = rule->cfa_offset - machine->call_sp.number;
-    return distance > 0 && distance % STACK_ALIGNMENT == 0;
+    bool has_record = rule->saved == BIT(arch->fp) && rule->offsets[arch->fp] == -2 * WORD_SIZE;
+    return distance >= 0 && (distance % STACK_ALIGNMENT == 0 || has_record);
+}
+
+/* As in longjmp. The caller is in place until the registers that say where it is are replaced. */
+static bool describe_leaving(const struct arch *arch, const struct machine *machine,
+                             struct jitunwind_rule *rule)
+{
+    if (machine->has_called || !is_offset_from(machine->left_sp, arch->sp))
+        return false;
+    rule_at_entry(arch, JITUNWIND_SOURCE_ANALYSIS, rule);
+    rule->flags |= JITUNWIND_RULE_GUESSED;
+    rule->cfa_offset += machine->left_sp.number;
+    for (uint32_t rest = arch->callee_saved; rest; rest &= rest - 1) {
+        if (machine->registers[lowest_bit(rest)].kind == VALUE_OFFSET)
+            rule->lost |= BIT(lowest_bit(rest));
+    }
+    if (machine_register(machine, arch->lr).kind == VALUE_OFFSET || rule->cfa_offset < 0)
+        rule->source = JITUNWIND_SOURCE_NONE;
+    return true;
 }
 
 /* A helper that builds its caller's frame takes its own return address off the stack meanwhile.
@@ -86,46 +148,68 @@ static bool describe_frame_builder(const struct arch *arch, const struct machine
     return rule->return_offset < 0 || (address.kind == VALUE_OFFSET && address.number == 0);
 }
 
-static enum verdict leave(struct search *search, const struct machine *machine, uint8_t via)
+/* The rule is for the start of the path. */
+static bool had_frame_at_jump(const struct arch *arch, const struct machine *machine,
+                              const struct jitunwind_rule *rule)
+{
+    return !is_offset_from(machine->switch_sp, rule->cfa_register) ||
+           rule->cfa_offset - machine->switch_sp.number > arch->call_push;
+}
+
+static enum verdict leave(struct search *search, const struct path *path, uint8_t via)
 {
     const struct arch *arch = search->subject->arch;
+    const struct machine *machine = &path->machine;
     struct jitunwind_rule rule;
     if (!describe_return(arch, machine, via, &rule)) {
-        if (describe_frame_builder(arch, machine, via, &rule))
+        if (describe_leaving(arch, machine, &rule))
+            note(search, FOUND_LEAVING, &rule);
+        else if (describe_frame_builder(arch, machine, via, &rule))
             note(search, FOUND_RETURN, &rule);
         return PATH_ENDS;
     }
     bool is_ordinary = rule.cfa_register == arch->sp || rule.cfa_register == arch->fp;
+    search->lacks_frame_size |= machine->pops_arguments;
     if (machine->pops_arguments) {
         rule.flags |= JITUNWIND_RULE_GUESSED;
         bool is_sure = rule.cfa_register == arch->fp || (is_ordinary && !machine->has_called);
         note(search, is_sure ? FOUND_RETURN : FOUND_HINT, &rule);
         return is_sure ? SEARCH_ENDS : PATH_ENDS;
     }
-    if (is_ordinary && is_in_step(machine, &rule)) {
+    /* Without a call on the way, the register that SP comes from already has its value. */
+    bool is_sound = (is_ordinary || !machine->has_called) && is_in_step(arch, machine, &rule);
+    if (is_sound && !path->has_computed_goto) {
         note(search, FOUND_PROOF, &rule);
         return SEARCH_ENDS;
     }
+    if (is_ordinary && !path->has_computed_goto && search->finding < FOUND_HINT)
+        search->doubted_callee = path->first_callee;
     rule.flags |= JITUNWIND_RULE_GUESSED;
-    note(search, FOUND_HINT, &rule);
+    note(search, is_sound && had_frame_at_jump(arch, machine, &rule) ? FOUND_CASE : FOUND_HINT,
+         &rule);
     return PATH_ENDS;
 }
 
 /* On x64, what was popped before a jump that may be local could be a call's arguments. */
-static enum verdict jump_out(struct search *search, const struct machine *machine, bool may_be_tail,
+static enum verdict jump_out(struct search *search, const struct path *path, bool may_be_tail,
                              bool may_be_local)
 {
     const struct arch *arch = search->subject->arch;
+    const struct machine *machine = &path->machine;
     struct jitunwind_rule popped;
+    if (describe_leaving(arch, machine, &popped)) {
+        note(search, FOUND_LEAVING, &popped);
+        return PATH_ENDS;
+    }
     if (machine->has_popped && may_be_local && arch->call_push &&
         describe_return(arch, machine, arch->lr, &popped) && !popped.saved) {
         popped.flags |= JITUNWIND_RULE_GUESSED;
         note(search, may_be_tail ? FOUND_TAIL : FOUND_HINT, &popped);
         return PATH_GOES_ON;
     }
-    if (machine->has_popped && leave(search, machine, arch->lr) == SEARCH_ENDS)
+    if (machine->has_popped && leave(search, path, arch->lr) == SEARCH_ENDS)
         return SEARCH_ENDS;
-    if (may_be_tail && !machine->has_called &&
+    if (may_be_tail && !machine->has_called && !path->has_computed_goto &&
         is_offset_from(machine->registers[arch->sp], arch->sp) &&
         (arch->call_push || values_equal(machine->registers[arch->lr], first_value(arch->lr)))) {
         struct jitunwind_rule rule;
@@ -140,7 +224,7 @@ static enum verdict jump_out(struct search *search, const struct machine *machin
 static enum verdict system_call(struct search *search, const struct path *path)
 {
     const struct arch *arch = search->subject->arch;
-    const struct value exit = {VALUE_CONSTANT, 0, arch->exit_syscall};
+    const struct value exit = constant_value(arch->exit_syscall);
     if (!values_equal(path->machine.registers[arch->syscall_register], exit))
         return PATH_GOES_ON;
     if (path->since_indirect_call > LONGEST_THREAD_EXIT)
@@ -157,20 +241,26 @@ static enum verdict visit(void *argument, const struct path *path,
 {
     struct search *search = argument;
     const struct subject *subject = search->subject;
+    if (path->has_computed_goto && search->finding >= FOUND_CASE)
+        return PATH_ENDS;
     switch (instruction->flow) {
     case FLOW_RETURN:
-        return leave(search, &path->machine, instruction->via);
+        return leave(search, path, instruction->via);
     case FLOW_INDIRECT:
     case FLOW_SWITCH: {
-        bool goes_on = is_switch(path, instruction);
-        if (jump_out(search, &path->machine, !goes_on, goes_on) == SEARCH_ENDS)
-            return SEARCH_ENDS;
-        return goes_on ? PATH_GOES_ON : PATH_ENDS;
+        bool switches = is_switch(path, instruction);
+        bool is_local = switches || instruction->flow == FLOW_SWITCH;
+        enum verdict verdict = jump_out(search, path, !switches, is_local);
+        if (verdict != PATH_GOES_ON || is_local)
+            return verdict;
+        return may_be_computed_goto(subject->arch, instruction) && !path->machine.has_popped
+                   ? PATH_GOES_ON
+                   : PATH_ENDS;
     }
     case FLOW_JUMP: /* to another function or to a cold part: following it is right for both */
         if (subject_holds(subject, jump_target(path, instruction)))
             return PATH_GOES_ON;
-        return jump_out(search, &path->machine, true, true);
+        return jump_out(search, path, true, true);
     case FLOW_SYSCALL:
         return system_call(search, path);
     default:
@@ -203,28 +293,97 @@ static bool follows_sum(const struct subject *subject, uint64_t address)
            sum.effects[0].kind == EFFECT_COMBINE && sum.effects[0].target == jump.via;
 }
 
+/* The instructions that work out a large frame's size may be spread through the epilogue. */
+static void learn_constants(const struct subject *subject, struct path *path)
+{
+    const struct arch *arch = subject->arch;
+    struct instruction instruction;
+    struct machine before;
+    uint64_t address = path->address;
+    for (int i = 0; i < LONGEST_EPILOGUE && subject_holds(subject, address - arch->fixed_length) &&
+                    decode(arch, subject->code, address - arch->fixed_length, &instruction) &&
+                    instruction.flow == FLOW_NEXT;
+         i++)
+        address -= arch->fixed_length;
+    machine_start(arch, &before);
+    for (; address < path->address && decode(arch, subject->code, address, &instruction);
+         address += arch->fixed_length)
+        machine_execute(arch, &before, &instruction);
+    for (unsigned number = 0; number < ARM64_X18; number++) {
+        if (before.registers[number].kind == VALUE_CONSTANT)
+            path->machine.registers[number] = before.registers[number];
+    }
+}
+
+static enum verdict find_return(void *has_returned, const struct path *path,
+                                const struct instruction *instruction)
+{
+    (void)path;
+    *(bool *)has_returned = instruction->flow == FLOW_RETURN;
+    return instruction->flow == FLOW_RETURN ? SEARCH_ENDS : PATH_GOES_ON;
+}
+
+/* GCC does not align the stack for a function that it knows to need no alignment. */
+static bool surely_returns(const struct subject *caller, uint64_t callee, struct path *path)
+{
+    const struct subject subject = {caller->arch, caller->code, 0, 0, {callee, true}};
+    bool has_returned = false;
+    path_start(subject.arch, callee, path);
+    paths_follow(&subject, (struct limits){.instructions = SHORT_CALLEE, .skips_switches = true},
+                 path, find_return, &has_returned);
+    return has_returned;
+}
+
+static void start_at_return(const struct subject *subject, struct path *path)
+{
+    const struct arch *arch = subject->arch;
+    struct instruction call;
+    uint64_t address = path->address - (arch->fixed_length ? arch->fixed_length : X64_CALL_LENGTH);
+    machine_call(arch, &path->machine);
+    path->is_unconfirmed = true;
+    if (!arch->call_push)
+        path->machine.registers[ARM64_X18] = (struct value){0};
+    if (decode_call_before(arch, subject->code, path->address) == CALL_INDIRECT)
+        path->since_indirect_call = 0;
+    else if (decode(arch, subject->code, address, &call) && call.flow == FLOW_CALL)
+        path->first_callee = address + (uint64_t)call.displacement;
+}
+
+static void start_at_instruction(const struct subject *subject, struct path *path)
+{
+    uint8_t length = subject->arch->fixed_length;
+    /* The size of a large frame, or the target of a switch, may be in a register already. */
+    for (int i = 0;
+         length && i < LONGEST_CONSTANT && builds_operand(subject, path->address - length); i++)
+        path->address -= length;
+    if (!length && follows_sum(subject, path->address))
+        path->address -= X64_SUM_LENGTH;
+}
+
 enum finding search_to_exit(const struct subject *subject, struct limits limits,
                             struct jitunwind_rule *rule)
 {
-    const struct arch *arch = subject->arch;
-    struct search search = {subject, rule, FOUND_NOTHING};
+    struct search search = {.subject = subject, .rule = rule};
     struct path path;
-    path_start(arch, subject->position.pc, &path);
-    if (!subject->position.exact) {
-        if (path.address == subject->end)
-            return FOUND_NOTHING;
-        machine_call(arch, &path.machine);
-        if (decode_call_before(arch, subject->code, path.address) == CALL_INDIRECT)
-            path.since_indirect_call = 0;
-    } else if (arch->fixed_length) {
-        /* The size of a large frame, or the target of a switch, may be in a register already. */
-        for (int i = 0;
-             i < LONGEST_CONSTANT && builds_operand(subject, path.address - arch->fixed_length);
-             i++)
-            path.address -= arch->fixed_length;
-    } else if (follows_sum(subject, path.address)) {
-        path.address -= X64_SUM_LENGTH;
-    }
+    path_start(subject->arch, subject->position.pc, &path);
+    if (!subject->position.exact && path.address == subject->end)
+        return FOUND_NOTHING;
+    if (subject->position.exact)
+        start_at_instruction(subject, &path);
+    else
+        start_at_return(subject, &path);
     paths_follow(subject, limits, &path, visit, &search);
+    if (search.finding != FOUND_PROOF && search.lacks_frame_size && subject->position.exact &&
+        subject->arch->fixed_length) {
+        search.finding = FOUND_NOTHING;
+        path_start(subject->arch, subject->position.pc, &path);
+        learn_constants(subject, &path);
+        paths_follow(subject, limits, &path, visit, &search);
+    }
+    if (search.finding == FOUND_HINT && search.doubted_callee &&
+        surely_returns(subject, search.doubted_callee, &path)) {
+        rule->flags &= ~(uint32_t)JITUNWIND_RULE_GUESSED;
+        return FOUND_PROOF;
+    }
     return search.finding;
 }

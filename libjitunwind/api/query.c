@@ -3,6 +3,7 @@
 #include "analysis/analysis.h"
 #include "api/sized.h"
 #include "formats/cfi.h"
+#include "formats/rule.h"
 #include "os/scratch.h"
 
 #include <errno.h>
@@ -12,6 +13,20 @@ struct request {
     struct jitunwind_rule *rule;
     int result;
 };
+
+/* Does without a rule's last fields, if that only loses saved registers. */
+static bool narrow(struct jitunwind_rule *rule)
+{
+    if (!(rule->flags & JITUNWIND_RULE_EXTENDED))
+        return true;
+    rule->flags &= ~(uint32_t)JITUNWIND_RULE_EXTENDED;
+    if (rule->slots_base != rule_slots_base(rule)) {
+        rule->lost |= rule->saved;
+        rule->saved = 0;
+    }
+    return !(rule->flags & JITUNWIND_RULE_SIGNAL) && rule->cfa_addend == 0 &&
+           rule->index_register == NO_REGISTER && rule->return_base == NO_REGISTER;
+}
 
 static int answer(const struct jitunwind_rule_query *theirs, struct jitunwind_rule *rule)
 {
@@ -24,8 +39,8 @@ static int answer(const struct jitunwind_rule_query *theirs, struct jitunwind_ru
         return error;
     bool exact = !(query.flags & JITUNWIND_WALK_FROM_RETURN);
     if ((query.arch != JITUNWIND_ARCH_ARM64 && query.arch != JITUNWIND_ARCH_X64) ||
-        (query.flags & ~(uint32_t)JITUNWIND_WALK_FROM_RETURN) || !rule ||
-        rule->struct_size < FIRST_RULE_SIZE || query.offset - !exact >= method.code_size)
+        (query.flags & ~(uint32_t)(JITUNWIND_WALK_FROM_RETURN | JITUNWIND_QUERY_EXTENDED)) ||
+        !rule || rule->struct_size < FIRST_RULE_SIZE || query.offset - !exact >= method.code_size)
         return -EINVAL;
 
     const struct arch *arch = query.arch == JITUNWIND_ARCH_ARM64 ? &arch_arm64 : &arch_x64;
@@ -42,8 +57,10 @@ static int answer(const struct jitunwind_rule_query *theirs, struct jitunwind_ru
     const struct subject subject = {
         arch, &code, start, function.end, {start + query.offset, exact}};
     function.machine = &machine;
-    if (!format_rule(&function, &code, subject.position, &found) &&
-        !analysis_rule(&subject, &found))
+    bool may_extend = query.flags & JITUNWIND_QUERY_EXTENDED;
+    if (!(format_rule(&function, &code, subject.position, &found) &&
+          (may_extend || narrow(&found))) &&
+        !(analysis_rule(&subject, &found) && (may_extend || narrow(&found))))
         return -ENODATA;
     sized_export(rule, &found, sizeof found);
     return 0;

@@ -8,7 +8,7 @@ enum {
     WORD_SIZE = 8,
     STACK_ALIGNMENT = 16,
     REGISTER_COUNT = JITUNWIND_REGISTER_COUNT,
-    NO_REGISTER = 0xff,
+    NO_REGISTER = JITUNWIND_NO_REGISTER,
 };
 
 enum x64_register {
@@ -29,10 +29,14 @@ enum x64_register {
     X64_R14,
     X64_R15,
     X64_RETURN_COLUMN,
+    X64_OPERAND = X64_RETURN_COLUMN, /* in analysis, holds what an instruction reads from memory */
 };
 
 enum arm64_register {
     ARM64_X8 = 8,
+    ARM64_X16 = 16,
+    ARM64_X17 = 17,
+    ARM64_X18 = 18, /* points to the shadow call stack, where there is one */
     ARM64_X19 = 19,
     ARM64_FP = JITUNWIND_ARM64_FP,
     ARM64_LR = JITUNWIND_ARM64_LR,
@@ -79,6 +83,8 @@ struct arch {
     /* Whether a return address is the one at the root of every goroutine's stack. It lies in
      * runtime.goexit, between an instruction that does nothing and a call. */
     bool (*is_goroutine_root)(struct reader *code, uint64_t address);
+    /* Whether an address is in the stub that glibc's makecontext has a fiber return to. */
+    bool (*is_fiber_root)(struct reader *code, uint64_t address);
     /* The nearest address in [floor, before) that looks like part of a prologue, or 0. */
     uint64_t (*previous_prologue)(struct reader *code, uint64_t before, uint64_t floor);
 };

@@ -97,6 +97,26 @@ static bool is_goroutine_root(struct reader *code, uint64_t address)
            words[0] == mov_x0_x0 && call_ending_at((const uint8_t *)(words + 2)) != CALL_NONE;
 }
 
+/* nop or bti; mov x0, x19; cbnz x0, setcontext; b exit */
+static bool is_fiber_root(struct reader *code, uint64_t address)
+{
+    enum { LENGTH = 4 };
+    static const struct pattern hint = {0xfffff01f, 0xd503201f};
+    static const struct pattern cbnz_x0_back = {0xfff0001f, 0xb5f00000};
+    static const struct pattern b = {0xfc000000, 0x14000000};
+    const uint32_t mov_x0_x19 = 0xaa1303e0;
+    uint32_t words[2 * LENGTH];
+    if (!reader_get(code, address - sizeof words / 2, words, sizeof words))
+        return false;
+    /* No code runs on into it. */
+    for (const uint32_t *at = words + 1; at <= words + LENGTH; at++) {
+        if (at[1] == mov_x0_x19 && matches(at[0], hint) && matches(at[2], cbnz_x0_back) &&
+            matches(at[3], b) && (matches(at[-1], hint) || matches(at[-1], b)))
+            return true;
+    }
+    return false;
+}
+
 static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t floor)
 {
     for (uint64_t address = before; address >= floor + INSTRUCTION_SIZE;) {
@@ -128,5 +148,6 @@ const struct arch arch_arm64 = {
     .call_ending_at = call_ending_at,
     .is_sigreturn = is_sigreturn,
     .is_goroutine_root = is_goroutine_root,
+    .is_fiber_root = is_fiber_root,
     .previous_prologue = previous_prologue,
 };

@@ -57,6 +57,22 @@ static bool is_goroutine_root(struct reader *code, uint64_t address)
            bytes[2 + REL32_LENGTH] == OPCODE_INT3;
 }
 
+static bool is_fiber_root(struct reader *code, uint64_t address)
+{
+    /* mov rsp, rbx; mov rdi, [rsp]; test rdi, rdi; je. Two calls follow. */
+    static const uint8_t stub[] = {0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c,
+                                   0x24, 0x48, 0x85, 0xff, 0x74};
+    enum { LENGTH = 25 };
+    uint8_t bytes[LENGTH + sizeof stub];
+    if (!reader_get(code, address - LENGTH, bytes, sizeof bytes))
+        return false;
+    for (size_t at = 0; at <= LENGTH; at++) {
+        if (bytes[at + 2] == stub[2] && memcmp(bytes + at, stub, sizeof stub) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Whether the bytes before could be a function's last instruction, or padding. */
 static bool follows_function(const uint8_t *at)
 {
@@ -107,5 +123,6 @@ const struct arch arch_x64 = {
     .call_ending_at = call_ending_at,
     .is_sigreturn = is_sigreturn,
     .is_goroutine_root = is_goroutine_root,
+    .is_fiber_root = is_fiber_root,
     .previous_prologue = previous_prologue,
 };

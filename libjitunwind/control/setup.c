@@ -59,8 +59,10 @@ static int keep_object(struct dl_phdr_info *object, size_t size, void *argument)
         if (header->p_type == PT_LOAD && (header->p_flags & PF_R) &&
             module_parse(&memory, object->dlpi_addr, headers, object->dlpi_phnum, start, &module) &&
             (survey->index <= survey->last_permanent ||
-             range_holds(module.code, (uintptr_t)setup_process)))
+             range_holds(module.code, (uintptr_t)setup_process))) {
+            module_locate_frames(&module, &BUDGET_UNLIMITED);
             survey->has_overflowed |= !module_keep(&module);
+        }
     }
     survey->index++;
     return 0;
@@ -148,8 +150,10 @@ int setup_pin_library(const void *address)
     struct reader memory = reader_over_process(NULL, &BUDGET_UNLIMITED);
     register_lock();
     bool is_found = module_find(&memory, (uintptr_t)address, &module);
-    if (is_found && is_kept && !module.is_permanent)
+    if (is_found && is_kept && !module.is_permanent) {
+        module_locate_frames(&module, &BUDGET_UNLIMITED);
         module_keep(&module);
+    }
     register_unlock();
     return is_found && (is_kept || module.is_permanent) ? 0 : -ENOENT;
 }

@@ -98,11 +98,14 @@ struct cfi_machine {
 bool cfi_run(struct reader *info, const struct fde *fde, uint64_t address,
              struct cfi_machine *machine);
 
-/* What an expression comes to: base + offset, or the word at that address. */
+/* What an expression comes to: base + 8 * index + offset, or else the word at that address plus
+ * addend. */
 struct cfi_value {
-    uint8_t base; /* a register, CFI_BASE_CFA, or NO_REGISTER for a constant */
+    uint8_t base;  /* a register, CFI_BASE_CFA, or NO_REGISTER for a constant */
+    uint8_t index; /* a register, or NO_REGISTER */
     bool is_loaded;
     uint64_t offset;
+    uint64_t addend;
 };
 
 enum { CFI_BASE_CFA = REGISTER_COUNT };

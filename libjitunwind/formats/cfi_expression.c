@@ -37,7 +37,8 @@ static bool push(struct evaluation *evaluation, uint8_t base, uint64_t offset)
 {
     if (evaluation->depth == DEEPEST_STACK)
         return false;
-    evaluation->stack[evaluation->depth++] = (struct cfi_value){base, false, offset};
+    evaluation->stack[evaluation->depth++] =
+        (struct cfi_value){base, NO_REGISTER, false, offset, 0};
     return true;
 }
 
@@ -59,26 +60,46 @@ static bool push_fixed(struct evaluation *evaluation, unsigned form)
     return push(evaluation, NO_REGISTER, form % 2 ? sign_extend(value, 8 * size) : value);
 }
 
-/* Replaces the top two values. Only a sum or a difference may involve a register. */
+static bool is_constant(const struct cfi_value *value)
+{
+    return value->base == NO_REGISTER && value->index == NO_REGISTER && !value->is_loaded;
+}
+
+static bool add(struct cfi_value *left, const struct cfi_value *right)
+{
+    if (left->is_loaded) {
+        left->addend += right->offset;
+        return is_constant(right);
+    }
+    if (right->is_loaded || (left->base != NO_REGISTER && right->base != NO_REGISTER) ||
+        (left->index != NO_REGISTER && right->index != NO_REGISTER))
+        return false;
+    left->base = left->base == NO_REGISTER ? right->base : left->base;
+    left->index = left->index == NO_REGISTER ? right->index : left->index;
+    left->offset += right->offset;
+    return true;
+}
+
+/* Replaces the top two values. A register may be part of a sum, or be scaled to index words. */
 static bool combine(struct evaluation *evaluation, uint8_t operation)
 {
     if (evaluation->depth < 2)
         return false;
     struct cfi_value right = evaluation->stack[--evaluation->depth];
     struct cfi_value *left = &evaluation->stack[evaluation->depth - 1];
-    if (operation == DW_OP_PLUS && left->base == NO_REGISTER)
-        left->base = right.base;
-    else if (right.base != NO_REGISTER)
+    if (operation == DW_OP_MINUS && is_constant(&right)) {
+        right.offset = -right.offset;
+        operation = DW_OP_PLUS;
+    }
+    if (operation == DW_OP_PLUS)
+        return add(left, &right);
+    if (!is_constant(&right) || left->is_loaded || left->index != NO_REGISTER)
         return false;
-    if (left->is_loaded || right.is_loaded)
-        return false;
+    if (operation == DW_OP_MUL && right.offset == WORD_SIZE && left->base < REGISTER_COUNT) {
+        left->index = left->base;
+        left->base = NO_REGISTER;
+    }
     switch (operation) {
-    case DW_OP_PLUS:
-        left->offset += right.offset;
-        return true;
-    case DW_OP_MINUS:
-        left->offset -= right.offset;
-        return true;
     case DW_OP_AND:
         left->offset &= right.offset;
         break;

@@ -9,6 +9,7 @@ struct conversion {
     uint64_t address;
     const struct cfi_row *row;
     struct jitunwind_rule *rule;
+    struct slot cfa; /* what the row's offsets count from */
 };
 
 static __attribute__((noinline)) bool evaluate(const struct conversion *conversion,
@@ -18,7 +19,7 @@ static __attribute__((noinline)) bool evaluate(const struct conversion *conversi
     return cfi_evaluate(conversion->arch, conversion->info,
                         conversion->fde->address + (uint64_t)cell.value, conversion->address,
                         starts_with_cfa, value) &&
-           offset_is_sane((int64_t)value->offset);
+           offset_is_sane((int64_t)value->offset) && offset_is_sane((int64_t)value->addend);
 }
 
 static bool convert_cfa(const struct conversion *conversion)
@@ -37,32 +38,61 @@ static bool convert_cfa(const struct conversion *conversion)
     rule->cfa_offset = (int32_t)value.offset;
     if (value.is_loaded)
         rule->flags |= JITUNWIND_RULE_INDIRECT;
-    return true;
+    if (value.addend || value.index != NO_REGISTER) {
+        rule_extend(rule);
+        rule->cfa_addend = (int32_t)value.addend;
+        rule->index_register = value.index;
+    }
+    return value.is_loaded || value.index == NO_REGISTER;
 }
 
-/* Finds the slot of a cell that is in memory. It counts from the CFA, or from the CFA's register
- * if from_base is set. */
+/* A context switch, such as longjmp, says that SP is something other than the CFA. Its "CFA" points
+ * to the context, and its caller is the code that it goes on in. */
+static bool convert_switch(struct conversion *conversion, struct cfi_cell sp)
+{
+    struct jitunwind_rule *rule = conversion->rule;
+    if (rule->flags & JITUNWIND_RULE_INDIRECT || !offset_is_sane(sp.value))
+        return false;
+    conversion->cfa = (struct slot){(uint8_t)rule->cfa_register, rule->cfa_offset};
+    if (sp.place == CFI_AT_OFFSET) {
+        rule->flags |= JITUNWIND_RULE_INDIRECT;
+        rule->cfa_offset += sp.value;
+    } else {
+        rule->cfa_register = (uint32_t)sp.value;
+        rule->cfa_offset = 0;
+    }
+    rule_extend(rule);
+    return sp.place == CFI_AT_OFFSET ||
+           (sp.place == CFI_IN_REGISTER && rule->cfa_register < REGISTER_COUNT);
+}
+
+/* Finds the slot of a cell that is in memory. */
 static inline bool find_slot(const struct conversion *conversion, struct cfi_cell cell,
-                             bool from_base, int32_t *slot)
+                             struct slot *slot)
 {
     struct cfi_value value;
-    *slot = cell.value;
-    if (cell.place == CFI_AT_OFFSET)
-        return !from_base && offset_is_sane(*slot);
+    *slot = conversion->cfa;
+    if (cell.place == CFI_AT_OFFSET && offset_is_sane(cell.value)) {
+        slot->offset += cell.value;
+        return true;
+    }
     if (cell.place != CFI_AT_EXPRESSION || !evaluate(conversion, cell, true, &value))
         return false;
-    *slot = (int32_t)value.offset;
-    return !value.is_loaded &&
-           value.base == (from_base ? conversion->rule->cfa_register : CFI_BASE_CFA);
+    if (value.base == CFI_BASE_CFA)
+        slot->offset += (int32_t)value.offset;
+    else
+        *slot = rule_normalise(conversion->rule, (struct slot){value.base, (int32_t)value.offset});
+    return !value.is_loaded && value.index == NO_REGISTER;
 }
 
 /* Compilers often say nothing when a register is restored. Without a red zone, its slot is then
  * free for a signal to overwrite. */
-static bool was_popped(const struct conversion *conversion, int32_t slot)
+static bool was_popped(const struct conversion *conversion, struct slot slot)
 {
     const struct jitunwind_rule *rule = conversion->rule;
     return !conversion->arch->red_zone && rule->cfa_register == conversion->arch->sp &&
-           !(rule->flags & JITUNWIND_RULE_INDIRECT) && slot < -rule->cfa_offset;
+           !(rule->flags & JITUNWIND_RULE_INDIRECT) && slot.base == NO_REGISTER &&
+           slot.offset < -rule->cfa_offset;
 }
 
 static bool convert_return(const struct conversion *conversion)
@@ -70,17 +100,17 @@ static bool convert_return(const struct conversion *conversion)
     struct jitunwind_rule *rule = conversion->rule;
     uint64_t column = conversion->fde->return_column;
     struct cfi_cell cell = cfi_cell(conversion->row, column);
-    int32_t slot;
+    struct slot slot;
     rule->flags &= ~(uint32_t)JITUNWIND_RULE_RETURN_SAVED;
     rule->return_offset = 0;
     rule->return_register =
         (uint32_t)(cell.place == CFI_IN_REGISTER ? (uint64_t)cell.value : column);
     if (cell.place == CFI_SAME || cell.place == CFI_IN_REGISTER)
         return rule->return_register < REGISTER_COUNT;
-    if (!find_slot(conversion, cell, false, &slot))
+    if (!find_slot(conversion, cell, &slot))
         return false;
     if (!was_popped(conversion, slot))
-        rule_save_return(rule, slot);
+        rule_save_return_in(rule, slot);
     return true;
 }
 
@@ -89,21 +119,20 @@ static void convert_register(const struct conversion *conversion, unsigned colum
     struct jitunwind_rule *rule = conversion->rule;
     struct cfi_cell cell = conversion->row->cells[column];
     bool is_vector = column >= CFI_FIRST_VECTOR;
-    bool from_base = !is_vector && rule->flags & JITUNWIND_RULE_INDIRECT;
-    int32_t slot;
+    struct slot slot;
     if (cell.place == CFI_SAME)
         return;
-    if (!find_slot(conversion, cell, from_base, &slot))
+    if (!find_slot(conversion, cell, &slot) || (is_vector && slot.base != NO_REGISTER))
         *(is_vector ? &rule->lost_vectors : &rule->lost) |= BIT(column % CFI_FIRST_VECTOR);
     else if (was_popped(conversion, slot))
         return;
     else if (is_vector)
-        rule_save_vector(rule, column - CFI_FIRST_VECTOR, slot);
+        rule_save_vector(rule, column - CFI_FIRST_VECTOR, slot.offset);
     else
-        rule_save(rule, column, slot);
+        rule_save_in(rule, column, slot);
 }
 
-static bool convert(const struct conversion *conversion)
+static bool convert(struct conversion *conversion)
 {
     const struct arch *arch = conversion->arch;
     const struct cfi_row *row = conversion->row;
@@ -114,10 +143,10 @@ static bool convert(const struct conversion *conversion)
         conversion->rule->flags |= JITUNWIND_RULE_OUTERMOST;
         return true;
     }
-    /* Context switches, such as longjmp, say that SP is something other than the CFA. */
     struct cfi_cell sp = cfi_cell(row, arch->sp);
-    if (((sp.place != CFI_SAME && sp.place != CFI_IS_OFFSET) || sp.value != 0) ||
-        !convert_cfa(conversion) || !convert_return(conversion))
+    bool is_switch = (sp.place != CFI_SAME && sp.place != CFI_IS_OFFSET) || sp.value != 0;
+    if (!convert_cfa(conversion) || (is_switch && !convert_switch(conversion, sp)) ||
+        !convert_return(conversion))
         return false;
     uint64_t vectors = arch->id == JITUNWIND_ARCH_ARM64 ? ~UINT64_C(0) << CFI_FIRST_VECTOR : 0;
     for (uint64_t rest = row->described & (arch->callee_saved | vectors); rest; rest &= rest - 1)
@@ -130,7 +159,8 @@ enum fde_result fde_rule(const struct arch *arch, struct reader *info, const str
 {
     if (!cfi_run(info, fde, address, machine))
         return FDE_MALFORMED;
-    const struct conversion conversion = {arch, info, fde, address, &machine->row, rule};
+    struct conversion conversion = {
+        arch, info, fde, address, &machine->row, rule, {NO_REGISTER, 0}};
     return convert(&conversion) ? FDE_HAS_RULE : FDE_HAS_NO_RULE;
 }
 

@@ -144,3 +144,62 @@ uint64_t eh_frame_hdr_search(struct reader *info, uint64_t header_address, uint6
         return 0;
     return header_address + (uint64_t)entry.fde;
 }
+
+enum { ENTRY_ALIGNMENT = 4, LONGEST_SEARCH = 16 << 10, LOOKS_FOR_A_UNIT = 8 };
+
+/* As compilers write them: no id, version 1, and an augmentation that starts with "z". */
+static bool is_cie(struct reader *info, uint64_t address)
+{
+    struct {
+        struct entry_header header;
+        uint8_t version;
+        char augmentation;
+    } __attribute__((packed)) cie;
+    return reader_get(info, address, &cie, sizeof cie) && cie.header.cie_distance == 0 &&
+           cie.version == 1 && cie.augmentation == 'z';
+}
+
+/* Searches back for an FDE, which must end at `before` if it adjoins. Returns its CIE, or 0. */
+static uint64_t previous_cie(struct reader *info, uint64_t before, bool adjoins)
+{
+    struct entry_header header;
+    budget_spend(info->budget, LONGEST_SEARCH / HASHED_FOR_A_UNIT);
+    for (uint64_t at = before - sizeof header;
+         before - at < LONGEST_SEARCH && reader_get(info, at, &header, sizeof header);
+         at -= ENTRY_ALIGNMENT) {
+        uint64_t end = at + sizeof header.length + header.length;
+        uint64_t cie = at + sizeof header.length - header.cie_distance;
+        if (header.length > sizeof header && (adjoins ? end == before : end <= before) &&
+            cie < at && is_cie(info, cie))
+            return cie;
+    }
+    return 0;
+}
+
+uint64_t eh_frame_locate(struct reader *segment)
+{
+    uint64_t end = (segment->address + segment->size) & -(uint64_t)ENTRY_ALIGNMENT;
+    uint64_t first = 0;
+    for (uint64_t cie = previous_cie(segment, end, false); cie && !budget_is_spent(segment->budget);
+         cie = previous_cie(segment, cie, true))
+        first = cie;
+    return first;
+}
+
+uint64_t eh_frame_scan(struct reader *info, uint64_t first, uint64_t address)
+{
+    struct {
+        struct entry_header header;
+        int32_t start; /* from this field, which is how compilers encode it */
+        uint32_t size;
+    } fde;
+    unsigned looks = 0;
+    for (uint64_t at = first; reader_get(info, at, &fde, sizeof fde) && fde.header.length != 0 &&
+                              budget_spend(info->budget, ++looks % LOOKS_FOR_A_UNIT == 0);
+         at += sizeof fde.header.length + fde.header.length) {
+        if (fde.header.cie_distance != 0 &&
+            address - (at + sizeof fde.header + (uint64_t)fde.start) < fde.size)
+            return at;
+    }
+    return 0;
+}

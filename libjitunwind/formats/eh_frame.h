@@ -34,3 +34,9 @@ bool fde_can_resume(const struct cfi_machine *machine);
 
 /* Searches an .eh_frame_hdr for the only FDE that could hold an address. Returns 0 if none. */
 uint64_t eh_frame_hdr_search(struct reader *info, uint64_t header_address, uint64_t address);
+
+/* For an object with no .eh_frame_hdr. Linkers put .eh_frame near the end of a read-only segment,
+ * and the first call finds its start there, or returns 0. The second looks through it for the FDE
+ * that holds an address. */
+uint64_t eh_frame_locate(struct reader *segment);
+uint64_t eh_frame_scan(struct reader *info, uint64_t first, uint64_t address);

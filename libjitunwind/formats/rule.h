@@ -33,6 +33,44 @@ static inline bool rule_has_no_frame(const struct arch *arch, const struct jitun
            !(rule->flags & (JITUNWIND_RULE_INDIRECT | JITUNWIND_RULE_OUTERMOST));
 }
 
+/* Lets a rule use its last fields, without changing what it means. */
+static inline void rule_extend(struct jitunwind_rule *rule)
+{
+    if (rule->flags & JITUNWIND_RULE_EXTENDED)
+        return;
+    rule->flags |= JITUNWIND_RULE_EXTENDED;
+    rule->index_register = rule->return_base = NO_REGISTER;
+    rule->slots_base =
+        rule->flags & JITUNWIND_RULE_INDIRECT ? (uint8_t)rule->cfa_register : NO_REGISTER;
+}
+
+/* What the slots of the saved registers count from; NO_REGISTER stands for the CFA. */
+static inline uint8_t rule_slots_base(const struct jitunwind_rule *rule)
+{
+    if (rule->flags & JITUNWIND_RULE_EXTENDED)
+        return rule->slots_base;
+    return rule->flags & JITUNWIND_RULE_INDIRECT ? (uint8_t)rule->cfa_register : NO_REGISTER;
+}
+
+static inline uint8_t rule_return_base(const struct jitunwind_rule *rule)
+{
+    return rule->flags & JITUNWIND_RULE_EXTENDED ? rule->return_base : NO_REGISTER;
+}
+
+/* A place in memory: a register's value, or with NO_REGISTER the CFA, and an offset. */
+struct slot {
+    uint8_t base;
+    int32_t offset;
+};
+
+/* Counts a slot from the CFA if it can be. The rule's CFA must be set. */
+static inline struct slot rule_normalise(const struct jitunwind_rule *rule, struct slot slot)
+{
+    if (slot.base != rule->cfa_register || rule->flags & JITUNWIND_RULE_INDIRECT)
+        return slot;
+    return (struct slot){NO_REGISTER, slot.offset - rule->cfa_offset};
+}
+
 static inline void rule_save_return(struct jitunwind_rule *rule, int32_t offset)
 {
     rule->flags |= JITUNWIND_RULE_RETURN_SAVED;
@@ -44,6 +82,28 @@ static inline void rule_save(struct jitunwind_rule *rule, unsigned number, int32
 {
     rule->saved |= BIT(number);
     rule->offsets[number] = offset;
+}
+
+static inline void rule_save_return_in(struct jitunwind_rule *rule, struct slot slot)
+{
+    rule_save_return(rule, slot.offset);
+    if (slot.base != NO_REGISTER) {
+        rule_extend(rule);
+        rule->return_base = slot.base;
+    }
+}
+
+/* All slots share a base. The first sets it, and a register that needs another is lost. */
+static inline void rule_save_in(struct jitunwind_rule *rule, unsigned number, struct slot slot)
+{
+    if (slot.base != rule_slots_base(rule) && !rule->saved) {
+        rule_extend(rule);
+        rule->slots_base = slot.base;
+    }
+    if (slot.base == rule_slots_base(rule))
+        rule_save(rule, number, slot.offset);
+    else
+        rule->lost |= BIT(number);
 }
 
 static inline void rule_save_vector(struct jitunwind_rule *rule, unsigned index, int32_t offset)

@@ -176,7 +176,7 @@ struct jitunwind_frame {
 
 /* Why a walk ended. Later versions may add reasons. */
 enum jitunwind_end {
-    JITUNWIND_END_COMPLETE,         /* it reached the thread's entry */
+    JITUNWIND_END_COMPLETE,         /* it reached the entry of the thread or fiber */
     JITUNWIND_END_TRUNCATED,        /* max_frames was reached, or on_frame asked to stop */
     JITUNWIND_END_NO_RULE,          /* nothing says where the last frame's caller is */
     JITUNWIND_END_BAD_RETURN,       /* the next return address does not follow a call */
@@ -194,6 +194,7 @@ enum jitunwind_register {
     JITUNWIND_X64_RSP = 7,
     JITUNWIND_REGISTER_COUNT = 32,
     JITUNWIND_VECTOR_COUNT = 8,
+    JITUNWIND_NO_REGISTER = 0xff,
 };
 
 struct jitunwind_registers {
@@ -289,6 +290,7 @@ enum jitunwind_rule_flags {
     JITUNWIND_RULE_TAIL_JUMP = 1 << 5, /* guessed from a jump; a stub may have pushed arguments */
     JITUNWIND_RULE_BUILDS_FRAME = 1
                                   << 6, /* its caller's, so that is still as it was at its entry */
+    JITUNWIND_RULE_EXTENDED = 1 << 7,   /* see the last fields of struct jitunwind_rule */
 };
 
 /* Where the caller's registers are, at one instruction:
@@ -313,6 +315,17 @@ struct jitunwind_rule {
     uint32_t saved_vectors;
     uint32_t lost_vectors;
     int32_t vector_offsets[JITUNWIND_VECTOR_COUNT];
+    /* With EXTENDED, these change the formulas above. They serve hand-written assembly, shadow call
+     * stacks and context switches. Each of the last three is a register, or JITUNWIND_NO_REGISTER.
+     */
+    int32_t cfa_addend;     /* is added to the CFA, after any load */
+    uint8_t index_register; /* eight times its value is added to base */
+    uint8_t return_base;    /* what return_offset counts from, if not the CFA */
+    uint8_t slots_base;     /* what offsets count from, if not the CFA */
+};
+
+enum jitunwind_query_flags {
+    JITUNWIND_QUERY_EXTENDED = 1 << 8, /* the caller understands JITUNWIND_RULE_EXTENDED */
 };
 
 struct jitunwind_rule_query {
@@ -321,7 +334,7 @@ struct jitunwind_rule_query {
     const struct jitunwind_method *method; /* code points to the bytes; nothing is registered */
     uint64_t code_address;                 /* where the code was meant to lie; 0 means at code */
     size_t offset;                         /* of an instruction, from the start of the code */
-    uint32_t flags;                        /* JITUNWIND_WALK_FROM_RETURN: offset follows a call */
+    uint32_t flags; /* JITUNWIND_WALK_FROM_RETURN if offset follows a call, and those above */
 };
 
 /* Returns 0, -ENODATA if no rule can be found there, -EAGAIN if too many other calls are under way,

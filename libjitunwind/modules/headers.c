@@ -51,15 +51,27 @@ bool module_parse(struct reader *memory, uint64_t bias, uint64_t headers, unsign
     module->has_build_id = module->identity.extent != 0;
     for (unsigned i = 0; i < count && get_header(memory, headers, i, &header); i++) {
         struct range segment = {bias + header.p_vaddr, header.p_filesz};
-        if (header.p_type == PT_LOAD && range_holds(segment, module->eh_frame_hdr))
+        bool is_read_only = (header.p_flags & (PF_R | PF_W)) == PF_R;
+        if (header.p_type == PT_LOAD &&
+            (module->eh_frame_hdr ? range_holds(segment, module->eh_frame_hdr) : is_read_only))
             module->info = segment;
     }
     return module->code.size > 0;
+}
+
+void module_locate_frames(struct module *module, struct budget *budget)
+{
+    struct reader segment = reader_over_bytes(memory_at(module->info.start), module->info.start,
+                                              module->info.size, budget);
+    if (!module->eh_frame_hdr && module->info.size)
+        module->eh_frame = eh_frame_locate(&segment);
 }
 
 bool module_find_fde(const struct module *module, struct reader *info, uint64_t address,
                      struct fde *fde, uint64_t *nearest)
 {
     *nearest = module->eh_frame_hdr ? eh_frame_hdr_search(info, module->eh_frame_hdr, address) : 0;
+    if (module->eh_frame)
+        *nearest = eh_frame_scan(info, module->eh_frame, address);
     return *nearest && fde_open(info, *nearest, fde) && address >= fde->start && address < fde->end;
 }

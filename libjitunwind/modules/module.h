@@ -27,8 +27,9 @@ struct loaded_object {
 struct module {
     struct loaded_object object;
     struct range code;
-    struct range info; /* the segment that holds eh_frame_hdr */
+    struct range info; /* the segment that holds eh_frame_hdr, or else the last read-only one */
     uint64_t eh_frame_hdr;
+    uint64_t eh_frame; /* if it has no header; see module_locate_frames */
     struct identity identity;
     bool has_build_id;
     bool is_readable;  /* its code is not execute-only */
@@ -43,6 +44,9 @@ static inline bool range_holds(struct range range, uint64_t address)
 /* Describes an object by the executable segment that holds an address. */
 bool module_parse(struct reader *memory, uint64_t bias, uint64_t headers, unsigned count,
                   uint64_t address, struct module *module);
+
+/* Looks for CFI that no header points to. The module is read directly, so it must stay loaded. */
+void module_locate_frames(struct module *module, struct budget *budget);
 
 /* At load, or with the writers' lock: notes a module that stays for good. Returns false if there is
  * no room, and it is then found like any other. */

@@ -48,7 +48,8 @@ static uint32_t from_rule(const struct site *site, bool exact)
 uint32_t compact_from_site(const struct site *site, struct position position)
 {
     if (!site->source ||
-        (site->rule_flags & (JITUNWIND_RULE_INDIRECT | JITUNWIND_RULE_BUILDS_FRAME)) ||
+        (site->rule_flags &
+         (JITUNWIND_RULE_INDIRECT | JITUNWIND_RULE_BUILDS_FRAME | JITUNWIND_RULE_EXTENDED)) ||
         (!position.exact && !site_is_plain_return(site)) || site->witness.extents[0] ||
         (site->identity.extent && !(site->flags & SITE_NOTED_LIBRARY)))
         return 0;

@@ -75,12 +75,16 @@ const struct module *libraries_verify(struct allowance *allowance, uint64_t addr
 }
 
 const struct module *libraries_locate(struct allowance *allowance, struct reader *memory,
-                                      uint64_t address, struct module *storage, bool *is_noted)
+                                      const struct site_request *request, struct module *storage,
+                                      bool *is_noted)
 {
+    uint64_t address = position_address(request->position);
     const struct module *known = libraries_verify(allowance, address);
     *is_noted = true;
     if (known || !module_find_loaded(memory, address, storage))
         return known;
+    if (storage->is_permanent || request->is_live)
+        module_locate_frames(storage, memory->budget);
     *is_noted = (storage->is_permanent || storage->identity.extent) && note(storage);
     return storage;
 }

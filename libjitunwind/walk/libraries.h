@@ -3,12 +3,13 @@
  * takes it. */
 #pragma once
 
-#include "walk/allowance.h"
+#include "walk/site.h"
 
 /* Finds the ELF object at an address, or NULL, and remembers it. is_noted says whether there was
  * room to. The result may be in storage. */
 const struct module *libraries_locate(struct allowance *allowance, struct reader *memory,
-                                      uint64_t address, struct module *storage, bool *is_noted);
+                                      const struct site_request *request, struct module *storage,
+                                      bool *is_noted);
 
 /* The noted library at an address, if it is still loaded; otherwise NULL. It becomes the
  * allowance's library. Compact rules that are looked up afterwards are that library's. */

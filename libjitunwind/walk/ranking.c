@@ -29,14 +29,35 @@ static bool is_small(const struct subject *subject)
 /* Searches cannot express these, so they cannot be compared. */
 static bool is_beyond_check(const struct jitunwind_rule *data)
 {
-    return data->flags & (JITUNWIND_RULE_OUTERMOST | JITUNWIND_RULE_INDIRECT);
+    return data->flags &
+           (JITUNWIND_RULE_OUTERMOST | JITUNWIND_RULE_INDIRECT | JITUNWIND_RULE_EXTENDED);
+}
+
+/* A register that the data names may hold the return address too, but only the code's is sure to.
+ */
+static bool has_return_elsewhere(const struct jitunwind_rule *claim,
+                                 const struct jitunwind_rule *shown)
+{
+    return !(claim->flags & JITUNWIND_RULE_RETURN_SAVED) &&
+           (shown->flags & JITUNWIND_RULE_RETURN_SAVED ||
+            shown->return_register != claim->return_register);
 }
 
 static bool fits(const struct arch *arch, const struct jitunwind_rule *claim,
                  const struct jitunwind_rule *shown)
 {
-    return !(shown->flags & JITUNWIND_RULE_OUTERMOST) &&
+    if (shown->flags & JITUNWIND_RULE_OUTERMOST || has_return_elsewhere(claim, shown) ||
+        (arch->call_push && rule_return_base(shown) != NO_REGISTER))
+        return false;
+    return shown->flags & JITUNWIND_RULE_INDIRECT ||
            outline_fits(arch, outline_of(arch, claim), outline_of(arch, shown));
+}
+
+/* The call has overwritten the link register. Outlined code is called without a word in the CFI. */
+static bool claims_link_in_caller(const struct subject *subject, const struct jitunwind_rule *data)
+{
+    return !subject->position.exact && !(data->flags & JITUNWIND_RULE_RETURN_SAVED) &&
+           data->return_register == subject->arch->lr;
 }
 
 static bool contradicts_itself(const struct arch *arch, struct outline data)
@@ -130,10 +151,22 @@ bool ranking_has_doubt(const struct subject *subject, const struct jitunwind_rul
 {
     struct outline claim = outline_of(subject->arch, data);
     if (is_beyond_check(data))
-        return false;
-    return subject->position.exact || contradicts_itself(subject->arch, claim) ||
+        return subject->position.exact && data->flags & JITUNWIND_RULE_EXTENDED;
+    return subject->position.exact || claims_link_in_caller(subject, data) ||
+           contradicts_itself(subject->arch, claim) ||
            (is_small(subject) &&
             !outline_is_confirmed(subject, claim, small_function.instructions));
+}
+
+/* GCC never says that a register with an expression for its slot has been restored. */
+static bool check_extended(const struct subject *subject, struct jitunwind_rule *rule)
+{
+    struct jitunwind_rule exit;
+    bool is_proved = rule->flags & JITUNWIND_RULE_EXTENDED && subject->position.exact &&
+                     search_to_exit(subject, nearby, &exit) == FOUND_PROOF;
+    if (is_proved)
+        *rule = exit;
+    return is_proved;
 }
 
 bool ranking_check(const struct subject *subject, bool is_entered, struct jitunwind_rule *rule)
@@ -142,9 +175,16 @@ bool ranking_check(const struct subject *subject, bool is_entered, struct jitunw
     struct outline data = outline_of(arch, rule);
     struct evidence exit;
     struct jitunwind_rule other;
+    if (rule_has_no_frame(arch, rule) && is_small(subject) && analysis_ucontext_rule(subject, rule))
+        return true;
     if (is_beyond_check(rule))
-        return false;
+        return check_extended(subject, rule);
     const struct jitunwind_rule *better = prove(subject, is_entered, rule, &exit, &other);
+    if (!better && exit.finding == FOUND_LEAVING) {
+        rule->source = exit.rule.source ? rule->source : JITUNWIND_SOURCE_NONE;
+        rule->lost |= exit.rule.lost & ~rule->saved;
+        return false;
+    }
     if (better && fits(arch, rule, better) && !counts_from_callers_fp(arch, data, &exit)) {
         if (subject->position.exact) /* a slot that has been popped may be gone */
             rule->saved &= better->saved | better->lost;
@@ -152,7 +192,8 @@ bool ranking_check(const struct subject *subject, bool is_entered, struct jitunw
     }
     if (!better && describes_a_frame_that_is_gone(arch, data, &exit)) {
         better = &exit.rule;
-    } else if (!better && contradicts_itself(arch, data)) {
+    } else if (!better &&
+               (contradicts_itself(arch, data) || claims_link_in_caller(subject, rule))) {
         struct subject code = *subject;
         code.start = is_entered ? subject->start : 0;
         better = analysis_rule(&code, &other) ? &other : NULL;

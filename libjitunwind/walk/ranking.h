@@ -16,5 +16,6 @@
 bool ranking_has_doubt(const struct subject *subject, const struct jitunwind_rule *data);
 
 /* The full check. is_entered says that the range is entered at its start, with
- * no frame. Returns true if it has replaced the rule. */
+ * no frame. Returns true if it has replaced the rule. It leaves the rule with no source if
+ * the code has given up its caller. */
 bool ranking_check(const struct subject *subject, bool is_entered, struct jitunwind_rule *rule);

@@ -70,7 +70,8 @@ static void without_cfi(struct resolution *work, struct findings *found, uint64_
 {
     struct position position = work->request->position;
     uint64_t address = position_address(position);
-    if (!position.exact && HOST_ARCH->is_goroutine_root(&work->code, position.pc)) {
+    if (!position.exact && (HOST_ARCH->is_goroutine_root(&work->code, position.pc) ||
+                            HOST_ARCH->is_fiber_root(&work->code, position.pc))) {
         work->site->flags |= SITE_FOLLOWS_CALL;
         return give_flagged_rule(found, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_OUTERMOST);
     }
@@ -113,8 +114,8 @@ static void open_module(struct resolution *work)
     uint64_t address = position_address(work->request->position);
     const struct module *module = module_find_kept(address);
     if (!module) {
-        module = libraries_locate(work->allowance, &work->info, address, &work->unnoted_module,
-                                  &is_noted);
+        module = libraries_locate(work->allowance, &work->info, work->request,
+                                  &work->unnoted_module, &is_noted);
         windows_clear(&work->windows); /* no rule depends on the headers that they held */
     }
     work->module = module;
@@ -131,6 +132,17 @@ static void open_module(struct resolution *work)
     work->is_cacheable = module->is_permanent || module->has_build_id;
 }
 
+/* Most return addresses follow a call, and this spares them the search. */
+static bool is_fiber_root(struct resolution *work)
+{
+    struct position position = work->request->position;
+    bool follows_call =
+        !position.exact && decode_call_before(HOST_ARCH, &work->code, position.pc) != CALL_NONE;
+    bool is_root = !follows_call && HOST_ARCH->is_fiber_root(&work->code, position.pc);
+    work->site->flags |= follows_call || is_root ? SITE_FOLLOWS_CALL : 0;
+    return is_root;
+}
+
 static void in_native_code(struct resolution *work, struct findings *found)
 {
     struct reader *code = &work->code;
@@ -139,6 +151,8 @@ static void in_native_code(struct resolution *work, struct findings *found)
     if (HOST_ARCH->is_sigreturn(code, position.pc, position.exact))
         give_flagged_rule(found, JITUNWIND_SOURCE_SIGNAL_FRAME,
                           JITUNWIND_RULE_SIGNAL | JITUNWIND_RULE_INDIRECT);
+    else if (work->module && is_fiber_root(work))
+        give_flagged_rule(found, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_OUTERMOST);
     else if (work->module)
         in_module(work, found);
     else if (position.exact &&
@@ -149,14 +163,18 @@ static void in_native_code(struct resolution *work, struct findings *found)
 }
 
 /* A check that the budget cuts short changes nothing. */
-static void study_code(struct findings *found)
+static void study_code(struct site *site, struct findings *found)
 {
     const struct budget *budget = found->subject.code->budget;
     struct jitunwind_rule rule = *found->rule;
     if (found->needs_analysis) {
         found->has_rule = analysis_rule(&found->subject, found->rule);
     } else if (found->can_resume && analysis_is_resuming(&found->subject)) {
-        found->has_rule = false;
+        found->has_rule = !found->subject.position.exact || analysis_will_call(&found->subject);
+        found->rule->saved = found->rule->saved_vectors = 0;
+        found->rule->lost = HOST_CALLEE_SAVED;
+        rule_doubt_vectors(HOST_ARCH, found->rule);
+        site->flags |= SITE_RESUMING;
     } else {
         bool is_replaced = ranking_check(&found->subject, found->is_entered, &rule);
         if (!budget_is_spent(budget))
@@ -172,7 +190,7 @@ static bool study_within_allowance(struct resolution *work, struct findings *fou
     int32_t withheld = work->budget.left - allowance_for_code(work->allowance);
     withheld = withheld > 0 ? withheld : 0;
     int32_t before = work->budget.left -= withheld;
-    study_code(found);
+    study_code(work->site, found);
     work->allowance->spent_on_code += (uint32_t)(before - work->budget.left);
     work->budget.left += budget_is_spent(&work->budget) ? 0 : withheld;
     return withheld == 0;
@@ -217,6 +235,11 @@ static void keep_rule(const struct jitunwind_rule *rule, struct site *site)
     site->cfa_offset = rule->cfa_offset;
     site->return_register = (uint8_t)rule->return_register;
     site->return_offset = rule->return_offset;
+    site->cfa_addend = rule->cfa_addend;
+    site->index_register =
+        rule->flags & JITUNWIND_RULE_EXTENDED ? rule->index_register : NO_REGISTER;
+    site->return_base = rule_return_base(rule);
+    site->slots_base = rule_slots_base(rule);
     site->saved = rule->saved & HOST_CALLEE_SAVED;
     site->lost = rule->lost;
     site->fp_slot = rule->offsets[HOST_FP];

@@ -136,7 +136,7 @@ int walk_single_step(struct single_step *frame, uint64_t *vectors)
     cursor.value[HOST_SP] = frame->sp;
 
     int result = cursor_locate_loosely(&cursor, NEED_WHOLE);
-    bool is_signal_frame = cursor.site.rule_flags & JITUNWIND_RULE_SIGNAL;
+    bool is_signal_frame = cursor.site.source == JITUNWIND_SOURCE_SIGNAL_FRAME;
     const struct site_vectors vector_rule = cursor.site.vectors;
     if (result == STEPPED)
         result = cursor_leave(&cursor, &callee);

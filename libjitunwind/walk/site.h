@@ -11,6 +11,7 @@ enum site_flags {
     SITE_AT_EDGE = 1 << 2,       /* as a return address, it may be the start of the next function */
     SITE_NOTED_LIBRARY = 1 << 3, /* see libraries.h */
     SITE_WITNESS_IN_LIBRARY = 1 << 4, /* so it can be read directly, once the identity holds */
+    SITE_RESUMING = 1 << 5,           /* an exception is overwriting its saved registers */
 };
 
 enum { SITE_SLOTS = __builtin_popcount(HOST_CALLEE_SAVED) };
@@ -33,6 +34,7 @@ struct site {
     struct identity identity;
     struct witness witness;
     int32_t cfa_offset;
+    int32_t cfa_addend;
     int32_t return_offset;
     uint32_t saved;
     uint32_t lost;
@@ -45,6 +47,9 @@ struct site {
     uint8_t cfa_register;
     uint8_t return_register;
     uint8_t flags;
+    uint8_t index_register;
+    uint8_t return_base; /* unlike a rule's, these two are always set */
+    uint8_t slots_base;
 };
 
 /* Whether it needs no second look as a return address. */

@@ -2,7 +2,7 @@
 
 #include "walk/miss.h"
 
-enum { MOST_STUB_ARGUMENTS = 2 };
+enum { MOST_STUB_ARGUMENTS = 2, LARGEST_RESUMING_FRAME = 4096 };
 
 _Atomic(struct repair_hook *) repair_hook;
 
@@ -16,6 +16,7 @@ void cursor_prepare(struct cursor *cursor, uint64_t *registers, struct stack_bou
     cursor->read = NULL;
     cursor->allowance = allowance;
     cursor->frames_ahead = 0;
+    cursor->has_lost_frame_pointer = false;
     cursor->piece = (struct piece){0};
 }
 
@@ -89,9 +90,8 @@ int cursor_locate_loosely(struct cursor *cursor, enum site_need need)
     return cursor_locate(cursor, NEED_WHOLE);
 }
 
-static int leave_signal_frame(struct cursor *cursor)
+static int load_context(struct cursor *cursor, uint64_t context)
 {
-    uint64_t context = cursor->value[HOST_SP] + HOST_SIGNAL_CONTEXT_OFFSET;
     uint64_t sp;
     cursor->return_slot = context + HOST_CONTEXT_PC;
     if (!read_word(cursor, cursor->return_slot, &cursor->pc) ||
@@ -112,10 +112,15 @@ static int leave_signal_frame(struct cursor *cursor)
 static bool makes_progress(const struct cursor *cursor, uint64_t cfa)
 {
     uint64_t sp = cursor->value[HOST_SP];
+    const struct site *site = &cursor->site;
+    /* A subroutine may share its caller's frame, and keep its return address in a slot there. */
     bool needs_no_frame =
-        cursor_is_exact(cursor) || !(cursor->site.rule_flags & JITUNWIND_RULE_RETURN_SAVED);
+        cursor_is_exact(cursor) || !(site->rule_flags & JITUNWIND_RULE_RETURN_SAVED) ||
+        (site->return_offset >= 0 && cfa + (uint64_t)site->return_offset != cursor->return_slot);
     if (cfa > sp || (cfa == sp && needs_no_frame))
         return true;
+    if (site->rule_flags & JITUNWIND_RULE_EXTENDED && cursor_is_exact(cursor))
+        return true; /* it may be about to switch stacks */
     return cursor->site.cfa_register != HOST_SP && !cursor->read &&
            !stack_holds_word(cursor->bounds, sp) && stack_holds_word(stack_bounds(cfa), cfa);
 }
@@ -125,20 +130,57 @@ static int missing(const struct cursor *cursor, unsigned number)
     return cursor->known & BIT(number) ? JITUNWIND_END_BAD_STACK : JITUNWIND_END_UNKNOWN_REGISTER;
 }
 
+/* Leaves the value alone if there is no register. */
+static bool get_optional(struct cursor *cursor, uint8_t number, uint64_t *value)
+{
+    return number == NO_REGISTER || cursor_get(cursor, number, value);
+}
+
+/* libgcc keeps a copy of the return address that it overwrites. It lies after a copy of the CFA, in
+ * the context from which the exception set out. */
+static uint64_t find_copied_return(struct cursor *cursor, uint64_t cfa)
+{
+    uint64_t words[2] = {0};
+    uint64_t sp = cursor->value[HOST_SP];
+    budget_spend(&cursor->allowance->budget, COST_KERNEL_READ);
+    for (uint64_t at = sp;
+         at < cfa && at - sp < LARGEST_RESUMING_FRAME && read_word(cursor, at, &words[1]);
+         at += WORD_SIZE) {
+        if (words[0] == cfa && words[1] && !stack_holds_word(cursor->bounds, words[1]))
+            return at;
+        words[0] = words[1];
+    }
+    return 0;
+}
+
 static int apply_rule(struct cursor *cursor)
 {
     const struct site *site = &cursor->site;
     bool indirect = site->rule_flags & JITUNWIND_RULE_INDIRECT;
     uint64_t base;
+    uint64_t index = 0;
     if (!cursor_get(cursor, site->cfa_register, &base))
         return missing(cursor, site->cfa_register);
-    uint64_t cfa = base + (uint64_t)site->cfa_offset;
-    if ((indirect && !read_word(cursor, cfa, &cfa)) || !makes_progress(cursor, cfa))
+    if (!get_optional(cursor, site->index_register, &index))
+        return missing(cursor, site->index_register);
+    uint64_t cfa = base + index * WORD_SIZE + (uint64_t)site->cfa_offset;
+    if (indirect && !read_word(cursor, cfa, &cfa))
         return JITUNWIND_END_BAD_STACK;
+    cfa += (uint64_t)site->cfa_addend;
+    if (!makes_progress(cursor, cfa))
+        return JITUNWIND_END_BAD_STACK;
+    uint64_t slots_base = cfa;
+    uint64_t return_base = cfa;
+    if (!get_optional(cursor, site->slots_base, &slots_base))
+        return missing(cursor, site->slots_base);
+    if (!get_optional(cursor, site->return_base, &return_base))
+        return missing(cursor, site->return_base);
 
     uint64_t pc;
     if (site->rule_flags & JITUNWIND_RULE_RETURN_SAVED) {
-        cursor->return_slot = cfa + (uint64_t)site->return_offset;
+        cursor->return_slot = site->flags & SITE_RESUMING
+                                  ? find_copied_return(cursor, cfa)
+                                  : return_base + (uint64_t)site->return_offset;
         if (!read_word(cursor, cursor->return_slot, &pc))
             return JITUNWIND_END_BAD_STACK;
     } else {
@@ -150,13 +192,48 @@ static int apply_rule(struct cursor *cursor)
 
     const int32_t *slot = site->slots;
     for (uint32_t rest = site->saved; rest; rest &= rest - 1)
-        cursor->value[lowest_bit(rest)] = (indirect ? base : cfa) + (uint64_t)*slot++;
+        cursor->value[lowest_bit(rest)] = slots_base + (uint64_t)*slot++;
     cursor->known = (cursor->known & HOST_CALLEE_SAVED & ~site->lost) | site->saved | BIT(HOST_SP);
     cursor->in_memory |= cursor->located = site->saved;
     cursor->value[HOST_SP] = cfa;
     cursor->pc = process_strip(pc);
-    cursor->flags = site->rule_flags & JITUNWIND_RULE_GUESSED ? JITUNWIND_FRAME_GUESSED : 0;
+    cursor->has_lost_frame_pointer |= (site->flags & SITE_RESUMING) != 0;
+    cursor->flags = site->rule_flags & JITUNWIND_RULE_GUESSED || site->flags & SITE_RESUMING
+                        ? JITUNWIND_FRAME_GUESSED
+                        : 0;
     return STEPPED;
+}
+
+/* See analysis/ucontext.c. swapcontext calls setcontext with x22 holding where its own context will
+ * resume, just after that call; any other caller is in place until its registers are replaced. */
+static int leave_setcontext(struct cursor *cursor)
+{
+    enum { X1 = 1, X22 = 22, CALL_TO_RESUMPTION = 12 };
+    const uint64_t resumption = 0xaa0103fed503201f; /* nop; mov x30, x1 */
+    const uint64_t hint_bits = 0xfe0;
+    uint64_t context;
+    uint64_t link = 0;
+    uint64_t resumes_at = 0;
+    if (!cursor_get(cursor, cursor->site.cfa_register, &context))
+        return missing(cursor, cursor->site.cfa_register);
+    if (!cursor->site.lost && cursor_get(cursor, HOST_LR, &link) &&
+        cursor_get(cursor, X22, &resumes_at) && resumes_at - link != CALL_TO_RESUMPTION) {
+        cursor->pc = link;
+        cursor->return_slot = 0;
+        cursor->flags = 0;
+        cursor->known &= HOST_CALLEE_SAVED | BIT(HOST_SP);
+        return STEPPED;
+    }
+    int result = load_context(cursor, context);
+    uint64_t code;
+    cursor->flags |= JITUNWIND_FRAME_GUESSED;
+    /* A context that swapcontext saved is reported as it was when it stopped, in that call. */
+    if (result == STEPPED && read_word(cursor, cursor->pc, &code) &&
+        (code & ~hint_bits) == resumption) {
+        cursor->pc -= CALL_TO_RESUMPTION;
+        cursor->value[X22] = cursor->value[X1];
+    }
+    return result;
 }
 
 static bool repair(struct cursor *cursor, uint64_t callee_pc)
@@ -248,8 +325,11 @@ int cursor_leave(struct cursor *cursor, struct callee *callee)
         return JITUNWIND_END_COMPLETE;
     if (!budget_spend(&cursor->allowance->budget, COST_STEP))
         return JITUNWIND_END_OVER_BUDGET;
-    return callee->rule_flags & JITUNWIND_RULE_SIGNAL ? leave_signal_frame(cursor)
-                                                      : apply_rule(cursor);
+    if (!(callee->rule_flags & JITUNWIND_RULE_SIGNAL))
+        return apply_rule(cursor);
+    if (HOST_HAS_LR && callee->rule_flags & JITUNWIND_RULE_EXTENDED)
+        return leave_setcontext(cursor);
+    return load_context(cursor, cursor->value[HOST_SP] + HOST_SIGNAL_CONTEXT_OFFSET);
 }
 
 int cursor_arrive(struct cursor *cursor, const struct callee *callee, enum site_need need)

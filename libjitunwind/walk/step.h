@@ -24,7 +24,8 @@ struct cursor {
     uint32_t frames_ahead; /* how many more the walk may want, for a miss to look at */
     uint32_t located;      /* of those in memory, the ones whose address the last step found */
     uint64_t *value; /* the owner's, for each register; SP is always known, and never in memory */
-    uint64_t return_slot; /* where pc was read, or 0 */
+    uint64_t return_slot;        /* where pc was read, or 0 */
+    bool has_lost_frame_pointer; /* an exception has overwritten it, so it may be guessed */
     struct stack_bounds bounds;
     int (*read)(void *argument, uint64_t address, uint64_t *value); /* optional */
     void *argument;

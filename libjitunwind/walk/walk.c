@@ -51,8 +51,9 @@ static int leave(const struct walk *walk, struct cursor *cursor, struct callee *
         return result;
     if (walk->has_hurried)
         return NEEDS_REPLAY;
-    if (!walk->options || !(walk->options->flags & JITUNWIND_WALK_GUESS_FP) ||
-        !guess_frame_pointer(cursor))
+    bool may_guess = cursor->has_lost_frame_pointer ||
+                     (walk->options && walk->options->flags & JITUNWIND_WALK_GUESS_FP);
+    if (!may_guess || !guess_frame_pointer(cursor))
         return result;
     result = cursor_leave(cursor, callee);
     cursor->flags |= JITUNWIND_FRAME_GUESSED;

@@ -12,8 +12,7 @@ static struct machine run(const struct instruction *instruction, bool has_consta
     machine_start(HOST_ARCH, &machine);
     for (unsigned number = 0; has_constants && number < HOST_REGISTER_COUNT; number++) {
         if (number != HOST_SP && number != HOST_FP)
-            machine.registers[number] =
-                (struct value){VALUE_CONSTANT, 0, (int32_t)(number + 1) * WORD_SIZE};
+            machine.registers[number] = constant_value((int32_t)(number + 1) * WORD_SIZE);
     }
     machine_execute(HOST_ARCH, &machine, instruction);
     return machine;
