@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
 	"runtime/debug"
 	"sort"
 	"strconv"
@@ -46,10 +47,15 @@ func stopOtherThreads() {
 	}
 }
 
-// The first turn grows the goroutine's stack. Stepping starts at the signal.
-//
 //export work
 func work() {
+	go turnForever()
+	select {}
+}
+
+// The first turn grows the goroutine's stack. Stepping starts at the signal.
+func turnForever() {
+	runtime.LockOSThread()
 	debug.SetGCPercent(-1)
 	turn(0)
 	stopOtherThreads()

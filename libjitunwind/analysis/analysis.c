@@ -1,8 +1,11 @@
 /* Which search to believe. */
 #include "analysis/decoder.h"
 #include "analysis/search.h"
+#include "formats/rule.h"
 
-enum { MOST_GUESSED_ENTRIES = 4, LONGEST_PROLOGUE = 32 }; /* instructions */
+enum { MOST_GUESSED_ENTRIES = 4, LONGEST_PROLOGUE = 32, LONGEST_LEAD = 10 }; /* instructions */
+enum { BETWEEN_PUSHES = 64 };                                                /* bytes */
+enum { SHARE_OF_EXIT = 3000 };                                               /* units of work */
 
 /* How hard to look for an entry. Most tail jumps are in stubs, which have none, so that search
  * is short. It crosses no call, since a stub often follows a
@@ -17,6 +20,7 @@ struct surroundings {
     const struct arch *arch;
     enum sign sign;
     bool may_go_to_case; /* it comes to a jump that may be a computed goto */
+    bool has_popped;
 };
 
 static const struct limits straight = {.instructions = 4 * LONGEST_PROLOGUE};
@@ -42,6 +46,59 @@ static uint64_t prologue_start(const struct subject *subject, uint64_t address)
     return address;
 }
 
+/* Where instructions vary in length, a candidate must make a frame before it does what only a body
+ * does. A block that pushes a call's arguments uses registers that it has not saved. */
+static bool leads_to_prologue(const struct subject *subject, uint64_t address)
+{
+    const struct arch *arch = subject->arch;
+    struct instruction instruction;
+    struct machine machine;
+    machine_start(arch, &machine);
+    for (int i = 0; i < LONGEST_LEAD && decode(arch, subject->code, address, &instruction) &&
+                    (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH);
+         i++, address += instruction.length) {
+        instruction.read = 0; /* Go first compares SP with a field of its goroutine */
+        enum sign sign = instruction_sign(arch, &instruction);
+        struct value sp = machine.registers[arch->sp];
+        if (sign != SIGN_NONE)
+            return sign == SIGN_OF_PROLOGUE || sp.number < -WORD_SIZE;
+        machine_execute(arch, &machine, &instruction);
+    }
+    return !values_equal(machine.registers[arch->sp], first_value(arch->sp));
+}
+
+static uint64_t previous_entry(const struct subject *subject, uint64_t before, uint64_t floor)
+{
+    const struct arch *arch = subject->arch;
+    do
+        before = arch->previous_prologue(subject->code, before, floor);
+    while (before && !arch->fixed_length && !leads_to_prologue(subject, before));
+    return before;
+}
+
+static bool runs_straight_to(const struct subject *subject, uint64_t address, uint64_t end)
+{
+    struct instruction instruction;
+    while (address < end && decode(subject->arch, subject->code, address, &instruction) &&
+           (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH))
+        address += instruction.length;
+    return address == end;
+}
+
+/* The end of an instruction can look like padding. A push that another prologue runs straight into
+ * is part of that one. */
+static uint64_t first_of_pushes(const struct subject *subject, uint64_t address)
+{
+    for (uint64_t earlier = address; earlier;) {
+        uint64_t floor =
+            address - subject->start > BETWEEN_PUSHES ? address - BETWEEN_PUSHES : subject->start;
+        earlier = previous_entry(subject, earlier, floor);
+        if (earlier && runs_straight_to(subject, earlier, address))
+            address = earlier;
+    }
+    return address;
+}
+
 /* For code with no known entry, and for funclets that were registered with their method. */
 static enum finding search_from_guessed_entry(const struct subject *subject, struct effort effort,
                                               struct jitunwind_rule *rule)
@@ -53,15 +110,16 @@ static enum finding search_from_guessed_entry(const struct subject *subject, str
         before - subject->start > effort.reach ? before - effort.reach : subject->start;
     enum finding best = FOUND_NOTHING;
     for (int i = 0; i < MOST_GUESSED_ENTRIES && best != FOUND_PROOF; i++) {
-        before = subject->arch->previous_prologue(subject->code, before, floor);
+        before = previous_entry(subject, before, floor);
         if (!before)
             break;
+        before = subject->arch->fixed_length ? before : first_of_pushes(subject, before);
         struct jitunwind_rule candidate;
         struct subject guessed = *subject;
         guessed.start = prologue_start(subject, before);
         enum finding finding =
             search_from_entry(&guessed, guessed.start, effort.limits, &candidate);
-        if (finding > best && (finding == FOUND_PROOF || best == FOUND_NOTHING)) {
+        if (finding == FOUND_PROOF || (finding != FOUND_NOTHING && i == 0)) {
             best = finding;
             *rule = candidate;
             rule->flags |= JITUNWIND_RULE_GUESSED;
@@ -89,15 +147,39 @@ static enum verdict find_sign(void *argument, const struct path *path,
     return sign == SIGN_NONE ? PATH_GOES_ON : SEARCH_ENDS;
 }
 
+/* The instructions just before may show a body too, unless they have taken its frame down. */
+static void look_back(const struct subject *subject, struct surroundings *found)
+{
+    const struct arch *arch = subject->arch;
+    struct instruction instruction;
+    struct machine machine;
+    if (arch->follows_pop) {
+        found->has_popped = arch->follows_pop(subject->code, subject->position.pc);
+        return;
+    }
+    machine_start(arch, &machine);
+    for (uint64_t address = prologue_start(subject, subject->position.pc);
+         address < subject->position.pc && decode(arch, subject->code, address, &instruction);
+         address += instruction.length) {
+        machine_execute(arch, &machine, &instruction);
+        if (instruction_sign(arch, &instruction) == SIGN_OF_BODY)
+            found->sign = SIGN_OF_BODY;
+    }
+    found->has_popped = machine.has_popped;
+    found->sign = machine.has_popped ? SIGN_NONE : found->sign;
+}
+
 static struct surroundings look_around(const struct subject *subject)
 {
-    struct surroundings found = {subject->arch, SIGN_OF_BODY, false};
+    struct surroundings found = {.arch = subject->arch, .sign = SIGN_OF_BODY};
     struct path path;
-    if (subject->position.exact) {
-        found.sign = SIGN_NONE;
-        path_start(subject->arch, subject->position.pc, &path);
-        paths_follow(subject, to_first_call, &path, find_sign, &found);
-    }
+    if (!subject->position.exact)
+        return found;
+    found.sign = SIGN_NONE;
+    path_start(subject->arch, subject->position.pc, &path);
+    paths_follow(subject, to_first_call, &path, find_sign, &found);
+    if (found.sign == SIGN_NONE && found.may_go_to_case)
+        look_back(subject, &found);
     return found;
 }
 
@@ -151,23 +233,46 @@ static bool guess(const struct subject *subject, enum finding exit, struct jitun
         return true;
     enum finding entry =
         search_from_guessed_entry(subject, is_stub ? for_stub : for_function, &found);
+    if (entry != FOUND_PROOF && exit == FOUND_CASE && ahead.has_popped) {
+        rule_at_entry(subject->arch, JITUNWIND_SOURCE_ANALYSIS, rule);
+        rule->flags |= JITUNWIND_RULE_GUESSED;
+    }
     if (entry != FOUND_PROOF && (exit == FOUND_CASE || is_stub))
         return true;
     if (entry != FOUND_PROOF && exit != FOUND_TAIL && search_at_target(subject, rule))
         return true;
-    enum finding needed = ahead.sign == SIGN_OF_PROLOGUE                     ? FOUND_PROOF
-                          : ahead.sign == SIGN_OF_BODY && exit != FOUND_TAIL ? FOUND_HINT
-                                                                             : FOUND_CASE;
+    if (exit == FOUND_TAIL && !(rule->flags & JITUNWIND_RULE_TAIL_JUMP))
+        ahead = (struct surroundings){.has_popped = true};
+    enum finding needed = ahead.sign == SIGN_OF_PROLOGUE ? FOUND_PROOF
+                          : ahead.sign == SIGN_NONE      ? FOUND_CASE
+                          : exit == FOUND_TAIL           ? FOUND_NEAR
+                                                         : FOUND_HINT;
     if (entry >= needed)
         *rule = found;
-    return entry >= needed || exit != FOUND_NOTHING;
+    /* It may be another part of that function, or another function. */
+    bool is_unclear = entry == FOUND_NEAR && ahead.sign == SIGN_NONE && !ahead.has_popped;
+    return entry >= needed || (exit != FOUND_NOTHING && !is_unclear);
+}
+
+/* In a large function that never returns, this would leave nothing for the search from the entry.
+ */
+static enum finding search_to_exit_within_share(const struct subject *subject,
+                                                struct jitunwind_rule *rule)
+{
+    struct budget *budget = subject->code->budget;
+    int32_t kept =
+        budget->left > SHARE_OF_EXIT + SHARE_OF_EXIT / 2 ? budget->left - SHARE_OF_EXIT : 0;
+    budget->left -= kept;
+    enum finding finding = search_to_exit(subject, thorough, rule);
+    budget->left += kept;
+    return finding;
 }
 
 bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
 {
     if (analysis_ucontext_rule(subject, rule))
         return true;
-    enum finding exit = search_to_exit(subject, thorough, rule);
+    enum finding exit = search_to_exit_within_share(subject, rule);
     if (exit == FOUND_PROOF || (exit == FOUND_RETURN && rule->flags & JITUNWIND_RULE_BUILDS_FRAME))
         return true;
     if (exit == FOUND_LEAVING)
@@ -180,6 +285,10 @@ bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
                                   ? search_from_entry(subject, subject->start,
                                                       has_record ? to_first_call : thorough, &known)
                                   : FOUND_NOTHING;
+    /* What it adds to SP may be the size of a large frame, and not that of arguments. */
+    if (exit == FOUND_RETURN && !has_record && !subject->start && subject->arch->fixed_length &&
+        search_from_guessed_entry(subject, for_function, &known) == FOUND_PROOF)
+        *rule = known;
     if (from_known != FOUND_PROOF && (exit == FOUND_RETURN || guess(subject, exit, rule)))
         return true;
     if (from_known != FOUND_NOTHING)

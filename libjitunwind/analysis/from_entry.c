@@ -2,11 +2,15 @@
 #include "analysis/search.h"
 #include "formats/rule.h"
 
+/* More of the prologue may follow the setting of FP, and a call may have arguments on the stack. */
+enum stage { STAGE_ENTRY, STAGE_FRAME_POINTER, STAGE_CALL, STAGE_JUMP, STAGE_ARRIVED };
+
 struct search {
     const struct subject *subject;
     struct jitunwind_rule *rule;
     enum finding finding;
-    bool has_seen_body; /* more of the prologue may follow the setting of FP */
+    enum stage stage;
+    bool has_computed_goto;
     struct limits limits;
 };
 
@@ -34,6 +38,8 @@ static bool describe_cfa(const struct arch *arch, const struct machine *machine,
     struct value fp = machine->registers[arch->fp];
     bool has_record = is_offset_from(fp, arch->sp) &&
                       values_equal(machine_load(arch, machine, fp), first_value(arch->fp));
+    /* Go's record lies below SP, where a callee's rule does not look for it. */
+    has_record &= !is_offset_from(sp, arch->sp) || fp.number >= sp.number;
     bool use_fp = (has_record && !prefers_sp) || !is_offset_from(sp, arch->sp);
     struct value base = use_fp ? fp : sp;
     rule->cfa_register = use_fp ? arch->fp : arch->sp;
@@ -100,12 +106,39 @@ static bool describe(const struct arch *arch, const struct machine *machine, boo
 }
 
 /* In a function with computed gotos, most code is reached only by one. */
-static enum finding standing(const struct search *search, const struct path *path, bool has_arrived)
+static enum finding standing(const struct search *search, const struct path *path)
 {
-    bool is_confirmed = !path->is_unconfirmed || !search->limits.doubts_entry;
-    if (has_arrived && is_confirmed)
+    if (!path->is_unconfirmed || !search->limits.doubts_entry)
         return FOUND_PROOF;
-    return path->has_computed_goto ? FOUND_CASE : FOUND_HINT;
+    return path->has_computed_goto && !path->may_have_left ? FOUND_CASE : FOUND_NEAR;
+}
+
+/* Whether an indirect jump stays in the function. With a frame in place, it is no tail call. */
+static bool stays(const struct arch *arch, const struct path *path,
+                  const struct instruction *instruction)
+{
+    bool switches = is_switch(path, instruction);
+    if (values_equal(path->machine.registers[arch->sp], first_value(arch->sp)))
+        return switches && !path->machine.has_popped;
+    return switches || may_be_computed_goto(arch, instruction);
+}
+
+/* A later stage of the function gives a better hint, or shows that an earlier one does not hold. */
+static void note(struct search *search, const struct path *path, enum stage stage)
+{
+    struct jitunwind_rule rule;
+    if (stage <= search->stage && stage != STAGE_ARRIVED)
+        return;
+    bool is_described =
+        describe(search->subject->arch, &path->machine, search->limits.prefers_sp, &rule);
+    enum finding finding = stage == STAGE_ARRIVED ? standing(search, path) : FOUND_HINT;
+    if (stage == STAGE_ARRIVED && (!is_described || finding < search->finding))
+        return;
+    search->stage = stage;
+    search->finding = is_described ? finding : FOUND_NOTHING;
+    rule.flags |= finding == FOUND_PROOF ? 0 : JITUNWIND_RULE_GUESSED;
+    if (is_described)
+        *search->rule = rule;
 }
 
 static enum verdict visit(void *argument, const struct path *path,
@@ -115,41 +148,34 @@ static enum verdict visit(void *argument, const struct path *path,
     const struct subject *subject = search->subject;
     const struct arch *arch = subject->arch;
     struct position position = subject->position;
-    struct jitunwind_rule rule;
     bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
     bool is_indirect = instruction->flow == FLOW_INDIRECT || instruction->flow == FLOW_SWITCH;
-    struct value sp = path->machine.registers[arch->sp];
-    bool stays = is_indirect && !path->machine.has_popped &&
-                 (is_switch(path, instruction) || (may_be_computed_goto(arch, instruction) &&
-                                                   !values_equal(sp, first_value(arch->sp))));
-    bool arrived = position.exact ? path->address == position.pc
-                                  : calls && path->address + instruction->length == position.pc;
-    bool has_frame = is_offset_from(path->machine.registers[arch->fp], arch->sp);
-    bool hints =
-        calls || stays ? !search->has_seen_body : has_frame && search->finding == FOUND_NOTHING;
-    if ((arrived || hints) && describe(arch, &path->machine, search->limits.prefers_sp, &rule)) {
-        search->finding = standing(search, path, arrived);
-        if (search->finding != FOUND_PROOF)
-            rule.flags |= JITUNWIND_RULE_GUESSED;
-        search->has_seen_body = calls || stays || arrived;
-        *search->rule = rule;
-        if (search->finding == FOUND_PROOF)
-            return SEARCH_ENDS;
+    if (calls && search->limits.doubts_entry &&
+        values_equal(path->machine.registers[arch->sp], first_value(arch->sp)))
+        return PATH_ENDS; /* with no frame, it did not start at an entry */
+    if (position.exact ? path->address == position.pc
+                       : calls && path->address + instruction->length == position.pc) {
+        note(search, path, STAGE_ARRIVED);
+        return search->finding == FOUND_PROOF ? SEARCH_ENDS : PATH_ENDS;
     }
-    if (search->finding == FOUND_HINT && search->has_seen_body && path->has_computed_goto)
-        search->finding = FOUND_CASE;
     bool straddles = position.pc - path->address - 1 < instruction->length - 1U;
-    if (arrived || straddles || !subject_holds(subject, path->address) || (is_indirect && !stays))
+    if (straddles || !subject_holds(subject, path->address) ||
+        (is_indirect && !stays(arch, path, instruction)))
         return PATH_ENDS;
+    if (is_indirect || calls)
+        note(search, path, calls ? STAGE_CALL : STAGE_JUMP);
+    else if (is_offset_from(path->machine.registers[arch->fp], arch->sp))
+        note(search, path, STAGE_FRAME_POINTER);
+    search->has_computed_goto |= is_indirect && !is_switch(path, instruction);
     return PATH_GOES_ON;
 }
 
 enum finding search_from_entry(const struct subject *subject, uint64_t entry, struct limits limits,
                                struct jitunwind_rule *rule)
 {
-    struct search search = {subject, rule, FOUND_NOTHING, false, limits};
+    struct search search = {.subject = subject, .rule = rule, .limits = limits};
     struct path path;
     path_start(subject->arch, entry, &path);
     paths_follow(subject, limits, &path, visit, &search);
-    return search.finding;
+    return search.finding == FOUND_HINT && search.has_computed_goto ? FOUND_NEAR : search.finding;
 }

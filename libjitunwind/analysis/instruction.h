@@ -42,7 +42,9 @@ struct instruction {
     uint8_t flow;
     uint8_t via;
     uint8_t effect_count;
+    bool opens_function;  /* it signs the return address, or is a landing pad for calls alone */
     uint32_t clobbered;   /* after the effects, these hold something unknown */
+    uint32_t read;        /* some of the registers that it reads; only the quick decoders say */
     int32_t displacement; /* from the instruction's own address */
     struct effect effects[MOST_EFFECTS];
 };

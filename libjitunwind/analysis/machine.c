@@ -23,7 +23,7 @@ void machine_call(const struct arch *arch, struct machine *machine)
     if (!machine->has_called)
         machine->call_sp = machine->registers[arch->sp];
     machine->has_called = true;
-    machine->has_popped = false;
+    machine->has_popped = machine->has_restored = false;
     machine->last_stored = unknown;
     if (machine->pops_arguments) /* they were not arguments after all */
         machine->registers[arch->sp] = unknown;
@@ -51,7 +51,9 @@ static struct value plus(struct value value, int64_t amount)
                                     (int16_t)addend, value.number};
     }
     int64_t sum = value.number + amount;
-    if ((value.kind != VALUE_OFFSET && value.kind != VALUE_CONSTANT) || !offset_is_sane(sum))
+    if ((value.kind != VALUE_OFFSET && value.kind != VALUE_CONSTANT &&
+         value.kind != VALUE_ALIGNED) ||
+        !offset_is_sane(sum))
         return unknown;
     return (struct value){value.kind, value.base, 0, (int32_t)sum};
 }
@@ -81,7 +83,8 @@ static struct value insert(struct value value, unsigned position, int32_t bits)
 
 static bool is_stack_address(const struct arch *arch, struct value address)
 {
-    return is_offset_from(address, arch->sp) || is_offset_from(address, arch->fp);
+    return is_offset_from(address, arch->sp) || is_offset_from(address, arch->fp) ||
+           address.kind == VALUE_ALIGNED;
 }
 
 struct value machine_load(const struct arch *arch, const struct machine *machine,
@@ -89,14 +92,14 @@ struct value machine_load(const struct arch *arch, const struct machine *machine
 {
     if (address.kind == VALUE_LOADED || address.kind == VALUE_MOVED)
         return (struct value){VALUE_REACHED, address.base, address.addend, address.number};
-    if (address.kind != VALUE_OFFSET)
+    if (address.kind != VALUE_OFFSET && address.kind != VALUE_ALIGNED)
         return unknown;
     for (unsigned i = 0; i < machine->store_count; i++) {
         if (values_equal(machine->stores[i].address, address))
             return machine->stores[i].value;
     }
     /* What lies below the first stack pointer was put there on the way. */
-    if (address.base == arch->sp && address.number < 0)
+    if (address.kind == VALUE_ALIGNED || (address.base == arch->sp && address.number < 0))
         return unknown;
     return (struct value){VALUE_LOADED, address.base, 0, address.number};
 }
@@ -105,7 +108,7 @@ struct value machine_load(const struct arch *arch, const struct machine *machine
 static bool matters(const struct arch *arch, struct value value)
 {
     return value.kind == VALUE_OFFSET && value.number == 0 &&
-           (value.base == arch->lr || (BIT(value.base) & arch->callee_saved));
+           (value.base == arch->lr || (BIT(value.base) & (arch->callee_saved | BIT(arch->sp))));
 }
 
 static void store(const struct arch *arch, struct machine *machine, struct value address,
@@ -126,6 +129,12 @@ static void store(const struct arch *arch, struct machine *machine, struct value
     if (place == machine->store_count)
         machine->store_count++;
     machine->stores[place] = (struct store){address, value};
+}
+
+static bool pops_shadow_stack(const struct arch *arch, struct effect effect)
+{
+    return effect.kind == EFFECT_LOAD && effect.target == arch->lr && effect.source == ARM64_X18 &&
+           effect.immediate == -WORD_SIZE;
 }
 
 /* A function that pops its return address from the shadow call stack has a copy in its frame record
@@ -161,9 +170,7 @@ static struct value result_of(const struct arch *arch, const struct machine *mac
         break;
     }
     struct value loaded = machine_load(arch, machine, plus(source, effect.immediate));
-    bool pops =
-        effect.target == arch->lr && effect.source == ARM64_X18 && effect.immediate == -WORD_SIZE;
-    return pops ? pop_shadow_stack(arch, machine, loaded) : loaded;
+    return pops_shadow_stack(arch, effect) ? pop_shadow_stack(arch, machine, loaded) : loaded;
 }
 
 /* As a JavaScript function does before it returns. */
@@ -173,6 +180,13 @@ static bool pops_arguments(const struct arch *arch, const struct machine *machin
     return effect.kind == EFFECT_COMBINE && effect.target == arch->sp &&
            effect.source == arch->sp && effect.immediate > 0 &&
            machine_register(machine, effect.index).kind != VALUE_CONSTANT;
+}
+
+static bool restores(const struct arch *arch, struct effect effect)
+{
+    bool is_callers = effect.target == arch->lr || BIT(effect.target) & arch->callee_saved;
+    return effect.kind == EFFECT_LOAD && is_callers &&
+           (effect.source == arch->sp || pops_shadow_stack(arch, effect));
 }
 
 void machine_execute(const struct arch *arch, struct machine *machine,
@@ -189,17 +203,22 @@ void machine_execute(const struct arch *arch, struct machine *machine,
             machine->pops_arguments = true;
         } else if (effect.target != NO_REGISTER) {
             machine->registers[effect.target] = result_of(arch, machine, effect);
+            machine->has_restored |= restores(arch, effect);
         }
     }
     clobber(machine, instruction->clobbered);
+    if (instruction->clobbered & BIT(arch->sp))
+        machine->registers[arch->sp] = (struct value){VALUE_ALIGNED, ++machine->realignments, 0, 0};
     struct value after = machine->registers[arch->sp];
+    const struct effect *first = instruction->effects;
+    machine->has_popped |= instruction->effect_count > 0 && pops_shadow_stack(arch, *first);
     if (values_equal(before, after))
         return;
-    machine->has_popped = after.kind == VALUE_OFFSET &&
-                          (!is_offset_from(before, after.base) || after.number > before.number);
-    const struct effect *first = instruction->effects;
+    bool is_known = after.kind == VALUE_OFFSET || is_from_stack(arch, after);
+    machine->has_popped =
+        is_known && (after.kind != VALUE_OFFSET || !is_offset_from(before, after.base) ||
+                     after.number > before.number);
     if (instruction->effect_count == 1 && first->source != arch->sp &&
         first->kind != EFFECT_COMBINE)
-        machine->left_sp =
-            after.kind == VALUE_OFFSET || is_from_stack(arch, after) ? unknown : before;
+        machine->left_sp = is_known ? unknown : before;
 }

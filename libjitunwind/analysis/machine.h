@@ -12,6 +12,7 @@ enum value_kind {
     VALUE_COMPUTED, /* an unknown sum of two registers, as a jump table's target is */
     VALUE_MOVED,    /* a loaded value + addend */
     VALUE_REACHED,  /* what first lay at the address that is a loaded value + addend */
+    VALUE_ALIGNED,  /* SP as it was after it was realigned for the base'th time + number */
     VALUE_UNSURE,   /* base's first value, provided that the calls since have left it alone */
 };
 
@@ -33,8 +34,10 @@ struct machine {
     struct value registers[REGISTER_COUNT];
     struct store stores[MOST_STORES];
     uint8_t store_count;
+    uint8_t realignments;
     bool has_called;
     bool has_popped;     /* the stack pointer last moved up, and no call came after */
+    bool has_restored;   /* since the last call, it has loaded a caller's register from the stack */
     bool pops_arguments; /* it has raised SP by an unknown amount, which is not counted */
     struct value last_stored;
     struct value call_sp;   /* at the first call */
@@ -74,8 +77,9 @@ static inline bool is_offset_from(struct value value, unsigned base)
 /* Whether a value comes from SP or FP, or from what they point to. */
 static inline bool is_from_stack(const struct arch *arch, struct value value)
 {
-    return value.kind != VALUE_UNKNOWN && value.kind != VALUE_CONSTANT &&
-           value.kind != VALUE_COMPUTED && (value.base == arch->sp || value.base == arch->fp);
+    bool has_base = value.kind == VALUE_OFFSET || value.kind == VALUE_LOADED ||
+                    value.kind == VALUE_MOVED || value.kind == VALUE_REACHED;
+    return has_base && (value.base == arch->sp || value.base == arch->fp);
 }
 
 static inline struct value machine_register(const struct machine *machine, uint8_t number)

@@ -12,6 +12,9 @@ enum {
     SEEN_FOR_EACH_INSTRUCTION = 4,
     COST_POSTPONING = 2,
     LONGEST_PROBE_LOOP = 32, /* bytes */
+    LONGEST_OUTLINED = 8,    /* instructions */
+    LONGEST_COLD_LEAD = 6,
+    NEAREST_COLD_PART = 512, /* bytes */
     LONG_AGO = 1 << 16,
     LONGEST_LOCAL_BRANCH = 1 << 15, /* bytes */
 };
@@ -33,8 +36,11 @@ void path_start(const struct arch *arch, uint64_t address, struct path *path)
 {
     path->address = address;
     path->since_indirect_call = LONG_AGO;
-    path->may_be_outside = path->is_unconfirmed = path->has_computed_goto = false;
-    path->first_callee = 0;
+    path->may_be_outside = path->may_have_left = path->is_unconfirmed = path->has_computed_goto =
+        false;
+    path->has_crossed_cold_call = false;
+    path->since_cold = LONG_AGO;
+    path->callee = 0;
     machine_start(arch, &path->machine);
 }
 
@@ -46,7 +52,7 @@ static uint32_t bit_of(uint8_t number)
 enum sign instruction_sign(const struct arch *arch, const struct instruction *instruction)
 {
     const struct effect *effects = instruction->effects;
-    uint32_t used = instruction->clobbered;
+    uint32_t used = instruction->clobbered | instruction->read;
     uint32_t stored = 0;
     bool lowers_sp = false;
     for (unsigned i = 0; i < instruction->effect_count; i++) {
@@ -57,10 +63,13 @@ enum sign instruction_sign(const struct arch *arch, const struct instruction *in
         lowers_sp |= effects[i].kind == EFFECT_ADD && effects[i].target == arch->sp &&
                      effects[i].immediate < 0;
     }
-    if (stored & bit_of(arch->lr) || (stored & arch->callee_saved && lowers_sp))
+    if (instruction->opens_function || stored & bit_of(arch->lr) ||
+        (stored & arch->callee_saved && lowers_sp))
         return SIGN_OF_PROLOGUE;
     bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
-    return calls || used & arch->callee_saved ? SIGN_OF_BODY : SIGN_NONE;
+    /* With no red zone, only a function that has a frame keeps anything on the stack. */
+    bool uses_frame = !arch->red_zone && instruction->read & BIT(arch->sp);
+    return calls || uses_frame || used & arch->callee_saved ? SIGN_OF_BODY : SIGN_NONE;
 }
 
 /* Paths that meet are told apart only by what decides where they go, and where the caller is. */
@@ -97,6 +106,8 @@ static void postpone(struct frontier *frontier, const struct path *path, uint64_
     unsigned place = (frontier->first + (until_last ? frontier->count : 0)) % MOST_WAITING;
     frontier->waiting[place] = *path;
     frontier->waiting[place].address = address;
+    if (address + NEAREST_COLD_PART < path->address)
+        frontier->waiting[place].since_cold = 0;
     frontier->count++;
 }
 
@@ -147,12 +158,33 @@ static bool has_probed_stack(const struct subject *subject, const struct path *p
            next.effects[0].source == X64_R11;
 }
 
+/* clang's outliner may move the start of an epilogue into a function, which sets SP from FP. */
+static void run_outlined_epilogue(const struct subject *subject, uint64_t address,
+                                  struct machine *machine)
+{
+    const struct arch *arch = subject->arch;
+    struct instruction instruction;
+    uint64_t end = address + (uint64_t)LONGEST_OUTLINED * arch->fixed_length;
+    for (;
+         address < end && decode_quickly(arch, subject->code, address, &instruction) &&
+         instruction.flow == FLOW_NEXT && instruction_sign(arch, &instruction) != SIGN_OF_PROLOGUE;
+         address += arch->fixed_length) {
+        const struct effect *effect = instruction.effects;
+        if (instruction.effect_count == 1 && effect->kind == EFFECT_ADD &&
+            effect->target == arch->sp) {
+            if (effect->source == arch->fp)
+                machine_execute(arch, machine, &instruction);
+            return;
+        }
+    }
+}
+
 /* A switch's table is not read. Its cases lie one after another, each ending in a jump. */
 static void postpone_next_case(const struct arch *arch, struct frontier *frontier,
                                struct path *path)
 {
     path->may_be_outside = true;
-    if (path->machine.switch_sp.kind == VALUE_OFFSET &&
+    if (path->machine.switch_sp.kind != VALUE_UNKNOWN &&
         values_equal(path->machine.switch_sp, path->machine.registers[arch->sp]))
         postpone(frontier, path, path->address, true);
     path->may_be_outside = false;
@@ -169,6 +201,7 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
     machine_execute(arch, &path->machine, instruction);
     path->address += instruction->length;
     path->since_indirect_call++;
+    path->since_cold++;
     bool can_fall = path->address != subject->end;
     bool jumps = instruction->flow == FLOW_JUMP || instruction->flow == FLOW_BRANCH;
     if (jumps && loop_moves_stack(subject, target, here))
@@ -189,10 +222,14 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
     case FLOW_CALL_INDIRECT:
         if (has_probed_stack(subject, path))
             return can_fall;
-        if (!path->machine.has_called && instruction->flow == FLOW_CALL)
-            path->first_callee = target;
+        if (!path->machine.has_called ||
+            values_equal(path->machine.call_sp, path->machine.registers[arch->sp]))
+            path->callee = instruction->flow == FLOW_CALL ? target : 0;
+        if (limits.cross_calls && arch->fixed_length && instruction->flow == FLOW_CALL)
+            run_outlined_epilogue(subject, target, &path->machine);
         machine_call(arch, &path->machine);
         path->is_unconfirmed = true;
+        path->has_crossed_cold_call |= path->since_cold <= LONGEST_COLD_LEAD;
         path->since_indirect_call = instruction->flow == FLOW_CALL ? LONG_AGO : 0;
         if (limits.cross_calls && can_fall)
             postpone(frontier, path, path->address, true);
@@ -200,6 +237,7 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
     case FLOW_INDIRECT:
     case FLOW_SWITCH:
         path->machine.switch_sp = path->machine.registers[arch->sp];
+        path->may_have_left |= path->is_unconfirmed && !path->has_computed_goto;
         path->is_unconfirmed |= !switches;
         path->has_computed_goto |= !switches;
         if (can_fall && !limits.skips_switches)

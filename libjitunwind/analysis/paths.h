@@ -21,7 +21,12 @@ struct path {
     /* It has gone past a call or a computed goto, and nothing since shows a function's body. */
     bool is_unconfirmed;
     bool has_computed_goto;
-    uint64_t first_callee; /* if its first call was direct */
+    bool may_have_left; /* it came to its first one unconfirmed */
+    /* Instructions since it jumped far back, as to a cold part. Those lie one after another, and
+     * often end with a call that never returns. */
+    unsigned since_cold;
+    bool has_crossed_cold_call;
+    uint64_t callee; /* of its last call at the depth of the first, or 0 if that was indirect */
 };
 
 enum verdict { PATH_GOES_ON, PATH_ENDS, SEARCH_ENDS };
@@ -55,12 +60,13 @@ static inline bool is_switch(const struct path *path, const struct instruction *
 }
 
 /* Any other indirect jump may be a tail call too. Linkers' stubs, and compilers' tail calls on
- * ARM64, go through a pointer at a fixed address or through one of two registers. */
+ * ARM64, go through a pointer at a fixed address or through a register that is kept for them. */
 static inline bool may_be_computed_goto(const struct arch *arch,
                                         const struct instruction *instruction)
 {
     if (arch->call_push)
-        return instruction->flow == FLOW_SWITCH || instruction->via != NO_REGISTER;
+        return instruction->flow == FLOW_SWITCH ||
+               (instruction->via != NO_REGISTER && instruction->via != X64_R11);
     return instruction->via != ARM64_X16 && instruction->via != ARM64_X17;
 }
 

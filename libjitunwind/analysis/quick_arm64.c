@@ -75,7 +75,8 @@ static bool decode_branch(uint32_t word, struct instruction *instruction)
         return flows(instruction, FLOW_SYSCALL, 0) && writes(instruction, 0);
     if (matches(word, 0xfff00000, 0xd5300000)) /* mrs */
         return writes(instruction, general(word, 0));
-    /* Hints, which include paciasp and bti, and barriers. */
+    /* Hints, which include paciasp and bti c, and barriers. */
+    instruction->opens_function = word == 0xd503233f || word == 0xd503245f;
     return matches(word, 0xffffe01f, 0xd503201f);
 }
 
@@ -258,8 +259,10 @@ static bool decode_access(uint32_t word, struct instruction *instruction)
 {
     if (matches(word, 0x3a000000, 0x28000000))
         return decode_pair(word, instruction);
-    if (matches(word, 0x3a000000, 0x38000000))
+    if (matches(word, 0x3a000000, 0x38000000)) {
+        instruction->read = BIT(general_or_sp(word, 5));
         return decode_single(word, instruction);
+    }
     if (matches(word, 0x3b000000, 0x18000000)) /* a literal, for a register or a prefetch */
         return field(word, 26, 1) || field(word, 30, 2) == 3 ||
                writes(instruction, general(word, 0));

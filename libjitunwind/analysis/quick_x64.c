@@ -69,6 +69,7 @@ static void take_modrm(struct decoding *decoding)
     }
     bool has_base = mod != 0 || base != RM_DISP32;
     decoding->base = has_base ? dwarf(extended(decoding, base, REX_B)) : NO_REGISTER;
+    decoding->instruction->read = has_base ? BIT(decoding->base) : 0;
     if (mod != 0 || !has_base)
         decoding->displacement = take_signed(decoding, mod == 1 ? 1 : sizeof(int32_t));
 }

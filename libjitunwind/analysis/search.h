@@ -8,6 +8,7 @@
 enum finding {
     FOUND_NOTHING,
     FOUND_HINT,    /* a rule that holds if the code is ordinary */
+    FOUND_NEAR,    /* the same, where the entry's function has computed gotos or runs on to here */
     FOUND_LEAVING, /* the code leaves this stack; the rule is for the old one, or has no source */
     FOUND_TAIL,   /* a jump out with no frame popped before it: a stub, or the end of an epilogue */
     FOUND_CASE,   /* a rule that holds if an indirect jump is a computed goto */

@@ -4,7 +4,7 @@
 #include "formats/rule.h"
 
 /* In instructions. */
-enum { LONGEST_CONSTANT = 4, LONGEST_EPILOGUE = 24, LONGEST_THREAD_EXIT = 4, SHORT_CALLEE = 128 };
+enum { LONGEST_CONSTANT = 4, LONGEST_EPILOGUE = 24, LONGEST_THREAD_EXIT = 4, SHORT_CALLEE = 256 };
 enum { X64_SUM_LENGTH = 3, X64_CALL_LENGTH = 5 };
 
 struct search {
@@ -72,7 +72,8 @@ static bool describe_return(const struct arch *arch, const struct machine *machi
         return false;
     /* Only a shadow call stack, or a context that is being resumed, is read off the stack. */
     if (find_slot(rule, address, &slot) &&
-        (slot.base == NO_REGISTER || (slot.base != arch->sp && !machine->has_called)))
+        (slot.base == NO_REGISTER || (slot.base != arch->sp && !machine->has_called) ||
+         slot.base == ARM64_X18))
         rule_save_return_in(rule, slot);
     else if ((address.kind == VALUE_OFFSET && address.number == 0) || address.kind == VALUE_UNSURE)
         rule->return_register = address.base;
@@ -91,9 +92,8 @@ static bool describe_return(const struct arch *arch, const struct machine *machi
     return is_in_frame(arch, rule);
 }
 
-/* The stack is aligned at a call, and so is the CFA. If they are out of step, the path probably
- * ran past a call that never returns. With a link register, that shows in a lost return address.
- * Go does not align its stack, and has a frame record in every frame. */
+/* A function that makes a call has a frame. If the exit takes none down, the path probably ran past
+ * a call that never returns. With a link register, that shows in a lost return address. */
 static bool is_in_step(const struct arch *arch, const struct machine *machine,
                        const struct jitunwind_rule *rule)
 {
@@ -101,8 +101,22 @@ static bool is_in_step(const struct arch *arch, const struct machine *machine,
         rule->flags & JITUNWIND_RULE_INDIRECT)
         return true;
     int32_t distance = rule->cfa_offset - machine->call_sp.number;
-    bool has_record = rule->saved == BIT(arch->fp) && rule->offsets[arch->fp] == -2 * WORD_SIZE;
-    return distance >= 0 && (distance % STACK_ALIGNMENT == 0 || has_record);
+    return distance >= 0 && (!arch->call_push || distance > arch->call_push);
+}
+
+/* So probably did one whose frame leaves the stack out of alignment at the call. But Go never
+ * aligns its stack; its frames have a record, and save nothing else. */
+static bool is_aligned(const struct arch *arch, const struct machine *machine,
+                       const struct jitunwind_rule *rule)
+{
+    struct value record = machine->registers[arch->sp];
+    record.number -= WORD_SIZE;
+    return !is_offset_from(machine->call_sp, rule->cfa_register) ||
+           rule->flags & JITUNWIND_RULE_INDIRECT ||
+           (rule->cfa_offset - machine->call_sp.number) % STACK_ALIGNMENT == 0 ||
+           rule_has_no_frame(arch, rule) ||
+           (!(rule->saved & ~BIT(arch->fp)) &&
+            values_equal(machine_load(arch, machine, record), machine->registers[arch->fp]));
 }
 
 /* As in longjmp. The caller is in place until the registers that say where it is are replaced. */
@@ -133,7 +147,8 @@ static bool describe_frame_builder(const struct arch *arch, const struct machine
     struct value address = arch->call_push ? machine->last_stored : machine_register(machine, via);
     bool sets_fp = arch->call_push && is_offset_from(fp, arch->sp) && fp.number >= -WORD_SIZE;
     if (machine->has_called || (!sets_fp && !values_equal(fp, first_value(arch->fp))) ||
-        (sp.kind != VALUE_UNKNOWN && !(is_offset_from(sp, arch->sp) && sp.number < 0)))
+        (sp.kind != VALUE_UNKNOWN && sp.kind != VALUE_ALIGNED &&
+         !(is_offset_from(sp, arch->sp) && sp.number < 0)))
         return false;
     *rule = (struct jitunwind_rule){.struct_size = sizeof *rule,
                                     .source = JITUNWIND_SOURCE_ANALYSIS,
@@ -176,21 +191,22 @@ static enum verdict leave(struct search *search, const struct path *path, uint8_
         note(search, is_sure ? FOUND_RETURN : FOUND_HINT, &rule);
         return is_sure ? SEARCH_ENDS : PATH_ENDS;
     }
-    /* Without a call on the way, the register that SP comes from already has its value. */
-    bool is_sound = (is_ordinary || !machine->has_called) && is_in_step(arch, machine, &rule);
-    if (is_sound && !path->has_computed_goto) {
+    bool is_sound = is_in_step(arch, machine, &rule);
+    if (is_sound && !path->has_computed_goto && is_aligned(arch, machine, &rule) &&
+        !(arch->call_push && path->has_crossed_cold_call)) {
         note(search, FOUND_PROOF, &rule);
         return SEARCH_ENDS;
     }
-    if (is_ordinary && !path->has_computed_goto && search->finding < FOUND_HINT)
-        search->doubted_callee = path->first_callee;
+    if (is_ordinary && !path->has_computed_goto && !path->has_crossed_cold_call &&
+        search->finding < FOUND_HINT)
+        search->doubted_callee = path->callee;
     rule.flags |= JITUNWIND_RULE_GUESSED;
-    note(search, is_sound && had_frame_at_jump(arch, machine, &rule) ? FOUND_CASE : FOUND_HINT,
-         &rule);
+    bool is_likely = is_sound && path->has_computed_goto && had_frame_at_jump(arch, machine, &rule);
+    note(search, is_likely ? FOUND_CASE : FOUND_HINT, &rule);
     return PATH_ENDS;
 }
 
-/* On x64, what was popped before a jump that may be local could be a call's arguments. */
+/* Before a jump that may be local, what was popped could be a call's arguments or an array. */
 static enum verdict jump_out(struct search *search, const struct path *path, bool may_be_tail,
                              bool may_be_local)
 {
@@ -201,14 +217,15 @@ static enum verdict jump_out(struct search *search, const struct path *path, boo
         note(search, FOUND_LEAVING, &popped);
         return PATH_ENDS;
     }
-    if (machine->has_popped && may_be_local && arch->call_push &&
-        describe_return(arch, machine, arch->lr, &popped) && !popped.saved) {
+    if (machine->has_popped && may_be_local && !machine->has_restored) {
+        bool is_possible = describe_return(arch, machine, arch->lr, &popped);
         popped.flags |= JITUNWIND_RULE_GUESSED;
-        note(search, may_be_tail ? FOUND_TAIL : FOUND_HINT, &popped);
+        if (is_possible && !path->has_computed_goto)
+            note(search, may_be_tail ? FOUND_TAIL : FOUND_HINT, &popped);
         return PATH_GOES_ON;
     }
-    if (machine->has_popped && leave(search, path, arch->lr) == SEARCH_ENDS)
-        return SEARCH_ENDS;
+    if (machine->has_popped || (machine->pops_arguments && !may_be_local))
+        return leave(search, path, arch->lr);
     if (may_be_tail && !machine->has_called && !path->has_computed_goto &&
         is_offset_from(machine->registers[arch->sp], arch->sp) &&
         (arch->call_push || values_equal(machine->registers[arch->lr], first_value(arch->lr)))) {
@@ -249,18 +266,15 @@ static enum verdict visit(void *argument, const struct path *path,
     case FLOW_INDIRECT:
     case FLOW_SWITCH: {
         bool switches = is_switch(path, instruction);
-        bool is_local = switches || instruction->flow == FLOW_SWITCH;
-        enum verdict verdict = jump_out(search, path, !switches, is_local);
-        if (verdict != PATH_GOES_ON || is_local)
-            return verdict;
-        return may_be_computed_goto(subject->arch, instruction) && !path->machine.has_popped
-                   ? PATH_GOES_ON
-                   : PATH_ENDS;
+        bool may_be_local = switches || may_be_computed_goto(subject->arch, instruction);
+        enum verdict verdict = jump_out(search, path, !switches, may_be_local);
+        return verdict == PATH_GOES_ON && !may_be_local ? PATH_ENDS : verdict;
     }
     case FLOW_JUMP: /* to another function or to a cold part: following it is right for both */
         if (subject_holds(subject, jump_target(path, instruction)))
             return PATH_GOES_ON;
-        return jump_out(search, path, true, true);
+        return jump_out(search, path, true, subject->arch->call_push) == SEARCH_ENDS ? SEARCH_ENDS
+                                                                                     : PATH_GOES_ON;
     case FLOW_SYSCALL:
         return system_call(search, path);
     default:
@@ -278,7 +292,7 @@ static bool builds_operand(const struct subject *subject, uint64_t address)
         return false;
     struct effect effect = instruction.effects[0];
     return (effect.kind == EFFECT_CONSTANT || effect.kind == EFFECT_INSERT ||
-            effect.kind == EFFECT_COMBINE) &&
+            effect.kind == EFFECT_COMBINE || effect.kind == EFFECT_SCALE) &&
            effect.target < ARM64_X19;
 }
 
@@ -315,23 +329,35 @@ static void learn_constants(const struct subject *subject, struct path *path)
     }
 }
 
-static enum verdict find_return(void *has_returned, const struct path *path,
+struct callee_search {
+    const struct arch *arch;
+    bool has_returned;
+};
+
+static enum verdict find_return(void *argument, const struct path *path,
                                 const struct instruction *instruction)
 {
-    (void)path;
-    *(bool *)has_returned = instruction->flow == FLOW_RETURN;
-    return instruction->flow == FLOW_RETURN ? SEARCH_ENDS : PATH_GOES_ON;
+    struct callee_search *search = argument;
+    const struct arch *arch = search->arch;
+    bool is_indirect = instruction->flow == FLOW_INDIRECT || instruction->flow == FLOW_SWITCH;
+    search->has_returned =
+        instruction->flow == FLOW_RETURN
+            ? values_equal(path->machine.registers[arch->sp], first_value(arch->sp))
+            : is_indirect && may_be_computed_goto(arch, instruction);
+    return search->has_returned ? SEARCH_ENDS : PATH_GOES_ON;
 }
 
-/* GCC does not align the stack for a function that it knows to need no alignment. */
+/* GCC does not align the stack, or even make a frame, for a callee that it knows not to need it.
+ * One that never returns does need it, since it ends in the C library. */
 static bool surely_returns(const struct subject *caller, uint64_t callee, struct path *path)
 {
     const struct subject subject = {caller->arch, caller->code, 0, 0, {callee, true}};
-    bool has_returned = false;
+    const struct limits limits = {
+        .instructions = SHORT_CALLEE, .cross_calls = true, .skips_switches = true};
+    struct callee_search search = {subject.arch, false};
     path_start(subject.arch, callee, path);
-    paths_follow(&subject, (struct limits){.instructions = SHORT_CALLEE, .skips_switches = true},
-                 path, find_return, &has_returned);
-    return has_returned;
+    paths_follow(&subject, limits, path, find_return, &search);
+    return search.has_returned;
 }
 
 static void start_at_return(const struct subject *subject, struct path *path)
@@ -346,7 +372,7 @@ static void start_at_return(const struct subject *subject, struct path *path)
     if (decode_call_before(arch, subject->code, path->address) == CALL_INDIRECT)
         path->since_indirect_call = 0;
     else if (decode(arch, subject->code, address, &call) && call.flow == FLOW_CALL)
-        path->first_callee = address + (uint64_t)call.displacement;
+        path->callee = address + (uint64_t)call.displacement;
 }
 
 static void start_at_instruction(const struct subject *subject, struct path *path)

@@ -66,7 +66,7 @@ bool analysis_ucontext_rule(const struct subject *subject, struct jitunwind_rule
         !reader_get(subject->code, first, words, sizeof words))
         return false;
     for (unsigned i = 0; i + 1 < 2 * REACH; i++) {
-        if (words[i] == saves_link && i <= REACH)
+        if (words[i + 1] == saves_link && i <= REACH) /* after a nop or bti */
             return in_swapcontext(subject, first + i * sizeof *words, rule);
         if (words[i] == loads_pc && words[i + 1] == loads_x2 && i + AFTER_LOAD > REACH)
             return in_setcontext(subject, rule);

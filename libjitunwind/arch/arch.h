@@ -85,7 +85,10 @@ struct arch {
     bool (*is_goroutine_root)(struct reader *code, uint64_t address);
     /* Whether an address is in the stub that glibc's makecontext has a fiber return to. */
     bool (*is_fiber_root)(struct reader *code, uint64_t address);
-    /* The nearest address in [floor, before) that looks like part of a prologue, or 0. */
+    /* Where instructions vary in length: whether the one before seems to restore a register. */
+    bool (*follows_pop)(struct reader *code, uint64_t address);
+    /* The nearest address in [floor, before) that may be part of a prologue or lead to one, or 0.
+     */
     uint64_t (*previous_prologue)(struct reader *code, uint64_t before, uint64_t floor);
 };
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 enum { SYSCALL_EXIT = 60, SYSCALL_LENGTH = 2, LONGEST_CALL = 7, SCANNED_FOR_A_UNIT = 8 };
+enum { FUNCTION_ALIGNMENT = 16 };
 enum { MOD_NO_DISPLACEMENT, MOD_DISP8, MOD_DISP32, MOD_REGISTER };
 enum { RM_SIB = 4, RM_DISP32 = 5, RM_MASK = 7 };
 
@@ -73,23 +74,23 @@ static bool is_fiber_root(struct reader *code, uint64_t address)
     return false;
 }
 
-/* Whether the bytes before could be a function's last instruction, or padding. */
+/* Whether the bytes before could be a function's last instruction. */
 static bool follows_function(const uint8_t *at)
 {
-    return at[-1] == OPCODE_RET || at[-1] == OPCODE_INT3 || at[-1] == OPCODE_NOP || at[-1] == 0 ||
+    return at[-1] == OPCODE_RET || at[-1] == OPCODE_INT3 || at[-1] == OPCODE_NOP ||
            at[-REL8_LENGTH] == OPCODE_JMP_REL8 || at[-REL32_LENGTH] == OPCODE_JMP_REL32 ||
-           at[-REL32_LENGTH] == OPCODE_CALL_REL32 || at[-2] == OPCODE_GROUP5;
+           at[-REL32_LENGTH] == OPCODE_CALL_REL32 ||
+           (at[-2] == OPCODE_GROUP5 && modrm_reg(at[-1]) == GROUP5_JMP);
 }
 
 static bool opens_frame(const uint8_t *at)
 {
-    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
-    const uint8_t *opcode = at[0] == (OPCODE_REX | REX_B) ? at + 1 : at;
-    if ((*opcode & ~OPCODE_REGISTER_MASK) == OPCODE_PUSH)
-        return true;
-    if (at[0] == (OPCODE_REX | REX_W) && at[2] == MODRM_SUB_RSP)
-        return at[1] == OPCODE_ARITHMETIC_IMM8 || at[1] == OPCODE_ARITHMETIC_IMM32;
-    return memcmp(at, endbr64, sizeof endbr64) == 0;
+    enum { LOW_PUSHES = 1 << 3 | 1 << 5, HIGH_PUSHES = 0xf0 }; /* rbx and rbp; r12 to r15 */
+    bool is_high = at[0] == (OPCODE_REX | REX_B);
+    if ((at[is_high] & ~OPCODE_REGISTER_MASK) == OPCODE_PUSH)
+        return (is_high ? HIGH_PUSHES : LOW_PUSHES) >> (at[is_high] & OPCODE_REGISTER_MASK) & 1;
+    return at[0] == (OPCODE_REX | REX_W) && at[2] == MODRM_SUB_RSP &&
+           (at[1] == OPCODE_ARITHMETIC_IMM8 || at[1] == OPCODE_ARITHMETIC_IMM32);
 }
 
 static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t floor)
@@ -101,10 +102,21 @@ static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t
             bytes = reader_get(code, address - REL32_LENGTH, copy, sizeof copy) ? copy : NULL;
         if (!bytes || (address % SCANNED_FOR_A_UNIT == 0 && !budget_spend(code->budget, 1)))
             break;
-        if (opens_frame(bytes + REL32_LENGTH) && follows_function(bytes + REL32_LENGTH))
+        /* Long no-ops end in a zero. A function after them may do a little before its prologue. */
+        const uint8_t *at = bytes + REL32_LENGTH;
+        if (address % FUNCTION_ALIGNMENT == 0 ? follows_function(at) || at[-1] == 0
+                                              : opens_frame(at) && follows_function(at))
             return address;
     }
     return 0;
+}
+
+static bool follows_pop(struct reader *code, uint64_t address)
+{
+    enum { POP_RBX = OPCODE_POP + 3 };
+    uint8_t byte;
+    return reader_get(code, address - 1, &byte, 1) && byte >= POP_RBX &&
+           byte <= OPCODE_POP + OPCODE_REGISTER_MASK;
 }
 
 const struct arch arch_x64 = {
@@ -124,5 +136,6 @@ const struct arch arch_x64 = {
     .is_sigreturn = is_sigreturn,
     .is_goroutine_root = is_goroutine_root,
     .is_fiber_root = is_fiber_root,
+    .follows_pop = follows_pop,
     .previous_prologue = previous_prologue,
 };

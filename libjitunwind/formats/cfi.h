@@ -71,6 +71,7 @@ struct cfi_row {
     uint64_t described;  /* a bit for each cell that has been set; the others are CFI_SAME */
     struct cfi_cell cfa; /* CFI_IN_REGISTER, CFI_IS_EXPRESSION or CFI_UNDEFINED */
     int32_t cfa_offset;  /* from that register */
+    int32_t last_cfa_register;
     struct cfi_cell cells[CFI_COLUMNS];
 };
 

@@ -135,6 +135,16 @@ static void define_cfa(struct run *run, uint8_t opcode)
         row->cfa_offset = narrow(stream_signed(&run->stream) * run->fde->data_factor);
     else if (opcode == DW_CFA_DEF_CFA_EXPRESSION)
         row->cfa = (struct cfi_cell){CFI_IS_EXPRESSION, narrow(skip_block(run))};
+    if (row->cfa.place == CFI_IN_REGISTER)
+        row->last_cfa_register = row->cfa.value;
+}
+
+/* After an SVE frame's expression, GCC gives an offset alone, and means the register before it. */
+static inline void define_cfa_offset(struct cfi_row *row, int32_t offset)
+{
+    row->cfa_offset = offset;
+    if (row->cfa.place == CFI_IS_EXPRESSION)
+        row->cfa = (struct cfi_cell){CFI_IN_REGISTER, row->last_cfa_register};
 }
 
 static __attribute__((noinline)) void run_extended(struct run *run, uint8_t opcode)
@@ -191,7 +201,7 @@ static inline __attribute__((always_inline)) void run_to(struct run *run, uint64
         uint8_t opcode = stream_byte(&run->stream);
         unsigned operand = opcode & OPERAND_MASK;
         if (opcode == DW_CFA_DEF_CFA_OFFSET)
-            run->machine->row.cfa_offset = narrow(stream_unsigned(&run->stream));
+            define_cfa_offset(&run->machine->row, narrow(stream_unsigned(&run->stream)));
         else if (opcode == DW_CFA_NOP)
             continue;
         else if (opcode < DW_CFA_ADVANCE_LOC)

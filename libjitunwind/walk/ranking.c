@@ -166,6 +166,8 @@ static bool check_extended(const struct subject *subject, struct jitunwind_rule 
                      search_to_exit(subject, nearby, &exit) == FOUND_PROOF;
     if (is_proved)
         *rule = exit;
+    else if (rule_has_no_frame(subject->arch, rule) && rule_slots_base(rule) == subject->arch->fp)
+        rule->saved = 0;
     return is_proved;
 }
 
@@ -175,12 +177,15 @@ bool ranking_check(const struct subject *subject, bool is_entered, struct jitunw
     struct outline data = outline_of(arch, rule);
     struct evidence exit;
     struct jitunwind_rule other;
-    if (rule_has_no_frame(arch, rule) && is_small(subject) && analysis_ucontext_rule(subject, rule))
+    bool is_on_stack = rule->cfa_register == arch->sp || rule->cfa_register == arch->fp;
+    if ((rule_has_no_frame(arch, rule) || !is_on_stack) && analysis_ucontext_rule(subject, rule))
         return true;
     if (is_beyond_check(rule))
         return check_extended(subject, rule);
     const struct jitunwind_rule *better = prove(subject, is_entered, rule, &exit, &other);
     if (!better && exit.finding == FOUND_LEAVING) {
+        if (!is_on_stack) /* the data is about a context, and leaves its SP out */
+            *rule = exit.rule;
         rule->source = exit.rule.source ? rule->source : JITUNWIND_SOURCE_NONE;
         rule->lost |= exit.rule.lost & ~rule->saved;
         return false;

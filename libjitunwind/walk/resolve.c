@@ -12,7 +12,7 @@
 #include "walk/libraries.h"
 #include "walk/ranking.h"
 
-enum { LARGEST_WITNESSED_FUNCTION = 8192 };
+enum { LARGEST_WITNESSED_FUNCTION = 8192, LONGEST_FIBER_ROOT = 32 };
 
 /* What the data has given, and what is left to do. */
 struct findings {
@@ -66,15 +66,20 @@ static void in_record(struct resolution *work, const struct record *record, stru
     }
 }
 
+/* The return address at the root of a goroutine or a fiber was put there, and follows no call. */
+static void give_root(struct resolution *work, struct findings *found)
+{
+    work->site->flags |= SITE_FOLLOWS_CALL;
+    give_flagged_rule(found, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_OUTERMOST);
+}
+
 static void without_cfi(struct resolution *work, struct findings *found, uint64_t nearest_fde)
 {
     struct position position = work->request->position;
     uint64_t address = position_address(position);
-    if (!position.exact && (HOST_ARCH->is_goroutine_root(&work->code, position.pc) ||
-                            HOST_ARCH->is_fiber_root(&work->code, position.pc))) {
-        work->site->flags |= SITE_FOLLOWS_CALL;
-        return give_flagged_rule(found, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_OUTERMOST);
-    }
+    if ((!position.exact && HOST_ARCH->is_goroutine_root(&work->code, position.pc)) ||
+        HOST_ARCH->is_fiber_root(&work->code, position.pc))
+        return give_root(work, found);
     /* Without CFI there are no edges to tell by, unless the next function has some. */
     if (work->module->eh_frame_hdr &&
         eh_frame_hdr_search(&work->info, work->module->eh_frame_hdr, address + 1) != nearest_fde)
@@ -95,6 +100,9 @@ static void in_module(struct resolution *work, struct findings *found)
         result = fde_rule(HOST_ARCH, &work->info, &work->fde, address, &work->machine, found->rule);
     if (result == FDE_MALFORMED)
         return without_cfi(work, found, nearest);
+    if ((work->fde.end - work->fde.start <= LONGEST_FIBER_ROOT || position.pc == work->fde.end) &&
+        HOST_ARCH->is_fiber_root(&work->code, position.pc))
+        return give_root(work, found);
     if (position.pc == work->fde.end)
         work->site->flags |= SITE_AT_EDGE;
     work->site->function = found->subject.start = work->fde.start;
@@ -132,17 +140,6 @@ static void open_module(struct resolution *work)
     work->is_cacheable = module->is_permanent || module->has_build_id;
 }
 
-/* Most return addresses follow a call, and this spares them the search. */
-static bool is_fiber_root(struct resolution *work)
-{
-    struct position position = work->request->position;
-    bool follows_call =
-        !position.exact && decode_call_before(HOST_ARCH, &work->code, position.pc) != CALL_NONE;
-    bool is_root = !follows_call && HOST_ARCH->is_fiber_root(&work->code, position.pc);
-    work->site->flags |= follows_call || is_root ? SITE_FOLLOWS_CALL : 0;
-    return is_root;
-}
-
 static void in_native_code(struct resolution *work, struct findings *found)
 {
     struct reader *code = &work->code;
@@ -151,8 +148,6 @@ static void in_native_code(struct resolution *work, struct findings *found)
     if (HOST_ARCH->is_sigreturn(code, position.pc, position.exact))
         give_flagged_rule(found, JITUNWIND_SOURCE_SIGNAL_FRAME,
                           JITUNWIND_RULE_SIGNAL | JITUNWIND_RULE_INDIRECT);
-    else if (work->module && is_fiber_root(work))
-        give_flagged_rule(found, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_OUTERMOST);
     else if (work->module)
         in_module(work, found);
     else if (position.exact &&

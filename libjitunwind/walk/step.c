@@ -282,6 +282,12 @@ static int judge_return(struct cursor *cursor, struct callee callee)
         return skip_stub_arguments(cursor);
     if (cursor->pc == 0 && stack_is_initial(cursor->value[HOST_SP]))
         return JITUNWIND_END_COMPLETE;
+    if (callee.rule_flags & JITUNWIND_RULE_EXTENDED && callee.was_exact) {
+        cursor->flags |= JITUNWIND_FRAME_EXACT_PC | JITUNWIND_FRAME_GUESSED;
+        int result = cursor_locate(cursor, NEED_WHOLE); /* a switch may be to a new fiber's entry */
+        if (result != STEPPED || cursor->site.function == cursor->pc)
+            return result;
+    }
     /* To handle a fault in JIT code, a runtime builds a native frame that returns to the faulting
      * instruction. */
     if (callee.source == JITUNWIND_SOURCE_EH_FRAME && !callee.was_exact) {

@@ -67,9 +67,9 @@ def assemblies(lines):
 
 
 def runtimes_own_leak(folder):
-    """Kilobytes for each collectible assembly that has been unloaded, with no agent."""
+    """Kilobytes for each collectible assembly that has been unloaded, with no agent. Noise can make it negative."""
     _, lines, _ = hostile(folder, NATIVE, "collectible", 20, CORECLR_ENABLE_PROFILING=0)
-    return (memory(lines)[-1] - memory(lines)[5]) / (assemblies(lines)[-1] - assemblies(lines)[5])
+    return max(0, memory(lines)[-1] - memory(lines)[5]) / (assemblies(lines)[-1] - assemblies(lines)[5])
 
 
 def program(name, target=NATIVE):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from hosts import IS_FULL, NATIVE, agents_lines, assemblies, growth, hostile, memory, runtimes_own_leak, stays_flat
+from hosts import IS_FULL, NATIVE, agents_lines, assemblies, growth, hostile, memory, stays_flat
 from receiver import Receiver
 from support import HOST, TARGETS
 from test_hosts import STORMS
@@ -17,7 +17,6 @@ MINUTES = float(os.environ.get("SOAK_MINUTES", 30))
 @pytest.mark.parametrize("target", TARGETS)
 def test_soak(tmp_path, figure, target):
     """As in production: a window every period, to a folder, and on this machine's architecture to a server too."""
-    leak = runtimes_own_leak(tmp_path)
     with Receiver(lambda *_: (200, "")) as server:
         status, lines, _ = hostile(tmp_path, target, "+".join(STORMS), 60 * MINUTES, timeout=60 * MINUTES + 900,
                                    JITUNWIND_LOG="info", JITUNWIND_OUTPUT=None, JITUNWIND_FOLDER=tmp_path / "windows",
@@ -27,10 +26,10 @@ def test_soak(tmp_path, figure, target):
     assert status == 3 and "done" in lines, lines
     (walks,) = (int(number) for line in agents_lines(lines) for number in re.findall(r"(\d+) stacks were", line))
     sizes = memory(lines)
-    figure(f"{walks:,} stacks walked; kB {sizes}; {assemblies(lines)[-1]} assemblies at {leak:.2f} kB; "
-           f"grew {growth(lines, leak):.0f} kB")
+    figure(f"{walks:,} stacks walked; kB {sizes}; {assemblies(lines)[-1]} assemblies; "
+           f"grew {growth(lines, 0):.0f} kB")
     assert walks >= 100 * 60 * MINUTES
-    assert stays_flat(lines, leak)
+    assert stays_flat(lines, 0)
 
 
 def test_the_bound_on_growth_catches_a_leak(tmp_path):
