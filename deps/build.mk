@@ -41,7 +41,7 @@ $(eval $(call dependency,elfutils,lib/eu-search $(addprefix libelf/,elf_begin el
     elf_getphdrnum elf_getshdrnum elf_getshdrstrndx elf32_getphdr elf64_getphdr elf32_getshdr elf64_getshdr \
     elf32_fsize elf64_fsize elf32_xlatetom elf64_xlatetom elf32_getchdr elf64_getchdr gelf_fsize \
     gelf_getchdr gelf_getehdr gelf_getnote gelf_getphdr gelf_getshdr gelf_getsym gelf_xlate \
-    libelf_next_prime),-Os -DHAVE_CONFIG_H -Ideps/elfutils -I$(SRC)/elfutils/lib \
+    gelf_xlatetof elf32_xlatetof elf64_xlatetof libelf_next_prime),-Os -DHAVE_CONFIG_H -Ideps/elfutils -I$(SRC)/elfutils/lib \
     -I$(SRC)/elfutils/libelf -I$(SRC)/zlib))
 $(elfutils_OBJECTS): $(SRC)/zlib/.ready deps/elfutils/config.h
 

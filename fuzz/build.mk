@@ -13,10 +13,8 @@ $(OUT)/fuzz/%: $(OBJ)/fuzz/%.o $(FUZZ_AGENT) $(LIBRARY_PARTS)
 $(OUT)/fuzz/pprof $(OUT)/fuzz/stream: $(call objects,agent/command/profile/saved.c agent/command/profile/fields.c)
 $(OUT)/fuzz/stream: $(call objects,$(addprefix agent/,command/collect/merged.c profile/window.c profile/span_names.c \
     sampling/unsampled.c))
-# Coverage keeps libelf's unused compressor, which calls a part that is not built.
-$(OUT)/fuzz/image: WRAP := -Wl,--defsym=gelf_xlatetof=0
 $(OUT)/fuzz/image: $(elfutils_OBJECTS) $(libiberty_OBJECTS) $(call objects,$(addprefix agent/command/,base/files.c \
-    dotnet/platform.c $(addprefix explain/,image.c elf.c ready_to_run.c metadata.c)))
+    dotnet/platform.c $(addprefix explain/,image.c elf.c relocations.c jitdump.c ready_to_run.c metadata.c)))
 
 $(OUT)/fuzz/jitdump $(OUT)/fuzz/perf_map: WRAP := -Wl,--wrap=jitunwind_register,--wrap=jitunwind_unregister
 

@@ -11,7 +11,7 @@ static bool lies_in(struct span part, struct span whole)
            (part.bytes >= whole.bytes && part.bytes + part.size <= whole.bytes + whole.size);
 }
 
-/* The command's readers of ELF files and ReadyToRun images. */
+/* The command's readers of ELF files, ReadyToRun images and jitdumps, and the checker. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct text file = {calloc(size + 1, 1), size, size + 1, false};
@@ -23,9 +23,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         const struct image_function *function = image_function(&image, i);
         struct text storage = {0};
         require(function->code.size > 0 && lies_in(function->code, span_of(&file)) &&
-                lies_in(function->info, span_of(&file)) && function->name < image.names.length);
-        if (i < MOST_FUNCTIONS)
+                (lies_in(function->info, span_of(&file)) ||
+                 lies_in(function->info, span_of(&image.inflated))) &&
+                function->name < image.names.length);
+        if (i < MOST_FUNCTIONS) {
             ask_rules(image.arch, image_method(&image, function, &storage));
+            free(image_check(&image, function));
+        }
         text_free(&storage);
     }
     image_free(&image);

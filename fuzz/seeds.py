@@ -71,6 +71,10 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
         yield "ready_to_run", image.file[image.header + DIRECTORIES:][:600]
         for small in ("System.Runtime.Serialization.Primitives.dll", "libSystem.Net.Security.Native.so"):
             yield "image", (image.folder / small).read_bytes()
+    load = struct.pack("2I3Q", 0, 0, 4096, 4096, 4) + bytes(8) + b"name\0" + bytes.fromhex("c0035fd6")
+    yield "image", b"DTiJ" + struct.pack("3I24x", 1, 40, 183) + b"".join(
+        struct.pack("2IQ", kind, 16 + len(body), 0) + body
+        for kind, body in [(4, struct.pack("3Q", len(FRAMES), 0, 0) + FRAMES), (0, load)])
     yield "pprof", pprof()
     yield "pprof", gzip.compress(pprof(), mtime=0)
     status = b"jitunwind stream 1".ljust(24, b"\0") + b"app".ljust(256, b"\0") + bytes(8 + 8 * 8 + 6 * 32)

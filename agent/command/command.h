@@ -27,6 +27,7 @@ struct options {
     bool all;                   /* -A */
     bool list;                  /* -l */
     bool conflicts;             /* -c */
+    bool json;                  /* -j */
     char **operands;            /* ends with NULL */
 };
 
@@ -47,6 +48,7 @@ extern const struct subcommand attach_subcommand;
 extern const struct subcommand ps_subcommand;
 extern const struct subcommand report_subcommand;
 extern const struct subcommand explain_subcommand;
+extern const struct subcommand check_subcommand;
 extern const struct subcommand doctor_subcommand;
 
 /* Exits after --help, or after saying what is wrong. */

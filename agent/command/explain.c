@@ -84,8 +84,9 @@ static bool explain(const struct image *image, const struct options *options)
         if (options->list)
             print_line(stdout, "0x%08" PRIx64 " %7zu  %s", function->address, function->code.size,
                        image->names.bytes + function->name);
-        else if (!last || last->address != function->address) /* not an alias */
-            listing_print(&listing, function);
+        else if ((!last || last->code.bytes != function->code.bytes) && /* not an alias */
+                 !listing_print(&listing, function))
+            return complain("out of memory");
         last = function;
     }
     if (!options->list)
@@ -109,13 +110,14 @@ static int run(const struct options *options)
 const struct subcommand explain_subcommand = {
     .name = "explain",
     .operand_names = "FILE [METHOD]",
-    .summary = "Show the unwind rules at each instruction of an ELF file or ReadyToRun image",
+    .summary = "Show the unwind rules at each instruction of a file of code",
     .details =
         "METHOD is a name, part of one, or an address such as 0x3aeb30. Each instruction has\n"
         "the rule from the file's unwind data, and the one from analysing the code:\n"
         "  cfa=sp+32  the caller's stack pointer      x19@-16  saved at cfa-16\n"
         "  ra=lr      the return address              x19=?    lost\n"
-        "\"~\" marks rules that differ but may both be true, and \"!\" ones that cannot.\n\n"
+        "\"~\" marks rules that differ but may both be true, and \"!\" data that the code proves "
+        "false.\n\n"
         "Examples:\n"
         "  jitunwind explain System.Private.CoreLib.dll String.Concat\n"
         "  jitunwind explain libcoreclr.so 0x3aeb30\n"

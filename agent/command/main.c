@@ -8,8 +8,8 @@
 #include <string.h>
 
 static const struct subcommand *const subcommands[] = {
-    &record_subcommand, &attach_subcommand,  &ps_subcommand,
-    &report_subcommand, &explain_subcommand, &doctor_subcommand,
+    &record_subcommand,  &attach_subcommand, &ps_subcommand,     &report_subcommand,
+    &explain_subcommand, &check_subcommand,  &doctor_subcommand,
 };
 
 enum { SUBCOMMAND_COUNT = sizeof subcommands / sizeof(struct subcommand *) };

@@ -37,6 +37,7 @@ static const struct choice choices[] = {
     {'A', FLAG, "all", "", FIELD(all), "also look in every visible process's own folder"},
     {'l', FLAG, "list", "", FIELD(list), "print only addresses, sizes and names"},
     {'c', FLAG, "conflicts", "", FIELD(conflicts), "print only the instructions marked \"!\""},
+    {'j', FLAG, "json", "", FIELD(json), "print the results as JSON"},
 };
 
 enum { CHOICE_COUNT = sizeof choices / sizeof *choices };

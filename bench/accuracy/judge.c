@@ -78,7 +78,7 @@ static void judge_switch_again(uintptr_t landing)
                 *verdict = (char)verdict_of(answer, &frame, landing, first_true);
             }
         }
-        if (records[step].arrival == CALLED)
+        if (records[step].arrival != WENT_ON)
             break;
     }
 }
@@ -86,7 +86,10 @@ static void judge_switch_again(uintptr_t landing)
 static enum transfer follow(const ucontext_t *context)
 {
     enum transfer arrival = shadow_follow(scenario.before, context);
-    if (arrival == RESTORED_CONTEXT || arrival == SWITCHED_STACKS)
+    /* A longjmp may land in a function that has returned, as musl's sigsetjmp has. That frame shows
+     * only when it returns again. */
+    bool is_unexpected = arrival == WENT_ON && may_switch_stacks(scenario.before.pc);
+    if (arrival == RESTORED_CONTEXT || arrival == SWITCHED_STACKS || is_unexpected)
         judge_switch_again(moment_of(context).pc);
     return arrival;
 }

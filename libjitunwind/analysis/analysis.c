@@ -53,6 +53,13 @@ static bool leads_to_prologue(const struct subject *subject, uint64_t address)
     const struct arch *arch = subject->arch;
     struct instruction instruction;
     struct machine machine;
+    const uint8_t padding[] = {0xcc, 0xcc, 0xcc}; /* int3, as Go and some linkers fill gaps */
+    uint8_t before[sizeof padding];
+    if (!subject->is_generated &&
+        reader_get(subject->code, address - sizeof before, before, sizeof before) &&
+        memcmp(before, padding, sizeof padding) == 0 &&
+        decode(arch, subject->code, address, &instruction))
+        return instruction.flow != FLOW_STOP;
     machine_start(arch, &machine);
     for (int i = 0; i < LONGEST_LEAD && decode(arch, subject->code, address, &instruction) &&
                     (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH);
@@ -215,43 +222,53 @@ static bool search_at_target(const struct subject *subject, struct jitunwind_rul
     return true;
 }
 
-/* With no proof, the rule comes from the best of an exit and a guessed entry. Code with no frame
- * often follows a function that never returns, so that one's frame is believed only on evidence. */
+/* How much a guessed entry must show to be believed. Code with no frame often follows a function
+ * that never returns, or one that ends with a computed goto. */
+static enum finding needed_of_entry(enum finding exit, struct surroundings ahead)
+{
+    bool is_tail = exit == FOUND_TAIL || exit == FOUND_BARE;
+    if (exit == FOUND_CASE || ahead.sign == SIGN_OF_PROLOGUE)
+        return FOUND_PROOF;
+    if (ahead.sign == SIGN_NONE)
+        return exit == FOUND_BARE ? FOUND_PROOF : FOUND_CASE;
+    return is_tail ? FOUND_NEAR : FOUND_HINT;
+}
+
+/* With no proof, the rule comes from the better of an exit and a guessed entry. */
 static bool guess(const struct subject *subject, enum finding exit, struct jitunwind_rule *rule)
 {
     struct jitunwind_rule found;
     struct surroundings ahead = look_around(subject);
+    bool is_tail = exit == FOUND_TAIL || exit == FOUND_BARE;
     if (ahead.sign == SIGN_OF_PROLOGUE && exit != FOUND_CASE &&
-        search_in_prologue(subject, &found)) {
+        !(is_tail && subject->is_generated) && search_in_prologue(subject, &found)) {
         *rule = found;
         return true;
     }
     /* Where instructions vary in length, the constants in a run of stubs can look like a prologue.
      */
-    bool is_stub = exit == FOUND_TAIL && ahead.sign == SIGN_NONE && !ahead.may_go_to_case;
+    bool is_stub =
+        is_tail && (subject->is_generated || (ahead.sign == SIGN_NONE && !ahead.may_go_to_case));
     if (is_stub && !subject->arch->fixed_length)
         return true;
+    if (is_tail && !(rule->flags & JITUNWIND_RULE_TAIL_JUMP))
+        ahead = (struct surroundings){.has_popped = true};
     enum finding entry =
         search_from_guessed_entry(subject, is_stub ? for_stub : for_function, &found);
-    if (entry != FOUND_PROOF && exit == FOUND_CASE && ahead.has_popped) {
+    if (entry != FOUND_PROOF && !is_tail && exit != FOUND_CASE && search_at_target(subject, rule))
+        return true;
+    if (entry >= (is_stub ? FOUND_PROOF : needed_of_entry(exit, ahead))) {
+        *rule = found;
+        return true;
+    }
+    if (exit == FOUND_CASE && ahead.has_popped) { /* it is a tail call, and other code follows */
         rule_at_entry(subject->arch, JITUNWIND_SOURCE_ANALYSIS, rule);
         rule->flags |= JITUNWIND_RULE_GUESSED;
     }
-    if (entry != FOUND_PROOF && (exit == FOUND_CASE || is_stub))
-        return true;
-    if (entry != FOUND_PROOF && exit != FOUND_TAIL && search_at_target(subject, rule))
-        return true;
-    if (exit == FOUND_TAIL && !(rule->flags & JITUNWIND_RULE_TAIL_JUMP))
-        ahead = (struct surroundings){.has_popped = true};
-    enum finding needed = ahead.sign == SIGN_OF_PROLOGUE ? FOUND_PROOF
-                          : ahead.sign == SIGN_NONE      ? FOUND_CASE
-                          : exit == FOUND_TAIL           ? FOUND_NEAR
-                                                         : FOUND_HINT;
-    if (entry >= needed)
-        *rule = found;
-    /* It may be another part of that function, or another function. */
-    bool is_unclear = entry == FOUND_NEAR && ahead.sign == SIGN_NONE && !ahead.has_popped;
-    return entry >= needed || (exit != FOUND_NOTHING && !is_unclear);
+    /* It may be another part of a function with computed gotos, or another function. */
+    bool is_unclear = (entry == FOUND_NEAR || entry == FOUND_CASE) && exit != FOUND_CASE &&
+                      !is_stub && ahead.sign == SIGN_NONE && !ahead.has_popped;
+    return exit != FOUND_NOTHING && !is_unclear;
 }
 
 /* In a large function that never returns, this would leave nothing for the search from the entry.

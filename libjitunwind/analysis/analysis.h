@@ -9,6 +9,7 @@ struct subject {
     uint64_t start; /* where the function is entered, or 0 if that is unknown */
     uint64_t end;   /* 0 if unknown */
     struct position position;
+    bool is_generated; /* by a JIT or a runtime, whose stubs jump on through any register */
 };
 
 bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule);

@@ -110,7 +110,9 @@ static enum finding standing(const struct search *search, const struct path *pat
 {
     if (!path->is_unconfirmed || !search->limits.doubts_entry)
         return FOUND_PROOF;
-    return path->has_computed_goto && !path->may_have_left ? FOUND_CASE : FOUND_NEAR;
+    if (!path->has_computed_goto)
+        return FOUND_ADJOINING;
+    return path->may_have_left ? FOUND_NEAR : FOUND_CASE;
 }
 
 /* Whether an indirect jump stays in the function. With a frame in place, it is no tail call. */

@@ -183,11 +183,14 @@ static void run_outlined_epilogue(const struct subject *subject, uint64_t addres
 static void postpone_next_case(const struct arch *arch, struct frontier *frontier,
                                struct path *path)
 {
-    path->may_be_outside = true;
+    bool was_unconfirmed = path->is_unconfirmed;
+    path->may_be_outside = !path->has_computed_goto; /* no branch need go beyond its targets */
+    path->is_unconfirmed |= path->has_computed_goto;
     if (path->machine.switch_sp.kind != VALUE_UNKNOWN &&
         values_equal(path->machine.switch_sp, path->machine.registers[arch->sp]))
         postpone(frontier, path, path->address, true);
     path->may_be_outside = false;
+    path->is_unconfirmed = was_unconfirmed;
 }
 
 /* Runs one instruction, and returns whether the path goes straight on to another. */

@@ -7,10 +7,12 @@
 /* In order of strength. */
 enum finding {
     FOUND_NOTHING,
-    FOUND_HINT,    /* a rule that holds if the code is ordinary */
-    FOUND_NEAR,    /* the same, where the entry's function has computed gotos or runs on to here */
-    FOUND_LEAVING, /* the code leaves this stack; the rule is for the old one, or has no source */
+    FOUND_HINT, /* a rule that holds if the code is ordinary */
+    FOUND_NEAR, /* the same, where the entry's function has computed gotos, and so unseen parts */
+    FOUND_ADJOINING, /* the same, where that function runs on to here past a call */
+    FOUND_LEAVING,   /* the code leaves this stack; the rule is for the old one, or has no source */
     FOUND_TAIL,   /* a jump out with no frame popped before it: a stub, or the end of an epilogue */
+    FOUND_BARE,   /* the same, and the code after the jump has no frame either */
     FOUND_CASE,   /* a rule that holds if an indirect jump is a computed goto */
     FOUND_RETURN, /* the return address is certain, but not the caller's SP */
     FOUND_PROOF,

@@ -12,7 +12,9 @@ struct search {
     struct jitunwind_rule *rule;
     enum finding finding;
     bool lacks_frame_size;   /* an exit adds an unknown amount to SP */
-    uint64_t doubted_callee; /* the hint is a proof if this function returns */
+    uint64_t doubted_callee; /* if this function returns, the next field is a proof */
+    struct jitunwind_rule doubted;
+    bool has_asked;
 };
 
 static void note(struct search *search, enum finding finding, const struct jitunwind_rule *rule)
@@ -42,6 +44,19 @@ static bool describe_cfa(const struct arch *arch, struct value sp, struct jitunw
     return (sp.kind == VALUE_LOADED || sp.kind == VALUE_MOVED) && is_from_stack(arch, sp);
 }
 
+/* GCC keeps the old SP in one of two registers, which its prologue pushes once FP is set. */
+static bool has_yet_to_save_sp(const struct arch *arch, const struct machine *machine)
+{
+    for (unsigned i = 0; arch->call_push && i < machine->store_count; i++) {
+        const struct store *store = &machine->stores[i];
+        if (is_offset_from(store->address, arch->sp) && store->address.number < 0 &&
+            (values_equal(store->value, first_value(X64_R10)) ||
+             values_equal(store->value, first_value(X64_R13))))
+            return true;
+    }
+    return false;
+}
+
 static bool find_slot(const struct jitunwind_rule *rule, struct value value, struct slot *slot)
 {
     if (value.kind == VALUE_LOADED) {
@@ -68,7 +83,8 @@ static bool describe_return(const struct arch *arch, const struct machine *machi
     struct value address =
         arch->call_push ? machine_load(arch, machine, sp) : machine_register(machine, via);
     struct slot slot;
-    if (!describe_cfa(arch, sp, rule))
+    if (!describe_cfa(arch, sp, rule) ||
+        (rule->flags & JITUNWIND_RULE_INDIRECT && has_yet_to_save_sp(arch, machine)))
         return false;
     /* Only a shadow call stack, or a context that is being resumed, is read off the stack. */
     if (find_slot(rule, address, &slot) &&
@@ -105,7 +121,7 @@ static bool is_in_step(const struct arch *arch, const struct machine *machine,
 }
 
 /* So probably did one whose frame leaves the stack out of alignment at the call. But Go never
- * aligns its stack; its frames have a record, and save nothing else. */
+ * aligns its stack; its frames have a record, and at most reload an argument into rbx. */
 static bool is_aligned(const struct arch *arch, const struct machine *machine,
                        const struct jitunwind_rule *rule)
 {
@@ -115,7 +131,7 @@ static bool is_aligned(const struct arch *arch, const struct machine *machine,
            rule->flags & JITUNWIND_RULE_INDIRECT ||
            (rule->cfa_offset - machine->call_sp.number) % STACK_ALIGNMENT == 0 ||
            rule_has_no_frame(arch, rule) ||
-           (!(rule->saved & ~BIT(arch->fp)) &&
+           (!(rule->saved & ~(BIT(arch->fp) | BIT(X64_RBX))) &&
             values_equal(machine_load(arch, machine, record), machine->registers[arch->fp]));
 }
 
@@ -163,6 +179,19 @@ static bool describe_frame_builder(const struct arch *arch, const struct machine
     return rule->return_offset < 0 || (address.kind == VALUE_OFFSET && address.number == 0);
 }
 
+/* A subroutine that shares its caller's frame may keep its return address on a stack of its own, as
+ * PCRE2's do. Any other exit from there would be the caller's. */
+static bool returns_from_subroutine(const struct arch *arch, const struct machine *machine,
+                                    uint8_t via)
+{
+    struct value sp = machine->registers[arch->sp];
+    struct value address =
+        arch->call_push ? machine_load(arch, machine, sp) : machine_register(machine, via);
+    bool is_off_stack = address.kind == VALUE_LOADED ? !is_from_stack(arch, address)
+                                                     : address.kind == VALUE_REACHED;
+    return is_offset_from(sp, arch->sp) && sp.number == -arch->call_push && is_off_stack;
+}
+
 /* The rule is for the start of the path. */
 static bool had_frame_at_jump(const struct arch *arch, const struct machine *machine,
                               const struct jitunwind_rule *rule)
@@ -177,6 +206,11 @@ static enum verdict leave(struct search *search, const struct path *path, uint8_
     const struct machine *machine = &path->machine;
     struct jitunwind_rule rule;
     if (!describe_return(arch, machine, via, &rule)) {
+        if (returns_from_subroutine(arch, machine, via)) {
+            *search->rule = (struct jitunwind_rule){.struct_size = sizeof rule};
+            search->finding = FOUND_LEAVING;
+            return SEARCH_ENDS;
+        }
         if (describe_leaving(arch, machine, &rule))
             note(search, FOUND_LEAVING, &rule);
         else if (describe_frame_builder(arch, machine, via, &rule))
@@ -197,13 +231,18 @@ static enum verdict leave(struct search *search, const struct path *path, uint8_
         note(search, FOUND_PROOF, &rule);
         return SEARCH_ENDS;
     }
-    if (is_ordinary && !path->has_computed_goto && !path->has_crossed_cold_call &&
-        search->finding < FOUND_HINT)
-        search->doubted_callee = path->callee;
     rule.flags |= JITUNWIND_RULE_GUESSED;
+    if (path->has_computed_goto && is_sound && !had_frame_at_jump(arch, machine, &rule) &&
+        search->finding == FOUND_TAIL)
+        search->finding = FOUND_BARE;
     bool is_likely = is_sound && path->has_computed_goto && had_frame_at_jump(arch, machine, &rule);
     note(search, is_likely ? FOUND_CASE : FOUND_HINT, &rule);
-    return PATH_ENDS;
+    if (search->has_asked || !arch->call_push || !is_ordinary || !path->callee ||
+        path->has_computed_goto || path->has_crossed_cold_call)
+        return PATH_ENDS;
+    search->doubted = rule;
+    search->doubted_callee = path->callee;
+    return SEARCH_ENDS;
 }
 
 /* Before a jump that may be local, what was popped could be a call's arguments or an array. */
@@ -220,8 +259,8 @@ static enum verdict jump_out(struct search *search, const struct path *path, boo
     if (machine->has_popped && may_be_local && !machine->has_restored) {
         bool is_possible = describe_return(arch, machine, arch->lr, &popped);
         popped.flags |= JITUNWIND_RULE_GUESSED;
-        if (is_possible && !path->has_computed_goto)
-            note(search, may_be_tail ? FOUND_TAIL : FOUND_HINT, &popped);
+        if (is_possible && !path->has_computed_goto && (may_be_tail || !machine->has_called))
+            note(search, FOUND_TAIL, &popped);
         return PATH_GOES_ON;
     }
     if (machine->has_popped || (machine->pops_arguments && !may_be_local))
@@ -266,7 +305,10 @@ static enum verdict visit(void *argument, const struct path *path,
     case FLOW_INDIRECT:
     case FLOW_SWITCH: {
         bool switches = is_switch(path, instruction);
-        bool may_be_local = switches || may_be_computed_goto(subject->arch, instruction);
+        bool may_be_local =
+            switches || instruction->flow == FLOW_SWITCH ||
+            (may_be_computed_goto(subject->arch, instruction) &&
+             (!subject->is_generated || (path->machine.has_called && !path->machine.has_popped)));
         enum verdict verdict = jump_out(search, path, !switches, may_be_local);
         return verdict == PATH_GOES_ON && !may_be_local ? PATH_ENDS : verdict;
     }
@@ -343,7 +385,8 @@ static enum verdict find_return(void *argument, const struct path *path,
     search->has_returned =
         instruction->flow == FLOW_RETURN
             ? values_equal(path->machine.registers[arch->sp], first_value(arch->sp))
-            : is_indirect && may_be_computed_goto(arch, instruction);
+            : is_indirect && may_be_computed_goto(arch, instruction) &&
+                  path->machine.left_sp.kind == VALUE_UNKNOWN;
     return search->has_returned ? SEARCH_ENDS : PATH_GOES_ON;
 }
 
@@ -351,7 +394,7 @@ static enum verdict find_return(void *argument, const struct path *path,
  * One that never returns does need it, since it ends in the C library. */
 static bool surely_returns(const struct subject *caller, uint64_t callee, struct path *path)
 {
-    const struct subject subject = {caller->arch, caller->code, 0, 0, {callee, true}};
+    const struct subject subject = {caller->arch, caller->code, 0, 0, {callee, true}, false};
     const struct limits limits = {
         .instructions = SHORT_CALLEE, .cross_calls = true, .skips_switches = true};
     struct callee_search search = {subject.arch, false};
@@ -386,30 +429,36 @@ static void start_at_instruction(const struct subject *subject, struct path *pat
         path->address -= X64_SUM_LENGTH;
 }
 
+static void follow(struct search *search, struct limits limits, struct path *path)
+{
+    const struct subject *subject = search->subject;
+    path_start(subject->arch, subject->position.pc, path);
+    if (!subject->position.exact)
+        start_at_return(subject, path);
+    else if (search->lacks_frame_size && subject->arch->fixed_length)
+        learn_constants(subject, path);
+    else
+        start_at_instruction(subject, path);
+    search->finding = FOUND_NOTHING;
+    paths_follow(subject, limits, path, visit, search);
+}
+
 enum finding search_to_exit(const struct subject *subject, struct limits limits,
                             struct jitunwind_rule *rule)
 {
     struct search search = {.subject = subject, .rule = rule};
     struct path path;
-    path_start(subject->arch, subject->position.pc, &path);
-    if (!subject->position.exact && path.address == subject->end)
+    if (!subject->position.exact && subject->position.pc == subject->end)
         return FOUND_NOTHING;
-    if (subject->position.exact)
-        start_at_instruction(subject, &path);
-    else
-        start_at_return(subject, &path);
-    paths_follow(subject, limits, &path, visit, &search);
-    if (search.finding != FOUND_PROOF && search.lacks_frame_size && subject->position.exact &&
-        subject->arch->fixed_length) {
-        search.finding = FOUND_NOTHING;
-        path_start(subject->arch, subject->position.pc, &path);
-        learn_constants(subject, &path);
-        paths_follow(subject, limits, &path, visit, &search);
-    }
-    if (search.finding == FOUND_HINT && search.doubted_callee &&
-        surely_returns(subject, search.doubted_callee, &path)) {
+    follow(&search, limits, &path);
+    if (search.doubted_callee && surely_returns(subject, search.doubted_callee, &path)) {
+        *rule = search.doubted;
         rule->flags &= ~(uint32_t)JITUNWIND_RULE_GUESSED;
         return FOUND_PROOF;
     }
+    search.has_asked = true;
+    if (search.doubted_callee || (search.finding != FOUND_PROOF && search.lacks_frame_size &&
+                                  subject->position.exact && subject->arch->fixed_length))
+        follow(&search, limits, &path);
     return search.finding;
 }

@@ -20,6 +20,7 @@ struct instance {
     int (*single_step)(struct single_step *frame, uint64_t *vectors);
     int (*quick_step)(struct quick_step *frame);
     int (*rule_at)(const struct jitunwind_rule_query *query, struct jitunwind_rule *rule);
+    int (*check)(const struct jitunwind_rule_query *query, struct jitunwind_finding *findings);
     int (*get_stats)(struct jitunwind_stats *stats);
     int (*pin_library)(const void *address);
 };

@@ -42,6 +42,11 @@ int jitunwind_pin_library(const void *address)
     return instance_start()->pin_library(address);
 }
 
+int jitunwind_check(const struct jitunwind_rule_query *query, struct jitunwind_finding *findings)
+{
+    return instance_start()->check(query, findings);
+}
+
 int jitunwind_lookup(const void *address, struct jitunwind_code *code, char *name, size_t name_size)
 {
     const struct instance *instance = instance_get();

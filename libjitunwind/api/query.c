@@ -54,8 +54,8 @@ static int answer(const struct jitunwind_rule_query *theirs, struct jitunwind_ru
     if (error)
         return error;
     struct reader code = reader_over_bytes(method.code, start, method.code_size, &budget);
-    const struct subject subject = {
-        arch, &code, start, function.end, {start + query.offset, exact}};
+    const struct subject subject = {arch, &code, start, function.end, {start + query.offset, exact},
+                                    true};
     function.machine = &machine;
     bool may_extend = query.flags & JITUNWIND_QUERY_EXTENDED;
     if (!(format_rule(&function, &code, subject.position, &found) &&

@@ -17,6 +17,7 @@ static const struct pattern blr_authenticated = {0xfefff800, 0xd63f0800};
 static const struct pattern stp_any_lr = {0xfe407fe0, 0xa8007be0}; /* stp xN, lr, [sp...] */
 static const struct pattern stp_lr_any = {0xfe4003ff, 0xa80003fe}; /* stp lr, xN, [sp...] */
 static const struct pattern str_lr = {0xfec003ff, 0xf80003fe};     /* str lr, [sp...] */
+static const struct pattern go_record = {0xffffffff, 0xa93ffa9d};  /* stp fp, lr, [x20, #-8] */
 static const uint64_t sigreturn = 0xd4000001d2801168;              /* mov x8, #139; svc #0 */
 
 static bool matches(uint32_t word, struct pattern pattern)
@@ -125,7 +126,8 @@ static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t
         if (!reader_get(code, address, &word, sizeof word) ||
             (address % SCANNED_FOR_A_UNIT == 0 && !budget_spend(code->budget, 1)))
             break;
-        if (matches(word, stp_any_lr) || matches(word, stp_lr_any) || matches(word, str_lr))
+        if (matches(word, stp_any_lr) || matches(word, stp_lr_any) || matches(word, str_lr) ||
+            matches(word, go_record))
             return address;
     }
     return 0;

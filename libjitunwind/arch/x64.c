@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum { SYSCALL_EXIT = 60, SYSCALL_LENGTH = 2, LONGEST_CALL = 7, SCANNED_FOR_A_UNIT = 8 };
-enum { FUNCTION_ALIGNMENT = 16 };
+enum { FUNCTION_ALIGNMENT = 16, OPCODE_LEAVE = 0xc9 };
 enum { MOD_NO_DISPLACEMENT, MOD_DISP8, MOD_DISP32, MOD_REGISTER };
 enum { RM_SIB = 4, RM_DISP32 = 5, RM_MASK = 7 };
 
@@ -83,6 +83,14 @@ static bool follows_function(const uint8_t *at)
            (at[-2] == OPCODE_GROUP5 && modrm_reg(at[-1]) == GROUP5_JMP);
 }
 
+/* The same byte names rbx in an operand, after an opcode that has its low bit set. */
+static bool follows_return(const uint8_t *at)
+{
+    return at[-1] == OPCODE_RET &&
+           (at[-2] % 2 == 0 || (at[-2] & ~OPCODE_REGISTER_MASK) == OPCODE_POP ||
+            at[-2] == OPCODE_LEAVE);
+}
+
 static bool opens_frame(const uint8_t *at)
 {
     enum { LOW_PUSHES = 1 << 3 | 1 << 5, HIGH_PUSHES = 0xf0 }; /* rbx and rbp; r12 to r15 */
@@ -104,8 +112,9 @@ static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t
             break;
         /* Long no-ops end in a zero. A function after them may do a little before its prologue. */
         const uint8_t *at = bytes + REL32_LENGTH;
-        if (address % FUNCTION_ALIGNMENT == 0 ? follows_function(at) || at[-1] == 0
-                                              : opens_frame(at) && follows_function(at))
+        if (address % FUNCTION_ALIGNMENT == 0
+                ? follows_function(at) || at[-1] == 0
+                : follows_return(at) || (opens_frame(at) && follows_function(at)))
             return address;
     }
     return 0;

@@ -3,6 +3,7 @@
 
 #include "api/query.h"
 #include "api/stats.h"
+#include "check/check.h"
 #include "control/register.h"
 #include "control/setup.h"
 #include "registry/lookup.h"
@@ -43,6 +44,7 @@ static const struct instance own_instance = {
     .single_step = walk_single_step,
     .quick_step = walk_quick_step,
     .rule_at = query_rule_at,
+    .check = check_method,
     .get_stats = stats_get,
     .pin_library = setup_pin_library,
 };

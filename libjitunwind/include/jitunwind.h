@@ -342,6 +342,32 @@ struct jitunwind_rule_query {
 JITUNWIND_API int jitunwind_rule_at(const struct jitunwind_rule_query *query,
                                     struct jitunwind_rule *rule);
 
+/* ---- Checking unwind information ---- */
+
+enum jitunwind_verdict {
+    JITUNWIND_NO_INSTRUCTION, /* none starts at this byte, or it is padding */
+    JITUNWIND_RULE_HOLDS,
+    JITUNWIND_RULE_MISSING,   /* the information has no rule here that the library can express */
+    JITUNWIND_RULE_UNCHECKED, /* the code does not show whether the rule holds */
+    /* The rest are conflicts: on some path through the code, the rule is false. */
+    JITUNWIND_CONFLICT_CFA,
+    JITUNWIND_CONFLICT_RETURN,
+    JITUNWIND_CONFLICT_SLOT,     /* a register is not in the slot that the rule names */
+    JITUNWIND_CONFLICT_REGISTER, /* it is called unchanged, but has been saved and overwritten */
+    JITUNWIND_CONFLICT_VECTOR,   /* as for a slot; number 0 is d8 */
+};
+
+struct jitunwind_finding {
+    uint8_t verdict;
+    uint8_t number; /* of the register, in the last three */
+};
+
+/* Holds the rule at every instruction of a query's method against what the code does on the way
+ * there. findings has room for one for each byte of the code, and the query's offset is ignored.
+ * Returns 0, or an error of jitunwind_rule_at. Not signal-safe. */
+JITUNWIND_API int jitunwind_check(const struct jitunwind_rule_query *query,
+                                  struct jitunwind_finding *findings);
+
 /* ---- Statistics ---- */
 
 struct jitunwind_stats {

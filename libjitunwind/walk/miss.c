@@ -172,7 +172,7 @@ static void measure(void *argument)
     struct reader code = reader_over_process(&windows, &budget);
     windows_clear(&windows);
     int32_t size = analysis_frame_size(&(struct subject){
-        HOST_ARCH, &code, cursor->site.function, 0, {cursor->pc, cursor_is_exact(cursor)}});
+        HOST_ARCH, &code, cursor->site.function, 0, {cursor->pc, cursor_is_exact(cursor)}, false});
     work->size = budget_is_spent(&budget) ? -1 : size;
     allowance_spend(cursor->allowance, (uint32_t)(allowed - budget.left), true);
 }

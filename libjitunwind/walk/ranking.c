@@ -183,6 +183,13 @@ bool ranking_check(const struct subject *subject, bool is_entered, struct jitunw
     if (is_beyond_check(rule))
         return check_extended(subject, rule);
     const struct jitunwind_rule *better = prove(subject, is_entered, rule, &exit, &other);
+    bool counts_from_lost =
+        exit.finding == FOUND_LEAVING && exit.rule.lost & BIT(rule->cfa_register);
+    if (!better && counts_from_lost && is_entered &&
+        search_from_entry(subject, subject->start, small_function, &other) == FOUND_PROOF) {
+        *rule = other;
+        return true;
+    }
     if (!better && exit.finding == FOUND_LEAVING) {
         if (!is_on_stack) /* the data is about a context, and leaves its SP out */
             *rule = exit.rule;

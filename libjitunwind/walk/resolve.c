@@ -95,6 +95,7 @@ static void in_module(struct resolution *work, struct findings *found)
     struct position position = work->request->position;
     uint64_t address = position_address(position);
     uint64_t nearest;
+    found->subject.is_generated = false;
     enum fde_result result = FDE_MALFORMED;
     if (module_find_fde(work->module, &work->info, address, &work->fde, &nearest))
         result = fde_rule(HOST_ARCH, &work->info, &work->fde, address, &work->machine, found->rule);
@@ -277,8 +278,9 @@ static bool find_data(struct resolution *work, struct findings *found)
 static int fill_site(struct resolution *work, bool is_final)
 {
     struct site *site = work->site;
-    struct findings found = {.subject = {HOST_ARCH, &work->code, 0, 0, work->request->position},
-                             .rule = &work->rule};
+    struct findings found = {
+        .subject = {HOST_ARCH, &work->code, 0, 0, work->request->position, true},
+        .rule = &work->rule};
     if (!find_data(work, &found))
         return JITUNWIND_END_NO_RULE;
     if (budget_is_spent(&work->budget) && !is_final)

@@ -1,6 +1,7 @@
 #include "command/explain/image.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <stdlib.h>
 
 static int by_address(const void *left, const void *right)
@@ -9,7 +10,9 @@ static int by_address(const void *left, const void *right)
     const struct image_function *b = right;
     if (a->address != b->address)
         return a->address < b->address ? -1 : 1;
-    return (a->name > b->name) - (a->name < b->name);
+    if (a->name != b->name)
+        return a->name < b->name ? -1 : 1;
+    return a->is_debug_frame - b->is_debug_frame;
 }
 
 /* An ELF function is listed by its FDE, which comes first, and again by each of its symbols. */
@@ -34,13 +37,15 @@ static void merge_entries(struct image *image)
 
 const char *image_open(const struct text *file, struct image *image)
 {
-    const char *fault = "it is neither an ELF file nor a ReadyToRun image";
+    const char *fault = "it is neither an ELF file, a ReadyToRun image nor a jitdump";
     *image = (struct image){0};
     text_add_bytes(&image->names, "", 1);
     if (strncmp(text_string(file), ELFMAG, SELFMAG) == 0)
         fault = image_read_elf(file, image);
     else if (strncmp(text_string(file), "MZ", strlen("MZ")) == 0)
         fault = image_read_ready_to_run(span_of(file), image);
+    else if (strncmp(text_string(file), "DTiJ", strlen("DTiJ")) == 0)
+        return image_read_jitdump(span_of(file), image); /* its addresses may be reused */
     if (fault)
         return fault;
     if (image->functions.failed || image->names.failed)
@@ -56,6 +61,22 @@ void image_free(struct image *image)
 {
     text_free(&image->functions);
     text_free(&image->names);
+    text_free(&image->inflated);
+    text_free(&image->sections);
+}
+
+/* The library reads all that it is given at each question, so it gets one FDE, after its CIE. An
+ * entry of .debug_frame differs from one of .eh_frame only in its second word. */
+static void copy_frame(const struct image_function *function, struct text *storage)
+{
+    const struct span entries[] = {function->cie, function->info};
+    const uint32_t second_words[] = {0, (uint32_t)(function->cie.size + sizeof(uint32_t))};
+    for (size_t i = 0; i < 2; i++) {
+        struct span rest = span_from(entries[i], 2 * sizeof(uint32_t));
+        text_add_bytes(storage, entries[i].bytes, sizeof(uint32_t));
+        text_add_bytes(storage, &second_words[i], sizeof(uint32_t));
+        text_add_bytes(storage, rest.bytes, rest.size);
+    }
 }
 
 struct jitunwind_method image_method(const struct image *image,
@@ -68,10 +89,34 @@ struct jitunwind_method image_method(const struct image *image,
                                       .info = function->info.bytes,
                                       .info_size = function->info.size,
                                       .info_address = function->info_address};
-    if (image->format == JITUNWIND_EH_FRAME && method.info) {
-        method.info_address -= image_copy_frame(image, function->info, storage);
+    if (function->cie.size > 0) {
+        copy_frame(function, storage);
+        method.info_address -= function->cie.size;
         method.info = storage->bytes;
         method.info_size = storage->length;
     }
     return method;
+}
+
+struct jitunwind_finding *image_check(const struct image *image,
+                                      const struct image_function *function)
+{
+    struct text storage = {0};
+    struct jitunwind_method method = image_method(image, function, &storage);
+    const struct jitunwind_rule_query query = {sizeof query,      image->arch, &method,
+                                               function->address, 0,           0};
+    struct jitunwind_finding *findings = calloc(function->code.size, sizeof *findings);
+    int error = findings ? jitunwind_check(&query, findings) : -ENOMEM;
+    if (error && error != -ENOMEM) { /* it has no information that can be read */
+        method.format = JITUNWIND_ANALYZE;
+        error = jitunwind_check(&query, findings);
+    }
+    for (size_t i = 0; !error && image->has_own_convention && i < function->code.size; i++) {
+        if (findings[i].verdict == JITUNWIND_CONFLICT_REGISTER)
+            findings[i].verdict = JITUNWIND_RULE_HOLDS;
+    }
+    text_free(&storage);
+    if (error == -ENOMEM)
+        free(findings);
+    return error == -ENOMEM ? NULL : findings;
 }

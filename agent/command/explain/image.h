@@ -1,4 +1,4 @@
-/* The functions in an ELF file or a ReadyToRun image, with their unwind information. */
+/* The functions in an ELF file, a ReadyToRun image or a jitdump, with their unwind information. */
 #pragma once
 
 #include "command/base/span.h"
@@ -6,11 +6,13 @@
 #include <jitunwind.h>
 
 struct image_function {
-    uint64_t address; /* in a ReadyToRun image, an RVA */
+    uint64_t address; /* in a ReadyToRun image an RVA, and in an object file an offset */
     struct span code;
     struct span info; /* from its record to the end of the section; empty if it has none */
     uint64_t info_address;
-    size_t name; /* an offset into the image's names, whose first is empty */
+    size_t name;     /* an offset into the image's names, whose first is empty */
+    struct span cie; /* if info is one FDE */
+    bool is_debug_frame;
 };
 
 /* It borrows the file's bytes. */
@@ -19,16 +21,29 @@ struct image {
     enum jitunwind_format format;
     struct text functions; /* of struct image_function, by address */
     struct text names;
-    struct span frames; /* .eh_frame */
+    struct text inflated;    /* .debug_frame, if the file has it compressed */
+    struct text sections;    /* of struct span: an ELF file's code */
+    bool has_own_convention; /* Go and JITs need not keep the C ABI's callee-saved registers */
 };
 
-/* Returns NULL, or what is wrong with the file. Either way the image must be freed. */
+/* Returns NULL, or what is wrong with the file. Either way the image must be freed. An object file
+ * is relocated in place. */
 const char *image_open(const struct text *file, struct image *image);
 void image_free(struct image *image);
 
 /* Describes a function to the library. storage holds what had to be copied. */
 struct jitunwind_method image_method(const struct image *image,
                                      const struct image_function *function, struct text *storage);
+
+/* Checks a function's information against its code. Returns a finding for each byte of the code, to
+ * be freed, or NULL if memory has run out. */
+struct jitunwind_finding *image_check(const struct image *image,
+                                      const struct image_function *function);
+
+static inline bool finding_is_conflict(struct jitunwind_finding finding)
+{
+    return finding.verdict >= JITUNWIND_CONFLICT_CFA;
+}
 
 static inline size_t image_count(const struct image *image)
 {
@@ -44,5 +59,4 @@ static inline struct image_function *image_function(const struct image *image, s
 
 const char *image_read_elf(const struct text *file, struct image *image);
 const char *image_read_ready_to_run(struct span file, struct image *image);
-/* Adds an FDE to storage, after its CIE. Returns the CIE's size. */
-size_t image_copy_frame(const struct image *image, struct span fde, struct text *storage);
+const char *image_read_jitdump(struct span file, struct image *image);

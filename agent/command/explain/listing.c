@@ -15,6 +15,7 @@ struct subject {
     struct listing *listing;
     const struct image_function *function;
     struct jitunwind_method method;
+    struct jitunwind_finding *findings;
     struct built_frame frame;
     int column_width;
     bool has_heading;
@@ -53,7 +54,7 @@ static bool ask(const struct subject *subject, enum jitunwind_format format, siz
     struct jitunwind_method method = subject->method;
     enum jitunwind_arch arch = subject->listing->image->arch;
     const struct jitunwind_rule_query query = {
-        sizeof query, arch, &method, subject->function->address, offset, 0};
+        sizeof query, arch, &method, subject->function->address, offset, JITUNWIND_QUERY_EXTENDED};
     method.format = format;
     *rule = (struct jitunwind_rule){.struct_size = sizeof *rule};
     bool has_rule = jitunwind_rule_at(&query, rule) == 0 &&
@@ -91,34 +92,35 @@ static void print_heading(struct subject *subject)
     print_line(stdout, "%s at 0x%" PRIx64 ", %zu bytes", *name ? name : "Unnamed code",
                function->address, function->code.size);
     print_line(stdout, ROW, ' ', "address", "instruction", subject->column_width,
-               sources[subject->method.format], "analysis");
+               function->is_debug_frame ? ".debug_frame" : sources[subject->method.format],
+               "analysis");
 }
 
 static size_t print_instruction(struct subject *subject, size_t offset)
 {
-    static const char marks[] = {[RULES_SAME] = ' ', [RULES_DIFFER] = '~', [RULES_CONFLICT] = '!'};
     struct listing *listing = subject->listing;
     struct text instruction = {0};
     struct text stated = {0};
     struct text analysed = {0};
     struct jitunwind_rule rules[2];
     size_t size = disassemble(subject, offset, &instruction);
-    bool has_both = ask(subject, subject->method.format, offset, &rules[0], &stated);
-    has_both &= ask(subject, JITUNWIND_ANALYZE, offset, &rules[1], &analysed);
-    enum agreement agreement =
-        has_both ? rules_compare(&subject->frame, listing->image->arch, &rules[0], &rules[1])
-                 : RULES_SAME;
-    listing->instructions++;
-    listing->differences += agreement == RULES_DIFFER;
-    listing->conflicts += agreement == RULES_CONFLICT;
-    if (agreement == RULES_CONFLICT || !listing->only_conflicts) {
+    bool is_conflict = finding_is_conflict(subject->findings[offset]);
+    if (is_conflict || !listing->only_conflicts) {
+        bool has_both = ask(subject, subject->method.format, offset, &rules[0], &stated);
+        has_both &= ask(subject, JITUNWIND_ANALYZE, offset, &rules[1], &analysed);
+        bool differs = !is_conflict && has_both &&
+                       rules_differ(&subject->frame, listing->image->arch, &rules[0], &rules[1]);
+        listing->differences += differs;
         char address[LONGEST_ADDRESS];
         (void)snprintf(address, sizeof address, "%" PRIx64, subject->function->address + offset);
         if (!subject->has_heading)
             print_heading(subject);
         bool is_same = has_both && strcmp(text_string(&stated), text_string(&analysed)) == 0;
-        print_line(stdout, ROW, marks[agreement], address, text_string(&instruction),
-                   subject->column_width, text_string(&stated),
+        print_line(stdout, ROW,
+                   is_conflict ? '!'
+                   : differs   ? '~'
+                               : ' ',
+                   address, text_string(&instruction), subject->column_width, text_string(&stated),
                    is_same ? "same" : text_string(&analysed));
     }
     text_free(&instruction);
@@ -127,24 +129,46 @@ static size_t print_instruction(struct subject *subject, size_t offset)
     return size;
 }
 
-void listing_print(struct listing *listing, const struct image_function *function)
+/* Returns whether there is a conflict among them. */
+static bool count_findings(struct subject *subject)
+{
+    struct listing *listing = subject->listing;
+    size_t conflicts_before = listing->conflicts;
+    for (size_t i = 0; i < subject->function->code.size; i++) {
+        uint8_t verdict = subject->findings[i].verdict;
+        listing->instructions += verdict != JITUNWIND_NO_INSTRUCTION;
+        listing->conflicts += finding_is_conflict(subject->findings[i]);
+        listing->unchecked +=
+            verdict == JITUNWIND_RULE_MISSING || verdict == JITUNWIND_RULE_UNCHECKED;
+    }
+    return listing->conflicts > conflicts_before;
+}
+
+bool listing_print(struct listing *listing, const struct image_function *function)
 {
     struct text storage = {0};
     struct subject subject = {.listing = listing,
                               .function = function,
                               .method = image_method(listing->image, function, &storage),
+                              .findings = image_check(listing->image, function),
                               .column_width = NARROWEST_COLUMN};
-    survey(&subject);
-    for (size_t offset = 0; offset < function->code.size;)
-        offset += print_instruction(&subject, offset);
-    if (subject.has_heading)
+    if (subject.findings && (count_findings(&subject) || !listing->only_conflicts)) {
+        survey(&subject);
+        for (size_t offset = 0; offset < function->code.size;)
+            offset += print_instruction(&subject, offset);
         putchar('\n');
+    }
     text_free(&storage);
+    bool is_checked = subject.findings != NULL;
+    free(subject.findings);
+    return is_checked;
 }
 
 void listing_finish(struct listing *listing)
 {
-    print_line(stdout, "%zu instructions: %zu where the rules differ (~), %zu in conflict (!)",
-               listing->instructions, listing->differences, listing->conflicts);
+    printf("%zu instructions: ", listing->instructions);
+    if (!listing->only_conflicts)
+        printf("%zu where the rules differ (~), ", listing->differences);
+    printf("%zu in conflict (!), %zu not checked\n", listing->conflicts, listing->unchecked);
     cs_close(&listing->disassembler);
 }

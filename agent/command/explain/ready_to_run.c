@@ -57,8 +57,10 @@ static void add_functions(const struct pe *pe, struct image *image)
         uint32_t size = image->arch == JITUNWIND_ARCH_ARM64
                             ? (span_u32(info, 0) & XDATA_LENGTH_MASK) * ARM64_INSTRUCTION_SIZE
                             : span_u32(table, at + sizeof(uint32_t)) - begin;
-        const struct image_function function = {begin, span_part(at_rva(pe, begin), 0, size), info,
-                                                info_rva, 0};
+        const struct image_function function = {.address = begin,
+                                                .code = span_part(at_rva(pe, begin), 0, size),
+                                                .info = info,
+                                                .info_address = info_rva};
         if (function.code.size == 0) /* later entries would get the wrong names */
             break;
         text_add_bytes(&image->functions, &function, sizeof function);

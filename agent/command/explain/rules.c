@@ -7,7 +7,7 @@ static bool has(uint32_t mask, unsigned number)
     return mask >> number & 1;
 }
 
-static bool slots_conflict(uint32_t both, const int32_t *one, const int32_t *other, unsigned count)
+static bool slots_differ(uint32_t both, const int32_t *one, const int32_t *other, unsigned count)
 {
     for (unsigned number = 0; number < count; number++) {
         if (has(both, number) && one[number] != other[number])
@@ -38,31 +38,25 @@ static bool is_built(const struct built_frame *frame, enum jitunwind_arch arch,
            (counts_from_stack(arch, rule) ? frame->from_stack_pointer : frame->from_frame_pointer);
 }
 
-enum agreement rules_compare(const struct built_frame *frame, enum jitunwind_arch arch,
-                             const struct jitunwind_rule *one, const struct jitunwind_rule *other)
+bool rules_differ(const struct built_frame *frame, enum jitunwind_arch arch,
+                  const struct jitunwind_rule *one, const struct jitunwind_rule *other)
 {
-    uint32_t either = one->flags | other->flags;
-    uint32_t both = one->flags & other->flags;
-    if ((either ^ both) & (JITUNWIND_RULE_OUTERMOST | JITUNWIND_RULE_INDIRECT))
-        return RULES_DIFFER;
-    if (both & JITUNWIND_RULE_OUTERMOST)
-        return RULES_SAME;
-    bool same_base = one->cfa_register == other->cfa_register;
-    if ((same_base && one->cfa_offset != other->cfa_offset) ||
-        (both & JITUNWIND_RULE_RETURN_SAVED && one->return_offset != other->return_offset) ||
-        slots_conflict(one->saved & other->saved, one->offsets, other->offsets,
-                       JITUNWIND_REGISTER_COUNT) ||
-        slots_conflict(one->saved_vectors & other->saved_vectors, one->vector_offsets,
-                       other->vector_offsets, JITUNWIND_VECTOR_COUNT))
-        return RULES_CONFLICT;
-    bool same_return =
-        both & JITUNWIND_RULE_RETURN_SAVED ||
-        (!(either & JITUNWIND_RULE_RETURN_SAVED) && one->return_register == other->return_register);
-    bool same_cfa = same_base || (is_built(frame, arch, one) && is_built(frame, arch, other));
-    return same_cfa && same_return && one->saved == other->saved && one->lost == other->lost &&
-                   one->saved_vectors == other->saved_vectors
-               ? RULES_SAME
-               : RULES_DIFFER;
+    const uint32_t shape =
+        JITUNWIND_RULE_OUTERMOST | JITUNWIND_RULE_INDIRECT | JITUNWIND_RULE_RETURN_SAVED;
+    if ((one->flags | other->flags) & JITUNWIND_RULE_OUTERMOST)
+        return !(one->flags & other->flags & JITUNWIND_RULE_OUTERMOST);
+    bool same_cfa = one->cfa_register == other->cfa_register
+                        ? one->cfa_offset == other->cfa_offset
+                        : is_built(frame, arch, one) && is_built(frame, arch, other);
+    bool same_return = one->flags & JITUNWIND_RULE_RETURN_SAVED
+                           ? one->return_offset == other->return_offset
+                           : one->return_register == other->return_register;
+    return (one->flags ^ other->flags) & shape || !same_cfa || !same_return ||
+           one->saved != other->saved || one->lost != other->lost ||
+           one->saved_vectors != other->saved_vectors ||
+           slots_differ(one->saved, one->offsets, other->offsets, JITUNWIND_REGISTER_COUNT) ||
+           slots_differ(one->saved_vectors, one->vector_offsets, other->vector_offsets,
+                        JITUNWIND_VECTOR_COUNT);
 }
 
 static void add_register(struct text *line, enum jitunwind_arch arch, unsigned number)
@@ -78,6 +72,16 @@ static void add_register(struct text *line, enum jitunwind_arch arch, unsigned n
         text_format(line, "%c%u", arch == JITUNWIND_ARCH_X64 ? 'r' : 'x', number);
 }
 
+/* A slot counts from the CFA, unless it names a register. */
+static void add_slot(struct text *line, enum jitunwind_arch arch, const struct jitunwind_rule *rule,
+                     uint8_t base, int32_t offset)
+{
+    text_add(line, "@");
+    if (rule->flags & JITUNWIND_RULE_EXTENDED && base != JITUNWIND_NO_REGISTER)
+        add_register(line, arch, base);
+    text_format(line, "%+d", offset);
+}
+
 static void add_saved(struct text *line, enum jitunwind_arch arch,
                       const struct jitunwind_rule *rule)
 {
@@ -87,7 +91,7 @@ static void add_saved(struct text *line, enum jitunwind_arch arch,
         text_add(line, " ");
         add_register(line, arch, number);
         if (has(rule->saved, number))
-            text_format(line, "@%+d", rule->offsets[number]);
+            add_slot(line, arch, rule, rule->slots_base, rule->offsets[number]);
         else
             text_add(line, "=?");
     }
@@ -107,9 +111,16 @@ void rule_add_text(struct text *line, enum jitunwind_arch arch, const struct jit
     }
     text_add(line, is_indirect ? "cfa=[" : "cfa=");
     add_register(line, arch, rule->cfa_register);
-    text_format(line, "%+d%s ra", rule->cfa_offset, is_indirect ? "]" : "");
+    if (rule->flags & JITUNWIND_RULE_EXTENDED && rule->index_register != JITUNWIND_NO_REGISTER) {
+        text_add(line, "+8*");
+        add_register(line, arch, rule->index_register);
+    }
+    text_format(line, "%+d%s", rule->cfa_offset, is_indirect ? "]" : "");
+    if (rule->cfa_addend)
+        text_format(line, "%+d", rule->cfa_addend);
+    text_add(line, " ra");
     if (rule->flags & JITUNWIND_RULE_RETURN_SAVED) {
-        text_format(line, "@%+d", rule->return_offset);
+        add_slot(line, arch, rule, rule->return_base, rule->return_offset);
     } else {
         text_add(line, "=");
         add_register(line, arch, rule->return_register);
@@ -117,4 +128,19 @@ void rule_add_text(struct text *line, enum jitunwind_arch arch, const struct jit
     add_saved(line, arch, rule);
     if (rule->flags & JITUNWIND_RULE_GUESSED)
         text_add(line, " (guess)");
+}
+
+void finding_add_text(struct text *line, enum jitunwind_arch arch, struct jitunwind_finding finding)
+{
+    if (finding.verdict == JITUNWIND_CONFLICT_CFA) {
+        text_add(line, "the CFA is wrong");
+    } else if (finding.verdict == JITUNWIND_CONFLICT_RETURN) {
+        text_add(line, "the return address is not there");
+    } else if (finding.verdict == JITUNWIND_CONFLICT_VECTOR) {
+        text_format(line, "d%u is not in its slot", FIRST_SAVED_VECTOR + finding.number);
+    } else {
+        add_register(line, arch, finding.number);
+        text_add(line, finding.verdict == JITUNWIND_CONFLICT_SLOT ? " is not in its slot"
+                                                                  : " has been overwritten");
+    }
 }

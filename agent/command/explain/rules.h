@@ -5,12 +5,6 @@
 
 #include <jitunwind.h>
 
-enum agreement {
-    RULES_SAME,
-    RULES_DIFFER,   /* both may be true, as when a register is in two places */
-    RULES_CONFLICT, /* they cannot */
-};
-
 /* A frame that is built has two bases, and a rule may count from either. Start from {0}. */
 struct built_frame {
     int32_t from_stack_pointer;
@@ -21,8 +15,12 @@ struct built_frame {
 void built_frame_learn(struct built_frame *frame, enum jitunwind_arch arch,
                        const struct jitunwind_rule *rule);
 
-enum agreement rules_compare(const struct built_frame *frame, enum jitunwind_arch arch,
-                             const struct jitunwind_rule *one, const struct jitunwind_rule *other);
+/* Rules that differ may both be true, as when a register is in two places. */
+bool rules_differ(const struct built_frame *frame, enum jitunwind_arch arch,
+                  const struct jitunwind_rule *one, const struct jitunwind_rule *other);
 
 /* Such as "cfa=sp+32 ra@-24 fp@-32". */
 void rule_add_text(struct text *line, enum jitunwind_arch arch, const struct jitunwind_rule *rule);
+/* Such as "x19 is not in its slot". */
+void finding_add_text(struct text *line, enum jitunwind_arch arch,
+                      struct jitunwind_finding finding);

@@ -14,8 +14,8 @@ static bool judge(struct surveyed *function, struct position position, struct ju
 {
     struct cfi_machine machine;
     struct jitunwind_rule rule;
-    const struct subject subject = {HOST_ARCH, &function->code, function->fde.start,
-                                    function->fde.end, position};
+    const struct subject subject = {HOST_ARCH,         &function->code, function->fde.start,
+                                    function->fde.end, position,        false};
     if (fde_rule(HOST_ARCH, &function->info, &function->fde, position_address(position), &machine,
                  &rule) != FDE_HAS_RULE ||
         fde_can_resume(&machine)) {

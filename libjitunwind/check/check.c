@@ -1,0 +1,266 @@
+/* Follows every branch from a function's entry, and holds each rule against the state in which a
+ * path comes to it. Code that no branch reaches, such as a switch's cases and landing pads, starts
+ * from its own first rule. A fault in that one shows further on, where the code returns or joins
+ * the rest.
+ */
+#include "check/check.h"
+
+#include "analysis/decoder.h"
+#include "api/sized.h"
+#include "check/state.h"
+#include "formats/cfi.h"
+#include "formats/formats.h"
+#include "formats/rule.h"
+#include "os/scratch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct track {
+    size_t offset;
+    struct state state;
+};
+
+struct tracks {
+    struct track *items;
+    size_t count;
+    size_t capacity;
+};
+
+struct place {
+    uint8_t length;    /* of the instruction that starts here, once it has been visited */
+    struct content sp; /* at that visit */
+};
+
+struct checker {
+    struct function function;
+    struct reader code;
+    struct jitunwind_finding *findings;
+    struct place *places;
+    size_t size;
+    struct tracks branches;
+    struct tracks returns; /* from calls, which may never return; they come last */
+    bool is_out_of_memory;
+};
+
+static bool rule_for(struct checker *checker, size_t offset, struct jitunwind_rule *rule)
+{
+    checker->code.budget->left = INT32_MAX;
+    const struct position position = {checker->function.start + offset, true};
+    return format_rule(&checker->function, &checker->code, position, rule);
+}
+
+/* Returns false for bytes that are no instruction. */
+static bool decode_at(struct checker *checker, size_t offset, struct instruction *instruction)
+{
+    const struct arch *arch = checker->function.arch;
+    uint8_t bytes[sizeof(uint32_t)] = {0};
+    uint64_t address = checker->function.start + offset;
+    if (offset >= checker->size || !decode(arch, &checker->code, address, instruction))
+        return false;
+    reader_get_some(&checker->code, address, bytes, sizeof bytes);
+    /* The traps that compilers write are brk, int3, ud2 and hlt. */
+    bool is_trap = arch->fixed_length ? bytes[3] == 0xd4
+                                      : bytes[0] == 0xcc || bytes[0] == 0xf4 ||
+                                            (bytes[0] == 0x0f && bytes[1] == 0x0b);
+    return instruction->flow != FLOW_STOP || is_trap;
+}
+
+static void postpone(struct checker *checker, struct tracks *tracks, size_t offset,
+                     const struct state *state)
+{
+    if (offset >= checker->size)
+        return;
+    if (tracks->count == tracks->capacity) {
+        struct track *grown = realloc(tracks->items, (2 * tracks->capacity + 1) * sizeof *grown);
+        checker->is_out_of_memory |= !grown;
+        if (!grown)
+            return;
+        tracks->items = grown;
+        tracks->capacity = 2 * tracks->capacity + 1;
+    }
+    tracks->items[tracks->count++] = (struct track){offset, *state};
+}
+
+static void note(struct checker *checker, size_t offset, struct jitunwind_finding finding)
+{
+    uint8_t before = checker->findings[offset].verdict;
+    if (before == JITUNWIND_NO_INSTRUCTION ||
+        (before < JITUNWIND_CONFLICT_CFA && finding.verdict >= JITUNWIND_CONFLICT_CFA))
+        checker->findings[offset] = finding;
+}
+
+/* A call leaves the frame as it is. So if the rule changes there, what follows is other code. */
+static void pass_call(struct checker *checker, struct track *track, size_t next,
+                      const struct jitunwind_rule *rule)
+{
+    struct jitunwind_rule after;
+    if (rule && next < checker->size && rule_for(checker, next, &after) &&
+        memcmp(rule, &after, sizeof after) == 0)
+        postpone(checker, &checker->returns, next, &track->state);
+}
+
+/* A loop that moves SP, as a stack probe does, has an unknown number of turns. */
+static void pass_branch(struct checker *checker, struct track *track, size_t target)
+{
+    struct content *sp = &track->state.registers[checker->function.arch->sp];
+    if (target <= track->offset && checker->places[target].length &&
+        checker->places[target].sp.number != sp->number)
+        *sp = (struct content){CONTENT_UNKNOWN, 0};
+    postpone(checker, &checker->branches, target, &track->state);
+}
+
+/* Judges and runs one instruction, and returns whether the track goes straight on. */
+static bool visit(struct checker *checker, struct track *track)
+{
+    const struct arch *arch = checker->function.arch;
+    struct state *state = &track->state;
+    struct place *place = &checker->places[track->offset];
+    struct instruction instruction;
+    struct jitunwind_rule rule;
+    if (!decode_at(checker, track->offset, &instruction))
+        return false;
+    bool has_rule = rule_for(checker, track->offset, &rule);
+    note(checker, track->offset,
+         has_rule ? state_judge(arch, state, &rule)
+                  : (struct jitunwind_finding){JITUNWIND_RULE_MISSING, 0});
+    if (place->length)
+        return false;
+    *place = (struct place){instruction.length, state->registers[arch->sp]};
+    uint32_t word;
+    if (arch->fixed_length &&
+        reader_get(&checker->code, checker->function.start + track->offset, &word, sizeof word))
+        state_note_vectors(state, word);
+    state_execute(arch, state, &instruction, has_rule ? rule.lost : UINT32_MAX);
+
+    size_t next = track->offset + instruction.length;
+    bool calls = instruction.flow == FLOW_CALL || instruction.flow == FLOW_CALL_INDIRECT;
+    if (calls)
+        state_call(arch, state);
+    if (calls && has_rule) /* a walk from the callee uses this rule */
+        note(checker, track->offset, state_judge(arch, state, &rule));
+    if (calls || instruction.flow == FLOW_SYSCALL)
+        pass_call(checker, track, next, has_rule ? &rule : NULL);
+    if (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_BRANCH)
+        pass_branch(checker, track, track->offset + (size_t)instruction.displacement);
+    if (instruction.flow == FLOW_RETURN && has_rule &&
+        checker->findings[track->offset].verdict == JITUNWIND_RULE_HOLDS)
+        note(checker, track->offset, state_judge_exit(arch, state));
+    track->offset = next;
+    return (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH) &&
+           next < checker->size;
+}
+
+static bool does_nothing(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_STOP ||
+           (instruction->flow == FLOW_NEXT && !instruction->effect_count &&
+            !instruction->clobbered);
+}
+
+/* Whether some code is only padding before code that has been visited. */
+static bool is_known(struct checker *checker, size_t offset)
+{
+    struct instruction instruction;
+    while (offset < checker->size && !checker->places[offset].length &&
+           decode_at(checker, offset, &instruction) && does_nothing(&instruction))
+        offset += instruction.length;
+    return offset >= checker->size || checker->places[offset].length;
+}
+
+static void follow(struct checker *checker, struct track track)
+{
+    for (;;) {
+        while (visit(checker, &track))
+            continue;
+        while (!checker->branches.count && checker->returns.count &&
+               is_known(checker, checker->returns.items[checker->returns.count - 1].offset))
+            checker->returns.count--;
+        struct tracks *tracks = checker->branches.count ? &checker->branches : &checker->returns;
+        if (!tracks->count)
+            return;
+        track = tracks->items[--tracks->count];
+    }
+}
+
+/* Constants may lie among the code. They seldom decode all the way to a jump or a return. */
+static bool is_code(struct checker *checker, size_t offset)
+{
+    struct instruction instruction = {.flow = FLOW_NEXT};
+    for (; instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH;
+         offset += instruction.length) {
+        if (offset < checker->size && checker->places[offset].length)
+            return true;
+        if (!decode_at(checker, offset, &instruction))
+            return false;
+    }
+    return true;
+}
+
+static void check_all(void *argument)
+{
+    struct checker *checker = argument;
+    const struct arch *arch = checker->function.arch;
+    bool is_lost = false; /* among constants, where instructions may start anywhere */
+    for (size_t offset = 0; offset < checker->size;) {
+        struct instruction instruction;
+        struct jitunwind_rule rule;
+        struct track track = {.offset = offset};
+        if (checker->places[offset].length) {
+            offset += checker->places[offset].length;
+            is_lost = false;
+            continue;
+        }
+        bool is_decoded = decode_at(checker, offset, &instruction);
+        bool has_rule = rule_for(checker, offset, &rule);
+        bool is_padding = is_decoded && offset > 0 && is_known(checker, offset);
+        is_lost |= !is_padding && offset > 0 && !is_code(checker, offset);
+        if (is_decoded && has_rule && !is_lost && !is_padding &&
+            (offset == 0 || !does_nothing(&instruction))) {
+            state_assume(arch, &rule, &track.state);
+            track.state.is_assumed = !(track.state.is_from_entry &= offset == 0);
+            follow(checker, track);
+            continue;
+        }
+        if (!is_padding && (!has_rule || is_lost || !is_decoded))
+            checker->findings[offset].verdict =
+                has_rule ? JITUNWIND_RULE_UNCHECKED : JITUNWIND_RULE_MISSING;
+        is_lost |= !is_decoded;
+        offset += arch->fixed_length ? arch->fixed_length : is_decoded ? instruction.length : 1;
+    }
+}
+
+int check_method(const struct jitunwind_rule_query *theirs, struct jitunwind_finding *findings)
+{
+    struct jitunwind_rule_query query;
+    struct jitunwind_method method;
+    int error = sized_import(&query, sizeof query, theirs, FIRST_RULE_QUERY_SIZE);
+    if (!error)
+        error = sized_import(&method, sizeof method, query.method, FIRST_METHOD_SIZE);
+    if (error)
+        return error;
+    if ((query.arch != JITUNWIND_ARCH_ARM64 && query.arch != JITUNWIND_ARCH_X64) || !findings)
+        return -EINVAL;
+    uint64_t start = query.code_address ? query.code_address : (uintptr_t)method.code;
+    struct budget budget = BUDGET_UNLIMITED;
+    struct reader info = {.budget = &budget};
+    struct cfi_machine machine;
+    struct checker checker = {.code =
+                                  reader_over_bytes(method.code, start, method.code_size, &budget),
+                              .findings = findings,
+                              .size = method.code_size};
+    error = format_open(query.arch == JITUNWIND_ARCH_ARM64 ? &arch_arm64 : &arch_x64, &method,
+                        start, &checker.function, &info);
+    if (error)
+        return error;
+    checker.function.machine = &machine;
+    checker.places = calloc(checker.size, sizeof *checker.places);
+    if (!checker.places)
+        return -ENOMEM;
+    memset(findings, 0, checker.size * sizeof *findings);
+    error = scratch_run(check_all, &checker) ? 0 : -EAGAIN;
+    free(checker.places);
+    free(checker.branches.items);
+    free(checker.returns.items);
+    return checker.is_out_of_memory ? -ENOMEM : error;
+}

@@ -1,0 +1,6 @@
+/* jitunwind_check. */
+#pragma once
+
+#include <jitunwind.h>
+
+int check_method(const struct jitunwind_rule_query *query, struct jitunwind_finding *findings);
