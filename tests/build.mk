@@ -176,4 +176,4 @@ build/speedscope/file-format-schema.json:
 .PHONY: tidy-flags
 tidy-flags: $(AGENT_HEADERS) $(OBJ)/system_calls.inc $(SRC)/capstone/.ready $(PATCHED)/.ready $(DEBIAN)/.ready
 	@echo -std=gnu11 -D_GNU_SOURCE -isystem $(PATCHED)/include $(LIBRARY_INCLUDES) $(AGENT_INCLUDES) \
-	    -isystem $(OBJ) $(BENCH_INCLUDES)
+	    -isystem $(OBJ) $(BENCH_INCLUDES) $(PEER_FLAGS)

@@ -28,6 +28,7 @@ struct tracks {
 };
 
 struct place {
+    size_t seed;       /* where the path that visited it started */
     uint8_t length;    /* of the instruction that starts here, once it has been visited */
     struct content sp; /* at that visit */
 };
@@ -40,6 +41,10 @@ struct checker {
     size_t size;
     struct tracks branches;
     struct tracks returns; /* from calls, which may never return; they come last */
+    size_t seed;
+    bool is_seed_tested; /* a path from it has returned, or has joined one from elsewhere */
+    uint64_t frames; /* a bit for each CFA, by its hash, that held at a call or an indirect jump */
+    bool has_local_jump; /* an indirect one, with a frame in place */
     bool is_out_of_memory;
 };
 
@@ -90,12 +95,30 @@ static void note(struct checker *checker, size_t offset, struct jitunwind_findin
         checker->findings[offset] = finding;
 }
 
+static bool does_nothing(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_STOP ||
+           (instruction->flow == FLOW_NEXT && !instruction->effect_count &&
+            !instruction->clobbered);
+}
+
+/* The first instruction from an offset on that does something, or has been visited. */
+static size_t skip_padding(struct checker *checker, size_t offset)
+{
+    struct instruction instruction;
+    while (offset < checker->size && !checker->places[offset].length &&
+           decode_at(checker, offset, &instruction) && does_nothing(&instruction))
+        offset += instruction.length;
+    return offset;
+}
+
 /* A call leaves the frame as it is. So if the rule changes there, what follows is other code. */
 static void pass_call(struct checker *checker, struct track *track, size_t next,
                       const struct jitunwind_rule *rule)
 {
     struct jitunwind_rule after;
-    if (rule && next < checker->size && rule_for(checker, next, &after) &&
+    size_t resumes = skip_padding(checker, next);
+    if (rule && resumes < checker->size && rule_for(checker, resumes, &after) &&
         memcmp(rule, &after, sizeof after) == 0)
         postpone(checker, &checker->returns, next, &track->state);
 }
@@ -108,6 +131,23 @@ static void pass_branch(struct checker *checker, struct track *track, size_t tar
         checker->places[target].sp.number != sp->number)
         *sp = (struct content){CONTENT_UNKNOWN, 0};
     postpone(checker, &checker->branches, target, &track->state);
+}
+
+static uint64_t frame_bit(const struct jitunwind_rule *rule)
+{
+    return UINT64_C(1) << ((uint32_t)rule->cfa_offset / WORD_SIZE + 5 * rule->cfa_register) % 61;
+}
+
+/* Code that no branch reaches is entered by an indirect jump, or by an exception during a call. */
+static void note_way_out(struct checker *checker, const struct instruction *instruction,
+                         const struct jitunwind_rule *rule)
+{
+    bool jumps = instruction->flow == FLOW_INDIRECT || instruction->flow == FLOW_SWITCH;
+    checker->is_seed_tested |= instruction->flow == FLOW_RETURN;
+    if (checker->is_seed_tested &&
+        (jumps || instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT))
+        checker->frames |= frame_bit(rule);
+    checker->has_local_jump |= jumps && !rule_has_no_frame(checker->function.arch, rule);
 }
 
 /* Judges and runs one instruction, and returns whether the track goes straight on. */
@@ -124,9 +164,12 @@ static bool visit(struct checker *checker, struct track *track)
     note(checker, track->offset,
          has_rule ? state_judge(arch, state, &rule)
                   : (struct jitunwind_finding){JITUNWIND_RULE_MISSING, 0});
+    checker->is_seed_tested |= place->length && place->seed != checker->seed;
     if (place->length)
         return false;
-    *place = (struct place){instruction.length, state->registers[arch->sp]};
+    *place = (struct place){checker->seed, instruction.length, state->registers[arch->sp]};
+    if (has_rule)
+        note_way_out(checker, &instruction, &rule);
     uint32_t word;
     if (arch->fixed_length &&
         reader_get(&checker->code, checker->function.start + track->offset, &word, sizeof word))
@@ -137,8 +180,8 @@ static bool visit(struct checker *checker, struct track *track)
     bool calls = instruction.flow == FLOW_CALL || instruction.flow == FLOW_CALL_INDIRECT;
     if (calls)
         state_call(arch, state);
-    if (calls && has_rule) /* a walk from the callee uses this rule */
-        note(checker, track->offset, state_judge(arch, state, &rule));
+    if (calls && has_rule)
+        note(checker, track->offset, state_judge_call(arch, state, &rule));
     if (calls || instruction.flow == FLOW_SYSCALL)
         pass_call(checker, track, next, has_rule ? &rule : NULL);
     if (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_BRANCH)
@@ -151,20 +194,10 @@ static bool visit(struct checker *checker, struct track *track)
            next < checker->size;
 }
 
-static bool does_nothing(const struct instruction *instruction)
-{
-    return instruction->flow == FLOW_STOP ||
-           (instruction->flow == FLOW_NEXT && !instruction->effect_count &&
-            !instruction->clobbered);
-}
-
 /* Whether some code is only padding before code that has been visited. */
 static bool is_known(struct checker *checker, size_t offset)
 {
-    struct instruction instruction;
-    while (offset < checker->size && !checker->places[offset].length &&
-           decode_at(checker, offset, &instruction) && does_nothing(&instruction))
-        offset += instruction.length;
+    offset = skip_padding(checker, offset);
     return offset >= checker->size || checker->places[offset].length;
 }
 
@@ -183,6 +216,25 @@ static void follow(struct checker *checker, struct track track)
     }
 }
 
+/* A path that starts from its own rule proves nothing unless something tests that rule. */
+static void start_at(struct checker *checker, size_t offset, const struct jitunwind_rule *rule)
+{
+    const struct arch *arch = checker->function.arch;
+    struct track track = {.offset = offset};
+    state_assume(arch, rule, offset == 0, &track.state);
+    /* What an epilogue leaves behind cannot describe a jump's target, which has the frame. */
+    if (checker->has_local_jump && rule_has_no_frame(arch, rule) && rule->saved && arch->call_push)
+        note(checker, offset, (struct jitunwind_finding){JITUNWIND_CONFLICT_CFA, 0});
+    checker->seed = offset;
+    checker->is_seed_tested = track.state.is_from_entry || checker->frames & frame_bit(rule);
+    follow(checker, track);
+    for (size_t at = 0; !checker->is_seed_tested && at < checker->size; at++) {
+        if (checker->places[at].seed == offset &&
+            checker->findings[at].verdict == JITUNWIND_RULE_HOLDS)
+            checker->findings[at].verdict = JITUNWIND_RULE_UNCHECKED;
+    }
+}
+
 /* Constants may lie among the code. They seldom decode all the way to a jump or a return. */
 static bool is_code(struct checker *checker, size_t offset)
 {
@@ -197,6 +249,16 @@ static bool is_code(struct checker *checker, size_t offset)
     return true;
 }
 
+/* GCC puts a no-op before a landing pad that would start a cold part, and its rules only after
+ * that. */
+static bool starts_with_filler(struct checker *checker, const struct instruction *first,
+                               const struct jitunwind_rule *rule)
+{
+    struct jitunwind_rule next;
+    return first->length < checker->size && rule_for(checker, first->length, &next) &&
+           !first->opens_function && memcmp(rule, &next, sizeof next) != 0;
+}
+
 static void check_all(void *argument)
 {
     struct checker *checker = argument;
@@ -205,7 +267,6 @@ static void check_all(void *argument)
     for (size_t offset = 0; offset < checker->size;) {
         struct instruction instruction;
         struct jitunwind_rule rule;
-        struct track track = {.offset = offset};
         if (checker->places[offset].length) {
             offset += checker->places[offset].length;
             is_lost = false;
@@ -216,10 +277,9 @@ static void check_all(void *argument)
         bool is_padding = is_decoded && offset > 0 && is_known(checker, offset);
         is_lost |= !is_padding && offset > 0 && !is_code(checker, offset);
         if (is_decoded && has_rule && !is_lost && !is_padding &&
-            (offset == 0 || !does_nothing(&instruction))) {
-            state_assume(arch, &rule, &track.state);
-            track.state.is_assumed = !(track.state.is_from_entry &= offset == 0);
-            follow(checker, track);
+            (!does_nothing(&instruction) ||
+             (offset == 0 && !starts_with_filler(checker, &instruction, &rule)))) {
+            start_at(checker, offset, &rule);
             continue;
         }
         if (!is_padding && (!has_rule || is_lost || !is_decoded))

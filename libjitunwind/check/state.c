@@ -113,12 +113,17 @@ void state_execute(const struct arch *arch, struct state *state,
                    const struct instruction *instruction, uint32_t given_up)
 {
     uint32_t written = instruction->clobbered;
+    struct content sp = state->registers[arch->sp];
     for (unsigned i = 0; i < instruction->effect_count; i++) {
         struct effect effect = instruction->effects[i];
         if (effect.kind == EFFECT_STORE && (arch->call_push || effect.source != ARM64_X18)) {
             store(state, plus(get(state, effect.source), effect.immediate),
                   effect.target == NO_REGISTER ? unknown : get(state, effect.target));
         } else if (effect.kind != EFFECT_STORE && effect.target != NO_REGISTER) {
+            uint8_t source = get(state, effect.source).kind;
+            state->has_switched |=
+                effect.target == arch->sp &&
+                (source == CONTENT_CALLERS || (source == CONTENT_OTHER && state->escaped));
             state->registers[effect.target] = result_of(arch, state, effect);
             written |= BIT(effect.target);
         }
@@ -131,6 +136,12 @@ void state_execute(const struct arch *arch, struct state *state,
         if (state->registers[lowest_bit(rest)].kind == CONTENT_OTHER)
             state->registers[lowest_bit(rest)] = unknown;
     }
+    /* Aligning SP, or taking an array's room from it, leaves it at no fixed distance. */
+    const struct effect *first = instruction->effects;
+    bool varies = instruction->clobbered & BIT(arch->sp) ||
+                  (instruction->effect_count && first->kind == EFFECT_COMBINE);
+    if (sp.kind == CONTENT_FRAME || state->registers[arch->sp].kind == CONTENT_FRAME)
+        state->offset_before_move = varies && sp.kind == CONTENT_FRAME ? -sp.number : NOT_STORED;
 }
 
 static void note_vector(struct state *state, uint32_t field, struct content address)
@@ -166,16 +177,19 @@ void state_call(const struct arch *arch, struct state *state)
     }
 }
 
-void state_assume(const struct arch *arch, const struct jitunwind_rule *rule, struct state *state)
+void state_assume(const struct arch *arch, const struct jitunwind_rule *rule, bool is_first,
+                  struct state *state)
 {
     bool is_plain = !(rule->flags & (JITUNWIND_RULE_INDIRECT | JITUNWIND_RULE_EXTENDED |
                                      JITUNWIND_RULE_OUTERMOST));
-    *state = (struct state){.is_assumed = true};
+    *state = (struct state){.offset_before_move = NOT_STORED, .is_assumed = true};
     for (unsigned i = 0; i < JITUNWIND_VECTOR_COUNT; i++)
         state->vector_slots[i] = NOT_STORED;
     if (!is_plain)
         return;
-    state->is_from_entry = rule_has_no_frame(arch, rule) && !rule->saved && !rule->saved_vectors;
+    state->is_from_entry =
+        is_first && rule_has_no_frame(arch, rule) && !rule->saved && !rule->saved_vectors;
+    state->is_assumed = !state->is_from_entry;
     for (unsigned number = 0; state->is_from_entry && number < REGISTER_COUNT; number++)
         state->registers[number] = other;
     for (uint32_t rest = arch->callee_saved & ~rule->lost; rest; rest &= rest - 1) {
@@ -192,7 +206,8 @@ void state_assume(const struct arch *arch, const struct jitunwind_rule *rule, st
     state->registers[rule->cfa_register] = (struct content){CONTENT_FRAME, -rule->cfa_offset};
 }
 
-static enum jitunwind_verdict judge_cfa(struct state *state, const struct jitunwind_rule *rule)
+static enum jitunwind_verdict judge_cfa(const struct arch *arch, struct state *state,
+                                        const struct jitunwind_rule *rule)
 {
     struct content *base = &state->registers[rule->cfa_register];
     struct content cfa = plus(*base, rule->cfa_offset);
@@ -206,8 +221,14 @@ static enum jitunwind_verdict judge_cfa(struct state *state, const struct jitunw
         return slot->content.number + rule->cfa_addend == 0 ? JITUNWIND_RULE_HOLDS
                                                             : JITUNWIND_CONFLICT_CFA;
     }
-    if (base->kind == CONTENT_OTHER && state->is_from_entry && state->slot_count <= 1)
-        return JITUNWIND_RULE_UNCHECKED; /* it is an argument, such as the context of a longjmp */
+    /* longjmp and setcontext describe the context that an argument points to. */
+    state->has_switched |=
+        rule->cfa_offset == 0 && (rule->cfa_register == 0 || rule_slots_base(rule) == X64_RDI);
+    if (base->kind == CONTENT_UNKNOWN && rule->cfa_register == arch->sp &&
+        rule->cfa_offset <= state->offset_before_move)
+        return JITUNWIND_CONFLICT_CFA;
+    if (state->has_switched)
+        return JITUNWIND_RULE_UNCHECKED;
     if (base->kind == CONTENT_UNKNOWN || base->kind == CONTENT_OTHER) {
         *base = cfa = (struct content){CONTENT_FRAME, -rule->cfa_offset};
         state->is_assumed = true;
@@ -225,7 +246,7 @@ static bool is_wrong_slot(const struct state *state, unsigned number, struct slo
     const struct frame_slot *slot = slot_at(state, place.offset);
     if (slot)
         return slot->content.kind != CONTENT_UNKNOWN && !is_same(slot->content, callers(number));
-    return state->is_from_entry || is_in_frame(state, callers(number));
+    return (state->is_from_entry && place.offset < 0) || is_in_frame(state, callers(number));
 }
 
 static bool is_overwritten(const struct state *state, struct content content, unsigned number)
@@ -237,8 +258,9 @@ static bool is_overwritten(const struct state *state, struct content content, un
 struct jitunwind_finding state_judge(const struct arch *arch, struct state *state,
                                      const struct jitunwind_rule *rule)
 {
-    enum jitunwind_verdict verdict =
-        rule->flags & JITUNWIND_RULE_OUTERMOST ? JITUNWIND_RULE_UNCHECKED : judge_cfa(state, rule);
+    enum jitunwind_verdict verdict = rule->flags & JITUNWIND_RULE_OUTERMOST
+                                         ? JITUNWIND_RULE_UNCHECKED
+                                         : judge_cfa(arch, state, rule);
     if (verdict != JITUNWIND_RULE_HOLDS)
         return (struct jitunwind_finding){(uint8_t)verdict, 0};
     if (rule->flags & JITUNWIND_RULE_RETURN_SAVED
@@ -264,6 +286,22 @@ struct jitunwind_finding state_judge(const struct arch *arch, struct state *stat
             return (struct jitunwind_finding){JITUNWIND_CONFLICT_VECTOR, (uint8_t)lowest_bit(rest)};
     }
     return (struct jitunwind_finding){JITUNWIND_RULE_HOLDS, 0};
+}
+
+struct jitunwind_finding state_judge_call(const struct arch *arch, struct state *state,
+                                          const struct jitunwind_rule *rule)
+{
+    struct jitunwind_finding finding = state_judge(arch, state, rule);
+    bool is_plain = rule->cfa_register == arch->sp && rule_slots_base(rule) == NO_REGISTER;
+    for (uint32_t rest = is_plain ? rule->saved : 0; rest; rest &= rest - 1) {
+        if (finding.verdict == JITUNWIND_RULE_HOLDS &&
+            rule->offsets[lowest_bit(rest)] < -rule->cfa_offset)
+            finding =
+                (struct jitunwind_finding){JITUNWIND_CONFLICT_SLOT, (uint8_t)lowest_bit(rest)};
+    }
+    if (finding.verdict == JITUNWIND_CONFLICT_RETURN) /* the callee may restore it, as Go's do */
+        state->escaped |= UINT64_C(1) << RETURN_ADDRESS;
+    return finding;
 }
 
 struct jitunwind_finding state_judge_exit(const struct arch *arch, const struct state *state)

@@ -28,14 +28,17 @@ struct state {
     struct content registers[REGISTER_COUNT];
     struct frame_slot slots[MOST_SLOTS]; /* those that have held a CALLERS or FRAME value */
     int32_t vector_slots[JITUNWIND_VECTOR_COUNT];
+    int32_t offset_before_move; /* from SP to the CFA, before SP moved by an amount that varies */
     uint64_t escaped; /* the caller's values that have been stored where they are not followed */
     uint8_t slot_count;
     bool is_from_entry; /* so nothing has been saved unseen */
+    bool has_switched;  /* to another stack or context, about which the code proves nothing */
     bool is_assumed;    /* something in it was taken from a rule, and an exit will test that */
 };
 
-/* Takes a rule to be true. */
-void state_assume(const struct arch *arch, const struct jitunwind_rule *rule, struct state *state);
+/* Takes a rule to be true. is_first says that it is that of the function's first instruction. */
+void state_assume(const struct arch *arch, const struct jitunwind_rule *rule, bool is_first,
+                  struct state *state);
 /* Everything but the instruction's flow. A register that the rule gives up on may get its value
  * back in a way that is not followed. */
 void state_execute(const struct arch *arch, struct state *state,
@@ -49,5 +52,8 @@ void state_call(const struct arch *arch, struct state *state);
  */
 struct jitunwind_finding state_judge(const struct arch *arch, struct state *state,
                                      const struct jitunwind_rule *rule);
+/* While a callee runs, which a walk from there relies on. It overwrites whatever lies below SP. */
+struct jitunwind_finding state_judge_call(const struct arch *arch, struct state *state,
+                                          const struct jitunwind_rule *rule);
 /* At a return instruction. */
 struct jitunwind_finding state_judge_exit(const struct arch *arch, const struct state *state);

@@ -44,7 +44,7 @@ def test_it_marks_wrong_cfi_in_either_architectures_file(tmp_path, arch, subject
     assert bare[1][3:] == ("-", true)
     everything = output("explain", "--conflicts", path, arch=arch)
     assert rows(everything) == [wrong[1]] and everything.startswith("shop::wrong at ")
-    assert everything.endswith("9 instructions: 0 where the rules differ (~), 1 in conflict (!)\n")
+    assert everything.endswith("9 instructions: 1 in conflict (!), 3 not checked\n")
 
 
 @pytest.mark.parametrize("subject", ARCHITECTURES)
@@ -82,11 +82,11 @@ def test_a_ready_to_run_method_by_name(arch, subject, version):
 @pytest.mark.parametrize("subject", ARCHITECTURES)
 def test_the_compilers_rules_and_analysis_do_not_conflict(subject):
     listing = output("explain", "-c", scenarios(subject).parent / "System.Private.CoreLib.dll", "System.Guid.")
-    assert int(re.fullmatch(r"(\d+) instructions: .*, 0 in conflict \(!\)\n", listing)[1]) > 1000
+    assert int(re.fullmatch(r"(\d+) instructions: 0 in conflict \(!\), 0 not checked\n", listing)[1]) > 1000
 
 
 @pytest.mark.parametrize("name, size, method, cause", [
-    ("scenarios.runtimeconfig.json", None, [], "neither an ELF file nor a ReadyToRun image"),
+    ("scenarios.runtimeconfig.json", None, [], "neither an ELF file, a ReadyToRun image nor a jitdump"),
     ("scenarios.dll", None, [], "no ReadyToRun code"),
     ("System.Linq.dll", 100, [], "cut short"),
     ("System.Linq.dll", 2000, [], "cut short"),

@@ -4,6 +4,7 @@
 #define UNW_LOCAL_ONLY
 #include "survey.h"
 
+#include "formats/rule.h"
 #include "host.h"
 
 #include <libunwind.h>
@@ -43,8 +44,9 @@ static bool agrees(unw_cursor_t *cursor, const struct jitunwind_rule *rule)
     bool is_indirect = rule->flags & JITUNWIND_RULE_INDIRECT;
     uint64_t base = register_value(rule->cfa_register);
     uint64_t cfa = base + (uint64_t)rule->cfa_offset;
+    uint8_t slots_base = rule_slots_base(rule);
     unw_word_t sp = 0;
-    cfa = is_indirect ? memory_word(cfa) : cfa;
+    cfa = (is_indirect ? memory_word(cfa) : cfa) + (uint64_t)rule->cfa_addend;
     uint64_t pc = rule->flags & JITUNWIND_RULE_RETURN_SAVED
                       ? memory_word(cfa + (uint64_t)rule->return_offset)
                       : register_value(rule->return_register);
@@ -52,7 +54,8 @@ static bool agrees(unw_cursor_t *cursor, const struct jitunwind_rule *rule)
     bool is_right = sp == cfa && is_same(cursor, UNW_REG_IP, pc, rule->return_register);
     for (uint32_t rest = HOST_CALLEE_SAVED & ~rule->lost; rest; rest &= rest - 1) {
         unsigned number = lowest_bit(rest);
-        uint64_t slot = (is_indirect ? base : cfa) + (uint64_t)rule->offsets[number];
+        uint64_t slot = (slots_base == NO_REGISTER ? cfa : register_value(slots_base)) +
+                        (uint64_t)rule->offsets[number];
         is_right &=
             is_same(cursor, (int)number,
                     rule->saved & BIT(number) ? memory_word(slot) : register_value(number), number);
@@ -67,7 +70,8 @@ static void check_address(struct surveyed *function, void *their_row, uint64_t a
     unw_cursor_t cursor;
     enum fde_result result =
         fde_rule(HOST_ARCH, &function->info, &function->fde, address, &machine, &rule);
-    if (result == FDE_HAS_NO_RULE) { /* a rule cannot say it, as in longjmp */
+    /* For a context switch, such as longjmp, libunwind gives the context's address as SP. */
+    if (result == FDE_HAS_NO_RULE || cfi_cell(&machine.row, HOST_SP).place != CFI_SAME) {
         function->passed_over++;
         return;
     }
