@@ -108,6 +108,24 @@ KEPT int table(int x)
     }
 }
 
+/* Its targets may lie after its return, and use nothing of its frame. */
+KEPT long interpret(const char *code)
+{
+    static void *const targets[] = {&&call, &&mix, &&end};
+    long value = 0;
+    goto *targets[(int)*code++];
+call:
+    value += leaf((int)value);
+    goto *targets[(int)*code++];
+mix:
+    value = value * 5 ^ 3;
+    goto *targets[(int)*code++];
+end:
+    return value;
+}
+
+static const char *volatile bytecode = "\0\1\1\0\1\2";
+
 KEPT int compare(const void *left, const void *right)
 {
     return indirect(*(const int *)left) - *(const int *)right * 3;
@@ -128,7 +146,7 @@ __attribute__((visibility("default"))) void shapes(void)
     struct timespec now;
     for (int x = sink; x < 6; x++)
         keys[0] += table(x);
-    sink = 0;
+    sink = (int)interpret(bytecode) * 0;
     qsort(keys, sizeof keys / sizeof *keys, sizeof *keys, compare);
     clock_getres(CLOCK_MONOTONIC, &now);
     (void)snprintf(text, sizeof text, "%d", keys[0]);

@@ -126,6 +126,8 @@ static enum finding search_from_guessed_entry(const struct subject *subject, str
         guessed.start = prologue_start(subject, before);
         enum finding finding =
             search_from_entry(&guessed, guessed.start, effort.limits, &candidate);
+        if (finding == FOUND_NEAR && i == 0 && shares_jump_table(subject, guessed.start))
+            finding = FOUND_CASE;
         if (finding == FOUND_PROOF || (finding != FOUND_NOTHING && i == 0)) {
             best = finding;
             *rule = candidate;

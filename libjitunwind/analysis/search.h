@@ -26,3 +26,7 @@ enum finding search_to_exit(const struct subject *subject, struct limits limits,
  * still in the same function when it gets there. */
 enum finding search_from_entry(const struct subject *subject, uint64_t entry, struct limits limits,
                                struct jitunwind_rule *rule);
+
+/* Whether the code at the subject's instruction goes on to jump through the same table as the
+ * function that starts at entry. */
+bool shares_jump_table(const struct subject *subject, uint64_t entry);

@@ -1,0 +1,45 @@
+/* Telling a computed goto's target from the start of another function. The target may lie after
+ * the function's return and touch nothing of its frame. But it jumps on through the table whose
+ * address the function put in a register. Another function would have to load an address itself. */
+#include "analysis/decoder.h"
+#include "analysis/search.h"
+
+enum { LONGEST_SCAN = 256 }; /* instructions */
+
+static uint32_t written_by(const struct instruction *instruction)
+{
+    uint32_t written = instruction->clobbered;
+    for (unsigned i = 0; i < instruction->effect_count; i++) {
+        struct effect effect = instruction->effects[i];
+        written |=
+            effect.kind == EFFECT_STORE || effect.target == NO_REGISTER ? 0 : BIT(effect.target);
+    }
+    return written;
+}
+
+bool shares_jump_table(const struct subject *subject, uint64_t entry)
+{
+    const struct arch *arch = subject->arch;
+    uint32_t loaded_through[REGISTER_COUNT] = {0}; /* the base of each register's last load */
+    uint32_t table = 0;
+    struct instruction instruction;
+    uint64_t address = entry;
+    for (int i = 0; i < LONGEST_SCAN && decode(arch, subject->code, address, &instruction);
+         i++, address += instruction.length) {
+        bool is_ahead = address >= subject->position.pc;
+        uint32_t written = written_by(&instruction);
+        if ((is_ahead && instruction.flow == FLOW_RETURN) || written & table)
+            return false;
+        if (instruction.flow == FLOW_INDIRECT || instruction.flow == FLOW_SWITCH) {
+            uint32_t base = instruction.via < REGISTER_COUNT && !instruction.read
+                                ? loaded_through[instruction.via]
+                                : instruction.read;
+            if (is_ahead)
+                return base & table;
+            table = table ? table : base & ~BIT(arch->sp);
+        }
+        for (uint32_t rest = written; rest; rest &= rest - 1)
+            loaded_through[lowest_bit(rest)] = instruction.read & ~written;
+    }
+    return false;
+}
