@@ -8,8 +8,9 @@ include tools/target.mk
 include deps/build.mk
 include libjitunwind/build.mk
 include libjitunwind/libunwind/build.mk
+include profile/build.mk
 include agent/build.mk
-include agent/command/build.mk
+include cli/build.mk
 include tests/musl/build.mk
 include bench/build.mk
 include fuzz/build.mk

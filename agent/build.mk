@@ -1,6 +1,5 @@
-AGENT_SOURCES := $(filter-out agent/command/%,$(wildcard agent/*.c agent/*/*.c))
-AGENT_OBJECTS := $(call objects,$(AGENT_SOURCES))
-AGENT_INCLUDES := $(PUBLIC_INCLUDES) -Iagent $(addprefix -isystem ,$(GENERATED) $(addprefix $(SRC)/,protobuf-c \
+AGENT_OBJECTS := $(call objects,$(wildcard agent/*/*.c agent/*/*/*.c)) $(BASE_OBJECTS) $(PROFILE_OBJECTS)
+AGENT_INCLUDES := $(PUBLIC_INCLUDES) -I. $(addprefix -isystem ,$(GENERATED) $(addprefix $(SRC)/,protobuf-c \
     zlib libiberty/include elfutils/libelf cjson curl/include mbedtls/include))
 AGENT_HEADERS := $(patsubst %,$(GENERATED)/%.pb-c.c,pprof push) \
     $(patsubst %,$(SRC)/%/.ready,protobuf-c zlib libiberty elfutils cjson curl mbedtls)
@@ -10,10 +9,11 @@ AGENT_PARTS := $(AGENT_OBJECTS) $(patsubst %,$(DEPS)/%.pb-c.o,pprof push) $(OBJ)
 $(AGENT_OBJECTS): INCLUDES := $(AGENT_INCLUDES)
 $(AGENT_OBJECTS): | $(AGENT_HEADERS)
 # What runs at start-up or once a period is built for size, so that the agent stays under 3 MB.
-$(filter $(addprefix $(OBJ)/agent/,entry/% export/% settings/% clr/%),$(AGENT_OBJECTS)): CFLAGS := $(CFLAGS:-O2=-Os)
-$(OBJ)/agent/profile/system_calls.o: INCLUDES += -isystem $(OBJ)
-$(OBJ)/agent/profile/system_calls.o: $(OBJ)/system_calls.inc
-$(OBJ)/agent/export/html.o: agent/export/page/markup.html agent/export/page/flame.js
+$(filter $(addprefix $(OBJ)/,$(addprefix agent/,entry/% outputs/% settings/% runtimes/%) \
+    profile/formats/% profile/push/%),$(AGENT_OBJECTS)): CFLAGS := $(CFLAGS:-O2=-Os)
+$(OBJ)/profile/symbols/system_calls.o: INCLUDES += -isystem $(OBJ)
+$(OBJ)/profile/symbols/system_calls.o: $(OBJ)/system_calls.inc
+$(OBJ)/profile/formats/html.o: profile/formats/page/markup.html profile/formats/page/flame.js
 
 # The preprocessor lists the names, and then gives their numbers.
 $(OBJ)/system_calls.inc: | $(TOOLCHAIN)
@@ -21,7 +21,8 @@ $(OBJ)/system_calls.inc: | $(TOOLCHAIN)
 	$(TARGET_CC) -E -dM -include sys/syscall.h -x c /dev/null | sed -n 's/^#define SYS_\(\w*\) .*/SYS_\1 "\1"/p' | \
 	    sort | $(TARGET_CC) -E -P -include sys/syscall.h -x c - | sed -n 's/^\([0-9]*\) "/" \1:/p' >$@
 
-$(GENERATED)/%.pb-c.c: agent/export/%.proto | $(PACKAGES)
+vpath %.proto profile/formats profile/push
+$(GENERATED)/%.pb-c.c: %.proto | $(PACKAGES)
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 

@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "clr/code_header.h"
-#include "clr/xdata.h"
+#include "agent/runtimes/clr/code_header.h"
+#include "agent/runtimes/clr/xdata.h"
 
 static bool take(void *argument, struct jitunwind_method *part)
 {

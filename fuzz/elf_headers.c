@@ -1,8 +1,8 @@
 #include "fuzz.h"
 
+#include "base/build_id.h"
 #include "formats/eh_frame.h"
 #include "modules/module.h"
-#include "profile/build_id.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

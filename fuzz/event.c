@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "clr/event.h"
+#include "agent/runtimes/clr/event.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "command/dotnet/platform.h"
-#include "command/explain/image.h"
+#include "cli/dotnet/platform.h"
+#include "cli/explain/image.h"
 
 enum { MOST_FUNCTIONS = 4 };
 

@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "profile/function_starts.h"
-#include "profile/symbols.h"
+#include "profile/symbols/function_starts.h"
+#include "profile/symbols/symbols.h"
 
 /* The input is a library in memory: its dynamic section comes first, and all of it is code. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

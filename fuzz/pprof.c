@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "command/profile/saved.h"
-#include "export/formats.h"
+#include "profile/formats/formats.h"
+#include "profile/formats/pprof_reader.h"
 
 /* What can be read can be written in every format, and its pprof can be read again. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,6 @@
 #include "fuzz.h"
 
-#include "clr/ready_to_run.h"
+#include "agent/runtimes/clr/ready_to_run.h"
 
 /* The input is laid over a PE header that is good as far as its data directories. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

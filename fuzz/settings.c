@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "profile/labels.h"
-#include "settings/table.h"
+#include "agent/settings/table.h"
+#include "profile/model/labels.h"
 
 /* The first byte picks a setting, by either of its names. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "command/collect/merged.h"
-#include "export/formats.h"
+#include "cli/collect/merged.h"
+#include "profile/formats/formats.h"
 
 /* The same bytes come from two processes. Whatever is taken can be written. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

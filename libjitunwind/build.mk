@@ -3,7 +3,7 @@ LIBRARY_SOURCES := $(filter-out libjitunwind/libunwind/%,$(wildcard libjitunwind
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES))
 LIBRARY_PARTS := $(LIBRARY_OBJECTS) $(capstone_OBJECTS)
 PUBLIC_INCLUDES := -Ilibjitunwind/include
-LIBRARY_INCLUDES := $(PUBLIC_INCLUDES) $(addprefix -Ilibjitunwind/,. arch/$(ARCH) os/$(LIBC)) \
+LIBRARY_INCLUDES := $(PUBLIC_INCLUDES) $(addprefix -Ilibjitunwind/,. arch/$(ARCH) os/$(LIBC)) -I. \
     -isystem $(SRC)/capstone/include
 VERSION := $(shell sed -n 's/^\#define JITUNWIND_VERSION "\(.*\)"/\1/p' libjitunwind/include/jitunwind.h)
 

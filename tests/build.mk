@@ -1,4 +1,4 @@
-TEST_INCLUDES := $(PUBLIC_INCLUDES) -Ibench/include
+TEST_INCLUDES := $(PUBLIC_INCLUDES) -I. -Ibench/include
 TEST_BIN := $(OUT)/tests
 WORKLOAD_OBJECTS := $(call objects,$(wildcard tests/workloads/*/*.c tests/programs/*.c tests/programs/*/*.c))
 $(WORKLOAD_OBJECTS): INCLUDES := $(TEST_INCLUDES) -isystem $(PATCHED)/include
@@ -52,11 +52,11 @@ workloads: $(patsubst %,build/apps/calltree-$(ARCH)-%/.ready,6 8 9 10 11) \
 endif
 
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
-UNIT_AGENT := $(call objects,$(addprefix agent/,clr/code_header.c clr/xdata.c sampling/samples.c profile/registered.c \
-    util/limits.c util/peek.c util/random.c util/text.c util/thread.c clr/hijack.c util/log.c))
+UNIT_AGENT := $(BASE_OBJECTS) $(call objects,profile/model/limits.c $(addprefix agent/session/,queue.c code_history.c) \
+    $(addprefix agent/runtimes/clr/,code_header.c xdata.c hijack.c))
 # Criterion's headers are the same for every architecture.
 CRITERION := $(if $(CROSS),$(ARM64_ROOT))/usr
-$(UNIT_OBJECTS): INCLUDES := $(TEST_INCLUDES) -Iagent -isystem $(PATCHED)/include \
+$(UNIT_OBJECTS): INCLUDES := $(TEST_INCLUDES) -isystem $(PATCHED)/include \
     -idirafter $(CRITERION)/include
 $(UNIT_OBJECTS): | $(PATCHED)/.ready $(if $(CROSS),$(ARM64_ROOT)/.ready)
 

@@ -1,11 +1,11 @@
 /* What the Jitunwind package and its start-up hook call. Strings are UTF-8, and may be NULL. */
-#include "entry/entry.h"
-#include "export/sender.h"
-#include "profile/sample_labels.h"
-#include "profile/spans.h"
-#include "sampling/samples.h"
-#include "util/limits.h"
-#include "util/thread.h"
+#include "agent/entry/entry.h"
+#include "agent/outputs/sender.h"
+#include "agent/session/own_threads.h"
+#include "agent/session/queue.h"
+#include "agent/session/sample_labels.h"
+#include "agent/session/spans.h"
+#include "profile/model/limits.h"
 
 /* The calling thread's blocks, by enum label_source, or NULL. */
 ENTRY struct label_block *jitunwind_agent_label_blocks(void)

@@ -1,20 +1,20 @@
 /* The agent's entry: the COM objects that the runtime loads, and the callbacks that it makes. */
-#include "attach.h"
-#include "clr/catch_up.h"
-#include "clr/hijack.h"
-#include "clr/images.h"
-#include "clr/methods.h"
-#include "clr/runtime.h"
-#include "clr/subscription.h"
-#include "clr/thread_names.h"
-#include "entry/entry.h"
-#include "entry/guest.h"
-#include "export/connection.h"
-#include "sampling/fault_mask.h"
-#include "sampling/samples.h"
-#include "sampling/timers.h"
-#include "session.h"
-#include "util/thread.h"
+#include "agent/entry/attach.h"
+#include "agent/entry/entry.h"
+#include "agent/outputs/connection.h"
+#include "agent/protocol/attach.h"
+#include "agent/runtimes/clr/catch_up.h"
+#include "agent/runtimes/clr/hijack.h"
+#include "agent/runtimes/clr/images.h"
+#include "agent/runtimes/clr/methods.h"
+#include "agent/runtimes/clr/runtime.h"
+#include "agent/runtimes/clr/subscription.h"
+#include "agent/runtimes/clr/thread_names.h"
+#include "agent/samplers/cpu/fault_mask.h"
+#include "agent/samplers/cpu/timers.h"
+#include "agent/session/own_threads.h"
+#include "agent/session/queue.h"
+#include "agent/session/session.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -48,7 +48,7 @@ static hresult ask_for_callbacks(void)
     uint32_t low =
         COR_PRF_MONITOR_MODULE_LOADS | COR_PRF_MONITOR_JIT_COMPILATION | COR_PRF_MONITOR_THREADS;
     uint32_t high = COR_PRF_HIGH_MONITOR_DYNAMIC_FUNCTION_UNLOADS;
-    /* sampling/fault_mask.h says why timers need them. */
+    /* agent/samplers/cpu/fault_mask.h says why timers need them. */
     if (is_on(PROFILE_EXCEPTION) || settings.kinds & TIMED_KINDS || is_guest)
         low |= COR_PRF_MONITOR_EXCEPTIONS;
     if (is_on(PROFILE_ALLOC) || is_on(PROFILE_HEAP) || is_on(PROFILE_LOCK))

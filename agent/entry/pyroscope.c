@@ -1,8 +1,8 @@
 /* What Pyroscope's NuGet package imports. One that was missing would throw into the application. */
-#include "clr/runtime.h"
-#include "entry/entry.h"
-#include "export/sender.h"
-#include "sampling/samples.h"
+#include "agent/entry/entry.h"
+#include "agent/outputs/sender.h"
+#include "agent/runtimes/clr/runtime.h"
+#include "agent/session/queue.h"
 
 #include <dlfcn.h>
 #include <string.h>

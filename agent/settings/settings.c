@@ -1,6 +1,6 @@
-#include "settings.h"
+#include "agent/settings/settings.h"
 
-#include "settings/table.h"
+#include "agent/settings/table.h"
 
 #include <string.h>
 #include <strings.h>

@@ -1,4 +1,4 @@
-#include "settings/table.h"
+#include "agent/settings/table.h"
 
 #include <stddef.h>
 

@@ -1,7 +1,7 @@
 /* Every setting. */
 #pragma once
 
-#include "settings/values.h"
+#include "agent/settings/values.h"
 
 /* Of two that set one field, the later wins. The last has no parser. */
 extern const struct setting setting_table[];

@@ -1,6 +1,6 @@
-#include "settings/values.h"
+#include "agent/settings/values.h"
 
-#include "profile/labels.h"
+#include "profile/model/labels.h"
 
 #include <cJSON.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* A parser for each form of value. It sets a field, or returns what is wrong. */
 #pragma once
 
-#include "settings.h"
+#include "agent/settings/settings.h"
 
 struct setting;
 typedef const char *value_parser(const struct setting *setting, const char *value, void *field);

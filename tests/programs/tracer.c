@@ -1,6 +1,6 @@
 /* A stand-in for a tracer, in the runtime's main slot. It has the JIT compile Program.Spin again,
  * as tracers do to add their calls, and says so. It answers to any CLSID. */
-#include "../../agent/clr/com.h"
+#include "agent/runtimes/clr/com.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
-#include "clr/code_header.h"
-#include "clr/hijack.h"
-#include "clr/xdata.h"
+#include "agent/runtimes/clr/code_header.h"
+#include "agent/runtimes/clr/hijack.h"
+#include "agent/runtimes/clr/xdata.h"
 #include "listing.h"
 
 #include <criterion/criterion.h>

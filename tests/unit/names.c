@@ -1,5 +1,5 @@
 /* The agent names a sample's frames later, when their code may have been replaced. */
-#include "profile/registered.h"
+#include "agent/session/code_history.h"
 
 #include <criterion/criterion.h>
 

@@ -1,6 +1,6 @@
 /* The agent's queue of samples, with a worker that never comes until the end. */
-#include "sampling/samples.h"
-#include "util/limits.h"
+#include "agent/session/queue.h"
+#include "profile/model/limits.h"
 
 #include <criterion/criterion.h>
 #include <string.h>

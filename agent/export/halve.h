@@ -1,8 +1,0 @@
-/* For a request that a server, or a gateway before it, finds too large. */
-#pragma once
-
-#include "util/text.h"
-
-/* Makes two requests, each with half of the samples. Returns false if there is only one sample, or
- * no memory. */
-bool halve_request(const struct text *body, struct text halves[2]);

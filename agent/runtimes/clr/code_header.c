@@ -1,0 +1,91 @@
+#include "agent/runtimes/clr/code_header.h"
+
+#include "agent/runtimes/clr/xdata.h"
+#include "base/host.h"
+#include "base/pe.h"
+
+/* RealCodeHeader. The word before the code points to it, and its RUNTIME_FUNCTIONs follow. */
+struct __attribute__((packed)) code_header {
+    uint64_t debug_info;
+    uint64_t exception_info;
+    uint64_t gc_info;
+    uint64_t method;
+    uint32_t part_count;
+};
+
+struct x64_header {
+    uint8_t version_and_flags;
+    uint8_t prolog_size;
+    uint8_t slot_count;
+    uint8_t frame_register;
+};
+
+/* Adds a part's unwind data to info, and returns the length of its code, or 0. */
+static uint64_t copy_x64(peek_function *peek, uint64_t address, const uint32_t *entry,
+                         struct text *info)
+{
+    uint16_t bytes[sizeof(struct x64_header) / sizeof(uint16_t) + UINT8_MAX];
+    struct x64_header header;
+    if (!peek(address, &header, sizeof header))
+        return 0;
+    size_t size = sizeof header + header.slot_count * sizeof(uint16_t);
+    if (!peek(address, bytes, size))
+        return 0;
+    text_add_bytes(info, bytes, size);
+    return entry[1] > entry[0] ? entry[1] - entry[0] : 0;
+}
+
+static bool hand_over(part_taker *take, void *argument, enum jitunwind_format format,
+                      uint64_t start, uint64_t size, const struct text *info)
+{
+    struct jitunwind_method part = {.struct_size = sizeof part,
+                                    .code = (const void *)(uintptr_t)start,
+                                    .code_size = size,
+                                    .format = format,
+                                    .info = info->bytes,
+                                    .info_size = info->length};
+    return take(argument, &part);
+}
+
+bool code_header_parts(enum jitunwind_format format, peek_function *peek,
+                       const struct compiled *method, part_taker *take, void *argument)
+{
+    uint64_t address;
+    struct code_header header;
+    if (!peek(method->start - sizeof address, &address, sizeof address) ||
+        !peek(address, &header, sizeof header) || header.method != method->function ||
+        header.part_count > method->size)
+        return false;
+
+    size_t entry_size = runtime_function_size(format == JITUNWIND_ARM64_XDATA);
+    struct text first = {0};
+    struct text info = {0};
+    uint64_t base = 0;
+    uint64_t covered = 0;
+    uint32_t taken = 0;
+    for (; taken < header.part_count; taken++) {
+        uint32_t entry[3];
+        if (!peek(address + sizeof header + taken * entry_size, entry, entry_size))
+            break;
+        if (taken == 0)
+            base = method->start - entry[0];
+        uint64_t data = base + entry[entry_size / sizeof *entry - 1];
+        text_truncate(&first, 0);
+        text_truncate(&info, 0);
+        uint64_t length =
+            format == JITUNWIND_ARM64_XDATA
+                ? xdata_copy(peek, data, taken == 0 ? method->start : 0, &first, &info)
+                : copy_x64(peek, data, entry, &info);
+        uint64_t start = base + entry[0];
+        uint64_t first_size = first.length > 0 ? XDATA_ENTRY_SIZE : 0;
+        if (length == 0 || first.failed || info.failed || start != method->start + covered ||
+            covered + first_size + length > method->size ||
+            (first_size && !hand_over(take, argument, format, start, first_size, &first)) ||
+            !hand_over(take, argument, format, start + first_size, length, &info))
+            break;
+        covered += first_size + length;
+    }
+    text_free(&first);
+    text_free(&info);
+    return taken == header.part_count && covered == method->size;
+}

@@ -1,0 +1,150 @@
+#include "agent/runtimes/clr/methods.h"
+
+#include "agent/runtimes/clr/code_header.h"
+#include "agent/runtimes/clr/collectible.h"
+#include "agent/runtimes/clr/names.h"
+#include "agent/session/code_history.h"
+#include "base/host.h"
+#include "base/log.h"
+#include "profile/model/limits.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum { SMALLEST_METHOD = 4 }; /* with its header's pointer, if not without */
+
+enum { MOST_VERSIONS = 64 };
+
+struct code_range {
+    uint64_t start;
+    uint64_t size;
+};
+
+struct owner {
+    const char *name;
+    uint64_t cookie;
+};
+
+void methods_remove(uint64_t start, uint64_t size)
+{
+    for (uint64_t address = start; address < start + size;) {
+        struct jitunwind_code code = {.struct_size = sizeof code};
+        if (!registered_look_up(address, &code)) {
+            address += SMALLEST_METHOD;
+            continue;
+        }
+        if (cookie_is(code.cookie, COOKIE_METHOD))
+            registered_remove(&code);
+        address = code.start + code.size;
+    }
+}
+
+static bool register_part(void *argument, struct jitunwind_method *part)
+{
+    const struct owner *owner = argument;
+    part->name = owner->name;
+    part->cookie = owner->cookie;
+    int error = jitunwind_register(part);
+    if (error == -EEXIST) { /* the code that was here went without a callback */
+        log_line(LOG_DEBUG, "%s replaces other code", owner->name);
+        methods_remove((uintptr_t)part->code, part->code_size);
+        error = jitunwind_register(part);
+    }
+    if (error == -ENOMEM)
+        LOG_ONCE(LOG_WARN, "out of memory: some methods will have no names");
+    return error == 0;
+}
+
+static bool has_room(unsigned most_methods)
+{
+    struct jitunwind_stats stats = {.struct_size = sizeof stats};
+    if (jitunwind_get_stats(&stats) != 0 || stats.methods < most_methods)
+        return true;
+    limits_count(LIMIT_METHODS, 1);
+    LOG_ONCE(LOG_WARN,
+             "JITUNWIND_MAX_METHODS is reached; new methods are analysed and have no names");
+    return false;
+}
+
+/* Returns its cookie, or 0. */
+static uint64_t add(const struct compiled *method, struct text *name,
+                    const struct settings *settings)
+{
+    if (!has_room(settings->most_methods))
+        return 0;
+    names_cut_to_limit(name);
+    struct owner owner = {text_string(name), registered_new_cookie(COOKIE_METHOD)};
+    log_line(LOG_DEBUG, "0x%" PRIx64 " %" PRIu64 " %s", method->start, method->size, owner.name);
+    if (settings->analysis_only ||
+        !code_header_parts(CLR_FORMAT, peek_process, method, register_part, &owner)) {
+        struct jitunwind_method whole = {.struct_size = sizeof whole,
+                                         .code = (const void *)(uintptr_t)method->start,
+                                         .code_size = method->size};
+        if (register_part(&owner, &whole) && !settings->analysis_only)
+            LOG_ONCE(LOG_WARN, "cannot read the JIT's unwind data for %s; such code is analysed",
+                     owner.name);
+    }
+    return owner.cookie;
+}
+
+/* GetCodeInfo4 takes where code starts, and GetCodeInfo2 a method that has one version. */
+static bool find_range(enum com_slots slot, uint64_t key, struct code_range *range)
+{
+    uint32_t count = 0;
+    return COM_METHOD(clr_info, slot, uint64_t, uint32_t, uint32_t *,
+                      struct code_range *)(clr_info, key, 1, &count, range) == S_OK &&
+           count > 0 && range->start && range->size;
+}
+
+/* ReadyToRun code counts as a version too. */
+static bool is_registered(uint64_t start)
+{
+    struct jitunwind_code code = {.struct_size = sizeof code};
+    return registered_look_up(start, &code) &&
+           (code.start == start || cookie_is(code.cookie, COOKIE_IMAGE));
+}
+
+void methods_add_versions(clr_id function, clr_id rejit, const struct settings *settings)
+{
+    uint64_t starts[MOST_VERSIONS];
+    uint32_t count = 0;
+    struct text name = {0};
+    if (COM_METHOD(clr_info, INFO_GET_NATIVE_CODE_START_ADDRESSES, clr_id, clr_id, uint32_t,
+                   uint32_t *,
+                   uint64_t *)(clr_info, function, rejit, MOST_VERSIONS, &count, starts) < S_OK)
+        return;
+    for (uint32_t i = 0; i < count && i < MOST_VERSIONS; i++) {
+        struct code_range range;
+        if (!starts[i] || is_registered(starts[i]) ||
+            !find_range(INFO_GET_CODE_INFO4, starts[i], &range))
+            continue;
+        if (name.length == 0)
+            names_add_method(&name, function);
+        const struct compiled method = {function, range.start, range.size};
+        collectible_note_method(&method, add(&method, &name, settings), 0);
+    }
+    text_free(&name);
+}
+
+void methods_add_dynamic(clr_id function, const struct settings *settings)
+{
+    static const char stub[] = DYNAMIC_PREFIX "IL_STUB";
+    struct code_range range;
+    struct text name = {0};
+    if (!find_range(INFO_GET_CODE_INFO2, function, &range))
+        return;
+    const struct compiled method = {function, range.start, range.size};
+    clr_id module = names_add_dynamic(&name, function);
+    uint64_t cookie = add(&method, &name, settings);
+    if (module && strncmp(text_string(&name), stub, strlen(stub)) == 0)
+        collectible_note_method(&method, cookie, module);
+    text_free(&name);
+}
+
+void methods_remove_dynamic(clr_id function)
+{
+    struct code_range range;
+    if (find_range(INFO_GET_CODE_INFO2, function, &range))
+        methods_remove(range.start, range.size);
+}

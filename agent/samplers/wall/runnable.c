@@ -1,0 +1,168 @@
+#include "agent/samplers/wall/runnable.h"
+
+#include "agent/samplers/stacks/landmarks.h"
+#include "agent/session/code_history.h"
+#include "base/peek.h"
+#include "base/random.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_KNOWN = 256,
+    /* A call that has returned leaves its frames behind. So a known stack may be the true one even
+     * if it fits this many frames fewer than the best. */
+    STALE_FRAMES = 3,
+    /* On ARM64 the innermost return address may be only in a register. */
+    FRAMES_WITHOUT_LANDMARK = 2,
+};
+
+struct known {
+    uint64_t hash;
+    uint64_t last_used;
+    uint32_t sightings;
+    uint32_t depth; /* of the frames that are kept, from the outermost */
+    uint32_t landmark_count;
+    bool is_whole;
+    struct {
+        uint64_t pc;
+        uint16_t place;
+        uint8_t flags;
+    } frames[];
+};
+
+static struct known *all[MOST_KNOWN];
+static uint64_t uses;
+
+/* The innermost frame's exact instruction makes no difference. */
+static uint64_t hash_of(const struct sample *sample)
+{
+    enum { MULTIPLIER = 1000003 };
+    uint64_t hash = sample->landmark_count;
+    for (uint32_t i = 1; i < sample->depth; i++)
+        hash = hash * MULTIPLIER + sample->pcs[i];
+    for (uint32_t i = 0; i < sample->landmark_count; i++)
+        hash = hash * MULTIPLIER + sample->landmarks[i];
+    return hash;
+}
+
+static bool recognize(const struct sample *sample)
+{
+    uint64_t hash = hash_of(sample);
+    for (size_t i = 0; i < MOST_KNOWN && all[i]; i++) {
+        if (all[i]->hash != hash)
+            continue;
+        all[i]->sightings += all[i]->sightings < UINT32_MAX;
+        all[i]->last_used = ++uses;
+        if (all[i]->is_whole) { /* so that each callee of an indirect call gets its share */
+            all[i]->frames[all[i]->depth - 1].pc = sample->pcs[0];
+            all[i]->frames[all[i]->depth - 1].flags = sample->frame_flags[0];
+        }
+        return true;
+    }
+    return false;
+}
+
+void runnable_remember(const struct sample *sample)
+{
+    bool is_whole = sample->depth - sample->landmark_count <= FRAMES_WITHOUT_LANDMARK;
+    uint32_t depth = is_whole ? sample->depth : sample->landmark_count;
+    if (sample->landmark_count == 0 || recognize(sample))
+        return;
+    struct known *known = malloc(sizeof *known + depth * sizeof *known->frames);
+    if (!known)
+        return;
+    *known = (struct known){hash_of(sample), ++uses, 1, depth, sample->landmark_count, is_whole};
+    for (uint32_t i = 0; i < depth; i++) {
+        known->frames[i].pc = sample->pcs[sample->depth - 1 - i];
+        known->frames[i].flags = sample->frame_flags[sample->depth - 1 - i];
+        known->frames[i].place = i < sample->landmark_count ? sample->landmarks[i] : 0;
+    }
+    size_t oldest = 0;
+    for (size_t i = 1; i < MOST_KNOWN && all[oldest]; i++)
+        oldest = !all[i] || all[i]->last_used < all[oldest]->last_used ? i : oldest;
+    free(all[oldest]);
+    all[oldest] = known;
+}
+
+/* A copy of the outer part of a stack, which is read only as far as it is needed. */
+struct copy {
+    uint64_t top;
+    size_t size;
+    uint64_t words[LANDMARK_REACH]; /* it fills from the end */
+};
+
+static bool holds(struct copy *copy, size_t place, uint64_t pc)
+{
+    enum { STEP = 512 };
+    while (copy->size < place) {
+        size_t size = copy->size + STEP;
+        if (!peek_process(copy->top - size * sizeof(uint64_t), copy->words + LANDMARK_REACH - size,
+                          STEP * sizeof(uint64_t)))
+            return false;
+        copy->size = size;
+    }
+    return landmark_holds(copy->words[LANDMARK_REACH - place], pc);
+}
+
+static uint32_t frames_that_fit(struct copy *copy, const struct known *known)
+{
+    uint32_t count = 0;
+    while (count < known->landmark_count &&
+           holds(copy, known->frames[count].place, known->frames[count].pc))
+        count++;
+    return count;
+}
+
+/* Among the whole stacks that fit, by how often each was seen. NULL if there is none. */
+static struct known *draw(const uint32_t fits[MOST_KNOWN], uint32_t best_fit)
+{
+    struct known *drawn = NULL;
+    double sightings = 0;
+    for (size_t i = 0; i < MOST_KNOWN && all[i]; i++) {
+        if (!all[i]->is_whole || fits[i] < all[i]->landmark_count ||
+            fits[i] + STALE_FRAMES < best_fit)
+            continue;
+        sightings += all[i]->sightings;
+        if (random_fraction() * sightings < all[i]->sightings)
+            drawn = all[i];
+    }
+    return drawn;
+}
+
+bool runnable_guess(uint64_t top, struct sample *sample)
+{
+    static struct copy copy;
+    uint32_t fits[MOST_KNOWN] = {0};
+    size_t best = 0;
+    copy.top = top;
+    copy.size = 0;
+    for (size_t i = 0; i < MOST_KNOWN && all[i]; i++) {
+        fits[i] = frames_that_fit(&copy, all[i]);
+        best = fits[i] > fits[best] ? i : best;
+    }
+    if (fits[best] == 0)
+        return false;
+    struct known *drawn = draw(fits, fits[best]);
+    struct known *known = drawn ? drawn : all[best];
+    known->last_used = ++uses;
+    sample->depth = drawn ? drawn->depth : fits[best];
+    for (uint32_t i = 0; i < sample->depth; i++) {
+        sample->pcs[sample->depth - 1 - i] = known->frames[i].pc;
+        sample->frame_flags[sample->depth - 1 - i] = known->frames[i].flags;
+    }
+    sample->frame_flags[0] |= JITUNWIND_FRAME_GUESSED;
+    sample->end = JITUNWIND_END_COMPLETE;
+    sample->removals = registered_removals();
+    sample->system_call = -1;
+    sample->lacks_callees = !drawn;
+    sample->landmark_count = 0;
+    return true;
+}
+
+void runnable_forget_all(void)
+{
+    for (size_t i = 0; i < MOST_KNOWN; i++) {
+        free(all[i]);
+        all[i] = NULL;
+    }
+}

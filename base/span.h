@@ -1,0 +1,55 @@
+/* Borrowed bytes that may be malformed. What lies outside them is empty, or zero. */
+#pragma once
+
+#include "base/text.h"
+
+#include <string.h>
+
+struct span {
+    const uint8_t *bytes;
+    size_t size;
+};
+
+static inline struct span span_of(const struct text *text)
+{
+    return (struct span){(const uint8_t *)text->bytes, text->length};
+}
+
+static inline struct span span_from(struct span whole, uint64_t offset)
+{
+    return offset < whole.size ? (struct span){whole.bytes + offset, whole.size - offset}
+                               : (struct span){0};
+}
+
+/* All of the part, or nothing. */
+static inline struct span span_part(struct span whole, uint64_t offset, uint64_t size)
+{
+    struct span rest = span_from(whole, offset);
+    return size <= rest.size ? (struct span){rest.bytes, size} : (struct span){0};
+}
+
+/* Little-endian, of up to eight bytes. */
+static inline uint64_t span_number(struct span whole, uint64_t offset, size_t width)
+{
+    uint64_t number = 0;
+    struct span part = span_part(whole, offset, width);
+    if (part.size > 0)
+        memcpy(&number, part.bytes, part.size);
+    return number;
+}
+
+static inline uint16_t span_u16(struct span whole, uint64_t offset)
+{
+    return (uint16_t)span_number(whole, offset, sizeof(uint16_t));
+}
+
+static inline uint32_t span_u32(struct span whole, uint64_t offset)
+{
+    return (uint32_t)span_number(whole, offset, sizeof(uint32_t));
+}
+
+static inline const char *span_string(struct span whole, uint64_t offset)
+{
+    struct span rest = span_from(whole, offset);
+    return rest.size > 0 && memchr(rest.bytes, '\0', rest.size) ? (const char *)rest.bytes : "";
+}

@@ -1,0 +1,129 @@
+#include "cli/command.h"
+
+#include "base/clock.h"
+#include "cli/collect/delivery.h"
+#include "cli/collect/plan.h"
+#include "cli/dotnet/attach_session.h"
+#include "cli/report/result.h"
+#include "cli/support/terminal.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+#define TICK (100 * MILLISECOND)
+/* For the agent to send its last window. */
+#define PATIENCE (30 * SECOND)
+/* timeout(1) sends two signals at once, and only a person's second one means "do not wait". */
+#define ONE_INTERRUPTION SECOND
+
+static _Atomic int64_t interrupted_at;
+static atomic_bool is_insisted_on;
+
+static void count_interruption(int number)
+{
+    int64_t time = now(CLOCK_MONOTONIC);
+    (void)number;
+    if (!interrupted_at)
+        interrupted_at = time;
+    else if (time - interrupted_at > ONE_INTERRUPTION)
+        is_insisted_on = true;
+}
+
+static void catch_signals(void)
+{
+    const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        struct sigaction old;
+        if (sigaction(numbers[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(numbers[i],
+                      &(struct sigaction){.sa_handler = count_interruption, .sa_flags = SA_RESTART},
+                      NULL);
+    }
+}
+
+static void receive(struct collector *collector, struct delivery *delivery, unsigned seconds)
+{
+    while (!collector_is_done(collector, is_insisted_on ? 0 : PATIENCE)) {
+        bool had_started = collector->started_at;
+        collector_wait(collector, TICK, -1);
+        int64_t elapsed = collector->started_at ? now(CLOCK_MONOTONIC) - collector->started_at : 0;
+        if (!had_started) /* the agent first has to learn of the process's methods */
+            window_restart(&collector->merged.window);
+        if (interrupted_at || (seconds && elapsed >= seconds * SECOND))
+            collector_ask_to_end(collector);
+        if (collector->started_at && !collector->asked_at) {
+            progress_show(elapsed, seconds);
+            delivery_checkpoint(delivery, &collector->merged);
+        }
+    }
+}
+
+static bool deliver(struct merged *merged, struct delivery *delivery)
+{
+    struct snapshot snapshot;
+    if (!merged->has_started)
+        return complain("no profile came: the process has ended or is stopped, or the agent has "
+                        "said why on its stderr");
+    merged_snapshot(merged, &snapshot);
+    bool succeeded = delivery_finish(delivery, &snapshot.window, false);
+    window_free(&snapshot.window);
+    return succeeded;
+}
+
+static bool profile(const struct process *process, const struct options *options)
+{
+    struct settings settings;
+    struct delivery delivery = {0};
+    struct text variables = {0};
+    bool succeeded =
+        plan_for_attach(options, &settings) && delivery_start(&delivery, options, settings.kinds);
+    if (succeeded) {
+        struct collector collector;
+        collector_start(&collector, &settings);
+        plan_add_variables(&settings, &variables);
+        catch_signals();
+        succeeded = visit_start(process, options->agent, &variables, &collector);
+        if (succeeded)
+            receive(&collector, &delivery, settings.duration_seconds);
+        succeeded = succeeded && deliver(&collector.merged, &delivery);
+        collector_free(&collector);
+    }
+    text_free(&variables);
+    delivery_free(&delivery);
+    settings_free(&settings);
+    return succeeded;
+}
+
+static int run(const struct options *options)
+{
+    const char *pid = options->operands[0];
+    if (!pid == !options->socket) {
+        complain("attach needs a PID or --socket PATH, and not both");
+        return EXIT_USAGE;
+    }
+    struct process process;
+    int error = pid ? process_find(options_process_id(pid), &process)
+                    : process_open(options->socket, &process);
+    bool succeeded = error ? complain("cannot attach to %s: %s", pid ? pid : options->socket,
+                                      process_error(error))
+                           : profile(&process, options);
+    process_free(&process);
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct subcommand attach_subcommand = {
+    .name = "attach",
+    .operand_names = "[PID]",
+    .summary = "Profile a .NET process that is running",
+    .details =
+        "It ends after SECONDS, on Ctrl-C, or when the process does. FILE is " DEFAULT_OUTPUT "\n"
+        "by default. The agent is copied to the folder of the process's diagnostics socket,\n"
+        "which is all that a sidecar has to share. The types can be cpu, wall and exception.\n\n"
+        "Examples:\n"
+        "  jitunwind attach 1234 -d 30 -o cpu.html\n"
+        "  jitunwind attach --socket /shared/dotnet-diagnostic-1-5678-socket\n",
+    .letters = "odtzsna",
+    .fewest_operands = 0,
+    .most_operands = 1,
+    .run = run,
+};

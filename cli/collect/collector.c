@@ -1,0 +1,178 @@
+#include "cli/collect/collector.h"
+
+#include "base/clock.h"
+#include "cli/support/terminal.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { CHUNK_SIZE = 1 << 16, CHUNKS_AT_ONCE = 256, ALL_MODES = 0777 };
+
+struct connection {
+    int socket;
+    size_t process;
+    struct text unread;
+};
+
+static size_t count_of(const struct collector *collector)
+{
+    return collector->connections.length / sizeof(struct connection);
+}
+
+static struct connection *connections_of(const struct collector *collector)
+{
+    return (void *)collector->connections.bytes;
+}
+
+/* The last one takes its place. */
+static void drop(struct collector *collector, struct connection *connection)
+{
+    close(connection->socket);
+    text_free(&connection->unread);
+    *connection = connections_of(collector)[count_of(collector) - 1];
+    text_truncate(&collector->connections, collector->connections.length - sizeof *connection);
+}
+
+void collector_start(struct collector *collector, const struct settings *settings)
+{
+    *collector = (struct collector){.listener = -1};
+    merged_start(&collector->merged, settings);
+}
+
+void collector_free(struct collector *collector)
+{
+    for (size_t count = collector_stop_listening(collector); count > 0; count--)
+        drop(collector, connections_of(collector));
+    text_free(&collector->connections);
+    merged_free(&collector->merged);
+}
+
+/* Anyone can read the name that a socket was bound to, in /proc/net/unix. So it is renamed. */
+int collector_listen(struct collector *collector, int folder, unsigned mode, struct text *name)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    uint64_t random[2];
+    if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random)
+        return errno;
+    (void)snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/jitunwind-%" PRIx64,
+                   folder, random[0]);
+    const char *first_name = path_leaf(address.sun_path);
+    text_format(name, "jitunwind-%016" PRIx64, random[1]);
+    collector->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    mode_t mask = umask(~mode & ALL_MODES);
+    bool is_bound = collector->listener >= 0 &&
+                    bind(collector->listener, (struct sockaddr *)&address, sizeof address) == 0;
+    umask(mask);
+    int error = is_bound && renameat(folder, first_name, folder, text_string(name)) == 0 &&
+                        listen(collector->listener, SOMAXCONN) == 0
+                    ? 0
+                    : errno;
+    unlinkat(folder, first_name, 0);
+    return error;
+}
+
+static void accept_all(struct collector *collector)
+{
+    for (int socket;
+         (socket = accept4(collector->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
+        struct ucred peer = {0};
+        (void)getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+        int process = merged_add_process(&collector->merged, peer.pid);
+        if (process >= 0)
+            text_add_bytes(&collector->connections,
+                           &(struct connection){socket, (size_t)process, {0}},
+                           sizeof(struct connection));
+        if (process < 0 || collector->connections.failed) {
+            complain("process %d is left out: out of memory", peer.pid);
+            close(socket);
+        }
+    }
+}
+
+size_t collector_stop_listening(struct collector *collector)
+{
+    if (collector->listener >= 0) {
+        accept_all(collector);
+        close(collector->listener);
+    }
+    collector->listener = -1;
+    return count_of(collector);
+}
+
+static pid_t pid_of(const struct collector *collector, const struct connection *connection)
+{
+    return merged_process(&collector->merged, connection->process)->pid;
+}
+
+/* Returns whether more may come. */
+static bool receive(struct collector *collector, struct connection *connection)
+{
+    struct text *unread = &connection->unread;
+    char chunk[CHUNK_SIZE];
+    ssize_t size = 1;
+    for (int i = 0;
+         i < CHUNKS_AT_ONCE && (size = read(connection->socket, chunk, sizeof chunk)) > 0; i++)
+        text_add_bytes(unread, chunk, (size_t)size);
+    bool is_open = size > 0 || (size < 0 && errno == EAGAIN);
+    struct span rest = span_of(unread);
+    if (unread->failed || !merged_take(&collector->merged, connection->process, &rest))
+        return complain("the rest of process %d's profile is left out: %s",
+                        pid_of(collector, connection),
+                        unread->failed ? "out of memory" : "its agent's message cannot be read");
+    if (rest.size > 0)
+        memmove(unread->bytes, rest.bytes, rest.size);
+    text_truncate(unread, rest.size);
+    return is_open;
+}
+
+void collector_wait(struct collector *collector, int64_t nanoseconds, int other)
+{
+    size_t count = count_of(collector);
+    struct pollfd *waits = calloc(count + 2, sizeof *waits);
+    if (!waits)
+        return;
+    for (size_t i = 0; i < count; i++)
+        waits[i] = (struct pollfd){connections_of(collector)[i].socket, POLLIN, 0};
+    waits[count] = (struct pollfd){collector->listener, POLLIN, 0};
+    waits[count + 1] = (struct pollfd){other, POLLIN, 0};
+    poll(waits, count + 2, (int)(nanoseconds / MILLISECOND));
+    for (size_t i = count; i-- > 0;) {
+        if (waits[i].revents && collector->asked_at)
+            collector->asked_at = now(CLOCK_MONOTONIC);
+        if (waits[i].revents && !receive(collector, &connections_of(collector)[i]))
+            drop(collector, &connections_of(collector)[i]);
+    }
+    if (waits[count].revents)
+        accept_all(collector);
+    if (!collector->started_at && collector->merged.has_started)
+        collector->started_at = now(CLOCK_MONOTONIC);
+    free(waits);
+}
+
+void collector_ask_to_end(struct collector *collector)
+{
+    if (collector->asked_at)
+        return;
+    collector->asked_at = now(CLOCK_MONOTONIC);
+    for (size_t i = collector_stop_listening(collector); i-- > 0;)
+        shutdown(connections_of(collector)[i].socket, SHUT_WR);
+}
+
+bool collector_is_done(struct collector *collector, int64_t patience_nanoseconds)
+{
+    while (count_of(collector) > 0 && collector->asked_at &&
+           now(CLOCK_MONOTONIC) - collector->asked_at >= patience_nanoseconds) {
+        complain("the last samples of process %d are missing: it has not answered, and may be "
+                 "stopped",
+                 pid_of(collector, connections_of(collector)));
+        drop(collector, connections_of(collector));
+    }
+    return collector->listener < 0 && count_of(collector) == 0;
+}

@@ -1,0 +1,236 @@
+#include "cli/collect/merged.h"
+
+#include "profile/formats/pprof_reader.h"
+#include "profile/model/labels.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { LONGEST_NUMBER = 24, DECIMAL = 10, SNAPSHOT_ROOM = 4 };
+
+struct source {
+    struct merged *merged;
+    size_t process;
+    int64_t cpu_period; /* 0 for any other type of profile */
+};
+
+void merged_start(struct merged *merged, const struct settings *settings)
+{
+    struct window_options options = settings_window_options(settings);
+    options.labels = (struct text){0};
+    *merged = (struct merged){0};
+    window_start(&merged->window, options);
+}
+
+size_t merged_process_count(const struct merged *merged)
+{
+    return merged->processes.length / sizeof(struct merged_process);
+}
+
+struct merged_process *merged_process(const struct merged *merged, size_t number)
+{
+    return (struct merged_process *)(void *)merged->processes.bytes + number;
+}
+
+void merged_free(struct merged *merged)
+{
+    for (size_t i = 0; i < merged_process_count(merged); i++)
+        text_free(&merged_process(merged, i)->heap);
+    text_free(&merged->processes);
+    span_names_free(&merged->span_names);
+    window_free(&merged->window);
+}
+
+int merged_add_process(struct merged *merged, pid_t pid)
+{
+    text_add_bytes(&merged->processes, &(struct merged_process){.pid = pid},
+                   sizeof(struct merged_process));
+    return merged->processes.failed ? -1 : (int)merged_process_count(merged) - 1;
+}
+
+static void append_number(struct text *labels, const char *name, long number)
+{
+    char digits[LONGEST_NUMBER];
+    (void)snprintf(digits, sizeof digits, "%ld", number);
+    labels_append(labels, name, digits);
+}
+
+static void use_labels(struct stack *stack, const struct text *labels)
+{
+    stack->labels = labels->bytes;
+    stack->labels_size = labels->length;
+}
+
+/* A process's name may not be known yet, so its number stands in. A pprof rounds counts, and a
+ * short window has many that are fractions, so they are worked out again from the time. */
+static void number_process(void *argument, struct stack *stack, struct text *labels)
+{
+    const struct source *source = argument;
+    append_number(labels, "", (long)source->process);
+    text_add_bytes(labels, stack->labels, stack->labels_size);
+    use_labels(stack, labels);
+    if (source->cpu_period > 0) {
+        stack->values[0] = stack->values[1] / (double)source->cpu_period;
+        merged_process(source->merged, source->process)->cpu_covered += stack->values[1];
+    }
+}
+
+static bool add_pprof(struct window *window, enum profile_kind kind, struct span pprof,
+                      stack_editor *edit, struct source *source)
+{
+    struct saved_profile saved;
+    bool is_read = saved_parse(pprof, NULL, &saved);
+    source->cpu_period = kind == PROFILE_CPU ? saved.profile.period : 0;
+    if (is_read)
+        window_add_profile(window, kind, &saved.profile, edit, source);
+    saved_free(&saved);
+    return is_read;
+}
+
+static bool take_profile(struct source source, enum profile_kind kind, struct span pprof)
+{
+    struct text *heap = &merged_process(source.merged, source.process)->heap;
+    if (!(source.merged->window.options.kinds & KIND_BIT(kind)))
+        return true;
+    if (kind != PROFILE_HEAP)
+        return add_pprof(&source.merged->window, kind, pprof, number_process, &source);
+    text_free(heap);
+    text_add_bytes(heap, pprof.bytes, pprof.size);
+    return true;
+}
+
+static bool is_sane(const struct profile_facts *facts)
+{
+    const uint64_t most = UINT64_C(1) << 52;
+    return (uint64_t)facts->cpu_used < most && (uint64_t)facts->cpu_paused < most;
+}
+
+static bool take_status(struct source source, struct span content)
+{
+    struct merged_process *process = merged_process(source.merged, source.process);
+    struct window_status status;
+    if (content.size != sizeof status)
+        return false;
+    memcpy(&status, content.bytes, sizeof status);
+    if (memcmp(status.protocol, STREAM_PROTOCOL, sizeof STREAM_PROTOCOL) != 0)
+        return false;
+    memcpy(process->name, status.process_name, sizeof process->name - 1);
+    process->pid = process->pid ? process->pid : (pid_t)status.pid;
+    for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
+        struct profile *profile = &source.merged->window.profiles[kind];
+        if (!is_sane(&status.facts[kind]) || !is_sane(&profile->facts))
+            return false;
+        profile_add_facts(profile, &status.facts[kind]);
+    }
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+        limits_count(limit, status.limits[limit]);
+    process->cpu_covered += (double)status.facts[PROFILE_CPU].cpu_paused;
+    source.merged->has_started = true;
+    return true;
+}
+
+static void apply_span_names(struct merged *merged)
+{
+    span_names_apply(&merged->span_names, merged->window.profiles, PROFILE_KINDS);
+    span_names_free(&merged->span_names);
+}
+
+static bool take_span_names(struct merged *merged, struct span list)
+{
+    for (struct label span = {0}; label_next((const char *)list.bytes, list.size, &span);) {
+        if (span_names_add(&merged->span_names, span.name, span.value))
+            continue;
+        apply_span_names(merged);
+        span_names_add(&merged->span_names, span.name, span.value);
+    }
+    return true;
+}
+
+bool merged_take(struct merged *merged, size_t process, struct span *bytes)
+{
+    const struct source source = {merged, process, 0};
+    struct message_header header;
+    while (bytes->size >= sizeof header) {
+        memcpy(&header, bytes->bytes, sizeof header);
+        if (header.kind >= MESSAGE_PROFILE + PROFILE_KINDS || header.size > LARGEST_STREAM_MESSAGE)
+            return false;
+        if (header.size > bytes->size - sizeof header)
+            break;
+        struct span content = span_part(*bytes, sizeof header, header.size);
+        *bytes = span_from(*bytes, sizeof header + header.size);
+        bool is_taken = header.kind == MESSAGE_STATUS ? take_status(source, content)
+                        : header.kind == MESSAGE_SPAN_NAMES
+                            ? take_span_names(merged, content)
+                            : take_profile(source, header.kind - MESSAGE_PROFILE, content);
+        if (!is_taken)
+            return false;
+    }
+    return true;
+}
+
+/* A label of the application's own keeps its place. */
+static void add_process_labels(struct text *labels, const struct merged_process *process)
+{
+    if (!labels_find(labels->bytes, labels->length, "pid"))
+        append_number(labels, "pid", process->pid);
+    if (!labels_find(labels->bytes, labels->length, "process_name") && *process->name)
+        labels_append(labels, "process_name", process->name);
+}
+
+static void label_with_source(void *argument, struct stack *stack, struct text *labels)
+{
+    const struct source *source = argument;
+    text_add_bytes(labels, stack->labels, stack->labels_size);
+    add_process_labels(labels, merged_process(source->merged, source->process));
+    use_labels(stack, labels);
+}
+
+static void label_with_number(void *argument, struct stack *stack, struct text *labels)
+{
+    struct label first = {0};
+    if (!label_next(stack->labels, stack->labels_size, &first))
+        return;
+    struct source source = {argument, strtoul(first.value, NULL, DECIMAL), 0};
+    stack->labels += first.next;
+    stack->labels_size -= first.next;
+    label_with_source(&source, stack, labels);
+}
+
+void merged_snapshot(struct merged *merged, struct snapshot *snapshot)
+{
+    struct window *window = &snapshot->window;
+    apply_span_names(merged);
+    struct window_options options = merged->window.options;
+    options.most_bytes *= SNAPSHOT_ROOM; /* labels grow a little */
+    window_start(window, options);
+    for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
+        const struct profile *profile = &merged->window.profiles[kind];
+        window->profiles[kind].start_nanoseconds = profile->start_nanoseconds;
+        window_add_profile(window, kind, profile, label_with_number, merged);
+        profile_add_facts(&window->profiles[kind], &profile->facts);
+    }
+    for (size_t i = 0; i < merged_process_count(merged); i++)
+        add_pprof(window, PROFILE_HEAP, span_of(&merged_process(merged, i)->heap),
+                  label_with_source, &(struct source){merged, i, 0});
+    window_close(window);
+}
+
+void snapshot_add_unsampled(struct snapshot *snapshot, const struct merged_process *process,
+                            enum unsampled_cause cause, double nanoseconds)
+{
+    struct window *window = &snapshot->window;
+    struct text labels = {0};
+    if (nanoseconds < 1)
+        return;
+    uint32_t location = catalog_location(&window->catalog, 0, 0, unsampled_frame(cause), "");
+    if (process)
+        add_process_labels(&labels, process);
+    const struct stack stack = {
+        &location,
+        location != 0,
+        labels.bytes,
+        labels.length,
+        {nanoseconds / (double)window->profiles[PROFILE_CPU].period, nanoseconds}};
+    window_add(window, PROFILE_CPU, &stack);
+    text_free(&labels);
+}

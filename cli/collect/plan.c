@@ -1,0 +1,151 @@
+#include "cli/collect/plan.h"
+
+#include "agent/protocol/attach.h"
+#include "agent/settings/table.h"
+#include "cli/support/environment.h"
+#include "cli/support/terminal.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *value_of(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value ? value : NULL;
+}
+
+static void override(const char *variable, const char *option, const struct text *value)
+{
+    if (value_of(variable) && strcmp(value_of(variable), text_string(value)) != 0)
+        complain("%s overrides %s", option, variable);
+    setenv(variable, text_string(value), true);
+}
+
+static void override_number(const char *variable, const char *option, unsigned number)
+{
+    struct text value = {0};
+    text_format(&value, "%u", number);
+    if (number)
+        override(variable, option, &value);
+    text_free(&value);
+}
+
+static void add_kinds(struct text *list, unsigned kinds)
+{
+    for (enum profile_kind kind = 0, count = 0; kind < PROFILE_KINDS; kind++) {
+        if (kinds & KIND_BIT(kind))
+            text_format(list, "%s%s", count++ ? "," : "", profile_types[kind].name);
+    }
+}
+
+static bool override_kinds(const struct option_list *types)
+{
+    unsigned all = 0;
+    for (size_t i = 0; i < types->count; i++) {
+        unsigned kinds = 0;
+        if (parse_kinds(NULL, types->items[i], &kinds) || !kinds)
+            return complain("\"%s\" is not a type of profile, or a list of types; --help has them",
+                            types->items[i]);
+        all |= kinds;
+    }
+    struct text value = {0};
+    add_kinds(&value, all);
+    if (all)
+        override("JITUNWIND_PROFILES", "--type", &value);
+    text_free(&value);
+    return true;
+}
+
+/* The list ends with NULL. */
+static void report_unused(const char *const *variables, const char *reason)
+{
+    struct text names = {0};
+    for (; *variables; variables++) {
+        if (value_of(*variables))
+            text_format(&names, "%s%s", names.length ? ", " : "", *variables);
+    }
+    if (names.length > 0)
+        complain("ignoring %s: %s", text_string(&names), reason);
+    text_free(&names);
+}
+
+/* The first of two variables with one name wins, so `first` overrides the environment. */
+static void read_settings(const char *first, struct settings *settings)
+{
+    static const char collector[] = "JITUNWIND_COLLECTOR=to come";
+    struct text environment = {0};
+    text_add_bytes(&environment, first, strlen(first) + 1);
+    text_add_bytes(&environment, collector, sizeof collector);
+    for (char **variable = environ; *variable; variable++)
+        text_add_bytes(&environment, *variable, strlen(*variable) + 1);
+    char **variables = environment_list(&environment);
+    settings_read(variables ? variables : (char *[]){NULL}, settings);
+    free(variables);
+    text_free(&environment);
+}
+
+static bool make_plan(const struct options *options, const char *first, struct settings *settings)
+{
+    *settings = (struct settings){0};
+    if (options->hertz > MOST_HERTZ)
+        return complain("--hz can be at most %d", MOST_HERTZ);
+    if (!override_kinds(&options->types))
+        return false;
+    override_number("JITUNWIND_HZ", "--hz", options->hertz);
+    override_number("JITUNWIND_DURATION", "--duration", options->seconds);
+    if (!value_of("JITUNWIND_THREAD_LABELS"))
+        setenv("JITUNWIND_THREAD_LABELS", "true", true);
+    report_unused((const char *const[]){"JITUNWIND_OUTPUT", "JITUNWIND_FOLDER", "JITUNWIND_SERVER",
+                                        "PYROSCOPE_SERVER_ADDRESS", "JITUNWIND_PERIOD",
+                                        "PYROSCOPE_PROFILING_UPLOAD_PERIOD",
+                                        "PYROSCOPE_PROFILING_ENABLED", NULL},
+                  "this profile goes only to the file that --output names");
+    read_settings(first, settings);
+    if (options->hertz && !(settings->kinds & TIMED_KINDS))
+        complain("--hz has no effect without the cpu or wall type");
+    log_threshold = LOG_WARN;
+    return settings->kinds ||
+           complain("the environment switches every type of profile off; name one with --type");
+}
+
+/* Each agent warns of a bad setting itself, on the same stderr. */
+bool plan_for_record(const struct options *options, struct settings *settings)
+{
+    return make_plan(options, "JITUNWIND_LOG=off", settings);
+}
+
+bool plan_for_attach(const struct options *options, struct settings *settings)
+{
+    struct text refused = {0};
+    if (!make_plan(options, "", settings))
+        return false;
+    report_unused((const char *const[]){"JITUNWIND_RULES", "JITUNWIND_MAX_METHODS", NULL},
+                  "attach keeps the default");
+    add_kinds(&refused, settings->kinds & ~ATTACH_KINDS);
+    settings->kinds &= ATTACH_KINDS;
+    if (refused.length > 0)
+        complain("attach takes only cpu, wall and exception profiles, and not %s",
+                 text_string(&refused));
+    bool is_asked_for = refused.length > 0 && options->types.count > 0;
+    text_free(&refused);
+    return settings->kinds && !is_asked_for;
+}
+
+void plan_add_variables(const struct settings *settings, struct text *variables)
+{
+    static const char *const passed[] = {"JITUNWIND_LOG", "JITUNWIND_LABELS", "PYROSCOPE_LABELS"};
+    text_add(variables, "JITUNWIND_PROFILES=");
+    add_kinds(variables, settings->kinds);
+    text_format(variables, "%cJITUNWIND_HZ=%u%cJITUNWIND_WALL_HZ=%u%c", '\0', settings->hertz, '\0',
+                settings->wall_hertz, '\0');
+    text_format(variables, "JITUNWIND_TYPE_FRAMES=%d%cJITUNWIND_THREAD_LABELS=%d%c",
+                settings->shows_types, '\0', settings->labels_threads, '\0');
+    text_format(variables, "JITUNWIND_MAX_MEGABYTES=%u%c", settings->most_megabytes, '\0');
+    if (settings->duration_seconds)
+        text_format(variables, "JITUNWIND_DURATION=%u%c", settings->duration_seconds, '\0');
+    for (size_t i = 0; i < sizeof passed / sizeof *passed; i++) {
+        if (value_of(passed[i]))
+            text_format(variables, "%s=%s%c", passed[i], value_of(passed[i]), '\0');
+    }
+}

@@ -1,0 +1,235 @@
+#include "cli/collect/tree.h"
+
+#include "base/clock.h"
+#include "base/process.h"
+#include "cli/dotnet/process.h"
+#include "cli/support/terminal.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* A runtime that has been loaded for this long would have loaded the agent by now. */
+#define LONGEST_START (500 * MILLISECOND)
+
+enum { DECIMAL = 10, MOST_ANCESTORS = 256, LONGEST_NUMBER = 16 };
+/* In /proc/PID/stat, as proc(5) numbers them. */
+enum { FIELD_AFTER_NAME = 3, FIELD_PARENT = 4, FIELD_REAPED_USER = 16, FIELD_REAPED_SYSTEM = 17 };
+
+struct member {
+    struct merged_process process;
+    int64_t cpu;
+    int64_t runtime_seen_at; /* 0 unless it has loaded CoreCLR, and no agent */
+    bool is_unprofiled;
+    bool is_alive;
+};
+
+struct stat_line {
+    char name[LONGEST_THREAD_NAME];
+    pid_t parent;
+    int64_t cpu_of_reaped;
+};
+
+static size_t count_of(const struct tree *tree)
+{
+    return tree->members.length / sizeof(struct member);
+}
+
+static struct member *members_of(const struct tree *tree)
+{
+    return (void *)tree->members.bytes;
+}
+
+/* The name stands between parentheses, and may hold any character. */
+static bool read_stat(pid_t pid, struct stat_line *line)
+{
+    struct text content = {0};
+    (void)proc_read(pid, "stat", &content);
+    const char *open = strchr(text_string(&content), '(');
+    const char *close = strrchr(text_string(&content), ')');
+    bool is_read = open && close > open;
+    *line = (struct stat_line){0};
+    if (is_read)
+        (void)snprintf(line->name, sizeof line->name, "%.*s", (int)(close - open - 1), open + 1);
+    const char *at = is_read ? strchr(close, ' ') : NULL;
+    for (int field = FIELD_AFTER_NAME; at && field <= FIELD_REAPED_SYSTEM; field++) {
+        long number = strtol(at, NULL, DECIMAL);
+        if (field == FIELD_PARENT)
+            line->parent = (pid_t)number;
+        if (field >= FIELD_REAPED_USER)
+            line->cpu_of_reaped += number * (SECOND / sysconf(_SC_CLK_TCK));
+        at = strchr(at + 1, ' ');
+    }
+    text_free(&content);
+    return is_read;
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    return *(const pid_t *)left - *(const pid_t *)right;
+}
+
+static bool is_among(const struct text *ids, pid_t pid)
+{
+    return ids->length > 0 &&
+           bsearch(&pid, ids->bytes, ids->length / sizeof pid, sizeof pid, compare_ids);
+}
+
+static bool is_descendant(const struct tree *tree, pid_t pid)
+{
+    struct stat_line line;
+    for (int i = 0; i < MOST_ANCESTORS && !is_among(&tree->strangers, pid) && read_stat(pid, &line);
+         i++) {
+        if (line.parent == getpid())
+            return true;
+        pid = line.parent;
+    }
+    return false;
+}
+
+/* Returns NULL unless an agent has connected from that process. */
+static const struct merged_process *find_profiled(const struct merged *merged, pid_t pid)
+{
+    for (size_t i = merged_process_count(merged); i-- > 0;) {
+        if (merged_process(merged, i)->pid == pid)
+            return merged_process(merged, i);
+    }
+    return NULL;
+}
+
+/* A single-file program has no libcoreclr, but maps its code twice as any runtime since 7 does. */
+static void look_for_runtime(struct member *member)
+{
+    struct text maps = {0};
+    int64_t time = now(CLOCK_MONOTONIC);
+    if (!member->runtime_seen_at && proc_read(member->process.pid, "maps", &maps) == 0 &&
+        (strstr(text_string(&maps), "/libcoreclr.so") ||
+         strstr(text_string(&maps), "/memfd:doublemapper")))
+        member->runtime_seen_at = time;
+    member->is_unprofiled =
+        member->runtime_seen_at && time - member->runtime_seen_at >= LONGEST_START;
+    text_free(&maps);
+}
+
+static void update(struct tree *tree, struct member *member, const struct merged *merged)
+{
+    struct stat_line line;
+    clockid_t clock;
+    pid_t pid = member->process.pid;
+    member->is_alive = read_stat(pid, &line);
+    if (!member->is_alive)
+        return;
+    int64_t cpu = clock_getcpuclockid(pid, &clock) == 0 ? now(clock) : 0;
+    if ((cpu > member->cpu || member->runtime_seen_at) && !find_profiled(merged, pid))
+        look_for_runtime(member);
+    member->cpu = cpu > member->cpu ? cpu : member->cpu;
+    memcpy(member->process.name, line.name, sizeof line.name);
+    tree->cpu_of_reaped += line.cpu_of_reaped;
+}
+
+/* In a PID namespace that has no /proc of its own, the numbers there are not ours. */
+static bool is_proc_ours(void)
+{
+    char self[LONGEST_NUMBER] = "";
+    return readlink("/proc/self", self, sizeof self - 1) > 0 &&
+           strtol(self, NULL, DECIMAL) == getpid();
+}
+
+static void sort_ids(struct text *ids)
+{
+    if (ids->length > 0)
+        qsort(ids->bytes, ids->length / sizeof(pid_t), sizeof(pid_t), compare_ids);
+}
+
+void tree_scan(struct tree *tree, const struct merged *merged)
+{
+    struct text alive = {0};
+    struct text strangers = {0};
+    DIR *proc = is_proc_ours() ? opendir("/proc") : NULL;
+    if (!proc)
+        return;
+    tree->cpu_of_reaped = 0;
+    for (struct member *member = members_of(tree); member < members_of(tree) + count_of(tree);
+         member++) {
+        if (member->is_alive)
+            update(tree, member, merged);
+        if (member->is_alive)
+            text_add_bytes(&alive, &member->process.pid, sizeof(pid_t));
+    }
+    sort_ids(&alive);
+    for (const struct dirent *entry; (entry = readdir(proc));) {
+        struct member member = {.process.pid = (pid_t)strtol(entry->d_name, NULL, DECIMAL)};
+        if (member.process.pid <= 0 || is_among(&alive, member.process.pid))
+            continue;
+        if (is_descendant(tree, member.process.pid)) {
+            update(tree, &member, merged);
+            text_add_bytes(&tree->members, &member, sizeof member);
+        } else if (member.process.pid != getpid()) {
+            text_add_bytes(&strangers, &member.process.pid, sizeof(pid_t));
+        }
+    }
+    closedir(proc);
+    sort_ids(&strangers);
+    text_free(&tree->strangers);
+    tree->strangers = strangers;
+    text_free(&alive);
+}
+
+/* A process that nobody waits for leaves the kernel's sums, so the last readings are a floor. */
+static int64_t cpu_used(const struct tree *tree)
+{
+    struct rusage reaped = {0};
+    int64_t last_readings = 0;
+    getrusage(RUSAGE_CHILDREN, &reaped);
+    int64_t sum = nanoseconds_of_timeval(reaped.ru_utime) +
+                  nanoseconds_of_timeval(reaped.ru_stime) + tree->cpu_of_reaped;
+    for (size_t i = 0; i < count_of(tree); i++) {
+        sum += members_of(tree)[i].is_alive ? members_of(tree)[i].cpu : 0;
+        last_readings += members_of(tree)[i].cpu;
+    }
+    return sum > last_readings ? sum : last_readings;
+}
+
+void tree_add_unsampled(const struct tree *tree, const struct merged *merged,
+                        struct snapshot *snapshot)
+{
+    struct profile *profile = &snapshot->window.profiles[PROFILE_CPU];
+    for (size_t i = 0; i < count_of(tree); i++) {
+        const struct member *member = &members_of(tree)[i];
+        const struct merged_process *profiled = find_profiled(merged, member->process.pid);
+        snapshot_add_unsampled(snapshot, profiled ? profiled : &member->process,
+                               profiled ? UNSAMPLED_END : UNSAMPLED_NO_AGENT,
+                               (double)member->cpu - (profiled ? profiled->cpu_covered : 0));
+    }
+    int64_t used = cpu_used(tree) - profile->facts.cpu_paused;
+    if (used > profile->facts.cpu_used)
+        profile->facts.cpu_used = used;
+    snapshot_add_unsampled(snapshot, NULL, UNSAMPLED_SHORT_PROCESS,
+                           (double)profile->facts.cpu_used - profile_total(profile));
+}
+
+void tree_report_unprofiled(const struct tree *tree, const struct merged *merged)
+{
+    for (size_t i = 0; i < count_of(tree); i++) {
+        const struct merged_process *process = &members_of(tree)[i].process;
+        if (!members_of(tree)[i].is_unprofiled || find_profiled(merged, process->pid))
+            continue;
+        complain("process %d (%s) ran .NET code, but did not load the agent: it must keep the "
+                 "environment, be able to read the agent's folder, and have the agent's "
+                 "architecture and C library",
+                 process->pid, process->name);
+    }
+}
+
+void tree_start(void)
+{
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+void tree_free(struct tree *tree)
+{
+    text_free(&tree->members);
+    text_free(&tree->strangers);
+}

@@ -1,0 +1,185 @@
+/* The runtime's own variables: those that switch diagnostics off, and start-up hooks. */
+#include "cli/doctor/target.h"
+
+#include "base/files.h"
+#include "cli/dotnet/process.h"
+#include "cli/support/paths.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define FRAMEWORK "/shared/Microsoft.NETCore.App/"
+#define HOOKS "DOTNET_STARTUP_HOOKS"
+
+/* From this version on, EnableDiagnostics=0 keeps a profiler from loading. */
+enum { FIRST_TO_OBEY_SWITCH = 8, DECIMAL = 10 };
+
+/* Returns whether it is 0, and then adds its name. */
+static bool is_switched_off(const struct patient *patient, const char *name, struct text *variable)
+{
+    static const char *const prefixes[] = {"DOTNET_", "COMPlus_"};
+    long value = -1;
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes && value < 0; i++) {
+        text_truncate(variable, 0);
+        text_format(variable, "%s%s", prefixes[i], name);
+        value = patient_switch(patient, text_string(variable));
+    }
+    return value == 0;
+}
+
+static unsigned version_after(const struct text *text, const char *prefix)
+{
+    const char *at = strstr(text_string(text), prefix);
+    return at ? (unsigned)strtoul(at + strlen(prefix), NULL, DECIMAL) : 0;
+}
+
+static unsigned newest_installed(void)
+{
+    struct text path = {0};
+    glob_t found = {0};
+    unsigned newest = 0;
+    char *program = path_add_program(&path, "dotnet") == 0 ? realpath(path.bytes, NULL) : NULL;
+    text_truncate(&path, 0);
+    path_add_folder(&path, program ? program : "");
+    text_add(&path, FRAMEWORK "*");
+    if (program)
+        (void)glob(text_string(&path), 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        unsigned version = (unsigned)strtoul(path_leaf(found.gl_pathv[i]), NULL, DECIMAL);
+        newest = version > newest ? version : newest;
+    }
+    globfree(&found);
+    text_free(&path);
+    free(program);
+    return newest;
+}
+
+unsigned runtime_version_of_process(pid_t pid)
+{
+    struct text maps = {0};
+    (void)proc_read(pid, "maps", &maps);
+    unsigned version = version_after(&maps, FRAMEWORK);
+    text_free(&maps);
+    return version;
+}
+
+/* Only a self-contained program lists the frameworks that it includes. */
+unsigned runtime_version_of_program(const char *program)
+{
+    struct text path = {0};
+    struct text content = {0};
+    text_format(&path, "%s.runtimeconfig.json", program);
+    (void)file_read_regular(text_string(&path), &content);
+    unsigned version = strstr(text_string(&content), "\"includedFrameworks\"")
+                           ? version_after(&content, "\"version\": \"")
+                           : newest_installed();
+    text_free(&path);
+    text_free(&content);
+    return version;
+}
+
+static bool loads_at_start(const struct patient *patient)
+{
+    return patient_switch(patient, "CORECLR_ENABLE_PROFILING") > 0 ||
+           patient_switch(patient, "CORECLR_ENABLE_NOTIFICATION_PROFILERS") > 0;
+}
+
+static void report_switch(struct patient *patient, const struct text *variable, const char *effect)
+{
+    found_problem(patient, "remove that variable, and restart the program",
+                  "diagnostics are switched off by %s=0, so %s", text_string(variable), effect);
+}
+
+/* An agent that is loaded at the start needs no socket. */
+static void report_no_attach(struct patient *patient, const struct text *variable)
+{
+    if (loads_at_start(patient))
+        found_note(
+            "%s=0 means that nothing can attach; an agent that loads at the start still works",
+            text_string(variable));
+    else
+        report_switch(patient, variable, "nothing can attach");
+}
+
+static void check_socket(struct patient *patient)
+{
+    if (patient->socket_error != ENOENT)
+        found_problem(patient, process_error(patient->socket_error),
+                      "its diagnostics socket cannot be used");
+    else if (loads_at_start(patient))
+        found_note("it has no diagnostics socket, so nothing can attach");
+    else
+        found_problem(patient,
+                      "check that it is a .NET process, that diagnostics are on, and that its "
+                      "TMPDIR, or /tmp, is writable and is not being emptied",
+                      "it has no diagnostics socket, so nothing can attach");
+}
+
+void check_diagnostics(struct patient *patient)
+{
+    struct text variable = {0};
+    bool has_switch = false;
+    if (patient->socket_error)
+        check_socket(patient);
+    if (is_switched_off(patient, "EnableDiagnostics", &variable)) {
+        has_switch = true;
+        if ((patient->runtime_version && patient->runtime_version < FIRST_TO_OBEY_SWITCH) ||
+            patient_has_agent(patient))
+            report_no_attach(patient, &variable);
+        else
+            report_switch(patient, &variable,
+                          "no profiler loads on .NET 8 or later, and nothing can attach");
+    }
+    if (is_switched_off(patient, "EnableDiagnostics_Profiler", &variable)) {
+        has_switch = true;
+        report_switch(patient, &variable, "no profiler loads");
+    }
+    if (is_switched_off(patient, "EnableDiagnostics_IPC", &variable)) {
+        has_switch = true;
+        report_no_attach(patient, &variable);
+    }
+    if (!has_switch)
+        found_well("no variable switches diagnostics off");
+    text_free(&variable);
+}
+
+/* A hook is an absolute path, or the simple name of one of the application's assemblies. */
+static void check_hook(struct patient *patient, const char *hook)
+{
+    const char *mend = "give the absolute path of lib/jitunwind/Jitunwind.dll in the unpacked "
+                       "archive, or remove the entry";
+    const char *ending = strrchr(hook, '.');
+    struct text reachable = {0};
+    struct text content = {0};
+    patient_add_path(patient, hook, &reachable);
+    int error = *hook == '/' ? file_read_regular(text_string(&reachable), &content) : 0;
+    if (*hook != '/' && (strpbrk(hook, "/ ,") || (ending && strcasecmp(ending, ".dll") == 0)))
+        found_problem(patient, mend,
+                      HOOKS
+                      " names \"%s\", which is not an absolute path, so the runtime will not start",
+                      hook);
+    else if (*hook != '/' || patient->hides_files)
+        found_note(HOOKS " names %s, which is not checked", hook);
+    else if (error || strncmp(text_string(&content), "MZ", 2) != 0)
+        found_problem(patient, mend, HOOKS " names \"%s\", so the runtime will not start: %s", hook,
+                      error ? strerror(error) : "it is not an assembly");
+    else
+        found_well("the start-up hook %s is there", hook);
+    text_free(&reachable);
+    text_free(&content);
+}
+
+void check_startup_hooks(struct patient *patient)
+{
+    const char *list = patient_variable(patient, HOOKS);
+    char *copy = strdup(list ? list : "");
+    for (char *rest = copy; rest;) {
+        const char *hook = strsep(&rest, ":");
+        if (*hook)
+            check_hook(patient, hook);
+    }
+    free(copy);
+}

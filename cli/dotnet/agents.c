@@ -1,0 +1,149 @@
+#include "cli/dotnet/agents.h"
+
+#include "agent/protocol/stream.h"
+#include "base/files.h"
+#include "cli/support/terminal.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum { LIBRARY_MODE = 0755 };
+
+/* From embedded.S. One that was not built is empty. */
+extern const uint8_t gnu_agent[], musl_agent[];
+extern const uint64_t gnu_agent_size, musl_agent_size;
+
+/* An empty library that needs CHOSEN_AGENT; cli/build.mk says how it chooses. */
+__asm__(".pushsection .rodata.chooser, \"a\"\n"
+        "chooser: .incbin \"chooser.so\"\n"
+        "chooser_end:\n"
+        ".popsection");
+extern __attribute__((visibility("hidden"))) const uint8_t chooser[], chooser_end[];
+
+#define CHOSEN_AGENT "libjitunwind-agent-chosen.so"
+
+static bool holds(struct span library, const char *string)
+{
+    return library.size > 0 && memmem(library.bytes, library.size, string, strlen(string));
+}
+
+bool agent_is_ours(struct span library)
+{
+    return holds(library, "DllGetClassObject") && holds(library, "JITUNWIND_OUTPUT");
+}
+
+static bool read_given(struct platform platform, const char *path, struct text *agent)
+{
+    int error = file_read_regular(path, agent);
+    if (error)
+        return complain("cannot read the agent %s: %s", path, strerror(error));
+    struct platform built_for = platform_of_elf(span_of(agent));
+    if (!built_for.architecture || !agent_is_ours(span_of(agent)))
+        return complain("%s is not libjitunwind-agent.so", path);
+    if (!holds(span_of(agent), STREAM_PROTOCOL))
+        return complain("%s is the agent of another version of jitunwind", path);
+    return platforms_agree(built_for, platform) ||
+           complain("%s is for %s-%s, and the program is for %s-%s", path,
+                    architecture_name(built_for.architecture), libc_name(built_for.libc),
+                    architecture_name(platform.architecture), libc_name(platform.libc));
+}
+
+static bool read_installed(struct platform platform, struct text *agent)
+{
+    char *command = realpath("/proc/self/exe", NULL);
+    struct text path = {0};
+    path_add_folder(&path, command ? command : "/");
+    text_add(&path, "/../lib/libjitunwind-agent.so");
+    bool fits = command && file_read_regular(text_string(&path), agent) == 0 &&
+                holds(span_of(agent), STREAM_PROTOCOL) &&
+                platforms_agree(platform_of_elf(span_of(agent)), platform);
+    if (!fits)
+        text_free(agent);
+    text_free(&path);
+    free(command);
+    return fits;
+}
+
+static bool read_embedded(struct platform platform, struct text *agent)
+{
+    if (platform.architecture != OWN_ARCHITECTURE)
+        return false;
+    if (platform.libc == LIBC_MUSL)
+        text_add_bytes(agent, musl_agent, musl_agent_size);
+    else
+        text_add_bytes(agent, gnu_agent, gnu_agent_size);
+    return agent->length > 0;
+}
+
+bool agent_read(struct platform platform, const char *path, struct text *agent)
+{
+    if (path)
+        return read_given(platform, path, agent);
+    return read_installed(platform, agent) || read_embedded(platform, agent) ||
+           complain("this build has no agent for %s-%s; name one with --agent",
+                    architecture_name(platform.architecture), libc_name(platform.libc));
+}
+
+bool agent_write(const struct text *agent, const char *folder, struct text *path)
+{
+    struct span bytes = span_of(agent);
+    struct text present = {0};
+    text_format(path, "%s/libjitunwind-agent-%08lx%08lx.so", folder,
+                crc32_z(0, bytes.bytes, bytes.size), adler32_z(1, bytes.bytes, bytes.size));
+    struct stat status;
+    /* Another user could change it later. */
+    bool is_there = lstat(text_string(path), &status) == 0 && S_ISREG(status.st_mode) &&
+                    (status.st_uid == geteuid() || status.st_uid == 0) &&
+                    file_read_regular(text_string(path), &present) == 0 &&
+                    present.length == bytes.size &&
+                    memcmp(text_string(&present), bytes.bytes, bytes.size) == 0;
+    text_free(&present);
+    int error =
+        is_there ? 0
+                 : file_write(text_string(path), bytes, (struct write_options){true, LIBRARY_MODE});
+    return !error || complain("cannot copy the agent to %s: %s", folder, strerror(error));
+}
+
+static bool write_library(const char *path, struct span library)
+{
+    int error = file_write(path, library, (struct write_options){true, LIBRARY_MODE});
+    return !error || complain("cannot write %s: %s", path, strerror(error));
+}
+
+static bool write_for_libc(const struct text *agent, const char *folder)
+{
+    struct text path = {0};
+    text_format(&path, "%s/%s", folder, libc_name(platform_of_elf(span_of(agent)).libc));
+    if (mkdir(text_string(&path), LIBRARY_MODE) == 0)
+        (void)chmod(text_string(&path), LIBRARY_MODE);
+    text_add(&path, "/" CHOSEN_AGENT);
+    bool is_written = write_library(text_string(&path), span_of(agent));
+    text_free(&path);
+    return is_written;
+}
+
+bool agent_write_for_either_libc(const struct text *agent, const char *folder, struct text *path)
+{
+    struct platform platform = platform_of_elf(span_of(agent));
+    struct text other = {0};
+    platform.libc = platform.libc == LIBC_MUSL ? LIBC_GNU : LIBC_MUSL;
+    if (!read_embedded(platform, &other))
+        return agent_write(agent, folder, path);
+    text_format(path, "%s/libjitunwind-agent.so", folder);
+    bool is_written =
+        write_for_libc(agent, folder) && write_for_libc(&other, folder) &&
+        write_library(text_string(path), (struct span){chooser, (size_t)(chooser_end - chooser)});
+    text_free(&other);
+    return is_written;
+}
+
+bool folder_can_hold_agent(const char *folder)
+{
+    struct statvfs status;
+    return access(folder, W_OK | X_OK) == 0 && statvfs(folder, &status) == 0 &&
+           !(status.f_flag & ST_NOEXEC);
+}

@@ -1,0 +1,122 @@
+#include "cli/explain/image.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <stdlib.h>
+
+static int by_address(const void *left, const void *right)
+{
+    const struct image_function *a = left;
+    const struct image_function *b = right;
+    if (a->address != b->address)
+        return a->address < b->address ? -1 : 1;
+    if (a->name != b->name)
+        return a->name < b->name ? -1 : 1;
+    return a->is_debug_frame - b->is_debug_frame;
+}
+
+/* An ELF function is listed by its FDE, which comes first, and again by each of its symbols. */
+static void merge_entries(struct image *image)
+{
+    size_t kept = 0;
+    const struct image_function *first = NULL;
+    for (size_t i = 0; i < image_count(image); i++) {
+        struct image_function function = *image_function(image, i);
+        if (first && first->address == function.address) {
+            const char *last_name = image->names.bytes + image_function(image, kept - 1)->name;
+            size_t name = function.name;
+            function = *first;
+            function.name = name;
+            kept -= !*last_name || strcmp(last_name, image->names.bytes + function.name) == 0;
+        }
+        *image_function(image, kept) = function;
+        first = image_function(image, kept++);
+    }
+    text_truncate(&image->functions, kept * sizeof *first);
+}
+
+const char *image_open(const struct text *file, struct image *image)
+{
+    const char *fault = "it is neither an ELF file, a ReadyToRun image nor a jitdump";
+    *image = (struct image){0};
+    text_add_bytes(&image->names, "", 1);
+    if (strncmp(text_string(file), ELFMAG, SELFMAG) == 0)
+        fault = image_read_elf(file, image);
+    else if (strncmp(text_string(file), "MZ", strlen("MZ")) == 0)
+        fault = image_read_ready_to_run(span_of(file), image);
+    else if (strncmp(text_string(file), "DTiJ", strlen("DTiJ")) == 0)
+        return image_read_jitdump(span_of(file), image); /* its addresses may be reused */
+    if (fault)
+        return fault;
+    if (image->functions.failed || image->names.failed)
+        return "out of memory";
+    if (image_count(image) == 0)
+        return "it has no functions with code, or is cut short";
+    qsort(image->functions.bytes, image_count(image), sizeof(struct image_function), by_address);
+    merge_entries(image);
+    return NULL;
+}
+
+void image_free(struct image *image)
+{
+    text_free(&image->functions);
+    text_free(&image->names);
+    text_free(&image->inflated);
+    text_free(&image->sections);
+}
+
+/* The library reads all that it is given at each question, so it gets one FDE, after its CIE. An
+ * entry of .debug_frame differs from one of .eh_frame only in its second word. */
+static void copy_frame(const struct image_function *function, struct text *storage)
+{
+    const struct span entries[] = {function->cie, function->info};
+    const uint32_t second_words[] = {0, (uint32_t)(function->cie.size + sizeof(uint32_t))};
+    for (size_t i = 0; i < 2; i++) {
+        struct span rest = span_from(entries[i], 2 * sizeof(uint32_t));
+        text_add_bytes(storage, entries[i].bytes, sizeof(uint32_t));
+        text_add_bytes(storage, &second_words[i], sizeof(uint32_t));
+        text_add_bytes(storage, rest.bytes, rest.size);
+    }
+}
+
+struct jitunwind_method image_method(const struct image *image,
+                                     const struct image_function *function, struct text *storage)
+{
+    struct jitunwind_method method = {.struct_size = sizeof method,
+                                      .code = function->code.bytes,
+                                      .code_size = function->code.size,
+                                      .format = image->format,
+                                      .info = function->info.bytes,
+                                      .info_size = function->info.size,
+                                      .info_address = function->info_address};
+    if (function->cie.size > 0) {
+        copy_frame(function, storage);
+        method.info_address -= function->cie.size;
+        method.info = storage->bytes;
+        method.info_size = storage->length;
+    }
+    return method;
+}
+
+struct jitunwind_finding *image_check(const struct image *image,
+                                      const struct image_function *function)
+{
+    struct text storage = {0};
+    struct jitunwind_method method = image_method(image, function, &storage);
+    const struct jitunwind_rule_query query = {sizeof query,      image->arch, &method,
+                                               function->address, 0,           0};
+    struct jitunwind_finding *findings = calloc(function->code.size, sizeof *findings);
+    int error = findings ? jitunwind_check(&query, findings) : -ENOMEM;
+    if (error && error != -ENOMEM) { /* it has no information that can be read */
+        method.format = JITUNWIND_ANALYZE;
+        error = jitunwind_check(&query, findings);
+    }
+    for (size_t i = 0; !error && image->has_own_convention && i < function->code.size; i++) {
+        if (findings[i].verdict == JITUNWIND_CONFLICT_REGISTER)
+            findings[i].verdict = JITUNWIND_RULE_HOLDS;
+    }
+    text_free(&storage);
+    if (error == -ENOMEM)
+        free(findings);
+    return error == -ENOMEM ? NULL : findings;
+}

@@ -1,0 +1,161 @@
+#include "cli/command.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "cli/collect/delivery.h"
+#include "cli/collect/plan.h"
+#include "cli/collect/tree.h"
+#include "cli/dotnet/launch.h"
+#include "cli/report/result.h"
+#include "cli/support/child.h"
+#include "cli/support/paths.h"
+#include "cli/support/terminal.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+
+#define TICK (200 * MILLISECOND)
+/* For a process that is still running to send its last window. */
+#define PATIENCE (5 * SECOND)
+
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+struct recording {
+    const struct options *options;
+    struct settings settings;
+    struct delivery delivery;
+    struct collector collector;
+    struct tree tree;
+    struct text folder;
+    struct child child;
+    bool has_child_ended;
+    bool is_over; /* the profile has been dealt with */
+    bool has_succeeded;
+};
+
+static void report_no_profile(const struct recording *recording)
+{
+    const char *name = recording->options->operands[0];
+    if (WIFSIGNALED(recording->child.status))
+        complain("no profile was written: %s was ended by signal %d", name,
+                 WTERMSIG(recording->child.status));
+    else
+        complain("no profile was written: %s ran no .NET code, or the agent did not load; "
+                 "jitunwind doctor may say why",
+                 name);
+}
+
+static void finish(struct recording *recording)
+{
+    struct merged *merged = &recording->collector.merged;
+    struct snapshot snapshot;
+    recording->is_over = true;
+    launch_clean_up(&recording->folder);
+    tree_scan(&recording->tree, merged);
+    tree_report_unprofiled(&recording->tree, merged);
+    if (!merged->has_started) {
+        report_no_profile(recording);
+        return;
+    }
+    merged_snapshot(merged, &snapshot);
+    if (recording->settings.kinds & KIND_BIT(PROFILE_CPU))
+        tree_add_unsampled(&recording->tree, merged, &snapshot);
+    recording->has_succeeded =
+        delivery_finish(&recording->delivery, &snapshot.window,
+                        recording->has_child_ended && child_has_failed(&recording->child));
+    window_free(&snapshot.window);
+}
+
+/* The duration counts from the first agent's start. Once it is over, the program runs on. */
+static void take_turn(struct recording *recording)
+{
+    struct collector *collector = &recording->collector;
+    unsigned seconds = recording->settings.duration_seconds;
+    int64_t elapsed = collector->started_at ? now(CLOCK_MONOTONIC) - collector->started_at : 0;
+    if (recording->has_child_ended || (seconds && elapsed >= seconds * SECOND))
+        collector_ask_to_end(collector);
+    if (collector_is_done(collector, PATIENCE)) {
+        finish(recording);
+        return;
+    }
+    if (collector->started_at && !collector->asked_at) {
+        progress_show(elapsed, seconds);
+        delivery_checkpoint(&recording->delivery, &collector->merged);
+    }
+    collector_wait(collector, TICK, recording->has_child_ended ? -1 : recording->child.signals);
+    tree_scan(&recording->tree, &collector->merged);
+}
+
+static void watch(struct recording *recording)
+{
+    while (!recording->is_over || !recording->has_child_ended) {
+        if (!recording->is_over)
+            take_turn(recording);
+        if (!recording->has_child_ended)
+            recording->has_child_ended =
+                child_wait(&recording->child, recording->is_over ? SECOND : 0);
+    }
+}
+
+static int cannot_run(const char *name, int error)
+{
+    complain("cannot run %s: %s", name, strerror(error));
+    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+static int record(struct recording *recording, const char *program)
+{
+    const struct options *options = recording->options;
+    if (!launch_prepare(platform_of_program(program), options->agent,
+                        text_string(&recording->delivery.checkpoint), &recording->collector,
+                        &recording->folder))
+        return EXIT_FAILURE;
+    tree_start();
+    int error = child_start(&recording->child, program, options->operands);
+    if (error)
+        return cannot_run(options->operands[0], error);
+    watch(recording);
+    int status = child_pass_on_status(&recording->child);
+    return status == 0 && !recording->has_succeeded ? EXIT_FAILURE : status;
+}
+
+static int run(const struct options *options)
+{
+    struct recording recording = {.options = options};
+    struct text program = {0};
+    int status = EXIT_FAILURE;
+    if (plan_for_record(options, &recording.settings) &&
+        delivery_start(&recording.delivery, options, recording.settings.kinds)) {
+        int error = path_add_program(&program, options->operands[0]);
+        collector_start(&recording.collector, &recording.settings);
+        status = error ? cannot_run(options->operands[0], error)
+                       : record(&recording, text_string(&program));
+        collector_free(&recording.collector);
+    }
+    launch_clean_up(&recording.folder);
+    tree_free(&recording.tree);
+    delivery_free(&recording.delivery);
+    settings_free(&recording.settings);
+    text_free(&program);
+    return status;
+}
+
+const struct subcommand record_subcommand = {
+    .name = "record",
+    .operand_names = "[--] PROGRAM [ARGUMENT...]",
+    .summary = "Run a program, and profile every .NET process that it starts",
+    .details =
+        "FILE is " DEFAULT_OUTPUT " by default. Signals are passed on, and the exit status is\n"
+        "the program's. After SECONDS, FILE is written and the program runs on. A page holds\n"
+        "every type; other formats get a file for each, such as run-cpu.pb.gz.\n\n"
+        "Examples:\n"
+        "  jitunwind record -o cpu.html -- dotnet app.dll\n"
+        "  jitunwind record -t cpu,wall --hz 250 -o run.pb.gz -o run.html -- dotnet test\n"
+        "  jitunwind record -d 30 -t alloc -o alloc.pb.gz -- ./server --port 8080\n",
+    .letters = "odtzna",
+    .fewest_operands = 1,
+    .most_operands = INT_MAX,
+    .runs_program = true,
+    .run = run,
+};

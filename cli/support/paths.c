@@ -1,0 +1,39 @@
+#include "cli/support/paths.h"
+
+#include "base/files.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+const char *temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
+}
+
+static int check_program(const char *path)
+{
+    int error = file_check_regular(path);
+    return error ? error : access(path, X_OK) == 0 ? 0 : errno;
+}
+
+int path_add_program(struct text *path, const char *name)
+{
+    if (strchr(name, '/')) {
+        text_add(path, name);
+        return check_program(name);
+    }
+    const char *folders = getenv("PATH");
+    size_t start = path->length;
+    for (folders = folders ? folders : "/usr/local/bin:/usr/bin:/bin";; folders++) {
+        int length = (int)strcspn(folders, ":");
+        text_format(path, "%.*s%s%s", length, folders, length ? "/" : "./", name);
+        if (check_program(text_string(path) + start) == 0)
+            return 0;
+        text_truncate(path, start);
+        folders += length;
+        if (!*folders)
+            return ENOENT;
+    }
+}

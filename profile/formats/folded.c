@@ -1,0 +1,61 @@
+#include "profile/formats/formats.h"
+
+#include "profile/model/limits.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The format has no escapes, so what would split a frame or a line is replaced. */
+static void add_frame(struct text *file, const struct interned *name)
+{
+    size_t start = file->length;
+    text_add_bytes(file, name->key, name->size);
+    for (char *at = file->bytes + start; !file->failed && (at = strpbrk(at, ";\n\r"));)
+        *at = '_';
+}
+
+/* Stacks that differ only in addresses or labels become one line: its names, from the root. Values
+ * may be fractions, so each line's is rounded only when it is written. */
+static bool merge(const struct profile *profile, struct intern_table *lines, double *values)
+{
+    struct text names = {0};
+    int32_t number = 0;
+    for (uint32_t i = 0; i < profile->stacks.count && number != INTERN_FAILED; i++) {
+        const struct stack stack = profile_stack(profile, i);
+        text_truncate(&names, 0);
+        for (size_t depth = stack.depth; depth-- > 0;) {
+            uint32_t name = catalog_location_name(profile->catalog, stack.locations[depth]);
+            text_add_bytes(&names, &name, sizeof name);
+        }
+        number = names.failed ? INTERN_FAILED : intern(lines, text_string(&names), names.length);
+        if (number != INTERN_FAILED)
+            values[number] += stack.values[profile->type->folded_value];
+    }
+    text_free(&names);
+    return number != INTERN_FAILED;
+}
+
+void format_folded(const struct profile *profile, struct text *file)
+{
+    struct intern_table lines = {0};
+    double *values = calloc(profile->stacks.count + 1, sizeof *values);
+    file->failed |= !values || !merge(profile, &lines, values);
+    for (uint32_t i = 0; values && i < lines.count; i++) {
+        const uint32_t *names = lines.entries[i].key;
+        if (values[i] > 0 && rounded(values[i]) == 0)
+            continue;
+        for (size_t depth = 0; depth < lines.entries[i].size / sizeof *names; depth++) {
+            if (depth > 0)
+                text_add(file, ";");
+            add_frame(file, &profile->catalog->strings.entries[names[depth]]);
+        }
+        text_format(file, " %" PRId64 "\n", rounded(values[i]));
+    }
+    intern_free(&lines);
+    free(values);
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) { /* as stacks with no samples */
+        if (limits_describe(limit, file))
+            text_add(file, " 0\n");
+    }
+}

@@ -1,0 +1,43 @@
+#include "profile/formats/formats.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+const struct format formats[] = {
+    {".pb.gz", format_pprof},
+    {".folded", format_folded},
+    {".speedscope.json", format_speedscope},
+    {".html", format_html},
+    {NULL, NULL},
+};
+
+const struct format *format_of(const char *path)
+{
+    size_t length = strlen(path);
+    for (const struct format *format = formats; format->ending; format++) {
+        size_t size = strlen(format->ending);
+        if (length >= size && strcasecmp(path + length - size, format->ending) == 0)
+            return format;
+    }
+    return NULL;
+}
+
+void format_insert_suffix(struct text *path, const char *suffix, ...)
+{
+    enum { LONGEST_SUFFIX = 64 };
+    const struct format *format = path->failed ? NULL : format_of(text_string(path));
+    char inserted[LONGEST_SUFFIX];
+    struct text longer = {0};
+    va_list arguments;
+    if (!format)
+        return;
+    va_start(arguments, suffix);
+    (void)vsnprintf(inserted, sizeof inserted, suffix, arguments);
+    va_end(arguments);
+    int stem = (int)(path->length - strlen(format->ending));
+    text_format(&longer, "%.*s%s%s", stem, path->bytes, inserted, path->bytes + stem);
+    text_free(path);
+    *path = longer;
+}

@@ -1,0 +1,404 @@
+#include "profile/formats/pprof_reader.h"
+
+#include "profile/formats/protobuf_fields.h"
+#include "profile/model/labels.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pprof.pb-c.h>
+#include <stdlib.h>
+
+#define NOT_PPROF "it is not a pprof profile; folded, speedscope and HTML files cannot be read back"
+#define DAMAGED "it is damaged: "
+#define TOO_LARGE "it is too large: "
+#define NO_MEMORY "out of memory"
+
+enum { MOST_BYTES = 1 << 30, MOST_FRAMES = 1 << 30, MOST_COMMENT_BYTES = 1 << 16, HALF_WORD = 32 };
+
+/* Of a profile. The fields that are not listed make up its header. */
+enum field_number { FIELD_SAMPLE = 2, FIELD_LOCATION = 4, FIELD_FUNCTION = 5, FIELD_STRING = 6 };
+
+static const double largest_total = 0x1p62;
+
+struct reader {
+    const Pprof__Profile *message; /* the header */
+    struct text header;
+    struct text strings; /* each is terminated */
+    struct text string_starts;
+    uint64_t frames_read;
+    struct saved_profile *saved;
+    size_t columns[MOST_VALUES]; /* the file's, for each of our values */
+    double total;
+    /* By the file's ids. The values are our mapping's id, the numbers of two names, and an offset
+     * into `frames`. */
+    struct intern_table mappings;
+    struct intern_table functions;
+    struct intern_table locations;
+    struct text frames; /* for each location, our ids for its inlined calls and itself, then 0 */
+};
+
+static bool refuse(struct saved_profile *saved, const char *fault)
+{
+    if (saved->fault.length == 0)
+        text_add(&saved->fault, fault);
+    return false;
+}
+
+static const char *string_at(const struct reader *reader, int64_t index)
+{
+    if (index >= 0 && (uint64_t)index < reader->string_starts.length / sizeof(uint32_t))
+        return reader->strings.bytes +
+               span_u32(span_of(&reader->string_starts), (uint64_t)index * sizeof(uint32_t));
+    refuse(reader->saved, DAMAGED "it refers to a string that it does not have");
+    return "";
+}
+
+static uint32_t keep_string(const struct reader *reader, int64_t index)
+{
+    return catalog_string(&reader->saved->catalog, string_at(reader, index));
+}
+
+static void remember(const struct reader *reader, struct intern_table *table, uint64_t id,
+                     uint64_t value)
+{
+    int32_t number = intern(table, &id, sizeof id);
+    if (number == INTERN_FAILED)
+        refuse(reader->saved, NO_MEMORY);
+    else
+        table->entries[number].value = value;
+}
+
+/* Returns 0 for an unknown id. */
+static uint64_t recall(struct intern_table *table, uint64_t id)
+{
+    table->is_closed = true;
+    int32_t number = intern(table, &id, sizeof id);
+    return number == INTERN_FAILED ? 0 : table->entries[number].value;
+}
+
+static struct value_type keep_type(const struct reader *reader, const Pprof__ValueType *type)
+{
+    uint32_t name = type ? keep_string(reader, type->type) : 0;
+    uint32_t unit = type ? keep_string(reader, type->unit) : 0;
+    return (struct value_type){.name = catalog_text(&reader->saved->catalog, name),
+                               .unit = catalog_text(&reader->saved->catalog, unit)};
+}
+
+static bool find_column(const struct reader *reader, const char *name, size_t *column)
+{
+    for (size_t i = 0; i < reader->message->n_sample_type; i++) {
+        if (strcmp(string_at(reader, reader->message->sample_type[i]->type), name) == 0) {
+            *column = i;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool refuse_value(const struct reader *reader, const char *value)
+{
+    text_format(&reader->saved->fault, "it has no sample type \"%s\", only", value);
+    for (size_t i = 0; i < reader->message->n_sample_type; i++)
+        text_format(&reader->saved->fault, "%s %s", i ? "," : "",
+                    string_at(reader, reader->message->sample_type[i]->type));
+    return false;
+}
+
+/* Our own types keep their count too, so that a converted file is what the agent would write. */
+static void add_count(struct reader *reader)
+{
+    struct profile_type *type = &reader->saved->type;
+    for (const struct profile_type *ours = profile_types; ours < profile_types + PROFILE_KINDS;
+         ours++) {
+        size_t count_column;
+        if (type->value_count == 1 && ours->value_count == MOST_VALUES &&
+            strcmp(ours->values[1].name, type->values[0].name) == 0 &&
+            find_column(reader, ours->values[0].name, &count_column)) {
+            type->values[1] = type->values[0];
+            type->values[0] = ours->values[0];
+            type->value_count = MOST_VALUES;
+            type->folded_value = ours->folded_value;
+            reader->columns[1] = reader->columns[0];
+            reader->columns[0] = count_column;
+        }
+    }
+}
+
+static bool read_header(struct reader *reader, const char *value)
+{
+    const Pprof__Profile *message = reader->message;
+    struct saved_profile *saved = reader->saved;
+    reader->columns[0] = message->n_sample_type - 1;
+    if (!value && message->default_sample_type)
+        find_column(reader, string_at(reader, message->default_sample_type), &reader->columns[0]);
+    if (value && !find_column(reader, value, &reader->columns[0]))
+        return refuse_value(reader, value);
+    struct value_type shown = keep_type(reader, message->sample_type[reader->columns[0]]);
+    saved->type = (struct profile_type){
+        .name = shown.name, .value_count = 1, .period = keep_type(reader, message->period_type)};
+    saved->type.values[0] = shown;
+    add_count(reader);
+    saved->profile.period = message->period;
+    saved->profile.start_nanoseconds = message->time_nanos;
+    saved->profile.duration_nanoseconds = message->duration_nanos;
+    for (size_t i = 0; i < message->n_comment && saved->comments.length < MOST_COMMENT_BYTES; i++) {
+        const char *comment = string_at(reader, message->comment[i]);
+        text_add_bytes(&saved->comments, comment, strlen(comment) + 1);
+    }
+    return true;
+}
+
+static void read_mapping(struct reader *reader, const Pprof__Mapping *theirs)
+{
+    const struct mapping mapping = {theirs->memory_start, theirs->memory_limit, theirs->file_offset,
+                                    keep_string(reader, theirs->filename),
+                                    keep_string(reader, theirs->build_id)};
+    remember(reader, &reader->mappings, theirs->id,
+             catalog_mapping(&reader->saved->catalog, &mapping));
+}
+
+static void add_address(struct text *name, const struct catalog *catalog, uint32_t mapping_id,
+                        uint64_t address)
+{
+    const struct mapping *mapping = mapping_id ? catalog->mappings.entries[mapping_id - 1].key : 0;
+    if (mapping && mapping->file) {
+        text_format(name, "%s+", path_leaf(catalog_text(catalog, mapping->file)));
+        address += mapping->file_offset - mapping->start;
+    }
+    text_format(name, "0x%" PRIx64, address);
+}
+
+static void add_frame(struct reader *reader, const Pprof__Location *location, uint64_t function_id)
+{
+    struct catalog *catalog = &reader->saved->catalog;
+    uint64_t function = recall(&reader->functions, function_id);
+    uint32_t mapping = (uint32_t)recall(&reader->mappings, location->mapping_id);
+    const char *linker_name = function ? string_at(reader, (uint32_t)function) : "";
+    struct text name = {0};
+    if (function_id && !function)
+        refuse(reader->saved, DAMAGED "a location refers to a function that it does not have");
+    text_add(&name, function ? string_at(reader, (int64_t)(function >> HALF_WORD) - 1) : "");
+    if (name.length == 0)
+        text_add(&name, linker_name);
+    if (name.length == 0)
+        add_address(&name, catalog, mapping, location->address);
+    uint32_t id =
+        catalog_location(catalog, location->address, mapping, text_string(&name), linker_name);
+    text_add_bytes(&reader->frames, &id, sizeof id);
+    if (!id || reader->frames.failed)
+        refuse(reader->saved, NO_MEMORY);
+    text_free(&name);
+}
+
+static void end_frames(struct reader *reader)
+{
+    const uint32_t end = 0;
+    text_add_bytes(&reader->frames, &end, sizeof end);
+}
+
+/* False after any refusal, or once what is kept has passed its limit. */
+static bool is_going_well(const struct reader *reader)
+{
+    struct saved_profile *saved = reader->saved;
+    size_t kept = reader->strings.length + reader->string_starts.length + reader->frames.length +
+                  reader->functions.bytes + reader->locations.bytes +
+                  catalog_bytes(&saved->catalog) + profile_bytes(&saved->profile);
+    if (reader->header.failed || reader->strings.failed || reader->string_starts.failed)
+        refuse(saved, NO_MEMORY);
+    if (kept > MOST_BYTES)
+        refuse(saved, TOO_LARGE "its names and distinct stacks take more than 1 GiB");
+    if (reader->header.length > LARGEST_FIELD)
+        refuse(saved, TOO_LARGE "its mappings, types and comments take more than 4 MiB");
+    return saved->fault.length == 0 && !saved->fault.failed;
+}
+
+static void read_location(struct reader *reader, const Pprof__Location *location)
+{
+    remember(reader, &reader->locations, location->id, reader->frames.length);
+    for (size_t i = 0; i < location->n_line && is_going_well(reader); i++)
+        add_frame(reader, location, location->line[i]->function_id);
+    if (location->n_line == 0)
+        add_frame(reader, location, 0);
+    end_frames(reader);
+}
+
+static bool add_locations(struct reader *reader, const Pprof__Sample *sample, struct text *ids)
+{
+    for (size_t i = 0; i < sample->n_location_id; i++) {
+        uint64_t at = recall(&reader->locations, sample->location_id[i]);
+        if (!at)
+            return refuse(reader->saved,
+                          DAMAGED "a sample refers to a location that it does not have");
+        for (uint32_t id; (id = span_u32(span_of(&reader->frames), at)); at += sizeof id)
+            text_add_bytes(ids, &id, sizeof id);
+        if (ids->length > LARGEST_FIELD)
+            return refuse(reader->saved, TOO_LARGE "a stack has more than a million frames");
+    }
+    reader->frames_read += ids->length / sizeof(uint32_t);
+    if (reader->frames_read > MOST_FRAMES)
+        return refuse(reader->saved, TOO_LARGE "its samples have more than a billion frames");
+    uint32_t none = ids->length ? 0 : catalog_incomplete(&reader->saved->catalog, "no frames");
+    if (none)
+        text_add_bytes(ids, &none, sizeof none);
+    return (ids->length > 0 && !ids->failed) || refuse(reader->saved, NO_MEMORY);
+}
+
+static bool read_values(struct reader *reader, const Pprof__Sample *sample, double *values)
+{
+    if (sample->n_value != reader->message->n_sample_type)
+        return refuse(reader->saved, DAMAGED "a sample does not have one value for each type");
+    for (unsigned i = 0; i < reader->saved->type.value_count; i++) {
+        values[i] = (double)sample->value[reader->columns[i]];
+        reader->total += values[i];
+        if (values[i] < 0)
+            return refuse(reader->saved, "it has negative values, as a difference of two profiles "
+                                         "does; give one of the two");
+    }
+    return reader->total < largest_total || refuse(reader->saved, DAMAGED "its total overflows");
+}
+
+static void read_sample(struct reader *reader, const Pprof__Sample *sample)
+{
+    struct stack stack = {0};
+    struct text ids = {0};
+    struct text labels = {0};
+    for (size_t i = 0; i < sample->n_label && i < MOST_LABELS_IN_FILE; i++) {
+        if (sample->label[i]->str)
+            labels_append(&labels, string_at(reader, sample->label[i]->key),
+                          string_at(reader, sample->label[i]->str));
+    }
+    if (read_values(reader, sample, stack.values) && add_locations(reader, sample, &ids)) {
+        stack.locations = (const uint32_t *)(void *)ids.bytes;
+        stack.depth = ids.length / sizeof *stack.locations;
+        stack.labels = labels.bytes;
+        stack.labels_size = labels.length;
+        if (!profile_add(&reader->saved->profile, &stack))
+            refuse(reader->saved, NO_MEMORY);
+    }
+    text_free(&ids);
+    text_free(&labels);
+}
+
+static ProtobufCMessage *unpack(const struct reader *reader, const ProtobufCMessageDescriptor *type,
+                                struct span bytes)
+{
+    errno = 0;
+    ProtobufCMessage *message = protobuf_c_message_unpack(type, NULL, bytes.size, bytes.bytes);
+    if (!message)
+        refuse(reader->saved, errno == ENOMEM ? NO_MEMORY : NOT_PPROF);
+    return message;
+}
+
+static void read_function(struct reader *reader, const Pprof__Function *function)
+{
+    if ((uint64_t)(function->name | function->system_name) > INT32_MAX)
+        string_at(reader, -1);
+    else
+        remember(reader, &reader->functions, function->id,
+                 (uint64_t)(function->name + 1) << HALF_WORD | (uint64_t)function->system_name);
+}
+
+/* The fields may come in any order, so the file is read three times. First come those that refer to
+ * no table. */
+static bool take_names(void *argument, const struct field *field)
+{
+    struct reader *reader = argument;
+    if (field->number == FIELD_STRING && field->has_length) {
+        uint32_t start = (uint32_t)reader->strings.length;
+        text_add_bytes(&reader->string_starts, &start, sizeof start);
+        text_add_bytes(&reader->strings, field->content.bytes, field->content.size);
+        text_add_bytes(&reader->strings, "", 1);
+    } else if (field->number == FIELD_FUNCTION && field->has_length) {
+        void *function = unpack(reader, &pprof__function__descriptor, field->content);
+        if (function)
+            read_function(reader, function);
+        protobuf_c_message_free_unpacked(function, NULL);
+    } else if (field->has_length &&
+               (field->number == FIELD_SAMPLE || field->number == FIELD_LOCATION)) {
+        return true;
+    } else {
+        text_add_bytes(&reader->header, field->whole.bytes, field->whole.size);
+    }
+    return is_going_well(reader);
+}
+
+static bool take_location(void *argument, const struct field *field)
+{
+    if (field->number != FIELD_LOCATION)
+        return true;
+    void *location = unpack(argument, &pprof__location__descriptor, field->content);
+    if (location)
+        read_location(argument, location);
+    protobuf_c_message_free_unpacked(location, NULL);
+    return is_going_well(argument);
+}
+
+static bool take_sample(void *argument, const struct field *field)
+{
+    if (field->number != FIELD_SAMPLE)
+        return true;
+    void *sample = unpack(argument, &pprof__sample__descriptor, field->content);
+    if (sample)
+        read_sample(argument, sample);
+    protobuf_c_message_free_unpacked(sample, NULL);
+    return is_going_well(argument);
+}
+
+static bool read_fields(struct reader *reader, struct span file,
+                        bool (*take)(void *argument, const struct field *field))
+{
+    static const char *const faults[] = {
+        [FIELDS_MALFORMED] = NOT_PPROF,
+        [FIELDS_BAD_GZIP] = "its gzip data is damaged or cut short",
+        [FIELDS_TOO_LARGE] = (TOO_LARGE "the limits are 1 GiB uncompressed, and 4 MiB a record"),
+        [FIELDS_NO_MEMORY] = NO_MEMORY};
+    const char *fault = faults[fields_read(file, take, reader)];
+    return fault ? refuse(reader->saved, fault) : is_going_well(reader);
+}
+
+static void read_rest(struct reader *reader, struct span file, const char *value)
+{
+    const Pprof__Profile *message = reader->message;
+    if (message->n_sample_type == 0 || reader->strings.length == 0) {
+        refuse(reader->saved, NOT_PPROF);
+        return;
+    }
+    if (!read_header(reader, value))
+        return;
+    for (size_t i = 0; i < message->n_mapping; i++)
+        read_mapping(reader, message->mapping[i]);
+    end_frames(reader); /* so that no location's offset is 0 */
+    if (read_fields(reader, file, take_location))
+        read_fields(reader, file, take_sample);
+}
+
+bool saved_parse(struct span file, const char *value, struct saved_profile *saved)
+{
+    struct reader reader = {.saved = saved};
+    void *header = NULL;
+    *saved = (struct saved_profile){.profile = {.type = &saved->type, .catalog = &saved->catalog}};
+    if (file.size == 0)
+        refuse(saved, "it is empty");
+    else if (read_fields(&reader, file, take_names))
+        reader.message = header =
+            unpack(&reader, &pprof__profile__descriptor, span_of(&reader.header));
+    if (header)
+        read_rest(&reader, file, value);
+    protobuf_c_message_free_unpacked(header, NULL);
+    text_free(&reader.header);
+    text_free(&reader.strings);
+    text_free(&reader.string_starts);
+    text_free(&reader.frames);
+    intern_free(&reader.mappings);
+    intern_free(&reader.functions);
+    intern_free(&reader.locations);
+    return saved->fault.length == 0 && !saved->fault.failed;
+}
+
+void saved_free(struct saved_profile *saved)
+{
+    profile_clear(&saved->profile);
+    catalog_free(&saved->catalog);
+    text_free(&saved->comments);
+    text_free(&saved->fault);
+}

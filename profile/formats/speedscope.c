@@ -1,0 +1,161 @@
+#include "profile/formats/formats.h"
+
+#include <inttypes.h>
+#include <jitunwind.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define SCHEMA "https://www.speedscope.app/file-format-schema.json"
+
+enum { TENTHS = 10 };
+static const double nanoseconds_per_tenth = 1e8;
+
+/* Both are numbers in the catalog's strings. Only native code has a file. */
+struct frame {
+    uint32_t name;
+    uint32_t file;
+};
+
+struct merged {
+    struct intern_table frames;
+    struct intern_table stacks; /* numbers in `frames`, from the root; the value is the weight */
+    uint64_t total;
+};
+
+/* "<" is escaped too, so that the file can stand inside a page's script element. */
+static void add_string(struct text *file, const char *string)
+{
+    struct text valid = {0};
+    text_add_valid(&valid, string, SIZE_MAX);
+    text_add(file, "\"");
+    for (const char *at = text_string(&valid); *at; at++) {
+        if (is_control(*at) || strchr("\"\\<", *at))
+            text_format(file, "\\u%04x", (unsigned)*at);
+        else
+            text_add_bytes(file, at, 1);
+    }
+    text_add(file, "\"");
+    file->failed |= valid.failed;
+    text_free(&valid);
+}
+
+/* There can be millions, and text_format allocates for each. */
+static void add_number(struct text *file, bool is_first, uint64_t number)
+{
+    enum { DECIMAL = 10, MOST_DIGITS = 20 };
+    char digits[1 + MOST_DIGITS];
+    size_t start = sizeof digits;
+    do
+        digits[--start] = (char)('0' + number % DECIMAL);
+    while ((number /= DECIMAL) > 0);
+    if (!is_first)
+        digits[--start] = ',';
+    text_add_bytes(file, digits + start, sizeof digits - start);
+}
+
+static struct frame frame_of(const struct catalog *catalog, uint32_t location)
+{
+    const struct location *place = catalog->locations.entries[location - 1].key;
+    const struct mapping *mapping =
+        place->mapping ? catalog->mappings.entries[place->mapping - 1].key : NULL;
+    return (struct frame){catalog_location_name(catalog, location), mapping ? mapping->file : 0};
+}
+
+/* Stacks that differ only in addresses or labels become one. */
+static bool merge_stack(const struct profile *profile, struct stack stack, struct merged *merged)
+{
+    uint64_t weight = (uint64_t)rounded(stack.values[profile->type->value_count - 1]);
+    if (weight == 0)
+        return true;
+    int32_t *frames = calloc(stack.depth, sizeof *frames);
+    int32_t number = frames ? 0 : INTERN_FAILED;
+    for (size_t i = 0; i < stack.depth && number != INTERN_FAILED; i++) {
+        struct frame frame = frame_of(profile->catalog, stack.locations[stack.depth - 1 - i]);
+        number = frames[i] = intern(&merged->frames, &frame, sizeof frame);
+    }
+    if (number != INTERN_FAILED)
+        number = intern(&merged->stacks, frames, stack.depth * sizeof *frames);
+    if (number != INTERN_FAILED)
+        merged->stacks.entries[number].value += weight;
+    merged->total += weight;
+    free(frames);
+    return number != INTERN_FAILED;
+}
+
+static void add_frames(struct text *file, const struct catalog *catalog,
+                       const struct intern_table *frames)
+{
+    for (uint32_t i = 0; i < frames->count; i++) {
+        const struct frame *frame = frames->entries[i].key;
+        text_add(file, i ? ",\n{\"name\":" : "\n{\"name\":");
+        add_string(file, catalog_text(catalog, frame->name));
+        if (frame->file) {
+            text_add(file, ",\"file\":");
+            add_string(file, catalog_text(catalog, frame->file));
+        }
+        text_add(file, "}");
+    }
+}
+
+static void add_samples(struct text *file, const struct intern_table *stacks)
+{
+    text_add(file, "\"samples\":[");
+    for (uint32_t i = 0; i < stacks->count; i++) {
+        const uint32_t *frames = stacks->entries[i].key;
+        text_add(file, i ? ",\n[" : "\n[");
+        for (size_t depth = 0; depth < stacks->entries[i].size / sizeof *frames; depth++)
+            add_number(file, depth == 0, frames[depth]);
+        text_add(file, "]");
+    }
+    text_add(file, "],\n\"weights\":[");
+    for (uint32_t i = 0; i < stacks->count; i++)
+        add_number(file, i == 0, stacks->entries[i].value);
+    text_add(file, "]");
+}
+
+static bool is_known_unit(const char *unit)
+{
+    static const char *const known[] = {"nanoseconds", "microseconds", "milliseconds", "seconds",
+                                        "bytes"};
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++) {
+        if (strcmp(unit, known[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* The format has no word for other units, so they go in the name. */
+static void add_names(struct text *file, const struct profile *profile)
+{
+    const struct value_type *type = &profile->type->values[profile->type->value_count - 1];
+    bool is_known = is_known_unit(type->unit);
+    struct text name = {0};
+    text_add(&name, type->name);
+    if (!is_known)
+        text_format(&name, " (%s)", type->unit);
+    if (profile->duration_nanoseconds > 0) { /* in whole numbers, whatever the host's locale */
+        int64_t tenths = rounded((double)profile->duration_nanoseconds / nanoseconds_per_tenth);
+        text_format(&name, ", over %" PRId64 ".%" PRId64 " s", tenths / TENTHS, tenths % TENTHS);
+    }
+    text_add(file, "\"name\":");
+    add_string(file, text_string(&name));
+    text_format(file, ",\"unit\":\"%s\"", is_known ? type->unit : "none");
+    text_free(&name);
+}
+
+void format_speedscope(const struct profile *profile, struct text *file)
+{
+    struct merged merged = {0};
+    for (uint32_t i = 0; i < profile->stacks.count && !file->failed; i++)
+        file->failed = !merge_stack(profile, profile_stack(profile, i), &merged);
+    text_add(file, "{\"$schema\":\"" SCHEMA "\",\"exporter\":\"jitunwind " JITUNWIND_VERSION
+                   "\",\n\"shared\":{\"frames\":[");
+    add_frames(file, profile->catalog, &merged.frames);
+    text_add(file, "]},\n\"profiles\":[{\"type\":\"sampled\",");
+    add_names(file, profile);
+    text_format(file, ",\"startValue\":0,\"endValue\":%" PRIu64 ",\n", merged.total);
+    add_samples(file, &merged.stacks);
+    text_add(file, "}]}\n");
+    intern_free(&merged.frames);
+    intern_free(&merged.stacks);
+}

@@ -1,0 +1,86 @@
+#include "profile/model/catalog.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { LONGEST_REASON = 64 };
+
+uint32_t catalog_string(struct catalog *catalog, const char *string)
+{
+    if (catalog->strings.count == 0 && intern(&catalog->strings, "", 0) == INTERN_FAILED)
+        return 0;
+    int32_t number = intern(&catalog->strings, string, strlen(string));
+    return number == INTERN_FAILED ? 0 : (uint32_t)number;
+}
+
+uint32_t catalog_mapping(struct catalog *catalog, const struct mapping *mapping)
+{
+    return intern_id(&catalog->mappings, mapping, sizeof *mapping);
+}
+
+uint32_t catalog_location(struct catalog *catalog, uint64_t address, uint32_t mapping,
+                          const char *name, const char *linker_name)
+{
+    const struct function function = {catalog_string(catalog, name),
+                                      catalog_string(catalog, linker_name)};
+    if (!function.name)
+        return 0;
+    const struct location location = {address, mapping,
+                                      intern_id(&catalog->functions, &function, sizeof function)};
+    return location.function ? intern_id(&catalog->locations, &location, sizeof location) : 0;
+}
+
+static uint32_t copy_mapping(struct catalog *catalog, const struct catalog *from, uint32_t id)
+{
+    struct mapping mapping = *(const struct mapping *)from->mappings.entries[id - 1].key;
+    mapping.file = catalog_string(catalog, catalog_text(from, mapping.file));
+    mapping.build_id = catalog_string(catalog, catalog_text(from, mapping.build_id));
+    return catalog_mapping(catalog, &mapping);
+}
+
+uint32_t catalog_copy_location(struct catalog *catalog, const struct catalog *from,
+                               uint32_t location)
+{
+    const struct location *place = from->locations.entries[location - 1].key;
+    const struct function *function = from->functions.entries[place->function - 1].key;
+    if (place->mapping && catalog->mappings.count == 0)
+        copy_mapping(catalog, from, 1);
+    return catalog_location(
+        catalog, place->address, place->mapping ? copy_mapping(catalog, from, place->mapping) : 0,
+        catalog_text(from, function->name), catalog_text(from, function->linker_name));
+}
+
+uint32_t catalog_incomplete(struct catalog *catalog, const char *reason)
+{
+    char name[LONGEST_REASON];
+    (void)snprintf(name, sizeof name, "[incomplete: %s]", reason);
+    return catalog_location(catalog, 0, 0, name, "");
+}
+
+void catalog_set_closed(struct catalog *catalog, bool is_closed)
+{
+    catalog->strings.is_closed = is_closed;
+    catalog->functions.is_closed = is_closed;
+    catalog->locations.is_closed = is_closed;
+}
+
+size_t catalog_bytes(const struct catalog *catalog)
+{
+    return catalog->strings.bytes + catalog->mappings.bytes + catalog->functions.bytes +
+           catalog->locations.bytes;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    intern_free(&catalog->strings);
+    intern_free(&catalog->mappings);
+    intern_free(&catalog->functions);
+    intern_free(&catalog->locations);
+}
+
+uint32_t catalog_location_name(const struct catalog *catalog, uint32_t location)
+{
+    const struct location *place = catalog->locations.entries[location - 1].key;
+    const struct function *function = catalog->functions.entries[place->function - 1].key;
+    return function->name;
+}

@@ -1,0 +1,36 @@
+#include "profile/model/comments.h"
+
+#include "base/clock.h"
+#include "profile/model/limits.h"
+
+#include <inttypes.h>
+
+void comments_add_limits(struct text *comments)
+{
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
+        if (limits_describe(limit, comments))
+            text_add_bytes(comments, "", 1);
+    }
+}
+
+/* In whole numbers, whatever the host's locale. */
+static void add_seconds(struct text *text, int64_t nanoseconds)
+{
+    text_format(text, "%" PRId64 ".%03" PRId64 " s", nanoseconds / SECOND,
+                nanoseconds % SECOND / MILLISECOND);
+}
+
+void comments_add_facts(struct text *comments, const struct profile *profile)
+{
+    const struct profile_facts *facts = &profile->facts;
+    if (facts->cpu_used > 0) {
+        text_add(comments, "CPU time: ");
+        add_seconds(comments, rounded(profile_total(profile)));
+        text_add(comments, " in the profile, ");
+        add_seconds(comments, facts->cpu_used);
+        text_format(comments, " by the kernel's count%c", '\0');
+    }
+    if (facts->walks > 0)
+        text_format(comments, "Stacks that rest on a guess: %" PRIu64 " of %" PRIu64 "%c",
+                    facts->guesses, facts->walks, '\0');
+}

@@ -1,0 +1,224 @@
+#include "profile/symbols/libraries.h"
+
+#include "base/process.h"
+#include "profile/symbols/library_file.h"
+
+#include <limits.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+struct loader_counts {
+    uint64_t loads;
+    uint64_t unloads;
+};
+
+/* Each list holds pointers. */
+static struct text loaded; /* by ascending address */
+static struct text unloaded;
+static struct loader_counts counts;
+
+static size_t count_of(const struct text *list)
+{
+    return list->length / sizeof(struct library *);
+}
+
+static struct library **items_of(const struct text *list)
+{
+    return (void *)list->bytes;
+}
+
+static void free_library(struct library *library)
+{
+    held_file_close(&library->file);
+    symbols_free(library->symbols);
+    text_free(&library->starts);
+    text_free(&library->path);
+    free(library);
+}
+
+static void add_or_free(struct text *list, struct library *library)
+{
+    text_add_bytes(list, &library, sizeof(struct library *));
+    if (list->failed)
+        free_library(library);
+}
+
+static void describe_segment(struct library *library, const Elf64_Phdr *header)
+{
+    uint64_t start = library->bias + header->p_vaddr;
+    if (header->p_type == PT_NOTE)
+        build_id_from_notes((const uint8_t *)start, header->p_filesz, library->build_id);
+    if (header->p_type == PT_DYNAMIC)
+        library->dynamic = start;
+    if (header->p_type != PT_LOAD)
+        return;
+    if (!library->end) {
+        library->start = start - header->p_offset;
+        library->first_file_end = start + header->p_filesz;
+    }
+    library->end = start + header->p_memsz;
+    if (header->p_flags & PF_X && !library->code_end) {
+        library->code_start = start;
+        library->code_offset = header->p_offset;
+    }
+    if (header->p_flags & PF_X)
+        library->code_end = library->end;
+}
+
+static void describe_path(struct library *library, const char *loaders_name)
+{
+    char program[PATH_MAX] = "";
+    if (library->start == getauxval(AT_SYSINFO_EHDR))
+        loaders_name = "[vdso]";
+    else if (library->is_program && readlink(PROC_FILE("exe"), program, sizeof program - 1) > 0)
+        loaders_name = program;
+    char *note = strstr(program, " (deleted)");
+    if (note)
+        *note = '\0';
+    text_add(&library->path, loaders_name ? loaders_name : "");
+}
+
+static int list_object(struct dl_phdr_info *object, size_t size, void *argument)
+{
+    struct text *list = argument;
+    const struct loader_counts current = {object->dlpi_adds, object->dlpi_subs};
+    bool is_first = list->length == 0;
+    (void)size;
+    if (is_first && loaded.length > 0 && memcmp(&current, &counts, sizeof counts) == 0)
+        return 1;
+    counts = current;
+    struct library *library = calloc(1, sizeof *library);
+    list->failed |= !library;
+    if (!library)
+        return 1;
+    library->bias = object->dlpi_addr;
+    library->is_program = is_first;
+    for (size_t i = 0; i < object->dlpi_phnum; i++)
+        describe_segment(library, &object->dlpi_phdr[i]);
+    describe_path(library, object->dlpi_name);
+    add_or_free(list, library);
+    return list->failed;
+}
+
+static int by_address(const void *left, const void *right)
+{
+    const struct library *a = *(struct library *const *)left;
+    const struct library *b = *(struct library *const *)right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+static bool is_same(const struct library *a, const struct library *b)
+{
+    return a->start == b->start && a->end == b->end && strcmp(a->build_id, b->build_id) == 0 &&
+           (a->is_program || strcmp(text_string(&a->path), text_string(&b->path)) == 0);
+}
+
+static void free_list(struct text *list)
+{
+    for (size_t i = 0; i < count_of(list); i++)
+        free_library(items_of(list)[i]);
+    text_free(list);
+}
+
+/* Puts the libraries that are known already in place of their new descriptions, and moves the other
+ * known ones to `unloaded`. Returns how many those are. */
+static size_t carry_over(const struct text *list)
+{
+    struct library **fresh = items_of(list);
+    size_t gone = 0;
+    for (size_t old = 0, i = 0; old < count_of(&loaded); old++) {
+        struct library *known = items_of(&loaded)[old];
+        while (i < count_of(list) && fresh[i]->start < known->start)
+            i++;
+        if (i < count_of(list) && is_same(fresh[i], known)) {
+            free_library(fresh[i]);
+            fresh[i] = known;
+        } else {
+            known->is_unloaded = true;
+            add_or_free(&unloaded, known);
+            gone++;
+        }
+    }
+    return gone;
+}
+
+void libraries_update(void)
+{
+    static uint64_t last_serial;
+    uint64_t unloads_before = counts.unloads;
+    struct text list = {0};
+    dl_iterate_phdr(list_object, &list);
+    if (list.failed)
+        counts.loads = 0; /* so that the next call tries again */
+    if (list.failed || list.length == 0) {
+        free_list(&list);
+        return;
+    }
+    qsort(list.bytes, count_of(&list), sizeof(struct library *), by_address);
+    bool has_missed_one = carry_over(&list) < counts.unloads - unloads_before && loaded.length > 0;
+    text_free(&loaded);
+    loaded = list;
+    for (size_t i = 0; i < count_of(&loaded); i++) {
+        struct library *library = items_of(&loaded)[i];
+        if (library->serial)
+            continue;
+        library->serial = ++last_serial;
+        library->is_doubtful = has_missed_one;
+        library_file_keep(library);
+    }
+}
+
+void libraries_forget_unloaded(void)
+{
+    free_list(&unloaded);
+    for (size_t i = 0; i < count_of(&loaded); i++)
+        items_of(&loaded)[i]->is_doubtful = false;
+}
+
+void libraries_forget_all(void)
+{
+    free_list(&unloaded);
+    free_list(&loaded);
+}
+
+static int compare_with_address(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct library *library = *(struct library *const *)item;
+    return (address >= library->end) - (address < library->start);
+}
+
+struct library *libraries_find(uint64_t address, bool *is_ambiguous)
+{
+    struct library **item = loaded.length == 0
+                                ? NULL
+                                : bsearch(&address, loaded.bytes, count_of(&loaded),
+                                          sizeof(struct library *), compare_with_address);
+    struct library *found = item ? *item : NULL;
+    *is_ambiguous = found && found->is_doubtful;
+    for (size_t i = 0; i < count_of(&unloaded); i++) {
+        if (compare_with_address(&address, &items_of(&unloaded)[i]) != 0)
+            continue;
+        *is_ambiguous |= found != NULL;
+        found = items_of(&unloaded)[i];
+    }
+    return *is_ambiguous ? NULL : found;
+}
+
+const struct library *libraries_program(void)
+{
+    for (size_t i = 0; i < count_of(&loaded); i++) {
+        if (items_of(&loaded)[i]->is_program)
+            return items_of(&loaded)[i];
+    }
+    return NULL;
+}
+
+const struct symbols *library_symbols(struct library *library)
+{
+    if (!library->symbols)
+        library->symbols = library_file_read_symbols(library);
+    return library->symbols;
+}

@@ -1,0 +1,45 @@
+/* The program and its native libraries, for naming samples. For the worker alone.
+ *
+ * A sample is named a moment after it was taken, when its library may have been unloaded and its
+ * address reused. So the list is brought up to date before each draining of the queue, and a
+ * library that has gone stays in it until that draining has ended. */
+#pragma once
+
+#include "base/build_id.h"
+#include "base/held_file.h"
+#include "profile/symbols/symbols.h"
+
+struct library {
+    uint64_t serial; /* no other library has had it, and it is not 0 */
+    uint64_t bias;   /* how far it lies from the addresses in its file */
+    uint64_t start;  /* of all its segments, and so of its ELF header */
+    uint64_t end;
+    uint64_t code_start; /* of its executable segments */
+    uint64_t code_end;
+    uint64_t code_offset;    /* in the file */
+    uint64_t dynamic;        /* the address of its dynamic section, or 0 */
+    uint64_t first_file_end; /* where the first segment's mapping of the file ends */
+    bool is_program;
+    bool is_unloaded;
+    bool is_doubtful; /* it is new, and one that was never seen may have had its address */
+    char build_id[2 * LONGEST_BUILD_ID + 1];
+    struct text path;
+
+    struct held_file file;   /* kept until its symbols are read, since it may be replaced */
+    struct symbols *symbols; /* this and the next are made when they are first needed */
+    struct text starts;      /* see profile/symbols/function_starts.h */
+    bool has_starts;
+};
+
+/* Takes the loader's lock, for a moment if nothing has changed. */
+void libraries_update(void);
+/* After a draining that began after an update. */
+void libraries_forget_unloaded(void);
+void libraries_forget_all(void);
+
+/* The library that held an address when a waiting sample was taken, or NULL if there was none. If
+ * that cannot be told, it returns NULL and sets is_ambiguous. */
+struct library *libraries_find(uint64_t address, bool *is_ambiguous);
+/* NULL if memory ran out. */
+const struct library *libraries_program(void);
+const struct symbols *library_symbols(struct library *library);

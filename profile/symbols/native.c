@@ -1,0 +1,104 @@
+#include "profile/symbols/native.h"
+
+#include "base/host.h"
+#include "profile/symbols/function_starts.h"
+
+#include <demangle.h>
+#include <inttypes.h>
+#include <jitunwind.h>
+#include <stdlib.h>
+
+static uint32_t add_mapping(struct catalog *catalog, const struct library *library)
+{
+    const struct mapping mapping = {library->code_start, library->code_end, library->code_offset,
+                                    catalog_string(catalog, text_string(&library->path)),
+                                    catalog_string(catalog, library->build_id)};
+    return catalog_mapping(catalog, &mapping);
+}
+
+static bool has_unwind_data(uint64_t address, uint64_t *start)
+{
+    return jitunwind_find_function((const void *)(uintptr_t)address, start) == 0;
+}
+
+uint64_t native_function_or(uint64_t address)
+{
+    has_unwind_data(address, &address);
+    return address;
+}
+
+/* The first address after `low` that unwind data does not describe, as it does not `high`. */
+static uint64_t end_of_described(uint64_t low, uint64_t high)
+{
+    for (uint64_t unused; low + 1 < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        *(has_unwind_data(middle, &unused) ? &low : &high) = middle;
+    }
+    return high;
+}
+
+/* For an address that no symbol covers. A function that has no unwind data either cannot start
+ * inside one that has a symbol or such data. */
+static uint64_t start_of_function(struct library *library, uint64_t address)
+{
+    const struct code_section code = {HOST_IS_ARM64 ? JITUNWIND_ARCH_ARM64 : JITUNWIND_ARCH_X64,
+                                      peek_process, library->code_start,
+                                      library->code_end - library->code_start};
+    uint64_t start = address;
+    if (!library->is_unloaded && has_unwind_data(address, &start))
+        return start;
+    if (!library->has_starts && !library->is_unloaded) {
+        function_starts_find(&code, &library->starts);
+        library->has_starts = true;
+    }
+    if (!library->has_starts || library->starts.failed || address - code.address >= code.size)
+        return address;
+    start = code.address + function_starts_before(&library->starts, address - code.address);
+    uint64_t after_symbol =
+        library->bias + symbols_end_before(library_symbols(library), address - library->bias);
+    start = after_symbol > start ? after_symbol : start;
+    return has_unwind_data(start, &after_symbol) ? end_of_described(start, address) : start;
+}
+
+uint32_t native_locate(struct catalog *catalog, struct library *library, uint64_t address)
+{
+    /* pprof takes the first mapping to be the program's. */
+    if (catalog->mappings.count == 0 && libraries_program())
+        add_mapping(catalog, libraries_program());
+    uint32_t mapping = add_mapping(catalog, library);
+    const char *symbol = symbols_find(library_symbols(library), address - library->bias);
+    /* Without parameters, as managed names are. */
+    char *demangled = symbol ? cplus_demangle_v3(symbol, DMGL_NO_OPTS) : NULL;
+    struct text name = {0};
+    if (symbol)
+        text_add(&name, demangled ? demangled : symbol);
+    else
+        text_format(&name, "%s+0x%" PRIx64, path_leaf(text_string(&library->path)),
+                    start_of_function(library, address) - library->bias);
+    uint32_t location =
+        catalog_location(catalog, address, mapping, text_string(&name), demangled ? symbol : "");
+    text_free(&name);
+    free(demangled);
+    return location;
+}
+
+bool native_has_symbol(uint64_t address)
+{
+    bool is_ambiguous;
+    struct library *library = libraries_find(address, &is_ambiguous);
+    return library && symbols_find(library_symbols(library), address - library->bias);
+}
+
+bool native_is_agent(uint64_t address)
+{
+    static uint64_t start;
+    static uint64_t end;
+    bool is_ambiguous;
+    const struct library *agent =
+        end ? NULL : libraries_find((uintptr_t)native_is_agent, &is_ambiguous);
+    if (agent) {
+        start = agent->code_start;
+        end = agent->code_end;
+    }
+    return address >= start && address < end;
+}

@@ -1,0 +1,128 @@
+#include "profile/symbols/symbols.h"
+
+#include "base/dynamic_section.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { LONGEST_LOADED_NAME = 4096, NAME_PIECE = 64 };
+
+struct symbol {
+    uint64_t start;
+    uint64_t size;
+    size_t name;    /* an offset into names */
+    size_t demerit; /* among aliases, the lowest is shown */
+};
+
+struct symbols {
+    struct text entries; /* of struct symbol */
+    struct text names;
+};
+
+struct symbols *symbols_new(void)
+{
+    return calloc(1, sizeof(struct symbols));
+}
+
+void symbols_free(struct symbols *symbols)
+{
+    if (!symbols)
+        return;
+    text_free(&symbols->entries);
+    text_free(&symbols->names);
+    free(symbols);
+}
+
+static bool is_function(const Elf64_Sym *entry)
+{
+    unsigned type = ELF64_ST_TYPE(entry->st_info);
+    return (type == STT_FUNC || type == STT_GNU_IFUNC) && entry->st_shndx != SHN_UNDEF &&
+           entry->st_size > 0;
+}
+
+void symbols_add(struct symbols *symbols, const Elf64_Sym *entry, const char *name)
+{
+    if (!is_function(entry) || !name || !*name)
+        return;
+    const struct symbol symbol = {entry->st_value, entry->st_size, symbols->names.length,
+                                  strspn(name, "_") * PATH_MAX + strlen(name)};
+    text_add_bytes(&symbols->names, name, strlen(name) + 1);
+    if (!symbols->names.failed)
+        text_add_bytes(&symbols->entries, &symbol, sizeof symbol);
+}
+
+/* In aligned pieces, none of which crosses into another page. */
+static bool peek_name(peek_function *peek, uint64_t address, char name[LONGEST_LOADED_NAME])
+{
+    for (size_t at = 0, size; at + NAME_PIECE <= LONGEST_LOADED_NAME; at += size) {
+        size = NAME_PIECE - (address + at) % NAME_PIECE;
+        if (!peek(address + at, name + at, size))
+            return false;
+        if (memchr(name + at, '\0', size))
+            return true;
+    }
+    return false;
+}
+
+void symbols_add_loaded(struct symbols *symbols, peek_function *peek, uint64_t dynamic,
+                        uint64_t bias)
+{
+    const struct dynamic_tables tables = dynamic_section_read(peek, dynamic, bias);
+    uint32_t count = dynamic_section_count_symbols(peek, &tables);
+    Elf64_Sym entry;
+    for (uint32_t i = 0; i < count && peek(tables.symbols + i * sizeof entry, &entry, sizeof entry);
+         i++) {
+        char name[LONGEST_LOADED_NAME];
+        if (is_function(&entry) && peek_name(peek, tables.strings + entry.st_name, name))
+            symbols_add(symbols, &entry, name);
+    }
+}
+
+/* Of those with one start, the best comes last. */
+static int compare(const void *left, const void *right)
+{
+    const struct symbol *a = left;
+    const struct symbol *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return (a->demerit < b->demerit) - (a->demerit > b->demerit);
+}
+
+void symbols_sort(struct symbols *symbols)
+{
+    if (symbols->entries.length > 0)
+        qsort(symbols->entries.bytes, symbols->entries.length / sizeof(struct symbol),
+              sizeof(struct symbol), compare);
+}
+
+/* The last symbol that starts at or before an address, or NULL. */
+static const struct symbol *last_up_to(const struct symbols *symbols, uint64_t address)
+{
+    if (!symbols)
+        return NULL;
+    const struct symbol *entries = (const void *)symbols->entries.bytes;
+    size_t low = 0;
+    size_t high = symbols->entries.length / sizeof *entries;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (entries[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > 0 ? &entries[low - 1] : NULL;
+}
+
+const char *symbols_find(const struct symbols *symbols, uint64_t address)
+{
+    const struct symbol *symbol = last_up_to(symbols, address);
+    return symbol && address - symbol->start < symbol->size ? symbols->names.bytes + symbol->name
+                                                            : NULL;
+}
+
+uint64_t symbols_end_before(const struct symbols *symbols, uint64_t address)
+{
+    const struct symbol *symbol = last_up_to(symbols, address);
+    return symbol ? symbol->start + symbol->size : 0;
+}
