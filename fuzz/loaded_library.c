@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const struct code_section code = {size % 2 ? JITUNWIND_ARCH_X64 : JITUNWIND_ARCH_ARM64,
                                       peek_input, INFO_ADDRESS, size};
     struct symbols *symbols = symbols_new();
-    struct text starts = {0};
+    struct function_starts starts = {0};
     peeked = data;
     peeked_size = size;
     symbols_add_loaded(symbols, peek_input, INFO_ADDRESS, INFO_ADDRESS);
@@ -21,6 +21,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 (!name || strlen(name) < size));
     }
     symbols_free(symbols);
-    text_free(&starts);
+    vector_free(&starts);
     return 0;
 }

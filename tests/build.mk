@@ -132,7 +132,7 @@ $(TEST_BIN)/libgowork.so: tests/workloads/hostile/work.go
 $(TEST_BIN)/faulty-agent.so: $(AGENT_PARTS) $(OBJ)/tests/programs/faults.o
 	@mkdir -p $(@D)
 	$(LINK_SHARED) -Wl,-z,nodelete,--version-script,agent/agent.map -o $@ $^ \
-	    $(foreach name,malloc calloc realloc peek_process samples_drain jitunwind_capture,-Xlinker --wrap=$(name))
+	    $(foreach name,malloc calloc realloc peek_process queue_drain jitunwind_capture,-Xlinker --wrap=$(name))
 
 $(TEST_BIN)/races: $(OUT)/lib/libjitunwind.a
 $(TEST_BIN)/deny $(TEST_BIN)/races: $(TEST_BIN)/%: $(OBJ)/tests/programs/%.o
@@ -152,7 +152,7 @@ SIGNAL_ROOTS := walk_backtrace walk_capture walk_frames walk_single_step walk_qu
     lookup_object lookup_code lookup_function query_rule_at stats_get quick_decode_arm64 quick_decode_x64 \
     $(addprefix jitunwind_,backtrace capture walk lookup find_function rule_at get_stats version end_name source_name) \
     arena_malloc arena_calloc arena_realloc arena_free format_nothing \
-    on_signal hold_back intercept_sigaction repair_hijack
+    cpu_handle_signal hold_back intercept_sigaction repair_hijack
 $(TEST_BIN)/signal-reach.o: $(AGENT_OBJECTS) $(LIBRARY_PARTS)
 	@mkdir -p $(@D)
 	$(CROSS)ld -r --unique='.text.*' --unique='.data.*' -o $@.all $^

@@ -1,39 +1,36 @@
 /* What the Jitunwind package and its start-up hook call. Strings are UTF-8, and may be NULL. */
 #include "agent/entry/entry.h"
-#include "agent/outputs/sender.h"
-#include "agent/session/own_threads.h"
-#include "agent/session/queue.h"
-#include "agent/session/sample_labels.h"
-#include "agent/session/spans.h"
 #include "profile/model/limits.h"
 
 /* The calling thread's blocks, by enum label_source, or NULL. */
 ENTRY struct label_block *jitunwind_agent_label_blocks(void)
 {
-    struct context *context = context_current();
+    struct label_context *context =
+        entry_may_lock() ? thread_labels_current(&the_agent.labels) : NULL;
     return context ? context->blocks : NULL;
 }
 
 ENTRY const void *jitunwind_agent_span_marks(void)
 {
-    return (const void *)span_marks;
+    return (const void *)the_agent.labels.span_marks;
 }
 
 ENTRY void jitunwind_agent_rename_span(const char *id, const char *name)
 {
-    if (id && name && samples_wanted())
-        spans_rename(id, name);
+    if (id && name && queue_wanted_kinds(&the_agent.queue))
+        application_name_span(&the_agent.application, id, name);
 }
 
 ENTRY void jitunwind_agent_set_thread_label(const char *name, const char *value)
 {
-    context_set_label(name, value);
+    if (entry_may_lock())
+        thread_labels_set(&the_agent.labels, name, value);
 }
 
 ENTRY void jitunwind_agent_set_process_label(const char *name, const char *value)
 {
-    if (!is_forked_child)
-        sample_labels_set_for_process(name, value);
+    if (entry_may_lock())
+        application_set_label(&the_agent.application, name, value);
 }
 
 ENTRY void jitunwind_agent_label_left_out(const char *name)
@@ -46,15 +43,16 @@ ENTRY void jitunwind_agent_label_left_out(const char *name)
 /* The bits are those of KIND_BIT. */
 ENTRY void jitunwind_agent_pause(uint32_t kinds, int32_t is_paused)
 {
-    samples_pause(kinds, is_paused);
+    queue_pause(&the_agent.queue, kinds, is_paused);
 }
 
 ENTRY uint32_t jitunwind_agent_active_kinds(void)
 {
-    return samples_wanted();
+    return queue_wanted_kinds(&the_agent.queue);
 }
 
 ENTRY void jitunwind_agent_authenticate(const char *user, const char *password, const char *token)
 {
-    sender_authenticate(user, password, token);
+    if (entry_may_lock())
+        application_set_credentials(&the_agent.application, user, password, token);
 }

@@ -1,14 +1,14 @@
-/* What Pyroscope's NuGet package imports. One that was missing would throw into the application. */
+/* The functions that Pyroscope's NuGet package imports. If one were missing, the package would
+ * throw an exception into the application. */
 #include "agent/entry/entry.h"
-#include "agent/outputs/sender.h"
-#include "agent/runtimes/clr/runtime.h"
-#include "agent/session/queue.h"
+
+#include "agent/entry/profiler.h"
 
 #include <dlfcn.h>
 #include <string.h>
 
 /* The loader learns a library's name when a search for that name finds it. The stub with the
- * package's older name needs both files, and so has them searched for in its own folder. */
+ * package's older name needs both files, and so has them searched for in its own directory. */
 void pyroscope_claim_names(void)
 {
     Dl_info self;
@@ -26,7 +26,9 @@ void pyroscope_claim_names(void)
 /* The package does nothing unless this matches its own. */
 ENTRY const char *GetPyroscopeProfilerVersion(void)
 {
-    return runtime_package_version();
+    const struct clr_profiler *profiler = the_agent.clr_profiler;
+    /* 1.4.0 is the first version that asks. */
+    return profiler && profiler->clr.has_package ? profiler->clr.package_version : "1.4.0";
 }
 
 ENTRY const void *GetNativeProfilerIsReadyPtr(void)
@@ -37,48 +39,52 @@ ENTRY const void *GetNativeProfilerIsReadyPtr(void)
 
 ENTRY volatile void *GetPointerToNativeTraceContext(void)
 {
-    struct context *context = context_current();
+    struct label_context *context =
+        entry_may_lock() ? thread_labels_current(&the_agent.labels) : NULL;
     return context ? &context->span : NULL;
 }
 
 ENTRY void SetDynamicTag(const char *name, const char *value)
 {
-    context_set_label(name, value);
+    if (entry_may_lock())
+        thread_labels_set(&the_agent.labels, name, value);
 }
 
 ENTRY void ClearDynamicTags(void)
 {
-    context_clear_labels();
+    thread_labels_clear(&the_agent.labels);
 }
 
 ENTRY void SetCPUTrackingEnabled(int32_t is_enabled)
 {
-    samples_pause(KIND_BIT(PROFILE_CPU) | KIND_BIT(PROFILE_WALL), !is_enabled);
+    queue_pause(&the_agent.queue, KIND_BIT(PROFILE_CPU) | KIND_BIT(PROFILE_WALL), !is_enabled);
 }
 
 ENTRY void SetAllocationTrackingEnabled(int32_t is_enabled)
 {
-    samples_pause(KIND_BIT(PROFILE_ALLOC) | KIND_BIT(PROFILE_HEAP), !is_enabled);
+    queue_pause(&the_agent.queue, KIND_BIT(PROFILE_ALLOC) | KIND_BIT(PROFILE_HEAP), !is_enabled);
 }
 
 ENTRY void SetContentionTrackingEnabled(int32_t is_enabled)
 {
-    samples_pause(KIND_BIT(PROFILE_LOCK), !is_enabled);
+    queue_pause(&the_agent.queue, KIND_BIT(PROFILE_LOCK), !is_enabled);
 }
 
 ENTRY void SetExceptionTrackingEnabled(int32_t is_enabled)
 {
-    samples_pause(KIND_BIT(PROFILE_EXCEPTION), !is_enabled);
+    queue_pause(&the_agent.queue, KIND_BIT(PROFILE_EXCEPTION), !is_enabled);
 }
 
 ENTRY void SetPyroscopeBasicAuth(const char *user, const char *password)
 {
-    sender_authenticate(user, password, NULL);
+    if (entry_may_lock())
+        application_set_credentials(&the_agent.application, user, password, NULL);
 }
 
 ENTRY void SetPyroscopeAuthToken(const char *token)
 {
-    sender_authenticate(NULL, NULL, token);
+    if (entry_may_lock())
+        application_set_credentials(&the_agent.application, NULL, NULL, token);
 }
 
 /* A leftover from Datadog's tracer. Pyroscope names a service by its settings alone. */

@@ -56,12 +56,12 @@ static bool has_setting(pid_t process, const char *setting)
     return is_same;
 }
 
-bool lineage_inherited(const char *name)
+bool ancestor_has_variable(const char *name)
 {
     Dl_info agent;
     struct text setting = {0};
     const char *value = getenv(name);
-    if (!value || !dladdr((const void *)lineage_inherited, &agent))
+    if (!value || !dladdr((const void *)ancestor_has_variable, &agent))
         return false;
     text_format(&setting, "%s=%s", name, value);
     bool is_inherited = false;
@@ -78,7 +78,7 @@ bool lineage_inherited(const char *name)
 
 /* The kernel rounds the start down to a tick. The thread's CPU time is closer on an idle machine.
  */
-int64_t lineage_start_time(void)
+int64_t process_start_time(void)
 {
     int64_t ticks = stat_field(getpid(), START_FIELD);
     int64_t age = now(CLOCK_THREAD_CPUTIME_ID);

@@ -12,14 +12,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FOLDER_MODE = 0777, FIRST_YEAR = 1900, MOST_NAMES_TRIED = 1000 };
+enum { DIRECTORY_MODE = 0777, FIRST_YEAR = 1900, MOST_NAMES_TRIED = 1000 };
 
-/* They sort by time. */
-static void add_path(struct text *path, const char *folder, int64_t time, const char *type)
+struct directory {
+    struct output output;
+    struct text path;
+    uint64_t most_bytes;
+    int reported;
+};
+
+/* The names sort by time. */
+static void add_path(struct text *path, const char *directory, int64_t time, const char *type)
 {
     struct tm parts = {0};
     gmtime_r(&(time_t){time / SECOND}, &parts);
-    text_format(path, "%s/jitunwind-%d%02d%02dT%02d%02d%02d.%03dZ-%d-%s.pb.gz", folder,
+    text_format(path, "%s/jitunwind-%d%02d%02dT%02d%02d%02d.%03dZ-%d-%s.pb.gz", directory,
                 FIRST_YEAR + parts.tm_year, 1 + parts.tm_mon, parts.tm_mday, parts.tm_hour,
                 parts.tm_min, parts.tm_sec, (int)(time % SECOND / MILLISECOND), (int)getpid(),
                 type);
@@ -30,56 +37,51 @@ static int is_ours(const struct dirent *entry)
     return fnmatch("jitunwind-[0-9]???????T??????.???Z-[0-9]*-*.pb.gz", entry->d_name, 0) == 0;
 }
 
-/* With its parents, which a cleaner may have removed too. A failure shows when a file is written.
+/* Makes the directory and its parents, which a cleaner may have removed too. A failure shows when a
+ * file is written.
  */
-static void make_folder(const char *folder)
+static void make_directory(const char *directory)
 {
-    char *path = access(folder, F_OK) == 0 ? NULL : strdup(folder);
+    char *path = access(directory, F_OK) == 0 ? NULL : strdup(directory);
     for (char *slash = path; slash && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        mkdir(path, FOLDER_MODE);
+        mkdir(path, DIRECTORY_MODE);
         *slash = '/';
     }
     if (path)
-        mkdir(path, FOLDER_MODE);
+        mkdir(path, DIRECTORY_MODE);
     free(path);
 }
 
-void folder_prepare(const char *folder)
-{
-    struct text path = {0};
-    make_folder(folder);
-    add_path(&path, folder, now(CLOCK_REALTIME), profile_types[PROFILE_CPU].name);
-    output_check(&path);
-    text_free(&path);
-}
-
-/* Replicas in containers share a process id, and start their periods together. One that finds its
+/* A profile that cannot be written counts as not delivered.
+ *
+ * Replicas in containers share a process id, and start their periods together. One that finds its
  * name taken uses that of the next millisecond. */
-void folder_write(const char *folder, const struct profile *profile)
+static void write_profile(const char *directory, int *reported, const struct profile *profile)
 {
     enum output_result result = OUTPUT_TAKEN;
-    make_folder(folder);
+    make_directory(directory);
     for (int i = 0; i < MOST_NAMES_TRIED && result == OUTPUT_TAKEN; i++) {
         struct text path = {0};
-        add_path(&path, folder, profile->start_nanoseconds + i * MILLISECOND, profile->type->name);
+        add_path(&path, directory, profile->start_nanoseconds + i * MILLISECOND,
+                 profile->type->name);
         if (access(text_string(&path), F_OK) != 0)
-            result = output_write(&path, profile, false);
+            result = output_write(reported, &path, profile, false);
         text_free(&path);
     }
     if (result == OUTPUT_TAKEN)
-        LOG_ONCE(LOG_ERROR, "cannot write in %s: other processes have taken every name", folder);
+        LOG_ONCE(LOG_ERROR, "cannot write in %s: other processes have taken every name", directory);
     limits_count(LIMIT_UNSENT, result != OUTPUT_WRITTEN);
 }
 
-void folder_trim(const char *folder, uint64_t most_bytes)
+static void trim(const char *directory, uint64_t most_bytes)
 {
     struct dirent **entries = NULL;
     uint64_t bytes = 0;
-    for (int count = scandir(folder, &entries, is_ours, alphasort); count-- > 0;) {
+    for (int count = scandir(directory, &entries, is_ours, alphasort); count-- > 0;) {
         struct text path = {0};
         struct stat status;
-        text_format(&path, "%s/%s", folder, entries[count]->d_name);
+        text_format(&path, "%s/%s", directory, entries[count]->d_name);
         if (!path.failed && lstat(path.bytes, &status) == 0 && S_ISREG(status.st_mode) &&
             (bytes += (uint64_t)status.st_size) > most_bytes && unlink(path.bytes) == 0)
             log_line(LOG_INFO, "removed %s, to stay under JITUNWIND_FOLDER_MEGABYTES", path.bytes);
@@ -87,4 +89,39 @@ void folder_trim(const char *folder, uint64_t most_bytes)
         free(entries[count]);
     }
     free(entries);
+}
+
+static void write_window(struct output *output, const struct window *window)
+{
+    struct directory *directory = (struct directory *)output;
+    for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
+        if (window->profiles[kind].stacks.count > 0)
+            write_profile(directory->path.bytes, &directory->reported, &window->profiles[kind]);
+    }
+    trim(directory->path.bytes, directory->most_bytes);
+}
+
+static void destroy(struct output *output)
+{
+    text_free(&((struct directory *)output)->path);
+    free(output);
+}
+
+bool directory_add(struct session *session)
+{
+    struct directory *directory = session_allocate(sizeof *directory);
+    struct text first = {0};
+    if (!directory)
+        return false;
+    directory->output = (struct output){.write = write_window, .destroy = destroy};
+    directory->most_bytes = (uint64_t)session->settings->folder_megabytes << 20;
+    output_add_absolute(&directory->path, session->settings->folder.bytes);
+    session_add_output(session, &directory->output);
+    first.failed = directory->path.failed;
+    make_directory(text_string(&directory->path));
+    add_path(&first, text_string(&directory->path), now(CLOCK_REALTIME),
+             profile_types[PROFILE_CPU].name);
+    output_check(&directory->reported, &first);
+    text_free(&first);
+    return !directory->path.failed;
 }

@@ -9,7 +9,20 @@
 
 enum { MOST_OTHER_NAMES = 100 };
 
-/* 0 if there is no such file. */
+struct run_file {
+    struct text path;    /* empty if this type of profile is not taken */
+    int64_t replaceable; /* a file that was last written up to this time may be replaced */
+    bool is_own;         /* this process has written it */
+};
+
+struct run_files {
+    struct output output;
+    struct window total;
+    struct run_file files[PROFILE_KINDS];
+    int reported;
+};
+
+/* Returns 0 if there is no such file. */
 static int64_t time_written(const struct text *path)
 {
     struct stat status;
@@ -18,22 +31,24 @@ static int64_t time_written(const struct text *path)
                : 0;
 }
 
-void run_file_start(struct run_file *file, const struct settings *settings, enum profile_kind kind)
+static void choose_name(int *reported, struct run_file *file, const struct settings *settings,
+                        enum profile_kind kind)
 {
     struct text given = {0};
     settings_add_output(&settings->output, kind, &given);
     output_add_absolute(&file->path, text_string(&given));
     file->path.failed |= given.failed;
     text_free(&given);
-    if (!settings_output_has(&settings->output, 'p') && lineage_inherited("JITUNWIND_OUTPUT"))
+    if (!settings_output_has(&settings->output, 'p') && ancestor_has_variable("JITUNWIND_OUTPUT"))
         format_insert_suffix(&file->path, "-%d", (int)getpid());
-    output_check(&file->path);
+    output_check(reported, &file->path);
     /* A file from the future is an old one, on a server whose clock is ahead. */
     int64_t written = time_written(&file->path);
-    file->replaceable = written > now(CLOCK_REALTIME) ? written : lineage_start_time();
+    file->replaceable = written > now(CLOCK_REALTIME) ? written : process_start_time();
 }
 
-void run_file_write(struct run_file *file, const struct profile *profile, bool has_crashed)
+static void write_file(int *reported, struct run_file *file, const struct profile *profile,
+                       bool has_crashed)
 {
     int64_t written = time_written(&file->path);
     if (written && profile->stacks.count == 0) {
@@ -43,12 +58,12 @@ void run_file_write(struct run_file *file, const struct profile *profile, bool h
     bool is_replaceable = written && written <= file->replaceable;
     bool is_spared = is_replaceable && has_crashed && !file->is_own;
     bool is_written =
-        output_write(&file->path, profile, is_replaceable && !is_spared) != OUTPUT_TAKEN;
+        output_write(reported, &file->path, profile, is_replaceable && !is_spared) != OUTPUT_TAKEN;
     for (int i = 0; !is_written && i < MOST_OTHER_NAMES; i++) {
         struct text other = {0};
         text_add(&other, text_string(&file->path));
         format_insert_suffix(&other, "-%d", (int)getpid() + i);
-        is_written = output_write(&other, profile, false) != OUTPUT_TAKEN;
+        is_written = output_write(reported, &other, profile, false) != OUTPUT_TAKEN;
         if (is_written) {
             log_line(LOG_WARN, "%s %s, so this profile is %s",
                      is_spared ? "a crash does not replace" : "another process has written",
@@ -65,4 +80,48 @@ void run_file_write(struct run_file *file, const struct profile *profile, bool h
     else
         file->replaceable = time_written(&file->path);
     file->is_own = is_written;
+}
+
+static void start(struct output *output, const struct window *window)
+{
+    window_start(&((struct run_files *)output)->total, window->options);
+}
+
+static void add_window(struct output *output, const struct window *window)
+{
+    window_merge(&((struct run_files *)output)->total, window);
+}
+
+static void flush(struct output *output, bool has_crashed)
+{
+    struct run_files *run = (struct run_files *)output;
+    window_close(&run->total);
+    for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
+        if (run->files[kind].path.length)
+            write_file(&run->reported, &run->files[kind], &run->total.profiles[kind], has_crashed);
+    }
+}
+
+static void destroy(struct output *output)
+{
+    struct run_files *run = (struct run_files *)output;
+    for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++)
+        text_free(&run->files[kind].path);
+    window_free(&run->total);
+    free(run);
+}
+
+bool run_files_add(struct session *session)
+{
+    struct run_files *run = session_allocate(sizeof *run);
+    if (!run)
+        return false;
+    run->output =
+        (struct output){.start = start, .write = add_window, .flush = flush, .destroy = destroy};
+    for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
+        if (session_takes(session, kind))
+            choose_name(&run->reported, &run->files[kind], session->settings, kind);
+    }
+    session_add_output(session, &run->output);
+    return true;
 }

@@ -5,57 +5,49 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum { STACK_SIZE = 1 << 20 }; /* musl's default is too small for the demangler */
 
-static struct own {
-    const char *name;
-    void (*work)(void);
-    _Atomic pid_t id;
-} threads[OWN_THREADS] = {
-    [THREAD_WORKER] = {.name = "jitunwind"},
-    [THREAD_SENDER] = {.name = "jitunwind send"},
-    [THREAD_SUBSCRIBER] = {.name = "jitunwind event"},
-    [THREAD_ATTACHER] = {.name = "jitunwind guest"},
-};
-
-static _Atomic int64_t time_of_ended;
-
-bool is_forked_child;
+static const char *const names[THREAD_ROLES] = {[THREAD_WORKER] = "jitunwind",
+                                                [THREAD_SENDER] = "jitunwind send",
+                                                [THREAD_SUBSCRIBER] = "jitunwind event",
+                                                [THREAD_ATTACHER] = "jitunwind start"};
 
 static void *run(void *argument)
 {
-    struct own *thread = argument;
+    struct own_thread *thread = argument;
     pid_t self = current_thread_id();
     thread->id = self;
-    pthread_setname_np(pthread_self(), thread->name);
-    thread->work();
+    pthread_setname_np(pthread_self(), names[thread - thread->all->by_role]);
+    thread->work(thread->argument);
     atomic_compare_exchange_strong(&thread->id, &self, 0);
-    time_of_ended += now(CLOCK_THREAD_CPUTIME_ID);
+    thread->all->time_of_ended += now(CLOCK_THREAD_CPUTIME_ID);
     return NULL;
 }
 
-int thread_start(enum own_thread which, void (*work)(void))
+int own_thread_start(struct own_threads *threads, enum thread_role role,
+                     void (*work)(void *argument), void *argument)
 {
     sigset_t all;
     sigset_t previous;
     pthread_attr_t attributes;
     pthread_t thread;
-    threads[which].work = work;
+    struct own_thread *own = &threads->by_role[role];
+    own->all = threads;
+    own->work = work;
+    own->argument = argument;
     sigfillset(&all);
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_sigmask(SIG_SETMASK, &all, &previous);
-    int error = pthread_create(&thread, &attributes, run, &threads[which]);
+    int error = pthread_create(&thread, &attributes, run, own);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     pthread_attr_destroy(&attributes);
     return error;
 }
 
-void thread_admit_runtime(void)
+void own_thread_unblock_runtime_signals(void)
 {
     const int needed[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGRTMIN};
     sigset_t set;
@@ -65,25 +57,25 @@ void thread_admit_runtime(void)
     pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
-pid_t thread_id_of(enum own_thread which)
+pid_t own_thread_id(const struct own_threads *threads, enum thread_role role)
 {
-    return threads[which].id;
+    return threads->by_role[role].id;
 }
 
-bool thread_is_own(pid_t thread)
+bool own_threads_include(const struct own_threads *threads, pid_t id)
 {
-    for (enum own_thread which = 0; which < OWN_THREADS; which++) {
-        if (threads[which].id == thread)
+    for (enum thread_role role = 0; role < THREAD_ROLES; role++) {
+        if (threads->by_role[role].id == id)
             return true;
     }
     return false;
 }
 
-int64_t thread_own_cpu_time(void)
+int64_t own_threads_cpu_time(const struct own_threads *threads)
 {
-    int64_t time = time_of_ended;
-    for (enum own_thread which = 0; which < OWN_THREADS; which++) {
-        pid_t id = threads[which].id;
+    int64_t time = threads->time_of_ended;
+    for (enum thread_role role = 0; role < THREAD_ROLES; role++) {
+        pid_t id = threads->by_role[role].id;
         time += id ? now(thread_clock(id)) : 0;
     }
     return time;

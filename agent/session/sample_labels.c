@@ -1,21 +1,15 @@
 #include "agent/session/sample_labels.h"
 
-#include "agent/runtimes/clr/thread_names.h"
 #include "profile/model/labels.h"
-#include "profile/model/limits.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { TRACE_DIGITS = 32, MOST_PROCESS_BYTES = MOST_LABELS * LONGEST_LABEL_VALUE };
+enum { TRACE_DIGITS = 32 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct text process_labels;
-
-/* One source overrides the next in silence. The settings override all, as they would at the server.
- */
+/* A label from an earlier source silently overrides one from a later source. The settings' labels,
+ * which are the first fixed_size bytes, override all, as they would at the server. */
 static void add_new(struct text *list, size_t fixed_size, const char *name, const char *value)
 {
     bool is_overridden = list->length > fixed_size &&
@@ -24,7 +18,8 @@ static void add_new(struct text *list, size_t fixed_size, const char *name, cons
         labels_add(list, name, value);
 }
 
-/* The words are W3C's bytes in order, unless there is no trace: an old package wrote a number. */
+/* The words hold W3C's bytes in order. If there is no trace, an old package wrote the id as a
+ * number. */
 static void add_foreign_span(struct text *list, size_t fixed_size, const struct foreign_span *span)
 {
     char digits[TRACE_DIGITS + 1];
@@ -38,9 +33,11 @@ static void add_foreign_span(struct text *list, size_t fixed_size, const struct 
         add_new(list, fixed_size, "trace_id", digits);
 }
 
-void sample_labels_add(struct text *list, const struct settings *settings, const char *thread_state,
-                       const struct context_copy *context, bool has_ids)
+void sample_labels_add(const struct session *session, struct text *list, const char *thread_state,
+                       const struct labels_copy *context, bool has_ids)
 {
+    const struct settings *settings = session->settings;
+    struct application *application = &session->agent->application;
     size_t fixed_size = settings->labels.length;
     if (fixed_size)
         text_add_bytes(list, settings->labels.bytes, fixed_size);
@@ -52,25 +49,11 @@ void sample_labels_add(struct text *list, const struct settings *settings, const
     }
     if (context && has_ids && context->span.id)
         add_foreign_span(list, fixed_size, &context->span);
-    pthread_mutex_lock(&lock);
-    for (struct label label = {0}; label_next(process_labels.bytes, process_labels.length, &label);)
+    pthread_mutex_lock(&application->lock);
+    for (struct label label = {0};
+         label_next(application->labels.bytes, application->labels.length, &label);)
         add_new(list, fixed_size, label.name, label.value);
-    pthread_mutex_unlock(&lock);
-}
-
-void sample_labels_set_for_process(const char *name, const char *value)
-{
-    if (!name)
-        return;
-    pthread_mutex_lock(&lock);
-    labels_replace(&process_labels, name, value);
-    if (process_labels.length > MOST_PROCESS_BYTES) {
-        labels_replace(&process_labels, name, NULL);
-        limits_count(LIMIT_LABELS, 1);
-        LOG_ONCE(LOG_WARN, "the process's labels are over %d bytes; leaving out %s",
-                 MOST_PROCESS_BYTES, name);
-    }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&application->lock);
 }
 
 /* Only a server limits the number of labels. */
@@ -84,16 +67,17 @@ static void add_for_thread(struct text *list, const struct settings *settings, c
     text_free(&valid);
 }
 
-void sample_labels_add_thread(struct text *list, const struct settings *settings, pid_t id,
+void sample_labels_add_thread(const struct session *session, struct text *list, pid_t id,
                               const char *name)
 {
+    const struct settings *settings = session->settings;
     struct text value = {0};
     if (!settings->labels_threads || !id)
         return;
     text_format(&value, "%d", (int)id);
     add_for_thread(list, settings, "thread_id", &value);
     text_truncate(&value, 0);
-    thread_names_add(&value, id, name);
+    session->runtime->add_thread_name(session->runtime, &value, id, name);
     add_for_thread(list, settings, "thread_name", &value);
     text_free(&value);
 }

@@ -1,17 +1,16 @@
-/* The labels that a sample gets, from the settings, its thread and the process. */
+/* Putting together a sample's labels, from the settings, its thread and the process. For the
+ * worker.
+ */
 #pragma once
 
-#include "agent/session/thread_labels.h"
-#include "agent/settings/settings.h"
+#include "agent/session/session.h"
 
-/* For the worker. Those of the settings come first. thread_state and context may be NULL. */
-void sample_labels_add(struct text *list, const struct settings *settings, const char *thread_state,
-                       const struct context_copy *context, bool has_ids);
+/* The settings' labels come first. thread_state and context may be NULL. Unless has_ids is set, the
+ * ids of the span and the trace are left out. */
+void sample_labels_add(const struct session *session, struct text *list, const char *thread_state,
+                       const struct labels_copy *context, bool has_ids);
 
-/* From any thread. A value that is NULL or empty removes the label. */
-void sample_labels_set_for_process(const char *name, const char *value);
-
-/* For the worker, after sample_labels_add. It adds nothing unless the settings ask for it, or if
- * the id is 0. The name is the kernel's. */
-void sample_labels_add_thread(struct text *list, const struct settings *settings, pid_t id,
+/* Then adds the thread's id and name, if the settings ask for them and the id is not 0. The name is
+ * the one that the kernel has. */
+void sample_labels_add_thread(const struct session *session, struct text *list, pid_t id,
                               const char *name);

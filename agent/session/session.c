@@ -1,210 +1,208 @@
 #include "agent/session/session.h"
 
-#include "agent/outputs/connection.h"
-#include "agent/outputs/export.h"
-#include "agent/runtimes/clr/com.h"
-#include "agent/runtimes/clr/runtime.h"
-#include "agent/runtimes/clr/subscription.h"
-#include "agent/samplers/cpu/cpu.h"
-#include "agent/samplers/wall/wall.h"
-#include "agent/session/code_history.h"
-#include "agent/session/own_threads.h"
-#include "agent/session/stacks.h"
-#include "agent/session/termination.h"
 #include "agent/session/worker.h"
 #include "base/clock.h"
-#include "base/random.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#define SHORTEST_WINDOW (50 * MILLISECOND)
-#define UNTIMED_INTERVAL (250 * MILLISECOND)
-#define FIRST_LOOK_FOR_LOCKS (100 * MILLISECOND) /* event sources have mostly been made by then */
-#define STREAMED_WINDOW (500 * MILLISECOND)
+enum { STALL_SECONDS = 5, LONGEST_END_SECONDS = 60 };
 
-enum { STALL_SECONDS = 5, LONGEST_END_SECONDS = 60, LONGEST_START_SECONDS = 60 };
-
-/* By the monotonic clock. */
-struct schedule {
-    int64_t start;
-    int64_t tick;
-    int64_t hand_over; /* of a window to the command */
-    int64_t period;
-    int64_t end;
-};
-
-static const struct settings *settings;
-static struct window window;
-static sem_t wake;
-static sem_t finished;
-static atomic_bool should_finish;
-static _Atomic pid_t owner; /* 0 unless the worker has started */
-
-/* On a multiple of the period by the calendar, as the server's other clients are. */
-static int64_t next_period(int64_t time)
+void *session_allocate(size_t size)
 {
-    int64_t period = settings->period_seconds * SECOND;
-    int64_t left = period - now(CLOCK_REALTIME) % period;
-    return time + (left < SHORTEST_WINDOW ? left + period : left);
+    void *memory = calloc(1, size);
+    if (!memory)
+        log_line(LOG_ERROR, "not profiling: out of memory");
+    return memory;
 }
 
-static bool needs_rounds(void)
+bool session_exists(struct agent *agent)
 {
-    return settings->kinds & KIND_BIT(PROFILE_WALL) || subscription_misses_managed_locks();
+    pthread_mutex_lock(&agent->session_lock);
+    bool exists = agent->session != NULL;
+    pthread_mutex_unlock(&agent->session_lock);
+    return exists;
 }
 
-/* At uneven intervals, or the ticks could fall in step with the application. */
-static void tick(struct schedule *schedule)
+struct session *session_create(struct agent *agent, struct runtime *runtime,
+                               const struct settings *settings)
 {
-    if (!needs_rounds()) {
-        schedule->tick = INT64_MAX;
-        return;
+    pthread_mutex_lock(&agent->session_lock);
+    struct session *session = agent->session ? NULL : session_allocate(sizeof *session);
+    if (session) {
+        *session = (struct session){.agent = agent, .runtime = runtime, .settings = settings};
+        sem_init(&session->finished, 0, 0);
+        window_start(&session->window, settings_window_options(settings));
+        agent->session = session;
     }
-    bool is_round_over = wall_visit_threads(&window);
-    double pause = (0.5 + random_fraction()) * (double)window.profiles[PROFILE_WALL].period;
-    schedule->tick = now(CLOCK_MONOTONIC) + (is_round_over ? (int64_t)pause : 0);
+    pthread_mutex_unlock(&agent->session_lock);
+    return session;
 }
 
-static void end_window(bool is_last)
+void session_add_sampler(struct session *session, struct sampler *sampler)
 {
-    collect_rest(&window, is_last);
-    export_window(&window);
-    window_advance(&window);
+    struct sampler **end = &session->samplers;
+    while (*end)
+        end = &(*end)->next;
+    pthread_mutex_lock(&session->agent->session_lock);
+    *end = sampler;
+    pthread_mutex_unlock(&session->agent->session_lock);
 }
 
-static int64_t earlier(int64_t a, int64_t b)
+void session_add_output(struct session *session, struct output *output)
 {
-    return a < b ? a : b;
+    struct output **end = &session->outputs;
+    while (*end)
+        end = &(*end)->next;
+    *end = output;
 }
 
-/* A window that ended now would be filed under another service than the later ones. */
-static bool is_nameless(const struct schedule *schedule, int64_t time)
+static void destroy_samplers(struct session *session)
 {
-    return !runtime_has_application() && time - schedule->start < LONGEST_START_SECONDS * SECOND;
-}
-
-/* While the command is not reading, the window stays open and goes on adding up. */
-static void end_windows_that_are_due(struct schedule *schedule, int64_t time)
-{
-    bool is_period_over = time >= schedule->period;
-    if (!is_period_over && time < schedule->hand_over)
-        return;
-    if (is_period_over)
-        schedule->period = next_period(time);
-    if (settings->collector.length)
-        schedule->hand_over = time + STREAMED_WINDOW;
-    if (settings->collector.length ? !connection_flush(0) : is_nameless(schedule, time))
-        return;
-    end_window(false);
-    if (is_period_over)
-        collect_end_period(&window);
-}
-
-static void take_turn(struct schedule *schedule)
-{
-    int64_t interval = settings->kinds & TIMED_KINDS ? cpu_tend() : UNTIMED_INTERVAL;
-    int64_t due = earlier(earlier(schedule->end, schedule->tick),
-                          earlier(schedule->hand_over, schedule->period));
-    wait_for(&wake, earlier(interval, due - now(CLOCK_MONOTONIC)));
-    collect_samples(&window);
-    if (now(CLOCK_MONOTONIC) >= schedule->tick)
-        tick(schedule);
-    end_windows_that_are_due(schedule, now(CLOCK_MONOTONIC));
-    enum termination termination = termination_pending();
-    if (termination != TERMINATION_NONE) {
-        end_window(true);
-        export_flush(termination == TERMINATION_BY_CRASH);
-        termination_proceed();
+    pthread_mutex_lock(&session->agent->session_lock);
+    struct sampler *sampler = session->samplers;
+    session->samplers = NULL;
+    pthread_mutex_unlock(&session->agent->session_lock);
+    for (struct sampler *next; sampler; sampler = next) {
+        next = sampler->next;
+        sampler->destroy(sampler);
     }
 }
 
-static void stop_sampling(void)
+/* Makes room for the next session. Returns false if an exiting thread is waiting for this one. */
+static bool withdraw(struct session *session)
 {
-    samples_enable(0);
-    cpu_stop();
+    pthread_mutex_lock(&session->agent->session_lock);
+    bool is_awaited = session->should_finish;
+    if (!is_awaited)
+        session->agent->session = NULL;
+    pthread_mutex_unlock(&session->agent->session_lock);
+    return !is_awaited;
 }
 
-static void work(void)
+/* This comes after withdraw, because the command may attach again as soon as its connection closes.
+ */
+static void destroy_outputs(struct session *session)
 {
-    int64_t start = now(CLOCK_MONOTONIC);
-    struct schedule schedule = {
-        .start = start,
-        .tick = settings->kinds & KIND_BIT(PROFILE_WALL) ? start : start + FIRST_LOOK_FOR_LOCKS,
-        .hand_over = settings->collector.length ? start + STREAMED_WINDOW : INT64_MAX,
-        .period = next_period(start),
-        .end =
-            settings->duration_seconds ? start + settings->duration_seconds * SECOND : INT64_MAX};
-    while (!should_finish && now(CLOCK_MONOTONIC) < schedule.end && !connection_has_ended())
-        take_turn(&schedule);
-    collect_samples(&window);
-    if (settings->kinds & TIMED_KINDS)
-        cpu_settle(false); /* while the threads still have their timers */
-    stop_sampling();
-    end_window(true);
-    export_flush(false);
+    for (struct output *output = session->outputs, *next; output; output = next) {
+        next = output->next;
+        output->destroy(output);
+    }
+}
+
+static void free_session(struct session *session)
+{
+    window_free(&session->window);
+    libraries_free(&session->libraries);
+    intern_free(&session->frames.known);
+    vector_free(&session->threads.ids);
+    free(session);
+}
+
+void session_destroy(struct session *session)
+{
+    CALL_EACH(session->samplers, stop);
+    destroy_samplers(session);
+    withdraw(session);
+    destroy_outputs(session);
+    free_session(session);
+}
+
+static void run_worker(void *argument)
+{
+    struct session *session = argument;
+    struct agent *agent = session->agent;
+    worker_run(session);
     log_line(LOG_INFO, "%" PRIu64 " stacks were walked; %.3f ms in the signal handler",
-             stacks_named(), (double)cpu_time_in_handler() / MILLISECOND);
-    registered_keep_names(false);
-    termination_stop();
-    if (!should_finish) { /* the application goes on */
-        collect_stop(&window);
-        export_stop();
-        subscription_stop();
+             session->frames.stacks_named, (double)agent->time_in_handler / MILLISECOND);
+    code_history_enable(&agent->code, false);
+    termination_stop(&agent->termination);
+    if (!session->should_finish) { /* the application goes on */
+        destroy_samplers(session);
+        session->runtime->stop_events(session->runtime);
     }
-    sem_post(&finished);
-    connection_close(); /* last, since another session may then start */
+    bool is_withdrawn = withdraw(session);
+    destroy_outputs(session);
+    if (is_withdrawn)
+        free_session(session);
+    else
+        sem_post(&session->finished);
 }
 
-bool session_start(const struct settings *given, bool is_whole_life)
+static void finish_at_exit(void)
 {
-    settings = given;
-    sem_init(&wake, 0, 0);
-    sem_init(&finished, 0, 0);
-    window_start(&window, settings_window_options(settings));
-    window.settings = settings;
-    export_start(settings);
-    samples_start(&wake, settings->labels_threads);
-    if (settings->kinds & TIMED_KINDS &&
-        !cpu_start(window.profiles[PROFILE_CPU].period, is_whole_life)) {
-        log_line(LOG_ERROR, "not profiling: every signal that the agent could use has an owner");
-        return false;
-    }
-    registered_keep_names(true);
-    samples_enable(settings->kinds);
-    subscription_start(settings);
-    int error = thread_start(THREAD_WORKER, work);
-    if (error) {
-        subscription_cancel();
-        stop_sampling();
-        registered_keep_names(false);
-        log_line(LOG_ERROR, "not profiling: cannot start a thread: %s", strerror(error));
-        return false;
-    }
-    if (atomic_exchange(&owner, getpid()) == 0)
-        (void)atexit(session_finish); /* native code may call exit without telling the runtime */
-    termination_start(&wake, clr_info->slots);
-    log_line(LOG_INFO, "version %s is sampling at %u Hz", jitunwind_version(), settings->hertz);
-    return true;
+    session_finish(&the_agent);
 }
 
-void session_finish(void)
+void session_start(struct session *session)
 {
-    if (owner != getpid() || atomic_exchange(&should_finish, true))
+    struct agent *agent = session->agent;
+    const struct settings *settings = session->settings;
+    window_restart(&session->window);
+    CALL_EACH(session->outputs, start, &session->window);
+    agent->labels_threads = settings->labels_threads;
+    agent->time_in_handler = 0;
+    code_history_enable(&agent->code, true);
+    sem_init(&agent->queue.wake, 0, 0);
+    queue_enable(&agent->queue, settings->kinds);
+    session->runtime->start_events(session->runtime, settings);
+    termination_start(&agent->termination, &agent->queue.wake, session->runtime->library);
+    if (atomic_exchange(&agent->owner, getpid()) == 0)
+        (void)atexit(finish_at_exit); /* native code may call exit without telling the runtime */
+    pthread_mutex_lock(&agent->session_lock);
+    int error = own_thread_start(&agent->threads, THREAD_WORKER, run_worker, session);
+    session->is_running = !error;
+    if (!error)
+        log_line(LOG_INFO, "version %s is sampling at %u Hz", jitunwind_version(), settings->hertz);
+    pthread_mutex_unlock(&agent->session_lock);
+    if (!error)
         return;
-    sem_post(&wake);
-    subscription_cancel();
-    /* The worker may need a lock that an exiting thread holds, or a disk that does not answer. */
-    clockid_t clock = thread_clock(thread_id_of(THREAD_WORKER));
+    log_line(LOG_ERROR, "not profiling: cannot start a thread: %s", strerror(error));
+    termination_stop(&agent->termination);
+    session->runtime->cancel_events(session->runtime);
+    queue_enable(&agent->queue, 0);
+    code_history_enable(&agent->code, false);
+    session_destroy(session);
+}
+
+void session_thread_started(struct agent *agent, pid_t id)
+{
+    pthread_mutex_lock(&agent->session_lock);
+    if (agent->session)
+        CALL_EACH(agent->session->samplers, thread_started, id);
+    pthread_mutex_unlock(&agent->session_lock);
+}
+
+/* The worker may need a lock that an exiting thread holds, or a disk that does not answer. */
+static bool wait_while_worker_progresses(struct session *session)
+{
+    clockid_t clock = thread_clock(own_thread_id(&session->agent->threads, THREAD_WORKER));
     int64_t deadline = now(CLOCK_MONOTONIC) + LONGEST_END_SECONDS * SECOND;
     int64_t used;
     do {
         used = now(clock);
-        if (wait_for(&finished, STALL_SECONDS * SECOND))
-            return;
+        if (wait_for(&session->finished, STALL_SECONDS * SECOND))
+            return true;
     } while (now(clock) != used && now(CLOCK_MONOTONIC) < deadline);
-    log_line(LOG_ERROR, "gave up on the profile: no progress in %d seconds, or no end in %d",
-             STALL_SECONDS, LONGEST_END_SECONDS);
+    return false;
+}
+
+void session_finish(struct agent *agent)
+{
+    /* The wait for the lock is bounded, since a signal handler may call exit while its thread holds
+     * it. */
+    const struct timespec deadline = timespec_of(now(CLOCK_REALTIME) + STALL_SECONDS * SECOND);
+    if (agent->owner != getpid() || pthread_mutex_timedlock(&agent->session_lock, &deadline) != 0)
+        return;
+    struct session *session = agent->session;
+    bool is_first =
+        session && session->is_running && !atomic_exchange(&session->should_finish, true);
+    pthread_mutex_unlock(&agent->session_lock);
+    if (!is_first)
+        return;
+    sem_post(&agent->queue.wake);
+    session->runtime->cancel_events(session->runtime);
+    if (!wait_while_worker_progresses(session))
+        log_line(LOG_ERROR, "gave up on the profile: no progress in %d seconds, or no end in %d",
+                 STALL_SECONDS, LONGEST_END_SECONDS);
 }

@@ -1,9 +1,6 @@
 #include "agent/session/stacks.h"
 
-#include "agent/runtimes/clr/catch_up.h"
-#include "agent/runtimes/clr/funclets.h"
-#include "agent/runtimes/clr/names.h"
-#include "agent/session/code_history.h"
+#include "agent/session/session.h"
 #include "profile/model/limits.h"
 #include "profile/symbols/native.h"
 #include "profile/symbols/system_calls.h"
@@ -28,69 +25,68 @@ enum owner {
     OWNER_GONE,  /* it has been unloaded, and nothing remembers it */
 };
 
-/* What is known of a frame. It is the value in `named`. */
-struct __attribute__((may_alias)) knowledge {
+/* What is known of a frame. It is the value in the frame cache. */
+struct __attribute__((may_alias)) known_frame {
     uint32_t location;
-    uint16_t round; /* in which it was last used */
+    uint16_t round; /* the one in which it was last used, counted from 1 */
     bool is_part_known;
     bool is_funclet;
 };
 
-static struct intern_table named; /* a cache of frames */
-static uint16_t this_round = 1;
-static uint32_t used_this_round;
-static uint64_t stack_count;
-
-static void add_image_name(struct text *name, const struct frame *frame)
+static void add_image_name(struct session *session, struct text *name, const struct frame *frame)
 {
     struct jitunwind_code code = {.struct_size = sizeof code};
     /* The runtime names only what is there now. Import thunks have no method, though on x64 they
      * have entries in the table. */
-    if (!registered_look_up(frame->address, &code) || code.cookie != frame->cookie)
+    if (!code_look_up(frame->address, &code) || code.cookie != frame->cookie)
         text_add(name, "[unloaded code]");
-    else if (!names_add_method_at(name, frame->address) &&
-             !(code.function && names_add_method_at(name, code.function)))
+    else if (!session->runtime->add_precompiled_name(session->runtime, name, frame->address) &&
+             !(code.function &&
+               session->runtime->add_precompiled_name(session->runtime, name, code.function)))
         text_add(name, "[runtime stub]");
 }
 
-/* It may be a method that ran before its callback came, or before an attach. */
-static void add_unregistered_name(struct text *name, uint64_t address)
+/* Unregistered code may be a method that ran before its callback came, or before an attach. */
+static void add_unregistered_name(struct session *session, struct text *name, uint64_t address)
 {
-    if (registered_add_name(name, address, NULL))
+    if (code_history_add_name(&session->agent->code, name, address, NULL))
         return;
-    catch_up_at(address);
-    if (!registered_add_name(name, address, NULL))
+    session->runtime->register_code_at(session->runtime, address);
+    if (!code_history_add_name(&session->agent->code, name, address, NULL))
         text_add(name, "[runtime stub]");
 }
 
-static uint32_t name_managed(struct catalog *catalog, const struct frame *frame)
+static uint32_t name_managed(struct session *session, const struct frame *frame)
 {
     struct text name = {0};
     if (frame->owner == OWNER_NONE)
-        add_unregistered_name(&name, frame->address);
+        add_unregistered_name(session, &name, frame->address);
     else if (cookie_is(frame->cookie, COOKIE_IMAGE))
-        add_image_name(&name, frame);
+        add_image_name(session, &name, frame);
     else if (frame->owner == OWNER_GONE ||
-             !registered_add_name(&name, frame->address, &frame->cookie))
+             !code_history_add_name(&session->agent->code, &name, frame->address, &frame->cookie))
         text_add(&name, "[unloaded code]");
     if (name.length == 0)
         text_format(&name, "0x%" PRIx64, native_function_or(frame->address));
-    names_cut_to_limit(&name);
-    uint32_t location = catalog_location(catalog, frame->address, 0, text_string(&name), "");
+    code_name_cut_to_limit(&name);
+    uint32_t location =
+        catalog_location(&session->window.catalog, frame->address, 0, text_string(&name), "");
     text_free(&name);
     return location;
 }
 
-/* Also sets the library, for a frame that has one. */
-static struct frame identify(const struct sample *sample, uint32_t index, struct library **library)
+/* Finds whose code a frame is in. It also sets the library, for a frame that has one. */
+static struct frame identify(struct session *session, const struct sample *sample, uint32_t index,
+                             struct library **library)
 {
     struct frame frame = {sample_address(sample, index), 0, OWNER_NONE};
     bool is_ambiguous;
     *library = NULL;
     if (sample->frame_flags[index] & JITUNWIND_FRAME_REGISTERED) {
-        bool is_found = registered_identify(frame.address, sample->removals, &frame.cookie);
+        bool is_found = code_history_identify(&session->agent->code, frame.address,
+                                              sample->removals, &frame.cookie);
         frame.owner = is_found ? OWNER_FOUND : OWNER_GONE;
-    } else if ((*library = libraries_find(frame.address, &is_ambiguous))) {
+    } else if ((*library = libraries_find(&session->libraries, frame.address, &is_ambiguous))) {
         frame = (struct frame){frame.address, (*library)->serial, OWNER_LIBRARY};
     } else if (is_ambiguous) {
         frame.owner = OWNER_GONE;
@@ -98,43 +94,48 @@ static struct frame identify(const struct sample *sample, uint32_t index, struct
     return frame;
 }
 
-/* Valid until the next call. NULL means no memory. */
-static struct knowledge *knowledge_of(const struct frame *frame)
+/* The result is valid until the next call, and is NULL if there is no memory. */
+static struct known_frame *known_frame_of(struct session *session, const struct frame *frame)
 {
-    if (named.count == MOST_NAMED)
-        intern_free(&named);
-    int32_t number = intern(&named, frame, sizeof *frame);
-    return number == INTERN_FAILED ? NULL : (void *)&named.entries[number].value;
+    if (session->frames.known.count == MOST_NAMED)
+        intern_free(&session->frames.known);
+    int32_t number = intern(&session->frames.known, frame, sizeof *frame);
+    return number == INTERN_FAILED ? NULL : (void *)&session->frames.known.entries[number].value;
 }
 
-static uint32_t locate(struct catalog *catalog, const struct sample *sample, uint32_t index)
+static uint32_t locate(struct session *session, const struct sample *sample, uint32_t index)
 {
+    struct catalog *catalog = &session->window.catalog;
     struct library *library;
-    const struct frame frame = identify(sample, index, &library);
-    struct knowledge *known = knowledge_of(&frame);
+    const struct frame frame = identify(session, sample, index, &library);
+    struct known_frame *known = known_frame_of(session, &frame);
     if (!known)
         return 0;
     if (!known->location && frame.owner == OWNER_NONE) {
-        libraries_update(); /* a library may have been loaded during this draining */
-        identify(sample, index, &library);
+        libraries_update(&session->libraries); /* a library may have been loaded while the queue was
+                                                  being drained */
+        identify(session, sample, index, &library);
         if (library)
-            return native_locate(catalog, library, frame.address);
+            return native_locate(&session->libraries, catalog, library, frame.address);
     }
     if (!known->location)
-        known->location = library ? native_locate(catalog, library, frame.address)
-                                  : name_managed(catalog, &frame);
-    used_this_round += known->round != this_round;
+        known->location = library
+                              ? native_locate(&session->libraries, catalog, library, frame.address)
+                              : name_managed(session, &frame);
+    uint16_t this_round = (uint16_t)(session->frames.past_rounds + 1);
+    session->frames.used_this_round += known->round != this_round;
     known->round = this_round;
     return known->location;
 }
 
-static bool is_funclet(const struct sample *sample, uint32_t index)
+static bool is_funclet(struct session *session, const struct sample *sample, uint32_t index)
 {
     struct library *library;
-    const struct frame frame = identify(sample, index, &library);
-    struct knowledge *known = frame.owner == OWNER_FOUND ? knowledge_of(&frame) : NULL;
+    const struct frame frame = identify(session, sample, index, &library);
+    struct known_frame *known = frame.owner == OWNER_FOUND ? known_frame_of(session, &frame) : NULL;
     if (known && !known->is_part_known) {
-        known->is_funclet = funclets_hold(frame.address, frame.cookie);
+        known->is_funclet =
+            session->runtime->is_funclet(session->runtime, frame.address, frame.cookie);
         known->is_part_known = true;
     }
     return known && known->is_funclet;
@@ -142,32 +143,47 @@ static bool is_funclet(const struct sample *sample, uint32_t index)
 
 /* A method runs a finally block by calling it as a funclet, which has the method's name. That is no
  * call in the source, so the two frames become one. Returns how many locations were added. */
-static size_t locate_all(struct catalog *catalog, const struct sample *sample, uint32_t first,
+static size_t locate_all(struct session *session, const struct sample *sample, uint32_t first,
                          uint32_t *locations)
 {
+    struct catalog *catalog = &session->window.catalog;
     size_t depth = 0;
     uint32_t callee = 0;
     for (uint32_t i = first; i < sample->depth; i++) {
-        uint32_t location = locate(catalog, sample, i);
+        uint32_t location = locate(session, sample, i);
         bool has_callees_name =
             callee && location &&
             catalog_location_name(catalog, callee) == catalog_location_name(catalog, location);
-        if (!has_callees_name || !is_funclet(sample, i - 1))
+        if (!has_callees_name || !is_funclet(session, sample, i - 1))
             locations[depth++] = location;
         callee = location;
     }
     return depth;
 }
 
-/* Time in one of our callbacks goes to the runtime's frame that made it. An event goes to the
- * managed code that caused it. */
-static uint32_t first_shown(const struct sample *sample)
+static bool is_in_agent(struct session *session, uint64_t address)
+{
+    bool is_ambiguous;
+    const struct library *own =
+        session->frames.agent_end
+            ? NULL
+            : libraries_find(&session->libraries, (uintptr_t)stacks_name, &is_ambiguous);
+    if (own) {
+        session->frames.agent_start = own->code_start;
+        session->frames.agent_end = own->code_end;
+    }
+    return address >= session->frames.agent_start && address < session->frames.agent_end;
+}
+
+/* Returns the innermost frame to show. Time in one of our callbacks goes to the runtime's frame
+ * that made it. An event goes to the managed code that caused it. */
+static uint32_t first_shown(struct session *session, const struct sample *sample)
 {
     bool is_event = sample->kind != PROFILE_CPU && sample->kind != PROFILE_WALL;
     uint32_t first = is_event ? sample_first_managed(sample) : sample->depth;
     if (first < sample->depth)
         return first;
-    while (first > 0 && !native_is_agent(sample_address(sample, first - 1)))
+    while (first > 0 && !is_in_agent(session, sample_address(sample, first - 1)))
         first--;
     return first;
 }
@@ -190,27 +206,27 @@ static uint32_t locate_system_call(struct catalog *catalog, long number)
     return location;
 }
 
-static bool is_collector(const struct sample *sample)
+static bool is_collector(struct session *session, const struct sample *sample)
 {
-    return (strstr(sample->thread_name, ".NET Server GC") ||
-            strstr(sample->thread_name, ".NET BGC")) &&
+    return session->runtime->is_collector_thread(sample->thread_name) &&
            sample_first_managed(sample) == sample->depth;
 }
 
-static size_t name_stack(struct catalog *catalog, const struct sample *sample,
+static size_t name_stack(struct session *session, const struct sample *sample,
                          uint32_t locations[DEEPEST_NAMED])
 {
+    struct catalog *catalog = &session->window.catalog;
     size_t depth = 0;
-    uint32_t first = first_shown(sample);
+    uint32_t first = first_shown(session, sample);
     if (sample->type[0])
         locations[depth++] = locate_type(catalog, sample->type);
     else if (sample->lacks_callees)
         locations[depth++] = catalog_location(catalog, 0, 0, "[waiting for a CPU]", "");
     else if (sample->system_call >= 0 && first == 0 && sample->depth > 0 &&
-             !native_has_symbol(sample_address(sample, 0)))
+             !native_has_symbol(&session->libraries, sample_address(sample, 0)))
         locations[depth++] = locate_system_call(catalog, sample->system_call);
-    depth += locate_all(catalog, sample, first, locations + depth);
-    if (is_collector(sample))
+    depth += locate_all(session, sample, first, locations + depth);
+    if (is_collector(session, sample))
         locations[depth++] = catalog_location(catalog, 0, 0, "[garbage collector]", "");
     if (sample->end != JITUNWIND_END_COMPLETE || first == sample->depth)
         locations[depth++] = catalog_incomplete(catalog, jitunwind_end_name(sample->end));
@@ -221,13 +237,13 @@ static size_t name_stack(struct catalog *catalog, const struct sample *sample,
     return depth;
 }
 
-size_t stacks_name(struct window *window, const struct sample *sample, uint64_t stands_for,
+size_t stacks_name(struct session *session, const struct sample *sample, uint64_t stands_for,
                    uint32_t locations[DEEPEST_NAMED])
 {
-    catalog_set_closed(&window->catalog, window_is_full(window));
-    size_t depth = name_stack(&window->catalog, sample, locations);
-    catalog_set_closed(&window->catalog, false);
-    stack_count++;
+    catalog_set_closed(&session->window.catalog, window_is_full(&session->window));
+    size_t depth = name_stack(session, sample, locations);
+    catalog_set_closed(&session->window.catalog, false);
+    session->frames.stacks_named++;
     if (sample->end == JITUNWIND_END_TRUNCATED)
         limits_count(LIMIT_DEPTH, stands_for);
     return depth;
@@ -242,11 +258,6 @@ void stacks_count(struct profile *profile, const struct sample *sample)
     profile->facts.guesses += (flags & JITUNWIND_FRAME_GUESSED) != 0;
 }
 
-uint64_t stacks_named(void)
-{
-    return stack_count;
-}
-
 bool stacks_move(uint32_t *locations, size_t depth, struct catalog *catalog,
                  const struct catalog *old)
 {
@@ -258,17 +269,12 @@ bool stacks_move(uint32_t *locations, size_t depth, struct catalog *catalog,
     return true;
 }
 
-/* At this ratio, naming the used ones again adds at most a third to the work of naming. */
-bool stacks_are_mostly_unused(void)
+/* At this ratio, naming the used frames again adds at most a third to the work of naming. */
+bool stacks_are_mostly_unused(struct frame_cache *frames)
 {
-    bool are_unused =
-        named.count > FEW_NAMED && named.count / NAMED_FOR_EACH_USED > used_this_round;
-    this_round++;
-    used_this_round = 0;
+    bool are_unused = frames->known.count > FEW_NAMED &&
+                      frames->known.count / NAMED_FOR_EACH_USED > frames->used_this_round;
+    frames->past_rounds++;
+    frames->used_this_round = 0;
     return are_unused;
-}
-
-void stacks_forget(void)
-{
-    intern_free(&named);
 }

@@ -1,25 +1,34 @@
-/* From raw samples to named stacks. For the worker alone, and one catalog at a time. */
+/* Naming a raw sample's frames, which makes it a stack of locations in the window's catalog. For
+ * the worker. */
 #pragma once
 
-#include "agent/session/queue.h"
-#include "profile/model/window.h"
+#include "agent/session/sample.h"
+#include "profile/model/profile.h"
 
-/* With a marker such as a type at one end, and a kind of thread and a reason for ending at the
- * other. */
+/* A named stack may gain a frame such as a type at its inner end, and at its outer end one for the
+ * kind of thread and one for why the walk ended. */
 enum { DEEPEST_NAMED = DEEPEST_STACK + 3 };
 
-/* Returns the depth, which is 0 if the window has no room for a name. A stack that is too deep is
- * counted as stands_for samples. */
-size_t stacks_name(struct window *window, const struct sample *sample, uint64_t stands_for,
+struct session;
+
+/* The frames that have been named in the window's catalog. Start from {0}. */
+struct frame_cache {
+    struct intern_table known; /* it must be emptied when the catalog is replaced */
+    uint16_t past_rounds;      /* calls of stacks_are_mostly_unused */
+    uint32_t used_this_round;
+    uint64_t stacks_named;
+    uint64_t agent_start; /* of the agent's own code, once that has been looked up */
+    uint64_t agent_end;
+};
+
+/* Returns the depth, which is 0 if the window has no room for a name. A stack that is too deep
+ * counts as stands_for samples in the statistics. */
+size_t stacks_name(struct session *session, const struct sample *sample, uint64_t stands_for,
                    uint32_t locations[DEEPEST_NAMED]);
-/* Counts a walk in a profile's facts. */
+/* Counts a walk, and whether it rests on a guess, in a profile's facts. */
 void stacks_count(struct profile *profile, const struct sample *sample);
-/* How many stacks have been named. */
-uint64_t stacks_named(void);
 /* Gives a named stack's locations their ids in a new catalog. Returns false if memory ran out. */
 bool stacks_move(uint32_t *locations, size_t depth, struct catalog *catalog,
                  const struct catalog *old);
-/* Whether few of the frames that have been named were seen since the last call. */
-bool stacks_are_mostly_unused(void);
-/* Before another catalog is used. */
-void stacks_forget(void);
+/* Whether few of the frames in the cache have been seen since the last call. */
+bool stacks_are_mostly_unused(struct frame_cache *frames);

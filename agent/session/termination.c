@@ -1,10 +1,11 @@
 /* To end the process, the runtime's handler restores the default action and sends the signal again.
- * A namespace's first process ignores that, except on kernels such as 6.1 if its first thread
- * blocks the signal, as it does if the handler is running there. The kernel prefers that thread,
- * but passes it over while a walk has its signals blocked. So in such a process the signal is aimed
- * at it. */
+ * The first process of a PID namespace ignores such a signal. The exception is on kernels such as
+ * 6.1, if the first thread blocks the signal, as it does while the handler runs there. The kernel
+ * prefers that thread, but passes it over while a walk has its signals blocked. So in such a
+ * process, the signal is sent to the first thread itself. */
 #include "agent/session/termination.h"
 
+#include "agent/session/agent.h"
 #include "agent/session/imports.h"
 #include "agent/session/kernel_timer.h"
 #include "agent/session/thread_list.h"
@@ -13,38 +14,15 @@
 #include "base/text.h"
 
 #include <dlfcn.h>
-#include <signal.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { DEADLINE_SECONDS = 2, FIRST_PROCESS = 1, MOST_LOOKS = 500 };
-enum crash { CRASH_NONE, CRASH_PENDING, CRASH_WRITTEN };
 
-typedef int sigaction_function(int number, const struct sigaction *action, struct sigaction *old);
-
-struct watched {
-    int number;
-    struct sigaction previous;
-    struct sigaction ours;
-    int deadline; /* sends the signal again, if the worker is stuck */
-    atomic_bool is_watched;
-    atomic_bool is_pending;
-};
-
-static struct watched watched[] = {
-    {.number = SIGTERM}, {.number = SIGINT}, {.number = SIGQUIT}, {.number = SIGHUP}};
-enum { WATCHED_COUNT = sizeof watched / sizeof *watched };
-
-static sem_t *wake_worker;
-static pid_t owner;
-static atomic_bool is_stopped;
-static _Atomic enum crash crash;
-static sigaction_function *next_sigaction;
-
-static struct watched *find_watched(int number)
+static struct watched *find_watched(struct termination_watch *watch, int number)
 {
-    for (struct watched *signal = watched; signal < watched + WATCHED_COUNT; signal++) {
+    for (struct watched *signal = watch->watched; signal < watch->watched + WATCHED_COUNT;
+         signal++) {
         if (signal->number == number)
             return signal;
     }
@@ -63,16 +41,17 @@ static bool is_still_ours(int number)
 static void hold_back(int number)
 {
     int saved_errno = errno;
-    struct watched *signal = find_watched(number);
+    struct termination_watch *watch = &the_agent.termination;
+    struct watched *signal = find_watched(watch, number);
     const struct itimerspec once = {.it_value.tv_sec = DEADLINE_SECONDS};
     /* A later owner may call the handler that it replaced. It would not have called the default. */
     if (signal->previous.sa_handler == SIG_DFL && !is_still_ours(number))
         return;
     sigaction(number, &signal->previous, NULL);
-    if (getpid() == owner && !is_stopped) {
+    if (getpid() == watch->owner && !watch->is_stopped) {
         kernel_timer_set(signal->deadline, &once, NULL);
         atomic_store(&signal->is_pending, true);
-        sem_post(wake_worker);
+        sem_post(watch->wake_worker);
     } else { /* a forked child, or a process whose worker has finished */
         kill(getpid(), number);
     }
@@ -86,17 +65,17 @@ static bool is_fault(int number)
 }
 
 /* The crashing thread may hold a lock that the worker needs, so the wait is bounded. */
-static void wait_for_last_profile(void)
+static void wait_for_last_profile(struct termination_watch *watch)
 {
-    static _Atomic int64_t deadline;
     const struct timespec pause = timespec_of(MILLISECOND);
     int64_t unset = 0;
-    if (atomic_compare_exchange_strong(&deadline, &unset,
+    if (atomic_compare_exchange_strong(&watch->crash_deadline, &unset,
                                        now(CLOCK_MONOTONIC) + DEADLINE_SECONDS * SECOND)) {
-        crash = CRASH_PENDING;
-        sem_post(wake_worker);
+        watch->crash = CRASH_PENDING;
+        sem_post(watch->wake_worker);
     }
-    while (crash != CRASH_WRITTEN && !is_stopped && now(CLOCK_MONOTONIC) < deadline)
+    while (watch->crash != CRASH_WRITTEN && !watch->is_stopped &&
+           now(CLOCK_MONOTONIC) < watch->crash_deadline)
         nanosleep(&pause, NULL);
 }
 
@@ -109,15 +88,16 @@ static void wait_for_last_profile(void)
  * the action that we replaced, and when it puts that action back it gets ours again. */
 static int intercept_sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    const struct watched *signal = find_watched(number);
-    if (getpid() != owner || is_stopped)
-        return next_sigaction(number, action, old);
+    struct termination_watch *watch = &the_agent.termination;
+    const struct watched *signal = find_watched(watch, number);
+    if (getpid() != watch->owner || watch->is_stopped)
+        return watch->next_sigaction(number, action, old);
     if (action && is_fault(number))
-        wait_for_last_profile();
+        wait_for_last_profile(watch);
     bool is_hidden = number == SIGHUP && signal->is_watched;
     if (is_hidden && action && action->sa_handler == signal->previous.sa_handler)
         action = &signal->ours;
-    int result = next_sigaction(number, action, old);
+    int result = watch->next_sigaction(number, action, old);
     if (is_hidden && result == 0 && old && old->sa_handler == hold_back)
         *old = signal->previous;
     return result;
@@ -126,12 +106,12 @@ static int intercept_sigaction(int number, const struct sigaction *action, struc
 /* Signals are handled in libcoreclr and in libSystem.Native, which the runtime loads from beside it
  * before any application code runs. A single-file program holds both. Returns whether both are
  * intercepted. */
-static bool intercept_runtime(const void *runtime)
+static bool intercept_runtime(struct termination_watch *watch, const void *runtime)
 {
     Dl_info object;
     struct text path = {0};
-    if (!dladdr(runtime, &object) ||
-        !imports_replace(runtime, "sigaction", intercept_sigaction, (void **)&next_sigaction)) {
+    if (!dladdr(runtime, &object) || !imports_replace(runtime, "sigaction", intercept_sigaction,
+                                                      (void **)&watch->next_sigaction)) {
         log_line(LOG_INFO, "a crash will lose the samples that have not been written");
         return false;
     }
@@ -156,22 +136,25 @@ static bool is_unclaimed(const struct sigaction *action, const void *runtime)
             handler_object.dli_fbase == runtime_object.dli_fbase);
 }
 
-void termination_start(sem_t *wake, const void *runtime)
+void termination_start(struct termination_watch *watch, sem_t *wake, const void *runtime)
 {
-    static bool is_intercepted;
-    bool is_first_session = !owner;
-    wake_worker = wake;
-    owner = getpid();
-    is_stopped = false;
+    static const int numbers[WATCHED_COUNT] = {SIGTERM, SIGINT, SIGQUIT, SIGHUP};
+    bool is_first_session = !watch->owner;
+    for (size_t i = 0; i < WATCHED_COUNT; i++)
+        watch->watched[i].number = numbers[i];
+    watch->wake_worker = wake;
+    watch->owner = getpid();
+    watch->is_stopped = false;
     if (is_first_session)
-        is_intercepted = intercept_runtime(runtime);
-    for (struct watched *signal = watched; signal < watched + WATCHED_COUNT; signal++) {
+        watch->is_intercepted = intercept_runtime(watch, runtime);
+    for (struct watched *signal = watch->watched; signal < watch->watched + WATCHED_COUNT;
+         signal++) {
         const struct kernel_event event = {.signal_number = signal->number,
-                                           .notify = owner == FIRST_PROCESS ? SIGEV_THREAD_ID
-                                                                            : SIGEV_SIGNAL,
-                                           .thread = owner};
+                                           .notify = watch->owner == FIRST_PROCESS ? SIGEV_THREAD_ID
+                                                                                   : SIGEV_SIGNAL,
+                                           .thread = watch->owner};
         struct sigaction *theirs = &signal->previous;
-        if ((signal->number == SIGHUP && !is_intercepted) ||
+        if ((signal->number == SIGHUP && !watch->is_intercepted) ||
             sigaction(signal->number, NULL, theirs) != 0 || !is_unclaimed(theirs, runtime) ||
             !kernel_timer_create(CLOCK_MONOTONIC, &event, &signal->deadline))
             continue;
@@ -183,11 +166,12 @@ void termination_start(sem_t *wake, const void *runtime)
     }
 }
 
-void termination_stop(void)
+void termination_stop(struct termination_watch *watch)
 {
-    is_stopped = true;
-    termination_proceed();
-    for (struct watched *signal = watched; signal < watched + WATCHED_COUNT; signal++) {
+    watch->is_stopped = true;
+    termination_proceed(watch);
+    for (struct watched *signal = watch->watched; signal < watch->watched + WATCHED_COUNT;
+         signal++) {
         if (!signal->is_watched)
             continue;
         signal->is_watched = false;
@@ -197,47 +181,49 @@ void termination_stop(void)
     }
 }
 
-enum termination termination_pending(void)
+enum termination termination_pending(struct termination_watch *watch)
 {
-    if (crash == CRASH_PENDING)
+    if (watch->crash == CRASH_PENDING)
         return TERMINATION_BY_CRASH;
-    for (const struct watched *signal = watched; signal < watched + WATCHED_COUNT; signal++) {
+    for (const struct watched *signal = watch->watched; signal < watch->watched + WATCHED_COUNT;
+         signal++) {
         if (signal->is_pending)
             return TERMINATION_BY_SIGNAL;
     }
     return TERMINATION_NONE;
 }
 
-/* It may have ended, or block the signal for longer than any walk does. */
-static bool first_thread_refuses(int number)
+/* The first thread may have ended, or may block the signal for longer than any walk does. */
+static bool first_thread_refuses(struct termination_watch *watch, int number)
 {
     const struct timespec pause = timespec_of(MILLISECOND);
     enum signal_state state;
     for (int look = 0;
-         (state = threads_signal_state(owner, number)) == SIGNAL_BLOCKED && look < MOST_LOOKS;
+         (state = thread_signal_state(watch->owner, number)) == SIGNAL_BLOCKED && look < MOST_LOOKS;
          look++)
         nanosleep(&pause, NULL);
-    return state != SIGNAL_WELCOME;
+    return state != SIGNAL_UNBLOCKED;
 }
 
-static void send_again(const struct watched *signal)
+static void send_again(struct termination_watch *watch, const struct watched *signal)
 {
     const struct itimerspec never = {0};
     struct itimerspec left = {0};
     kernel_timer_set(signal->deadline, &never, &left);
     bool was_sent = left.it_value.tv_sec == 0 && left.it_value.tv_nsec == 0;
-    if (owner == FIRST_PROCESS ? first_thread_refuses(signal->number) : !was_sent)
-        kill(owner, signal->number);
+    if (watch->owner == FIRST_PROCESS ? first_thread_refuses(watch, signal->number) : !was_sent)
+        kill(watch->owner, signal->number);
     else if (!was_sent)
-        syscall(SYS_tgkill, owner, owner, signal->number);
+        syscall(SYS_tgkill, watch->owner, watch->owner, signal->number);
 }
 
-void termination_proceed(void)
+void termination_proceed(struct termination_watch *watch)
 {
     enum crash pending = CRASH_PENDING;
-    atomic_compare_exchange_strong(&crash, &pending, CRASH_WRITTEN);
-    for (struct watched *signal = watched; signal < watched + WATCHED_COUNT; signal++) {
+    atomic_compare_exchange_strong(&watch->crash, &pending, CRASH_WRITTEN);
+    for (struct watched *signal = watch->watched; signal < watch->watched + WATCHED_COUNT;
+         signal++) {
         if (atomic_exchange(&signal->is_pending, false))
-            send_again(signal);
+            send_again(watch, signal);
     }
 }

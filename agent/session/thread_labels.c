@@ -1,92 +1,81 @@
 #include "agent/session/thread_labels.h"
 
-#include "agent/session/own_threads.h"
 #include "base/log.h"
+#include "base/process.h"
 #include "profile/model/labels.h"
 #include "profile/model/limits.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Managed code keeps pointers to contexts, so one whose thread has ended is reused, never freed. */
-struct owned {
-    struct context context;
-    struct owned *next;
-    pid_t thread; /* 0 if it is free */
+struct owned_context {
+    struct label_context context;
+    struct owned_context *next;
+    _Atomic pid_t thread; /* 0 if it is free */
 };
 
-_Atomic uint8_t span_marks[SPAN_MARKS];
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct owned *all;
-static pthread_key_t key;
-static atomic_bool has_key;
-
-static void release(void *argument)
+/* It takes no lock, since it also runs in the child of a fork. */
+static void release(void *owned)
 {
-    if (is_forked_child)
-        return;
-    pthread_mutex_lock(&lock);
-    ((struct owned *)argument)->thread = 0;
-    pthread_mutex_unlock(&lock);
+    ((struct owned_context *)owned)->thread = 0;
 }
 
-/* With the lock. */
-static struct owned *find(pid_t thread)
+/* The caller holds the lock. */
+static struct owned_context *find(struct thread_labels *labels, pid_t thread)
 {
-    struct owned *owned = all;
+    struct owned_context *owned = labels->all;
     while (owned && owned->thread != thread)
         owned = owned->next;
     return owned;
 }
 
-/* With the lock. */
-static struct owned *claim(void)
+/* The caller holds the lock. */
+static struct owned_context *claim(struct thread_labels *labels)
 {
-    struct owned *owned = find(0);
+    struct owned_context *owned = find(labels, 0);
     if (!owned && (owned = calloc(1, sizeof *owned))) {
-        owned->next = all;
-        all = owned;
+        owned->next = labels->all;
+        labels->all = owned;
     }
     if (!owned)
         return NULL;
     for (size_t i = 0; i < LABEL_SOURCES; i++)
         owned->context.blocks[i].size = 0;
     owned->context.span = (struct foreign_span){0};
-    if (pthread_setspecific(key, owned) != 0)
+    if (pthread_setspecific(labels->key, owned) != 0)
         return NULL;
     owned->thread = current_thread_id();
     return owned;
 }
 
-static struct context *existing(void)
+static struct label_context *existing(struct thread_labels *labels)
 {
-    return has_key ? pthread_getspecific(key) : NULL;
+    return labels->has_key ? pthread_getspecific(labels->key) : NULL;
 }
 
-struct context *context_current(void)
+struct label_context *thread_labels_current(struct thread_labels *labels)
 {
-    struct context *context = existing();
-    if (context || is_forked_child)
+    struct label_context *context = existing(labels);
+    if (context)
         return context;
-    pthread_mutex_lock(&lock);
-    if (!has_key)
-        has_key = pthread_key_create(&key, release) == 0;
-    struct owned *owned = has_key ? claim() : NULL;
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&labels->lock);
+    if (!labels->has_key)
+        labels->has_key = pthread_key_create(&labels->key, release) == 0;
+    struct owned_context *owned = labels->has_key ? claim(labels) : NULL;
+    pthread_mutex_unlock(&labels->lock);
     return owned ? &owned->context : NULL;
 }
 
-void context_set_label(const char *name, const char *value)
+void thread_labels_set(struct thread_labels *labels, const char *name, const char *value)
 {
-    struct context *context = name ? context_current() : NULL;
+    struct label_context *context = name ? thread_labels_current(labels) : NULL;
     if (!context)
         return;
     struct label_block *block = &context->blocks[LABELS_OF_THREAD];
     struct text list = {0};
     struct text cut = {0};
-    /* With a character to spare, so that the worker sees that it is too long. */
+    /* One more character is kept, so that the worker can see that the value is too long. */
     text_add_valid(&cut, value ? value : "", LONGEST_LABEL_VALUE + sizeof(uint32_t));
     text_add_bytes(&list, block->list, block->size);
     labels_replace(&list, name, cut.bytes);
@@ -105,14 +94,15 @@ void context_set_label(const char *name, const char *value)
     text_free(&cut);
 }
 
-void context_clear_labels(void)
+void thread_labels_clear(struct thread_labels *labels)
 {
-    struct context *context = existing();
+    struct label_context *context = existing(labels);
     if (context)
         context->blocks[LABELS_OF_THREAD].size = 0;
 }
 
-static void copy_context(const struct context *context, struct context_copy *copy)
+static void copy_context(struct thread_labels *labels, const struct label_context *context,
+                         struct labels_copy *copy)
 {
     copy->size = 0;
     copy->span = context && !context->span.guard ? context->span : (struct foreign_span){0};
@@ -123,21 +113,28 @@ static void copy_context(const struct context *context, struct context_copy *cop
             continue;
         memcpy(copy->list + copy->size, block->list, size);
         copy->size += size;
-        if (i == LABELS_OF_SPAN) /* relaxed: a mark that is seen late costs only a name */
-            atomic_store_explicit(&span_marks[block->span_mark % SPAN_MARKS], 1,
+        if (i == LABELS_OF_SPAN)
+            atomic_store_explicit(&labels->span_marks[block->span_mark % SPAN_MARKS], 1,
                                   memory_order_relaxed);
     }
 }
 
-void context_copy_current(struct context_copy *copy)
+void thread_labels_copy_current(struct thread_labels *labels, struct labels_copy *copy)
 {
-    copy_context(existing(), copy);
+    copy_context(labels, existing(labels), copy);
 }
 
-void context_copy_blocked(pid_t thread, struct context_copy *copy)
+void thread_labels_copy_blocked(struct thread_labels *labels, pid_t thread,
+                                struct labels_copy *copy)
 {
-    pthread_mutex_lock(&lock);
-    const struct owned *owned = find(thread);
-    copy_context(owned ? &owned->context : NULL, copy);
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_lock(&labels->lock);
+    const struct owned_context *owned = find(labels, thread);
+    copy_context(labels, owned ? &owned->context : NULL, copy);
+    pthread_mutex_unlock(&labels->lock);
+}
+
+void thread_labels_clear_span_marks(struct thread_labels *labels)
+{
+    for (size_t i = 0; i < SPAN_MARKS; i++)
+        atomic_store_explicit(&labels->span_marks[i], 0, memory_order_relaxed);
 }

@@ -1,142 +1,208 @@
 #include "agent/session/worker.h"
 
-#include "agent/samplers/cpu/cpu.h"
-#include "agent/samplers/cpu/late_threads.h"
-#include "agent/samplers/cpu/ledger.h"
-#include "agent/samplers/cpu/timers.h"
-#include "agent/samplers/events/heap.h"
-#include "agent/samplers/wall/wall.h"
-#include "agent/session/code_history.h"
 #include "agent/session/sample_labels.h"
-#include "agent/session/spans.h"
-#include "agent/session/stacks.h"
-#include "agent/settings/settings.h"
+#include "base/clock.h"
 #include "profile/model/limits.h"
-#include "profile/symbols/libraries.h"
+
+#include <inttypes.h>
+
+#define SHORTEST_WINDOW (50 * MILLISECOND)
+#define UNTIMED_INTERVAL (250 * MILLISECOND)
+#define LONGEST_WAIT_FOR_NAME (60 * SECOND)
+#define BETWEEN_LOSS_REPORTS (60 * SECOND)
 
 enum { MOST_NAME_BYTES_KEPT = 3 << 20 };
 
-static bool is_on(const struct window *window, enum profile_kind kind)
-{
-    return window->settings->kinds & KIND_BIT(kind);
-}
+/* The times are by the monotonic clock, and INT64_MAX is never. */
+struct worker {
+    struct session *session;
+    int64_t start;
+    int64_t end;
+    int64_t period_end;
+    int64_t short_window_end;
+    int64_t short_window_length; /* 0 unless an output needs windows shorter than the period */
+    uint64_t losses_reported;
+    int64_t quiet_until;
+};
 
-static double periods_in(const struct window *window, int64_t nanoseconds)
+static int64_t earlier(int64_t a, int64_t b)
 {
-    return (double)nanoseconds / (double)window->profiles[PROFILE_CPU].period;
-}
-
-static void add_unsampled(void *argument, const struct unsampled_thread *thread,
-                          enum unsampled_cause cause, int64_t nanoseconds)
-{
-    struct window *window = argument;
-    struct text labels = {0};
-    if (!window)
-        return;
-    uint32_t location = catalog_location(&window->catalog, 0, 0, unsampled_frame(cause), "");
-    sample_labels_add(&labels, window->settings, NULL, NULL, false);
-    sample_labels_add_thread(&labels, window->settings, thread->id, thread->name);
-    const struct stack stack = {&location,
-                                location != 0,
-                                labels.bytes,
-                                labels.length,
-                                {periods_in(window, nanoseconds), (double)nanoseconds}};
-    window_add(window, PROFILE_CPU, &stack);
-    text_free(&labels);
-}
-
-/* Time from a pause is left out, and so is the rest of the turn that the pause fell in. */
-static void collect_unsampled(struct window *window, bool is_last)
-{
-    if (!(window->settings->kinds & TIMED_KINDS))
-        return;
-    bool is_wanted = !(samples_take_pauses() & KIND_BIT(PROFILE_CPU)) && is_on(window, PROFILE_CPU);
-    int64_t used = ledger_take_used();
-    latecomers_give_up(is_last);
-    unsampled_drain(add_unsampled, is_wanted ? window : NULL);
-    struct profile_facts *facts = &window->profiles[PROFILE_CPU].facts;
-    *(is_wanted ? &facts->cpu_used : &facts->cpu_paused) += used;
+    return a < b ? a : b;
 }
 
 static void add_sample(void *argument, const struct sample *sample)
 {
-    struct window *window = argument;
+    struct session *session = argument;
     uint32_t locations[DEEPEST_NAMED];
     struct text labels = {0};
-    sample_labels_add(&labels, window->settings, NULL, &sample->context, true);
-    sample_labels_add_thread(&labels, window->settings, sample->thread, sample->thread_name);
-    int64_t late = sample->kind == PROFILE_CPU ? latecomers_take(sample->thread) : 0;
-    double count = sample->values[0] + periods_in(window, late);
-    const struct stack stack = {
-        locations,
-        stacks_name(window, sample, samples_counted_as(sample->kind, count), locations),
-        labels.bytes,
-        labels.length,
-        {count, sample->values[1] + (double)late}};
+    sample_labels_add(session, &labels, NULL, &sample->labels, true);
+    sample_labels_add_thread(session, &labels, sample->thread, sample->thread_name);
+    struct stack stack = {
+        locations, 0, labels.bytes, labels.length, {sample->values[0], sample->values[1]}};
+    CALL_EACH(session->samplers, weigh, sample, stack.values);
+    stack.depth =
+        stacks_name(session, sample, samples_counted_as(sample->kind, stack.values[0]), locations);
     if (sample->is_wanted) {
-        window_add(window, sample->kind, &stack);
-        stacks_count(&window->profiles[sample->kind], sample);
+        window_add(&session->window, sample->kind, &stack);
+        stacks_count(&session->window.profiles[sample->kind], sample);
     }
-    if (sample->kind == PROFILE_CPU)
-        timers_note_sample(sample->thread, (int64_t)stack.values[1]);
-    if (sample->kind == PROFILE_CPU)
-        wall_add_running(window, sample, &stack);
-    if (sample->handle)
-        heap_track(window, sample, &stack);
+    CALL_EACH(session->samplers, take, sample, &stack);
     text_free(&labels);
 }
 
-void collect_samples(struct window *window)
+void worker_collect(struct session *session)
 {
-    heap_sweep();
-    libraries_update();
-    samples_drain(add_sample, window);
-    registered_forget_names();
-    libraries_forget_unloaded();
-    collect_unsampled(window, false);
+    struct agent *agent = session->agent;
+    libraries_update(&session->libraries);
+    queue_drain(&agent->queue, add_sample, session);
+    code_history_expire(&agent->code);
+    libraries_forget_unloaded(&session->libraries);
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
         double values[MOST_VALUES];
-        if (!samples_take_dropped(kind, values))
+        if (!queue_take_dropped(&agent->queue, kind, values))
             continue;
         limits_count(LIMIT_QUEUE, samples_counted_as(kind, values[0]));
-        if (is_on(window, kind))
-            window_add_incomplete(window, kind, "queue full", values);
+        if (session_takes(session, kind))
+            window_add_incomplete(&session->window, kind, "queue full", values);
     }
 }
 
-void collect_rest(struct window *window, bool is_last)
+/* Says how many profiles have been lost whenever that number has grown, but at most once a minute
+ * until the end. */
+static void report_losses(struct worker *worker, bool is_last)
 {
-    collect_samples(window);
-    if (window->settings->kinds & TIMED_KINDS)
-        cpu_settle(is_last);
-    collect_unsampled(window, is_last);
-    wall_settle(window, is_last);
-    heap_add_live(window);
-    window_close(window);
-    spans_apply(window);
+    uint64_t lost = limits_total(LIMIT_UNSENT);
+    int64_t time = now(CLOCK_MONOTONIC);
+    if (lost == worker->losses_reported || (time < worker->quiet_until && !is_last))
+        return;
+    log_line(LOG_ERROR, "profiles that were not delivered so far: %" PRIu64, lost);
+    worker->losses_reported = lost;
+    worker->quiet_until = time + BETWEEN_LOSS_REPORTS;
 }
 
-void collect_end_period(struct window *window)
+static void end_window(struct worker *worker, bool is_last)
 {
-    size_t most_bytes = (size_t)window->settings->most_megabytes << 20;
+    struct session *session = worker->session;
+    worker_collect(session);
+    CALL_EACH(session->samplers, close_window, is_last);
+    window_close(&session->window);
+    application_rename_spans(&session->agent->application, &session->window);
+    CALL_EACH(session->outputs, write, &session->window);
+    report_losses(worker, false);
+    window_advance(&session->window);
+}
+
+/* For when the process may end. */
+static void flush(struct worker *worker, bool has_crashed)
+{
+    end_window(worker, true);
+    CALL_EACH(worker->session->outputs, flush, has_crashed);
+    report_losses(worker, true);
+}
+
+/* Gives back memory, while the window is empty. The catalog of names is kept from one period to the
+ * next, until most of it is unused or it has grown too large. */
+static void end_period(struct session *session)
+{
+    struct window *window = &session->window;
     size_t bytes = catalog_bytes(&window->catalog);
-    spans_clear_marks();
-    samples_give_back_memory();
-    if (!stacks_are_mostly_unused() && bytes < MOST_NAME_BYTES_KEPT && bytes < most_bytes / 2)
+    thread_labels_clear_span_marks(&session->agent->labels);
+    queue_release_memory(&session->agent->queue);
+    if (!stacks_are_mostly_unused(&session->frames) && bytes < MOST_NAME_BYTES_KEPT &&
+        bytes < window->options.most_bytes / 2)
         return;
     struct catalog old = window->catalog;
     window->catalog = (struct catalog){0};
-    stacks_forget();
-    heap_move_stacks(&window->catalog, &old);
-    wall_move_stacks(&window->catalog, &old);
+    intern_free(&session->frames.known);
+    CALL_EACH(session->samplers, move_stacks, &old);
     catalog_free(&old);
 }
 
-void collect_stop(struct window *window)
+/* Periods end on a multiple of their length by the calendar, as those of other clients do. */
+static int64_t end_of_period(const struct settings *settings, int64_t time)
 {
-    heap_forget_all();
-    wall_forget_all();
-    libraries_forget_all();
-    stacks_forget();
-    window_free(window);
+    int64_t period = settings->period_seconds * SECOND;
+    int64_t left = period - now(CLOCK_REALTIME) % period;
+    return time + (left < SHORTEST_WINDOW ? left + period : left);
+}
+
+/* A whole period's window waits for the application's name. Otherwise it would be filed under
+ * another service than the later ones. */
+static bool must_stay_open(const struct worker *worker, int64_t time)
+{
+    struct runtime *runtime = worker->session->runtime;
+    for (struct output *output = worker->session->outputs; output; output = output->next) {
+        if (output->is_busy && output->is_busy(output))
+            return true;
+    }
+    return !worker->short_window_length && !runtime->application(runtime) &&
+           time - worker->start < LONGEST_WAIT_FOR_NAME;
+}
+
+static void end_window_if_due(struct worker *worker, int64_t time)
+{
+    bool is_period_over = time >= worker->period_end;
+    if (!is_period_over && time < worker->short_window_end)
+        return;
+    if (is_period_over)
+        worker->period_end = end_of_period(worker->session->settings, time);
+    if (worker->short_window_length)
+        worker->short_window_end = time + worker->short_window_length;
+    if (must_stay_open(worker, time))
+        return;
+    end_window(worker, false);
+    if (is_period_over)
+        end_period(worker->session);
+}
+
+static void take_turn(struct worker *worker)
+{
+    struct session *session = worker->session;
+    struct agent *agent = session->agent;
+    int64_t due = earlier(worker->end, earlier(worker->short_window_end, worker->period_end));
+    if (!(session->settings->kinds & TIMED_KINDS)) /* otherwise the CPU sampler sets the pace */
+        due = earlier(due, now(CLOCK_MONOTONIC) + UNTIMED_INTERVAL);
+    for (struct sampler *sampler = session->samplers; sampler; sampler = sampler->next)
+        due = sampler->poll ? earlier(due, sampler->poll(sampler)) : due;
+    wait_for(&agent->queue.wake, due - now(CLOCK_MONOTONIC));
+    worker_collect(session);
+    end_window_if_due(worker, now(CLOCK_MONOTONIC));
+    enum termination termination = termination_pending(&agent->termination);
+    if (termination != TERMINATION_NONE) {
+        flush(worker, termination == TERMINATION_BY_CRASH);
+        termination_proceed(&agent->termination);
+    }
+}
+
+static bool has_ended(const struct worker *worker)
+{
+    for (struct output *output = worker->session->outputs; output; output = output->next) {
+        if (output->has_ended && output->has_ended(output))
+            return true;
+    }
+    return worker->session->should_finish || now(CLOCK_MONOTONIC) >= worker->end;
+}
+
+void worker_run(struct session *session)
+{
+    unsigned duration = session->settings->duration_seconds;
+    int64_t start = now(CLOCK_MONOTONIC);
+    struct worker worker = {.session = session,
+                            .start = start,
+                            .end = duration ? start + duration * SECOND : INT64_MAX,
+                            .period_end = end_of_period(session->settings, start),
+                            .short_window_end = INT64_MAX};
+    for (const struct output *output = session->outputs; output; output = output->next) {
+        if (output->window_nanoseconds) {
+            worker.short_window_length = output->window_nanoseconds;
+            worker.short_window_end = start + output->window_nanoseconds;
+        }
+    }
+    libraries_update(&session->libraries);
+    while (!has_ended(&worker))
+        take_turn(&worker);
+    worker_collect(session);
+    CALL_EACH(session->samplers, stop);
+    queue_enable(&session->agent->queue, 0);
+    flush(&worker, false);
 }

@@ -1,14 +1,9 @@
-/* From the queue of samples to a window's profiles. For the worker alone. */
+/* The worker thread's loop: from the queue of samples, through windows, to the outputs. */
 #pragma once
 
-#include "profile/model/window.h"
+#include "agent/session/session.h"
 
-void collect_samples(struct window *window);
-/* Adds all that is outstanding, and closes the window. It is the last if the process may end now.
- */
-void collect_rest(struct window *window, bool is_last);
-/* With a window that is empty. Names are kept from one period to the next, until most are idle or
- * they take too much memory. */
-void collect_end_period(struct window *window);
-/* Frees it, and all that refers to it. */
-void collect_stop(struct window *window);
+/* Returns once the session has ended and the outputs have had its last window. */
+void worker_run(struct session *session);
+/* Names the samples that are in the queue, and adds them to the session's window. */
+void worker_collect(struct session *session);

@@ -50,7 +50,8 @@ void window_add_incomplete(struct window *window, enum profile_kind kind, const 
             &(struct stack){&location, 1, labels->bytes, labels->length, {values[0], values[1]}});
 }
 
-/* What stands for stacks that were refused is never refused itself. */
+/* A stack of one frame with no labels of its own stands for refused ones, so it is never refused.
+ */
 static bool is_bare(const struct window *window, const struct stack *stack)
 {
     return stack->depth == 1 && stack->labels_size <= window->options.labels.length;

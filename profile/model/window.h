@@ -13,18 +13,17 @@ struct window_options {
 
 struct window {
     struct window_options options;
-    const struct settings *settings;
     struct catalog catalog;
     struct profile profiles[PROFILE_KINDS];
-    struct text span_names; /* see spans_apply */
+    struct text span_names; /* a list, as of labels, of span ids and their final names */
 };
 
-/* It must not move afterwards. */
+/* The window points into itself, so it must not be moved afterwards. */
 void window_start(struct window *window, struct window_options options);
 bool window_is_full(const struct window *window);
 /* If there is no room for the stack, or its depth is 0, its values go to a frame that says why. */
 void window_add(struct window *window, enum profile_kind kind, const struct stack *stack);
-/* A stack of one frame, which is never refused. */
+/* Adds a stack that is only the frame [incomplete: reason]. That is never refused. */
 void window_add_incomplete(struct window *window, enum profile_kind kind, const char *reason,
                            const double *values);
 

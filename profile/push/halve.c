@@ -6,7 +6,8 @@
 #include <pprof.pb-c.h>
 #include <stdlib.h>
 
-/* By id or number. The agent wrote the profile, so each that it refers to is in its tables. */
+/* Which entries of the tables a half needs, by id or number. We wrote the profile ourselves, so
+ * every entry that it refers to exists. */
 struct used {
     bool *locations;
     bool *functions;

@@ -1,4 +1,4 @@
-/* For a request that a server, or a gateway before it, finds too large. */
+/* Splitting a request that a server, or a gateway in front of it, finds too large. */
 #pragma once
 
 #include "base/text.h"

@@ -1,8 +1,5 @@
 #include "profile/push/push.h"
 
-#include "agent/outputs/ancestors.h"
-#include "agent/outputs/sender.h"
-#include "agent/runtimes/clr/runtime.h"
 #include "base/random.h"
 #include "profile/formats/pprof.h"
 #include "profile/model/labels.h"
@@ -11,41 +8,6 @@
 #include <stdlib.h>
 
 enum { MOST_SAMPLES = 16000, MOST_DEPTH = 1000, MOST_SERIES_LABELS = 30, MOST_BYTES = 1 << 20 };
-
-static bool has_parents_name;
-
-void push_start(void)
-{
-    has_parents_name = lineage_inherited(
-        getenv("JITUNWIND_SERVICE") ? "JITUNWIND_SERVICE" : "PYROSCOPE_APPLICATION_NAME");
-}
-
-static void add_service(struct text *labels, const struct settings *settings)
-{
-    struct text name = {0};
-    text_add(&name, settings->service.length ? settings->service.bytes : runtime_application());
-    if (settings->service.length && has_parents_name)
-        text_format(&name, "/%s", runtime_application());
-    text_add_bytes(labels, "service_name", sizeof "service_name");
-    text_add_valid(labels, text_string(&name), LONGEST_LABEL_VALUE);
-    text_add_bytes(labels, "", 1);
-    labels->failed |= name.failed;
-    text_free(&name);
-}
-
-static void add_series_labels(struct text *labels, const struct settings *settings,
-                              const struct profile_type *type)
-{
-    labels_append(labels, "__name__", type->series);
-    labels_append(labels, "__delta__", "false"); /* or allocations are taken as running totals */
-    add_service(labels, settings);
-    labels_append(labels, "spy_name", "dotnetspy");
-    labels_append(labels, "otel.scope.name", "jitunwind");
-    labels_append(labels, "otel.scope.version", JITUNWIND_VERSION);
-    labels_append(labels, "process.runtime.name", ".NET");
-    labels_append(labels, "process.runtime.version", runtime_version());
-    text_add_bytes(labels, settings->labels.bytes, settings->labels.length);
-}
 
 static unsigned random_bits(unsigned count)
 {
@@ -95,29 +57,28 @@ static size_t list_pairs(const struct text *labels, Push__LabelPair *pairs,
     return count;
 }
 
-void push_profile(const struct settings *settings, const struct profile *profile)
+void push_profile(const struct profile *profile, struct text *series, const struct text *shared,
+                  request_taker *take, void *argument)
 {
-    struct text labels = {0};
     struct pprof_part part = {.most_stacks = MOST_SAMPLES,
                               .most_bytes = MOST_BYTES,
                               .most_depth = MOST_DEPTH,
                               .cut_root = catalog_incomplete(
                                   profile->catalog, jitunwind_end_name(JITUNWIND_END_TRUNCATED)),
                               .is_for_server = true,
-                              .skipped = settings->labels.bytes,
-                              .skipped_size = settings->labels.length};
+                              .skipped = shared->bytes,
+                              .skipped_size = shared->length};
     Push__LabelPair pairs[MOST_SERIES_LABELS];
     Push__LabelPair *pointers[MOST_SERIES_LABELS];
-    add_series_labels(&labels, settings, profile->type);
-    size_t count = list_pairs(&labels, pairs, pointers);
+    text_add_bytes(series, shared->bytes, shared->length);
+    size_t count = list_pairs(series, pairs, pointers);
     for (bool failed = false; !failed && part.next_stack < profile->stacks.count;) {
-        struct text pprof = {.failed = part.cut_root == 0 || labels.failed};
+        struct text pprof = {.failed = part.cut_root == 0 || series->failed};
         struct text body = {0};
         pprof_write_part(profile, &part, &pprof);
         push_wrap(pointers, count, &pprof, &body);
         text_free(&pprof);
         failed = body.failed;
-        sender_take(&body);
+        take(argument, &body);
     }
-    text_free(&labels);
 }

@@ -1,15 +1,19 @@
-/* From a profile to requests of Pyroscope's Push API, each within the server's limits. */
+/* From a profile to the bodies of requests for Pyroscope's Push API, each within the server's
+ * limits. push.proto has the messages. */
 #pragma once
 
-#include "agent/settings/settings.h"
+#include "profile/model/profile.h"
 
 #include <push.pb-c.h>
 
-/* A process that has only inherited its service's name sends under SERVICE/ASSEMBLY. */
-void push_start(void);
+/* Takes over a body's bytes. If memory ran out, the text has failed. */
+typedef void request_taker(void *argument, struct text *body);
 
-/* Hands them to the sender. Each has one pprof, so that none is counted twice after a retry. */
-void push_profile(const struct settings *settings, const struct profile *profile);
+/* `series` is a list of the labels that say what the profile is. `shared` is a list of those that
+ * every stack starts with, which are added to the series instead. Each request has one pprof, so
+ * that none is counted twice after a retry. */
+void push_profile(const struct profile *profile, struct text *series, const struct text *shared,
+                  request_taker *take, void *argument);
 
 /* Sets body to a request with a new id. */
 void push_wrap(Push__LabelPair **labels, size_t count, const struct text *pprof, struct text *body);

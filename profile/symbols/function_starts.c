@@ -42,17 +42,17 @@ enum {
  */
 struct search {
     const struct code_section *code;
-    const struct text *known; /* NULL in the first pass */
-    struct text *found;
+    const struct function_starts *known; /* NULL in the first pass */
+    struct function_starts *found;
     uint64_t pages[ARM64_REGISTERS]; /* what adrp last put in each */
     uint8_t *is_listed;              /* a bit for each byte of code */
 };
 
-uint32_t function_starts_before(const struct text *starts, uint64_t offset)
+uint32_t function_starts_before(const struct function_starts *starts, uint64_t offset)
 {
-    const uint32_t *all = (const void *)starts->bytes;
+    const uint32_t *all = starts->items;
     size_t low = 0;
-    size_t high = starts->length / sizeof *all;
+    size_t high = starts->count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (all[middle] <= offset)
@@ -91,7 +91,7 @@ static void consider(struct search *search, uint64_t source, uint64_t target, bo
         return;
     search->is_listed[offset / 8] |= (uint8_t)(1 << offset % 8);
     if (follows_an_end(search->code, target))
-        text_add_bytes(search->found, &(uint32_t){(uint32_t)offset}, sizeof(uint32_t));
+        vector_add(search->found, (uint32_t)offset);
 }
 
 static uint64_t signed_field(uint32_t word, unsigned lowest, unsigned width)
@@ -150,15 +150,9 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static void sort(struct text *starts)
+void function_starts_find(const struct code_section *code, struct function_starts *starts)
 {
-    if (starts->length > 0)
-        qsort(starts->bytes, starts->length / sizeof(uint32_t), sizeof(uint32_t), ascending);
-}
-
-void function_starts_find(const struct code_section *code, struct text *starts)
-{
-    struct text by_jumps = {0};
+    struct function_starts by_jumps = {0};
     struct search search = {.code = code, .found = starts};
     search.is_listed = code->size <= LARGEST_SECTION ? calloc(code->size / 8 + 1, 1) : NULL;
     if (!search.is_listed) {
@@ -166,12 +160,13 @@ void function_starts_find(const struct code_section *code, struct text *starts)
         return;
     }
     search_all(&search);
-    sort(starts);
+    vector_sort(starts, ascending);
     search.known = starts;
     search.found = &by_jumps;
     search_all(&search);
-    text_add_bytes(starts, by_jumps.bytes, by_jumps.length);
-    sort(starts);
-    text_free(&by_jumps);
+    for (size_t i = 0; i < by_jumps.count; i++)
+        vector_add(starts, by_jumps.items[i]);
+    vector_sort(starts, ascending);
+    vector_free(&by_jumps);
     free(search.is_listed);
 }

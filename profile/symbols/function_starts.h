@@ -6,9 +6,12 @@
 #pragma once
 
 #include "base/peek.h"
-#include "base/text.h"
+#include "base/vector.h"
 
 #include <jitunwind.h>
+
+/* Offsets into a section, in ascending order. */
+struct function_starts VECTOR(uint32_t);
 
 struct code_section {
     enum jitunwind_arch arch;
@@ -17,7 +20,7 @@ struct code_section {
     uint64_t size;
 };
 
-/* Fills an empty text with ascending 32-bit offsets into the section. */
-void function_starts_find(const struct code_section *code, struct text *starts);
+/* Fills an empty vector. */
+void function_starts_find(const struct code_section *code, struct function_starts *starts);
 /* The last start at or before an offset. The section's own start counts as one. */
-uint32_t function_starts_before(const struct text *starts, uint64_t offset);
+uint32_t function_starts_before(const struct function_starts *starts, uint64_t offset);

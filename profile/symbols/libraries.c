@@ -9,39 +9,24 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-struct loader_counts {
-    uint64_t loads;
-    uint64_t unloads;
+/* For list_object. */
+struct listing {
+    struct libraries *known;
+    struct library_list found;
 };
-
-/* Each list holds pointers. */
-static struct text loaded; /* by ascending address */
-static struct text unloaded;
-static struct loader_counts counts;
-
-static size_t count_of(const struct text *list)
-{
-    return list->length / sizeof(struct library *);
-}
-
-static struct library **items_of(const struct text *list)
-{
-    return (void *)list->bytes;
-}
 
 static void free_library(struct library *library)
 {
     held_file_close(&library->file);
     symbols_free(library->symbols);
-    text_free(&library->starts);
+    vector_free(&library->starts);
     text_free(&library->path);
     free(library);
 }
 
-static void add_or_free(struct text *list, struct library *library)
+static void add_or_free(struct library_list *list, struct library *library)
 {
-    text_add_bytes(list, &library, sizeof(struct library *));
-    if (list->failed)
+    if (!vector_add(list, library))
         free_library(library);
 }
 
@@ -82,13 +67,16 @@ static void describe_path(struct library *library, const char *loaders_name)
 
 static int list_object(struct dl_phdr_info *object, size_t size, void *argument)
 {
-    struct text *list = argument;
+    struct listing *listing = argument;
+    struct libraries *libraries = listing->known;
+    struct library_list *list = &listing->found;
     const struct loader_counts current = {object->dlpi_adds, object->dlpi_subs};
-    bool is_first = list->length == 0;
+    bool is_first = list->count == 0;
     (void)size;
-    if (is_first && loaded.length > 0 && memcmp(&current, &counts, sizeof counts) == 0)
+    if (is_first && libraries->loaded.count > 0 &&
+        memcmp(&current, &libraries->counts, sizeof libraries->counts) == 0)
         return 1;
-    counts = current;
+    libraries->counts = current;
     struct library *library = calloc(1, sizeof *library);
     list->failed |= !library;
     if (!library)
@@ -115,72 +103,74 @@ static bool is_same(const struct library *a, const struct library *b)
            (a->is_program || strcmp(text_string(&a->path), text_string(&b->path)) == 0);
 }
 
-static void free_list(struct text *list)
+static void free_list(struct library_list *list)
 {
-    for (size_t i = 0; i < count_of(list); i++)
-        free_library(items_of(list)[i]);
-    text_free(list);
+    for (size_t i = 0; i < list->count; i++)
+        free_library(list->items[i]);
+    vector_free(list);
 }
 
 /* Puts the libraries that are known already in place of their new descriptions, and moves the other
  * known ones to `unloaded`. Returns how many those are. */
-static size_t carry_over(const struct text *list)
+static size_t carry_over(struct libraries *libraries, const struct library_list *list)
 {
-    struct library **fresh = items_of(list);
+    struct library **fresh = list->items;
     size_t gone = 0;
-    for (size_t old = 0, i = 0; old < count_of(&loaded); old++) {
-        struct library *known = items_of(&loaded)[old];
-        while (i < count_of(list) && fresh[i]->start < known->start)
+    for (size_t old = 0, i = 0; old < libraries->loaded.count; old++) {
+        struct library *known = libraries->loaded.items[old];
+        while (i < list->count && fresh[i]->start < known->start)
             i++;
-        if (i < count_of(list) && is_same(fresh[i], known)) {
+        if (i < list->count && is_same(fresh[i], known)) {
             free_library(fresh[i]);
             fresh[i] = known;
         } else {
             known->is_unloaded = true;
-            add_or_free(&unloaded, known);
+            add_or_free(&libraries->unloaded, known);
             gone++;
         }
     }
     return gone;
 }
 
-void libraries_update(void)
+void libraries_update(struct libraries *libraries)
 {
-    static uint64_t last_serial;
-    uint64_t unloads_before = counts.unloads;
-    struct text list = {0};
-    dl_iterate_phdr(list_object, &list);
+    uint64_t unloads_before = libraries->counts.unloads;
+    struct listing listing = {libraries, {0}};
+    dl_iterate_phdr(list_object, &listing);
+    struct library_list list = listing.found;
     if (list.failed)
-        counts.loads = 0; /* so that the next call tries again */
-    if (list.failed || list.length == 0) {
+        libraries->counts.loads = 0; /* so that the next call tries again */
+    if (list.failed || list.count == 0) {
         free_list(&list);
         return;
     }
-    qsort(list.bytes, count_of(&list), sizeof(struct library *), by_address);
-    bool has_missed_one = carry_over(&list) < counts.unloads - unloads_before && loaded.length > 0;
-    text_free(&loaded);
-    loaded = list;
-    for (size_t i = 0; i < count_of(&loaded); i++) {
-        struct library *library = items_of(&loaded)[i];
+    vector_sort(&list, by_address);
+    bool has_missed_one =
+        carry_over(libraries, &list) < libraries->counts.unloads - unloads_before &&
+        libraries->loaded.count > 0;
+    vector_free(&libraries->loaded);
+    libraries->loaded = list;
+    for (size_t i = 0; i < libraries->loaded.count; i++) {
+        struct library *library = libraries->loaded.items[i];
         if (library->serial)
             continue;
-        library->serial = ++last_serial;
+        library->serial = ++libraries->last_serial;
         library->is_doubtful = has_missed_one;
-        library_file_keep(library);
+        library_file_keep(library, libraries->kept_files);
     }
 }
 
-void libraries_forget_unloaded(void)
+void libraries_forget_unloaded(struct libraries *libraries)
 {
-    free_list(&unloaded);
-    for (size_t i = 0; i < count_of(&loaded); i++)
-        items_of(&loaded)[i]->is_doubtful = false;
+    free_list(&libraries->unloaded);
+    for (size_t i = 0; i < libraries->loaded.count; i++)
+        libraries->loaded.items[i]->is_doubtful = false;
 }
 
-void libraries_forget_all(void)
+void libraries_free(struct libraries *libraries)
 {
-    free_list(&unloaded);
-    free_list(&loaded);
+    free_list(&libraries->unloaded);
+    free_list(&libraries->loaded);
 }
 
 static int compare_with_address(const void *key, const void *item)
@@ -190,28 +180,25 @@ static int compare_with_address(const void *key, const void *item)
     return (address >= library->end) - (address < library->start);
 }
 
-struct library *libraries_find(uint64_t address, bool *is_ambiguous)
+struct library *libraries_find(struct libraries *libraries, uint64_t address, bool *is_ambiguous)
 {
-    struct library **item = loaded.length == 0
-                                ? NULL
-                                : bsearch(&address, loaded.bytes, count_of(&loaded),
-                                          sizeof(struct library *), compare_with_address);
+    struct library **item = vector_search(&libraries->loaded, &address, compare_with_address);
     struct library *found = item ? *item : NULL;
     *is_ambiguous = found && found->is_doubtful;
-    for (size_t i = 0; i < count_of(&unloaded); i++) {
-        if (compare_with_address(&address, &items_of(&unloaded)[i]) != 0)
+    for (size_t i = 0; i < libraries->unloaded.count; i++) {
+        if (compare_with_address(&address, &libraries->unloaded.items[i]) != 0)
             continue;
         *is_ambiguous |= found != NULL;
-        found = items_of(&unloaded)[i];
+        found = libraries->unloaded.items[i];
     }
     return *is_ambiguous ? NULL : found;
 }
 
-const struct library *libraries_program(void)
+const struct library *libraries_program(struct libraries *libraries)
 {
-    for (size_t i = 0; i < count_of(&loaded); i++) {
-        if (items_of(&loaded)[i]->is_program)
-            return items_of(&loaded)[i];
+    for (size_t i = 0; i < libraries->loaded.count; i++) {
+        if (libraries->loaded.items[i]->is_program)
+            return libraries->loaded.items[i];
     }
     return NULL;
 }

@@ -1,12 +1,14 @@
-/* The program and its native libraries, for naming samples. For the worker alone.
+/* The program and its native libraries, for naming addresses. One thread may use the list at a
+ * time.
  *
  * A sample is named a moment after it was taken, when its library may have been unloaded and its
- * address reused. So the list is brought up to date before each draining of the queue, and a
- * library that has gone stays in it until that draining has ended. */
+ * address reused. So the list is updated before each batch of samples is named, and a library that
+ * has gone stays in it until that batch is done. */
 #pragma once
 
 #include "base/build_id.h"
 #include "base/held_file.h"
+#include "profile/symbols/function_starts.h"
 #include "profile/symbols/symbols.h"
 
 struct library {
@@ -27,19 +29,36 @@ struct library {
 
     struct held_file file;   /* kept until its symbols are read, since it may be replaced */
     struct symbols *symbols; /* this and the next are made when they are first needed */
-    struct text starts;      /* see profile/symbols/function_starts.h */
+    struct function_starts starts;
     bool has_starts;
 };
 
-/* Takes the loader's lock, for a moment if nothing has changed. */
-void libraries_update(void);
-/* After a draining that began after an update. */
-void libraries_forget_unloaded(void);
-void libraries_forget_all(void);
+enum { MOST_KEPT_FILES = 64 };
 
-/* The library that held an address when a waiting sample was taken, or NULL if there was none. If
- * that cannot be told, it returns NULL and sets is_ambiguous. */
-struct library *libraries_find(uint64_t address, bool *is_ambiguous);
-/* NULL if memory ran out. */
-const struct library *libraries_program(void);
+struct library_list VECTOR(struct library *);
+
+/* Start from {0}. */
+struct libraries {
+    struct library_list loaded; /* by ascending address */
+    struct library_list unloaded;
+    struct loader_counts {
+        uint64_t loads;
+        uint64_t unloads;
+    } counts;
+    uint64_t last_serial;
+    /* Copies of the libraries' open files, which show when there is room for another. */
+    struct held_file kept_files[MOST_KEPT_FILES];
+};
+
+/* Takes the loader's lock, though only for a moment if nothing has changed. */
+void libraries_update(struct libraries *libraries);
+/* Call this after naming a batch of samples that began after an update. */
+void libraries_forget_unloaded(struct libraries *libraries);
+void libraries_free(struct libraries *libraries);
+
+/* Returns the library that held an address when a waiting sample was taken, or NULL if there was
+ * none. If that cannot be told, it returns NULL and sets is_ambiguous. */
+struct library *libraries_find(struct libraries *libraries, uint64_t address, bool *is_ambiguous);
+/* Returns NULL if memory ran out. */
+const struct library *libraries_program(struct libraries *libraries);
 const struct symbols *library_symbols(struct library *library);

@@ -9,7 +9,7 @@
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
-enum { COMPARED_BYTES = 1024, MOST_KEPT = 64 };
+enum { COMPARED_BYTES = 1024 };
 
 struct contents {
     char build_id[2 * LONGEST_BUILD_ID + 1];
@@ -17,8 +17,8 @@ struct contents {
     struct text link; /* the name of its debug file */
 };
 
-/* Read, not mapped: a file that is cut short meanwhile must not fault. Adds the file's symbols,
- * unless `symbols` is NULL. The caller frees the link. */
+/* The file is read and not mapped, so that it cannot fault if it is truncated meanwhile. Adds the
+ * file's symbols, unless `symbols` is NULL. The caller frees the link. */
 static struct contents read_file(int file, struct symbols *symbols)
 {
     struct contents contents = {0};
@@ -50,7 +50,8 @@ static struct contents read_file(int file, struct symbols *symbols)
     return contents;
 }
 
-/* For a library with no build id. Its first bytes hold its layout, and mostly its exports too. */
+/* A library with no build id is recognised by its first bytes, which hold its layout and mostly its
+ * exports too. */
 static bool starts_alike(int file, const struct library *library)
 {
     char stored[COMPARED_BYTES];
@@ -78,7 +79,8 @@ static int open_matching(const char *path, const struct library *library, bool i
     return -1;
 }
 
-/* The kernel still has a file that has lost its name. It gives a library's only to root. */
+/* If the file has been deleted or replaced, /proc still has it, though for a library only root may
+ * open it there. */
 static int open_own_file(const struct library *library, bool *has_full_table)
 {
     uint64_t page_mask = -(uint64_t)sysconf(_SC_PAGESIZE);
@@ -93,13 +95,12 @@ static int open_own_file(const struct library *library, bool *has_full_table)
     return file;
 }
 
-void library_file_keep(struct library *library)
+void library_file_keep(struct library *library, struct held_file kept[MOST_KEPT_FILES])
 {
-    static struct held_file kept[MOST_KEPT]; /* copies, which show when a place is free again */
     bool has_full_table = false;
-    bool is_agent = (uintptr_t)library_file_keep - library->start < library->end - library->start;
-    int file = is_agent || library->is_program ? -1 : open_own_file(library, &has_full_table);
-    for (size_t i = 0; file >= 0 && has_full_table && i < MOST_KEPT; i++) {
+    bool is_own = (uintptr_t)library_file_keep - library->start < library->end - library->start;
+    int file = is_own || library->is_program ? -1 : open_own_file(library, &has_full_table);
+    for (size_t i = 0; file >= 0 && has_full_table && i < MOST_KEPT_FILES; i++) {
         if (held_file_descriptor(&kept[i]) < 0 || kept[i].descriptor == file) {
             library->file = kept[i] = held_file_of(file);
             return;
@@ -109,17 +110,17 @@ void library_file_keep(struct library *library)
         close(file);
 }
 
-/* The places where debuggers look. */
+/* Looks for a separate debug file in the places where debuggers do. */
 static void add_debug_files(struct symbols *symbols, const struct library *library,
                             const char *link)
 {
     const char *path = text_string(&library->path);
-    int folder = (int)(path_leaf(path) - path);
+    int directory = (int)(path_leaf(path) - path);
     struct text paths[4] = {0};
     if (*link) {
-        text_format(&paths[0], "%.*s%s", folder, path, link);
-        text_format(&paths[1], "%.*s.debug/%s", folder, path, link);
-        text_format(&paths[2], DEBUG_ROOT "%.*s%s", folder, path, link);
+        text_format(&paths[0], "%.*s%s", directory, path, link);
+        text_format(&paths[1], "%.*s.debug/%s", directory, path, link);
+        text_format(&paths[2], DEBUG_ROOT "%.*s%s", directory, path, link);
     }
     if (*library->build_id)
         text_format(&paths[3], DEBUG_ROOT "/.build-id/%.2s/%s.debug", library->build_id,

@@ -60,14 +60,15 @@ static uint64_t start_of_function(struct library *library, uint64_t address)
     return has_unwind_data(start, &after_symbol) ? end_of_described(start, address) : start;
 }
 
-uint32_t native_locate(struct catalog *catalog, struct library *library, uint64_t address)
+uint32_t native_locate(struct libraries *libraries, struct catalog *catalog,
+                       struct library *library, uint64_t address)
 {
     /* pprof takes the first mapping to be the program's. */
-    if (catalog->mappings.count == 0 && libraries_program())
-        add_mapping(catalog, libraries_program());
+    if (catalog->mappings.count == 0 && libraries_program(libraries))
+        add_mapping(catalog, libraries_program(libraries));
     uint32_t mapping = add_mapping(catalog, library);
     const char *symbol = symbols_find(library_symbols(library), address - library->bias);
-    /* Without parameters, as managed names are. */
+    /* The name is shown without its parameters, as managed names are. */
     char *demangled = symbol ? cplus_demangle_v3(symbol, DMGL_NO_OPTS) : NULL;
     struct text name = {0};
     if (symbol)
@@ -82,23 +83,9 @@ uint32_t native_locate(struct catalog *catalog, struct library *library, uint64_
     return location;
 }
 
-bool native_has_symbol(uint64_t address)
+bool native_has_symbol(struct libraries *libraries, uint64_t address)
 {
     bool is_ambiguous;
-    struct library *library = libraries_find(address, &is_ambiguous);
+    struct library *library = libraries_find(libraries, address, &is_ambiguous);
     return library && symbols_find(library_symbols(library), address - library->bias);
-}
-
-bool native_is_agent(uint64_t address)
-{
-    static uint64_t start;
-    static uint64_t end;
-    bool is_ambiguous;
-    const struct library *agent =
-        end ? NULL : libraries_find((uintptr_t)native_is_agent, &is_ambiguous);
-    if (agent) {
-        start = agent->code_start;
-        end = agent->code_end;
-    }
-    return address >= start && address < end;
 }

@@ -20,7 +20,7 @@ extern const char _etext[] __attribute__((visibility("hidden")));
 void *__real_malloc(size_t size);
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *block, size_t size);
-void __real_samples_drain(void *take, void *argument);
+void __real_queue_drain(void *queue, void *take, void *argument);
 bool __real_peek_process(uint64_t address, void *buffer, size_t size);
 int __real_jitunwind_capture(const struct jitunwind_walk_options *options,
                              struct jitunwind_stack *stack);
@@ -71,11 +71,11 @@ void *__wrap_realloc(void *block, size_t size)
     return should_fail() ? NULL : __real_realloc(block, size);
 }
 
-void __wrap_samples_drain(void *take, void *argument)
+void __wrap_queue_drain(void *queue, void *take, void *argument)
 {
     while (clock() / CLOCKS_PER_SEC < setting("FAULT_STALL"))
         usleep(10000);
-    __real_samples_drain(take, argument);
+    __real_queue_drain(queue, take, argument);
 }
 
 static __thread __attribute__((tls_model("initial-exec"))) volatile bool is_walking, was_sampled;

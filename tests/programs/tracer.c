@@ -15,7 +15,7 @@ enum {
     LONGEST_NAME = 64
 };
 
-struct com_object *clr_info;
+static struct com_object *clr_info;
 static clr_id module;
 static uint32_t token;
 
@@ -58,7 +58,7 @@ static hresult compiled(struct com_object *self, clr_id function)
     (void)self;
     COM_METHOD(clr_info, GET_FUNCTION_INFO, clr_id, clr_id *, clr_id *, uint32_t *)
     (clr_info, function, &owner, &its_module, &its_token);
-    struct com_object *metadata = com_open_metadata(its_module, &import);
+    struct com_object *metadata = com_open_metadata(clr_info, its_module, &import);
     if (!metadata)
         return S_OK;
     COM_METHOD(metadata, METADATA_GET_METHOD_PROPS, uint32_t, void *, wchar *, uint32_t, void *,

@@ -5,7 +5,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-void context_copy_current(struct context_copy *copy)
+void thread_labels_copy_current(struct labels_copy *copy)
 {
     (void)copy;
 }
@@ -16,11 +16,11 @@ static void offer(long count)
     sem_init(&wake, 0, 0);
     samples_start(&wake, false);
     for (long i = 0; i < count; i++) {
-        struct sample *sample = samples_claim(PROFILE_LOCK, 1, 7);
+        struct sample *sample = sample_begin(PROFILE_LOCK, 1, 7);
         if (!sample)
             continue;
         sample->thread = i >= count / 4;
-        samples_submit(sample);
+        queue_submit(sample);
     }
 }
 
@@ -34,7 +34,7 @@ Test(queue, a_short_one_keeps_every_sample)
 {
     double sums[2] = {0};
     offer(256);
-    samples_drain(add, sums);
+    queue_drain(add, sums);
     cr_assert(sums[0] == 64 && sums[1] == 192);
     cr_assert_eq(limits_total(LIMIT_BACKLOG), 0);
 }
@@ -47,25 +47,25 @@ Test(queue, a_long_one_has_the_right_totals_early_and_late)
     double dropped[MOST_VALUES];
     for (int round = 0; round < ROUNDS; round++) {
         offer(COUNT);
-        samples_drain(add, sums);
+        queue_drain(add, sums);
     }
     cr_assert_float_eq(sums[0] / ROUNDS / COUNT, 0.25, 0.025);
     cr_assert_float_eq(sums[1] / ROUNDS / COUNT, 0.75, 0.075);
     cr_assert_gt(limits_total(LIMIT_BACKLOG), 0);
-    cr_assert_not(samples_take_dropped(PROFILE_LOCK, dropped));
+    cr_assert_not(queue_take_dropped(PROFILE_LOCK, dropped));
 }
 
 Test(queue, a_full_one_counts_what_it_drops)
 {
     double dropped[MOST_VALUES];
     offer(5000000);
-    cr_assert(samples_take_dropped(PROFILE_LOCK, dropped));
+    cr_assert(queue_take_dropped(PROFILE_LOCK, dropped));
     cr_assert(dropped[0] > 1000 && dropped[1] == 7 * dropped[0]);
 }
 
 static struct sample *fill(void)
 {
-    struct sample *sample = samples_claim(PROFILE_LOCK, 1, 7);
+    struct sample *sample = sample_begin(PROFILE_LOCK, 1, 7);
     sample->thread = 0;
     memset(sample->pcs, 1, sizeof sample->pcs);
     return sample;
@@ -83,16 +83,16 @@ Test(queue, a_backlogs_memory_is_given_back_and_samples_in_it_are_not)
     struct sample *samples[COUNT];
     double sums[2] = {0};
     offer(COUNT);
-    samples_drain(add, sums);
+    queue_drain(add, sums);
     for (int i = 0; i < COUNT; i++)
         samples[i] = fill();
     for (int i = 0; i < COUNT; i++) {
         if (i != HELD && i != LATE)
-            samples_submit(samples[i]);
+            queue_submit(samples[i]);
     }
-    samples_drain(add, sums);
-    samples_submit(samples[LATE]);
-    samples_give_back_memory();
+    queue_drain(add, sums);
+    queue_submit(samples[LATE]);
+    queue_release_memory();
     cr_assert(is_kept(samples[0]) && is_kept(samples[HELD]) && is_kept(samples[LATE]));
     cr_assert(!is_kept(samples[40]) && !is_kept(samples[110]) && !is_kept(samples[195]));
     for (int i = 0; i < COUNT; i++)

@@ -1,18 +1,29 @@
-/* Learning of the modules, methods and threads that no callback announces. */
+/* Registering the modules, methods and threads that no callback announces. */
 #pragma once
 
 #include "agent/runtimes/clr/com.h"
-#include "agent/settings/settings.h"
 
-/* After an attach, on a thread of ours, once callbacks are on. The settings are borrowed for good.
- */
-void catch_up(const struct settings *settings);
-/* For the callbacks that say that a module or thread is going: catch_up may still be using it. */
-void catch_up_wait(void);
+#include <pthread.h>
+#include <stdatomic.h>
 
-/* No list has the dynamic methods, and only the main profiler hears of the methods that it has had
- * compiled again. After this call, such a method is registered when a sample is found in it. */
-void catch_up_from_samples(const struct settings *settings);
-void catch_up_at(uint64_t address);
-/* In the callbacks for a dynamic method, before anything else. */
-void catch_up_note_dynamic(clr_id function, bool is_going);
+struct catch_up {
+    pthread_mutex_t list_lock;
+    /* Dynamic methods have a lock of their own, since no collection can start while their callback
+     * waits for it. */
+    pthread_mutex_t dynamic_lock;
+    clr_id going; /* one thread unloads them, so only the last can be half gone */
+    /* No list has the dynamic methods, and only the main profiler hears of the methods that it has
+     * had compiled again. If this is set, such a method is registered when a sample is found in it.
+     */
+    atomic_bool uses_samples;
+};
+
+/* Goes through the runtime's lists after an attach, on a thread of ours, once callbacks are on. */
+void catch_up(struct clr *clr);
+/* The callbacks that say that a module or a thread is going call this first, since catch_up may
+ * still be using it. */
+void catch_up_wait(struct clr *clr);
+/* Registers the method that a sample was found in, if uses_samples is set. */
+void catch_up_at(struct clr *clr, uint64_t address);
+/* The callbacks for a dynamic method call this before anything else. */
+void catch_up_note_dynamic(struct clr *clr, clr_id function, bool is_going);

@@ -1,106 +1,105 @@
 #include "agent/runtimes/clr/collectible.h"
 
+#include "agent/runtimes/clr/clr.h"
 #include "agent/runtimes/clr/methods.h"
 #include "agent/runtimes/clr/types.h"
 #include "agent/session/code_history.h"
+#include "base/vector.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-struct noted {
+struct noted_method {
     uint64_t start;
     uint64_t size;
     uint64_t cookie;
 };
 
-struct module {
-    struct module *next;
+struct collectible_module {
+    struct collectible_module *next;
     clr_id id;
-    struct text methods; /* of struct noted */
+    struct VECTOR(struct noted_method) methods;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct module *modules;
-static atomic_bool has_modules;
-
-/* With the lock. */
-static struct module **find(clr_id id)
+/* The caller holds the lock. */
+static struct collectible_module **find(struct clr *clr, clr_id id)
 {
-    struct module **link = &modules;
+    struct collectible_module **link = &clr->collectibles.modules;
     while (*link && (*link)->id != id)
         link = &(*link)->next;
     return link;
 }
 
-void collectible_add_module(clr_id id)
+void collectible_add_module(struct clr *clr, clr_id id)
 {
-    pthread_mutex_lock(&lock);
-    struct module *module = *find(id) ? NULL : malloc(sizeof *module);
+    pthread_mutex_lock(&clr->collectibles.lock);
+    struct collectible_module *module = *find(clr, id) ? NULL : malloc(sizeof *module);
     if (module) {
-        *module = (struct module){.next = modules, .id = id};
-        modules = module;
-        has_modules = true;
+        *module = (struct collectible_module){.next = clr->collectibles.modules, .id = id};
+        clr->collectibles.modules = module;
+        clr->collectibles.has_modules = true;
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&clr->collectibles.lock);
 }
 
-void collectible_remove_module(clr_id id)
+void collectible_remove_module(struct clr *clr, clr_id id)
 {
-    pthread_mutex_lock(&lock);
-    struct module **link = find(id);
-    struct module *module = *link;
+    pthread_mutex_lock(&clr->collectibles.lock);
+    struct collectible_module **link = find(clr, id);
+    struct collectible_module *module = *link;
     if (module)
         *link = module->next;
-    has_modules = modules != NULL;
-    pthread_mutex_unlock(&lock);
+    clr->collectibles.has_modules = clr->collectibles.modules != NULL;
+    pthread_mutex_unlock(&clr->collectibles.lock);
     if (!module)
         return;
-    const struct noted *methods = (const void *)module->methods.bytes;
-    for (size_t i = 0; i < module->methods.length / sizeof *methods; i++) {
+    const struct noted_method *methods = module->methods.items;
+    for (size_t i = 0; i < module->methods.count; i++) {
         struct jitunwind_code code = {.struct_size = sizeof code};
-        if (registered_look_up(methods[i].start, &code) && code.cookie == methods[i].cookie)
-            methods_remove(methods[i].start, methods[i].size);
+        if (code_look_up(methods[i].start, &code) && code.cookie == methods[i].cookie)
+            methods_remove(clr, methods[i].start, methods[i].size);
     }
-    text_free(&module->methods);
+    vector_free(&module->methods);
     free(module);
 }
 
-static void note_module(clr_id id, const struct noted *method)
+static void note_module(struct clr *clr, clr_id id, const struct noted_method *method)
 {
-    pthread_mutex_lock(&lock);
-    struct module *module = *find(id);
+    pthread_mutex_lock(&clr->collectibles.lock);
+    struct collectible_module *module = *find(clr, id);
     if (module)
-        text_add_bytes(&module->methods, method, sizeof *method);
-    pthread_mutex_unlock(&lock);
+        vector_add(&module->methods, *method);
+    pthread_mutex_unlock(&clr->collectibles.lock);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST_TYPE bounds it
-static void note_type(clr_id id, const struct noted *method, int depth)
+static void note_type(struct clr *clr, clr_id id, const struct noted_method *method, int depth)
 {
     struct type type;
     uint32_t rank;
-    while (types_is_array(id, &id, &rank))
+    while (types_is_array(clr->info, id, &id, &rank))
         continue;
-    if (depth == DEEPEST_TYPE || !types_describe(id, &type))
+    if (depth == DEEPEST_TYPE || !types_describe(clr->info, id, &type))
         return;
-    note_module(type.module, method);
+    note_module(clr, type.module, method);
     for (uint32_t i = 0; i < type.arguments.count && i < MOST_ARGUMENTS; i++)
-        note_type(type.arguments.types[i], method, depth + 1);
+        note_type(clr, type.arguments.types[i], method, depth + 1);
 }
 
-void collectible_note_method(const struct compiled *method, uint64_t cookie, clr_id stub_module)
+void collectible_note_method(struct clr *clr, const struct compiled *method, uint64_t cookie,
+                             clr_id stub_module)
 {
-    const struct noted noted = {method->start, method->size, cookie};
+    const struct noted_method noted = {method->start, method->size, cookie};
     struct type described;
     clr_id owner;
-    if (!has_modules)
+    if (!clr->collectibles.has_modules)
         return;
     if (stub_module) {
-        note_module(stub_module, &noted);
-    } else if (types_describe_method(method->function, &described, &owner)) {
-        note_module(described.module, &noted);
-        note_type(owner, &noted, 0);
+        note_module(clr, stub_module, &noted);
+    } else if (types_describe_method(clr->info, method->function, &described, &owner)) {
+        note_module(clr, described.module, &noted);
+        note_type(clr, owner, &noted, 0);
         for (uint32_t i = 0; i < described.arguments.count && i < MOST_ARGUMENTS; i++)
-            note_type(described.arguments.types[i], &noted, 0);
+            note_type(clr, described.arguments.types[i], &noted, 0);
     }
 }

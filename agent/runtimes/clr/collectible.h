@@ -1,11 +1,23 @@
-/* No callback says that a collectible assembly's methods are going. So each is noted under the
- * collectible modules that it needs, and goes with the first of them. */
+/* Unregistering the methods of an assembly that is unloaded. No callback announces their end. So
+ * each method is noted under the collectible modules that it needs, and is removed with the first
+ * of them to be unloaded. */
 #pragma once
 
 #include "agent/runtimes/clr/code_header.h"
 #include "agent/runtimes/clr/com.h"
 
-void collectible_add_module(clr_id module);
-/* For any module, and any method. A stub has no metadata, so its module must be given. */
-void collectible_remove_module(clr_id module);
-void collectible_note_method(const struct compiled *method, uint64_t cookie, clr_id stub_module);
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct collectibles {
+    pthread_mutex_t lock;
+    struct collectible_module *modules;
+    atomic_bool has_modules;
+};
+
+void collectible_add_module(struct clr *clr, clr_id module);
+/* These two may be called for any module and any method. A stub has no metadata, so its module must
+ * be given. */
+void collectible_remove_module(struct clr *clr, clr_id module);
+void collectible_note_method(struct clr *clr, const struct compiled *method, uint64_t cookie,
+                             clr_id stub_module);

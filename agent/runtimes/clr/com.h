@@ -1,4 +1,5 @@
-/* As much of CoreCLR's profiling API as the agent uses. Slots count IUnknown's three. */
+/* As much of CoreCLR's profiling API as the agent uses, called from C. The slots are positions in
+ * the COM interfaces of corprof.idl and cor.h in dotnet/runtime, and count IUnknown's three. */
 #pragma once
 
 #include "agent/protocol/com_types.h"
@@ -10,6 +11,8 @@
 typedef uint16_t wchar;
 typedef uintptr_t clr_id; /* a FunctionID, ClassID, ModuleID or ThreadID */
 typedef void com_slot(void);
+
+struct clr; /* see clr.h */
 
 struct com_object {
     com_slot *const *slots;
@@ -85,15 +88,13 @@ static inline void com_release(struct com_object *object)
     ((uint32_t(*)(struct com_object *))object->slots[SLOT_RELEASE])(object);
 }
 
-/* The runtime's ICorProfilerInfo12 or 13, set before any other callback. */
-extern struct com_object *clr_info;
-
-/* NULL on failure. */
-static inline struct com_object *com_open_metadata(clr_id module, const struct guid *interface)
+/* Asks the runtime's ICorProfilerInfo for a module's metadata. Returns NULL on failure. */
+static inline struct com_object *com_open_metadata(struct com_object *info, clr_id module,
+                                                   const struct guid *interface)
 {
     struct com_object *metadata;
     hresult result =
-        COM_METHOD(clr_info, INFO_GET_MODULE_META_DATA, clr_id, uint32_t, const struct guid *,
-                   struct com_object **)(clr_info, module, 0, interface, &metadata);
+        COM_METHOD(info, INFO_GET_MODULE_META_DATA, clr_id, uint32_t, const struct guid *,
+                   struct com_object **)(info, module, 0, interface, &metadata);
     return result == S_OK ? metadata : NULL;
 }

@@ -1,6 +1,7 @@
-/* A method's body comes first, and its funclets follow it. */
+/* A method's body comes first in memory, and its funclets follow it. */
 #include "agent/runtimes/clr/funclets.h"
 
+#include "agent/runtimes/clr/clr.h"
 #include "agent/runtimes/clr/names.h"
 #include "agent/runtimes/clr/xdata.h"
 #include "agent/session/code_history.h"
@@ -9,13 +10,13 @@ enum { MOST_VERSIONS = 64 };
 
 /* The runtime can crash if it is asked about ReadyToRun code that has never run, so it is not asked
  * about the entry before this one. */
-static bool is_after_body(uint64_t address, const struct jitunwind_code *image)
+static bool is_after_body(struct clr *clr, uint64_t address, const struct jitunwind_code *image)
 {
     uint64_t starts[MOST_VERSIONS];
     uint32_t count = 0;
-    clr_id method = names_method_at(address);
-    if (!method || COM_METHOD(clr_info, INFO_GET_NATIVE_CODE_START_ADDRESSES, clr_id, clr_id,
-                              uint32_t, uint32_t *, uint64_t *)(clr_info, method, 0, MOST_VERSIONS,
+    clr_id method = names_method_at(clr, address);
+    if (!method || COM_METHOD(clr->info, INFO_GET_NATIVE_CODE_START_ADDRESSES, clr_id, clr_id,
+                              uint32_t, uint32_t *, uint64_t *)(clr->info, method, 0, MOST_VERSIONS,
                                                                 &count, starts) < S_OK)
         return false;
     for (uint32_t i = 0; i < count && i < MOST_VERSIONS; i++) {
@@ -25,15 +26,15 @@ static bool is_after_body(uint64_t address, const struct jitunwind_code *image)
     return false;
 }
 
-bool funclets_hold(uint64_t address, uint64_t cookie)
+bool funclets_hold(struct clr *clr, uint64_t address, uint64_t cookie)
 {
     struct jitunwind_code code = {.struct_size = sizeof code};
-    if (!registered_look_up(address, &code) || code.cookie != cookie)
+    if (!code_look_up(address, &code) || code.cookie != cookie)
         return false;
     if (cookie_is(cookie, COOKIE_IMAGE))
-        return is_after_body(address, &code);
+        return is_after_body(clr, address, &code);
     /* Each part of a compiled method is registered with the same cookie. The body of an OSR
      * method may come after a part for its first instruction. */
-    return cookie_is(cookie, COOKIE_METHOD) && registered_look_up(code.start - 1, &code) &&
+    return cookie_is(cookie, COOKIE_METHOD) && code_look_up(code.start - 1, &code) &&
            code.cookie == cookie && code.size > XDATA_ENTRY_SIZE;
 }

@@ -1,9 +1,8 @@
 /* Telling a funclet, which is a catch, filter or finally block, from the body of its method. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "agent/runtimes/clr/com.h"
 
 /* Whether a sampled address, in code that is registered with this cookie, lies in one. For the
  * worker. */
-bool funclets_hold(uint64_t address, uint64_t cookie);
+bool funclets_hold(struct clr *clr, uint64_t address, uint64_t cookie);

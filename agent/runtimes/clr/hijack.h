@@ -5,7 +5,7 @@
 #include "agent/runtimes/clr/com.h"
 
 #include <jitunwind.h>
-#include <stdbool.h>
+#include <pthread.h>
 #include <sys/types.h>
 
 struct adopted_thread {
@@ -13,11 +13,23 @@ struct adopted_thread {
     pid_t id;
 };
 
-void hijack_start(void);
+struct hijacks {
+    pthread_key_t thread_key; /* its value is the calling thread's Thread */
+    bool has_key;
+    /* Relaxed: each is only the best guess so far, and means the same without the other. */
+    _Atomic size_t known_layout;
+    _Atomic uint64_t trampoline;
+    struct adopted_thread *adopted;
+    _Atomic size_t adopted_count; /* it is set after the list */
+};
+
+/* Installs the library's repair hook, which keeps the pointer for good. */
+void hijack_start(struct hijacks *hijacks);
 /* What the hook does, given the first 64 words of the walked thread's Thread. Signal-safe. */
-bool hijack_repair(const uint64_t *thread, struct jitunwind_return *address);
-/* Once, for the threads that started before an attach. The list is taken over. */
-void hijack_adopt(struct adopted_thread *threads, size_t count);
-/* On the thread itself. */
-void hijack_thread_started(clr_id thread);
-void hijack_thread_ended(clr_id thread);
+bool hijack_repair(struct hijacks *hijacks, const uint64_t *thread,
+                   struct jitunwind_return *address);
+/* Takes over a list of the threads that started before an attach. It is called once. */
+void hijack_adopt(struct hijacks *hijacks, struct adopted_thread *threads, size_t count);
+/* Call this on the thread itself. */
+void hijack_thread_started(struct hijacks *hijacks, clr_id thread);
+void hijack_thread_ended(struct hijacks *hijacks, clr_id thread);

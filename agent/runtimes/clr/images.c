@@ -1,14 +1,14 @@
 #include "agent/runtimes/clr/images.h"
 
+#include "agent/runtimes/clr/clr.h"
 #include "agent/runtimes/clr/collectible.h"
 #include "agent/runtimes/clr/metadata.h"
 #include "agent/runtimes/clr/ready_to_run.h"
-#include "agent/runtimes/clr/runtime.h"
 #include "agent/session/code_history.h"
-#include "agent/session/own_threads.h"
 #include "base/host.h"
 #include "base/intern.h"
 #include "base/log.h"
+#include "base/process.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -21,21 +21,21 @@ enum { MODULE_COLLECTIBLE = 0x8, MODULE_FLAT_LAYOUT = 0x20, LONGEST_PATH = 1024,
 
 enum { IMAGE_ALIGNMENT = 16, MAPPINGS_BEFORE_CODE = 4 };
 
-struct module {
+struct module_info {
     uint64_t base;
     uint32_t flags;
     wchar path[LONGEST_PATH];
 };
 
-static bool describe(clr_id id, struct module *module)
+static bool describe(struct clr *clr, clr_id id, struct module_info *module)
 {
     uint32_t length;
     clr_id assembly;
-    *module = (struct module){0};
+    *module = (struct module_info){0};
     /* A path that does not fit is an error, but the rest is still filled in. */
-    COM_METHOD(clr_info, INFO_GET_MODULE_INFO2, clr_id, uint64_t *, uint32_t, uint32_t *, wchar *,
+    COM_METHOD(clr->info, INFO_GET_MODULE_INFO2, clr_id, uint64_t *, uint32_t, uint32_t *, wchar *,
                clr_id *, uint32_t *)
-    (clr_info, id, &module->base, LONGEST_PATH, &length, module->path, &assembly, &module->flags);
+    (clr->info, id, &module->base, LONGEST_PATH, &length, module->path, &assembly, &module->flags);
     return module->base != 0;
 }
 
@@ -45,13 +45,13 @@ static bool find_table(uint64_t base, struct jitunwind_table *table)
     return ready_to_run_table(peek_process, base, table);
 }
 
-static void add_table(struct jitunwind_table *table, const char *path, bool analysis_only)
+static void add_table(struct clr *clr, struct jitunwind_table *table, const char *path)
 {
     table->name = path_leaf(path);
-    table->cookie = registered_new_cookie(COOKIE_IMAGE);
-    int error = analysis_only ? -EBADMSG : jitunwind_register_table(table);
+    table->cookie = code_history_new_cookie(&clr->agent->code, COOKIE_IMAGE);
+    int error = clr->settings->analysis_only ? -EBADMSG : jitunwind_register_table(table);
     if (error == -EBADMSG) {
-        if (!analysis_only)
+        if (!clr->settings->analysis_only)
             log_line(LOG_WARN, "cannot read the unwind table of %s; its code is analysed", path);
         table->format = JITUNWIND_ANALYZE;
         table->entry_count = 0;
@@ -100,7 +100,7 @@ static bool find_composite(struct jitunwind_table *table)
             continue;
         for (size_t i = 0; i < MAPPINGS_BEFORE_CODE && !is_found; i++)
             is_found = recent[i] && find_composite_in_page(recent[i], start, table) &&
-                       !registered_look_up((uintptr_t)table->code, NULL);
+                       !code_look_up((uintptr_t)table->code, NULL);
         memset(recent, 0, sizeof recent);
     }
     free(line);
@@ -109,51 +109,49 @@ static bool find_composite(struct jitunwind_table *table)
     return is_found;
 }
 
-/* The runtime loads each once, by its name, and never unloads it. */
-static void add_composite(const char *name, bool analysis_only)
+/* The runtime loads each composite image once, by its name, and never unloads it. */
+static void add_composite(struct clr *clr, const char *name)
 {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct intern_table names;
     struct jitunwind_table table;
-    pthread_mutex_lock(&lock);
-    uint32_t known = names.count;
-    if (intern(&names, name, strlen(name)) == INTERN_FAILED || names.count > known) {
+    pthread_mutex_lock(&clr->composites.lock);
+    if (!intern_find(&clr->composites.names, name, strlen(name))) {
+        intern(&clr->composites.names, name, strlen(name));
         if (find_composite(&table))
-            add_table(&table, name, analysis_only);
+            add_table(clr, &table, name);
     }
-    pthread_mutex_unlock(&lock);
+    pthread_mutex_unlock(&clr->composites.lock);
 }
 
-void images_add(clr_id id, bool analysis_only)
+void images_add(struct clr *clr, clr_id id)
 {
-    struct module module;
+    struct module_info module;
     struct jitunwind_table table;
     char owner[LONGEST_OWNER_NAME];
     struct text path = {0};
-    bool has_image = describe(id, &module);
+    bool has_image = describe(clr, id, &module);
     bool is_flat = module.flags & MODULE_FLAT_LAYOUT;
     text_add_utf16(&path, module.path, LONGEST_PATH);
-    runtime_note_module(id, text_string(&path));
+    clr_note_module(clr, id, text_string(&path));
     if (module.flags & MODULE_COLLECTIBLE)
-        collectible_add_module(id);
+        collectible_add_module(clr, id);
     if (has_image)
-        metadata_add_module(id, module.base, is_flat);
+        metadata_add_module(clr, id, module.base, is_flat);
     if (has_image && ready_to_run_owner(peek_process, module.base, is_flat, owner))
-        add_composite(owner, analysis_only);
+        add_composite(clr, owner);
     else if (has_image && !is_flat && find_table(module.base, &table))
-        add_table(&table, text_string(&path), analysis_only);
+        add_table(clr, &table, text_string(&path));
     text_free(&path);
 }
 
-void images_remove(clr_id id)
+void images_remove(struct clr *clr, clr_id id)
 {
-    struct module module;
+    struct module_info module;
     struct jitunwind_table table;
     struct jitunwind_code code = {.struct_size = sizeof code};
-    collectible_remove_module(id);
-    metadata_remove_module(id);
-    if (describe(id, &module) && !(module.flags & MODULE_FLAT_LAYOUT) &&
-        find_table(module.base, &table) && registered_look_up((uintptr_t)table.code, &code) &&
+    collectible_remove_module(clr, id);
+    metadata_remove_module(clr, id);
+    if (describe(clr, id, &module) && !(module.flags & MODULE_FLAT_LAYOUT) &&
+        find_table(module.base, &table) && code_look_up((uintptr_t)table.code, &code) &&
         cookie_is(code.cookie, COOKIE_IMAGE))
-        registered_remove(&code);
+        code_history_remove(&clr->agent->code, &code);
 }

@@ -5,11 +5,23 @@
 
 #include "agent/runtimes/clr/com.h"
 
-/* base is where the module's image lies. */
-void metadata_add_module(clr_id module, uint64_t base, bool is_flat);
-void metadata_remove_module(clr_id module);
+#include <pthread.h>
 
-/* NULL on failure. The caller releases them. Only the runtime's has what was added after loading.
+enum { METADATA_BUCKETS = 251 };
+
+struct metadata_scopes {
+    pthread_mutex_t lock;
+    bool has_sought_dispenser;
+    struct com_object *dispenser; /* NULL if the runtime exports none */
+    struct module_metadata *buckets[METADATA_BUCKETS];
+};
+
+/* base is where the module's image lies. */
+void metadata_add_module(struct clr *clr, clr_id module, uint64_t base, bool is_flat);
+void metadata_remove_module(struct clr *clr, clr_id module);
+
+/* Both return NULL on failure, and the caller releases the result. Only the runtime's own metadata
+ * has what was added to the module after it was loaded.
  */
-struct com_object *metadata_open(clr_id module);
-struct com_object *metadata_open_runtimes(clr_id module);
+struct com_object *metadata_open(struct clr *clr, clr_id module);
+struct com_object *metadata_open_in_runtime(struct clr *clr, clr_id module);

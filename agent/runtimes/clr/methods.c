@@ -1,5 +1,6 @@
 #include "agent/runtimes/clr/methods.h"
 
+#include "agent/runtimes/clr/clr.h"
 #include "agent/runtimes/clr/code_header.h"
 #include "agent/runtimes/clr/collectible.h"
 #include "agent/runtimes/clr/names.h"
@@ -12,7 +13,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { SMALLEST_METHOD = 4 }; /* with its header's pointer, if not without */
+/* In bytes. A smaller method is still found, since the pointer to its header lies before it. */
+enum { SMALLEST_METHOD = 4 };
 
 enum { MOST_VERSIONS = 64 };
 
@@ -22,20 +24,21 @@ struct code_range {
 };
 
 struct owner {
+    struct clr *clr;
     const char *name;
     uint64_t cookie;
 };
 
-void methods_remove(uint64_t start, uint64_t size)
+void methods_remove(struct clr *clr, uint64_t start, uint64_t size)
 {
     for (uint64_t address = start; address < start + size;) {
         struct jitunwind_code code = {.struct_size = sizeof code};
-        if (!registered_look_up(address, &code)) {
+        if (!code_look_up(address, &code)) {
             address += SMALLEST_METHOD;
             continue;
         }
         if (cookie_is(code.cookie, COOKIE_METHOD))
-            registered_remove(&code);
+            code_history_remove(&clr->agent->code, &code);
         address = code.start + code.size;
     }
 }
@@ -46,9 +49,9 @@ static bool register_part(void *argument, struct jitunwind_method *part)
     part->name = owner->name;
     part->cookie = owner->cookie;
     int error = jitunwind_register(part);
-    if (error == -EEXIST) { /* the code that was here went without a callback */
+    if (error == -EEXIST) { /* the code that was here was freed with no callback */
         log_line(LOG_DEBUG, "%s replaces other code", owner->name);
-        methods_remove((uintptr_t)part->code, part->code_size);
+        methods_remove(owner->clr, (uintptr_t)part->code, part->code_size);
         error = jitunwind_register(part);
     }
     if (error == -ENOMEM)
@@ -67,21 +70,21 @@ static bool has_room(unsigned most_methods)
     return false;
 }
 
-/* Returns its cookie, or 0. */
-static uint64_t add(const struct compiled *method, struct text *name,
-                    const struct settings *settings)
+/* Registers one version of a method, and returns its cookie or 0. */
+static uint64_t add(struct clr *clr, const struct compiled *method, struct text *name)
 {
-    if (!has_room(settings->most_methods))
+    if (!has_room(clr->settings->most_methods))
         return 0;
-    names_cut_to_limit(name);
-    struct owner owner = {text_string(name), registered_new_cookie(COOKIE_METHOD)};
+    code_name_cut_to_limit(name);
+    struct owner owner = {clr, text_string(name),
+                          code_history_new_cookie(&clr->agent->code, COOKIE_METHOD)};
     log_line(LOG_DEBUG, "0x%" PRIx64 " %" PRIu64 " %s", method->start, method->size, owner.name);
-    if (settings->analysis_only ||
+    if (clr->settings->analysis_only ||
         !code_header_parts(CLR_FORMAT, peek_process, method, register_part, &owner)) {
         struct jitunwind_method whole = {.struct_size = sizeof whole,
                                          .code = (const void *)(uintptr_t)method->start,
                                          .code_size = method->size};
-        if (register_part(&owner, &whole) && !settings->analysis_only)
+        if (register_part(&owner, &whole) && !clr->settings->analysis_only)
             LOG_ONCE(LOG_WARN, "cannot read the JIT's unwind data for %s; such code is analysed",
                      owner.name);
     }
@@ -89,11 +92,11 @@ static uint64_t add(const struct compiled *method, struct text *name,
 }
 
 /* GetCodeInfo4 takes where code starts, and GetCodeInfo2 a method that has one version. */
-static bool find_range(enum com_slots slot, uint64_t key, struct code_range *range)
+static bool find_range(struct clr *clr, enum com_slots slot, uint64_t key, struct code_range *range)
 {
     uint32_t count = 0;
-    return COM_METHOD(clr_info, slot, uint64_t, uint32_t, uint32_t *,
-                      struct code_range *)(clr_info, key, 1, &count, range) == S_OK &&
+    return COM_METHOD(clr->info, slot, uint64_t, uint32_t, uint32_t *,
+                      struct code_range *)(clr->info, key, 1, &count, range) == S_OK &&
            count > 0 && range->start && range->size;
 }
 
@@ -101,50 +104,50 @@ static bool find_range(enum com_slots slot, uint64_t key, struct code_range *ran
 static bool is_registered(uint64_t start)
 {
     struct jitunwind_code code = {.struct_size = sizeof code};
-    return registered_look_up(start, &code) &&
+    return code_look_up(start, &code) &&
            (code.start == start || cookie_is(code.cookie, COOKIE_IMAGE));
 }
 
-void methods_add_versions(clr_id function, clr_id rejit, const struct settings *settings)
+void methods_add_versions(struct clr *clr, clr_id function, clr_id rejit)
 {
     uint64_t starts[MOST_VERSIONS];
     uint32_t count = 0;
     struct text name = {0};
-    if (COM_METHOD(clr_info, INFO_GET_NATIVE_CODE_START_ADDRESSES, clr_id, clr_id, uint32_t,
+    if (COM_METHOD(clr->info, INFO_GET_NATIVE_CODE_START_ADDRESSES, clr_id, clr_id, uint32_t,
                    uint32_t *,
-                   uint64_t *)(clr_info, function, rejit, MOST_VERSIONS, &count, starts) < S_OK)
+                   uint64_t *)(clr->info, function, rejit, MOST_VERSIONS, &count, starts) < S_OK)
         return;
     for (uint32_t i = 0; i < count && i < MOST_VERSIONS; i++) {
         struct code_range range;
         if (!starts[i] || is_registered(starts[i]) ||
-            !find_range(INFO_GET_CODE_INFO4, starts[i], &range))
+            !find_range(clr, INFO_GET_CODE_INFO4, starts[i], &range))
             continue;
         if (name.length == 0)
-            names_add_method(&name, function);
+            names_add_method(clr, &name, function);
         const struct compiled method = {function, range.start, range.size};
-        collectible_note_method(&method, add(&method, &name, settings), 0);
+        collectible_note_method(clr, &method, add(clr, &method, &name), 0);
     }
     text_free(&name);
 }
 
-void methods_add_dynamic(clr_id function, const struct settings *settings)
+void methods_add_dynamic(struct clr *clr, clr_id function)
 {
     static const char stub[] = DYNAMIC_PREFIX "IL_STUB";
     struct code_range range;
     struct text name = {0};
-    if (!find_range(INFO_GET_CODE_INFO2, function, &range))
+    if (!find_range(clr, INFO_GET_CODE_INFO2, function, &range))
         return;
     const struct compiled method = {function, range.start, range.size};
-    clr_id module = names_add_dynamic(&name, function);
-    uint64_t cookie = add(&method, &name, settings);
+    clr_id module = names_add_dynamic(clr, &name, function);
+    uint64_t cookie = add(clr, &method, &name);
     if (module && strncmp(text_string(&name), stub, strlen(stub)) == 0)
-        collectible_note_method(&method, cookie, module);
+        collectible_note_method(clr, &method, cookie, module);
     text_free(&name);
 }
 
-void methods_remove_dynamic(clr_id function)
+void methods_remove_dynamic(struct clr *clr, clr_id function)
 {
     struct code_range range;
-    if (find_range(INFO_GET_CODE_INFO2, function, &range))
-        methods_remove(range.start, range.size);
+    if (find_range(clr, INFO_GET_CODE_INFO2, function, &range))
+        methods_remove(clr, range.start, range.size);
 }

@@ -1,14 +1,13 @@
 #include "agent/runtimes/clr/names.h"
 
+#include "agent/runtimes/clr/clr.h"
 #include "agent/runtimes/clr/metadata.h"
 #include "agent/runtimes/clr/types.h"
-#include "profile/model/limits.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_NAME = 1024, DEEPEST_NESTING = 16 };
-enum { LONGEST_WHOLE_NAME = 4096, UTF8_MASK = 0xc0, UTF8_CONTINUATION = 0x80 };
+enum { LONGEST_NAME = 1024, DEEPEST_NESTING = 16, LONGEST_WHOLE_NAME = 4096 };
 
 /* One level of a type, without its arity. Only the outermost has a namespace. */
 static bool add_definition(struct text *name, struct com_object *metadata, uint32_t token,
@@ -50,26 +49,27 @@ static bool add_nested(struct text *name, struct com_object *metadata, uint32_t 
     return added;
 }
 
-static void add_arguments(struct text *name, const struct arguments *arguments, char separator,
-                          int depth);
+static void add_arguments(struct clr *clr, struct text *name, const struct arguments *arguments,
+                          char separator, int depth);
 
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST_TYPE bounds it
-static void add_type(struct text *name, clr_id id, char separator, int depth)
+static void add_type(struct clr *clr, struct text *name, clr_id id, char separator, int depth)
 {
     uint32_t rank;
     clr_id element;
     struct type type;
     if (name->length > LONGEST_WHOLE_NAME)
         return;
-    if (depth < DEEPEST_TYPE && types_is_array(id, &element, &rank)) {
-        add_type(name, element, separator, depth + 1);
+    if (depth < DEEPEST_TYPE && types_is_array(clr->info, id, &element, &rank)) {
+        add_type(clr, name, element, separator, depth + 1);
         text_format(name, "[%.*s]", (int)rank - 1, ",,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,");
         return;
     }
-    struct com_object *metadata =
-        depth < DEEPEST_TYPE && types_describe(id, &type) ? metadata_open(type.module) : NULL;
+    struct com_object *metadata = depth < DEEPEST_TYPE && types_describe(clr->info, id, &type)
+                                      ? metadata_open(clr, type.module)
+                                      : NULL;
     if (metadata && add_nested(name, metadata, type.token, separator))
-        add_arguments(name, &type.arguments, '.', depth + 1);
+        add_arguments(clr, name, &type.arguments, '.', depth + 1);
     else
         text_add(name, "...");
     if (metadata)
@@ -77,12 +77,12 @@ static void add_type(struct text *name, clr_id id, char separator, int depth)
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as above
-static void add_arguments(struct text *name, const struct arguments *arguments, char separator,
-                          int depth)
+static void add_arguments(struct clr *clr, struct text *name, const struct arguments *arguments,
+                          char separator, int depth)
 {
     for (uint32_t i = 0; i < arguments->count && i < MOST_ARGUMENTS; i++) {
         text_add(name, i == 0 ? "<" : ", ");
-        add_type(name, arguments->types[i], separator, depth);
+        add_type(clr, name, arguments->types[i], separator, depth);
     }
     if (arguments->count > 0)
         text_add(name, ">");
@@ -113,8 +113,8 @@ static void add_parameters(struct text *name, struct com_object *metadata, uint3
         COM_METHOD(metadata, METADATA_CLOSE_ENUM, void *)(metadata, enumeration);
 }
 
-static bool add_member(struct text *name, struct com_object *metadata, uint32_t token,
-                       clr_id owner_id)
+static bool add_member(struct clr *clr, struct text *name, struct com_object *metadata,
+                       uint32_t token, clr_id owner_id)
 {
     wchar units[LONGEST_NAME];
     uint32_t owner_token;
@@ -127,8 +127,8 @@ static bool add_member(struct text *name, struct com_object *metadata, uint32_t 
                                &ignored, &signature, &ignored, &ignored, &ignored) < S_OK ||
         !add_nested(name, metadata, owner_token, '!'))
         return false;
-    if (types_describe(owner_id, &owner))
-        add_arguments(name, &owner.arguments, '.', 0);
+    if (types_describe(clr->info, owner_id, &owner))
+        add_arguments(clr, name, &owner.arguments, '.', 0);
     else
         add_parameters(name, metadata, owner_token);
     text_add(name, ".");
@@ -136,83 +136,66 @@ static bool add_member(struct text *name, struct com_object *metadata, uint32_t 
     return true;
 }
 
-bool names_add_method(struct text *name, clr_id function)
+bool names_add_method(struct clr *clr, struct text *name, clr_id function)
 {
     size_t start = name->length;
     clr_id owner;
     struct type method;
-    if (!types_describe_method(function, &method, &owner))
+    if (!types_describe_method(clr->info, function, &method, &owner))
         return false;
     bool added = false;
     for (int attempt = 0; attempt < 2 && !added; attempt++) {
-        struct com_object *metadata =
-            (attempt ? metadata_open_runtimes : metadata_open)(method.module);
-        added = metadata && add_member(name, metadata, method.token, owner);
+        struct com_object *metadata = attempt ? metadata_open_in_runtime(clr, method.module)
+                                              : metadata_open(clr, method.module);
+        added = metadata && add_member(clr, name, metadata, method.token, owner);
         if (metadata)
             com_release(metadata);
         if (!added)
             text_truncate(name, start);
     }
     if (added)
-        add_arguments(name, &method.arguments, '!', 0);
+        add_arguments(clr, name, &method.arguments, '!', 0);
     return added;
 }
 
-static bool describe_dynamic(clr_id function, clr_id *module, wchar *units, uint32_t *length)
+static bool describe_dynamic(struct clr *clr, clr_id function, clr_id *module, wchar *units,
+                             uint32_t *length)
 {
     const void *signature;
     uint32_t ignored;
-    return COM_METHOD(clr_info, INFO_GET_DYNAMIC_FUNCTION_INFO, clr_id, clr_id *, const void **,
+    return COM_METHOD(clr->info, INFO_GET_DYNAMIC_FUNCTION_INFO, clr_id, clr_id *, const void **,
                       uint32_t *, uint32_t, uint32_t *, wchar *)(
-               clr_info, function, module, &signature, &ignored, *length, length, units) == S_OK;
+               clr->info, function, module, &signature, &ignored, *length, length, units) == S_OK;
 }
 
-clr_id names_add_dynamic(struct text *name, clr_id function)
+clr_id names_add_dynamic(struct clr *clr, struct text *name, clr_id function)
 {
     clr_id module = 0;
     uint32_t length = 0;
     /* The runtime gives the whole name or none. */
-    wchar *units = describe_dynamic(function, &module, NULL, &length)
+    wchar *units = describe_dynamic(clr, function, &module, NULL, &length)
                        ? calloc(length + 1, sizeof *units)
                        : NULL;
     text_add(name, DYNAMIC_PREFIX);
-    if (units && describe_dynamic(function, &module, units, &length))
+    if (units && describe_dynamic(clr, function, &module, units, &length))
         text_add_utf16(name, units, length);
     free(units);
     return module;
 }
 
-void names_add_type_of(struct text *name, clr_id object)
+void names_add_type_of(struct clr *clr, struct text *name, clr_id object)
 {
     clr_id type;
-    if (COM_METHOD(clr_info, INFO_GET_CLASS_FROM_OBJECT, clr_id, clr_id *)(clr_info, object,
-                                                                           &type) == S_OK)
-        add_type(name, type, '.', 0);
+    if (COM_METHOD(clr->info, INFO_GET_CLASS_FROM_OBJECT, clr_id, clr_id *)(clr->info, object,
+                                                                            &type) == S_OK)
+        add_type(clr, name, type, '.', 0);
 }
 
-clr_id names_method_at(uint64_t address)
+clr_id names_method_at(struct clr *clr, uint64_t address)
 {
     clr_id function = 0;
     clr_id rejit;
-    hresult result = COM_METHOD(clr_info, INFO_GET_FUNCTION_FROM_IP3, uint64_t, clr_id *,
-                                clr_id *)(clr_info, address, &function, &rejit);
+    hresult result = COM_METHOD(clr->info, INFO_GET_FUNCTION_FROM_IP3, uint64_t, clr_id *,
+                                clr_id *)(clr->info, address, &function, &rejit);
     return result == S_OK ? function : 0;
-}
-
-bool names_add_method_at(struct text *name, uint64_t address)
-{
-    clr_id function = names_method_at(address);
-    return function && names_add_method(name, function);
-}
-
-void names_cut_to_limit(struct text *name)
-{
-    if (name->length <= LONGEST_WHOLE_NAME)
-        return;
-    size_t length = LONGEST_WHOLE_NAME - strlen("...");
-    while ((name->bytes[length] & UTF8_MASK) == UTF8_CONTINUATION)
-        length--;
-    text_truncate(name, length);
-    text_add(name, "...");
-    limits_count(LIMIT_NAME, 1);
 }

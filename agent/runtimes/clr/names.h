@@ -7,12 +7,9 @@
 
 #define DYNAMIC_PREFIX "dynamicClass."
 
-bool names_add_method(struct text *name, clr_id function);
+bool names_add_method(struct clr *clr, struct text *name, clr_id function);
 /* For a DynamicMethod or an IL stub. Returns its module. */
-clr_id names_add_dynamic(struct text *name, clr_id function);
-void names_add_type_of(struct text *name, clr_id object);
-/* These two are for ReadyToRun code, and not for a signal handler: the runtime takes a lock. */
-clr_id names_method_at(uint64_t address); /* 0 if there is none */
-bool names_add_method_at(struct text *name, uint64_t address);
-/* Generic arguments can make a name of any length. */
-void names_cut_to_limit(struct text *name);
+clr_id names_add_dynamic(struct clr *clr, struct text *name, clr_id function);
+void names_add_type_of(struct clr *clr, struct text *name, clr_id object);
+/* This is for ReadyToRun code. It is not signal-safe, because the runtime takes a lock. */
+clr_id names_method_at(struct clr *clr, uint64_t address); /* 0 if there is none */

@@ -1,6 +1,6 @@
 #include "agent/samplers/cpu/alternate_stack.h"
 
-#include "agent/session/own_threads.h"
+#include "base/process.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -13,23 +13,21 @@ enum {
     ROOM_FOR_A_WALK = 2560,
 };
 
-/* It lies at the top of its mapping, above the stack. */
-struct provided {
-    struct provided *next;
+/* This record lies at the top of its mapping, above the stack. */
+struct provided_stack {
+    struct provided_stack *next;
     pid_t thread;
 };
 
-static struct provided *_Atomic all;
-
-static void remember(struct provided *stack)
+static void remember(struct provided_stack *_Atomic *all, struct provided_stack *stack)
 {
-    stack->next = all;
-    while (!atomic_compare_exchange_weak(&all, &stack->next, stack))
+    stack->next = *all;
+    while (!atomic_compare_exchange_weak(all, &stack->next, stack))
         continue;
 }
 
 /* Both C libraries' mmap and mprotect are plain system calls. */
-void alternate_stack_provide(ucontext_t *context)
+void alternate_stack_provide(struct provided_stack *_Atomic *all, ucontext_t *context)
 {
     if (context->uc_stack.ss_size > 0)
         return;
@@ -42,10 +40,11 @@ void alternate_stack_provide(ucontext_t *context)
         munmap(mapping, MAPPING_SIZE);
         return;
     }
-    struct provided *stack = (struct provided *)(void *)(mapping + MAPPING_SIZE) - 1;
+    struct provided_stack *stack = (struct provided_stack *)(void *)(mapping + MAPPING_SIZE) - 1;
     stack->thread = current_thread_id();
-    remember(stack);
-    /* The return from the handler installs this. gVisor's does so only for a stack that is set. */
+    remember(all, stack);
+    /* Returning from the handler installs the context's stack. gVisor does that only if one is set.
+     */
     context->uc_stack = (stack_t){.ss_sp = low, .ss_size = (size_t)((char *)stack - low)};
     sigaltstack(&context->uc_stack, NULL);
 }
@@ -56,12 +55,12 @@ bool alternate_stack_has_room(const ucontext_t *context)
     return left >= ROOM_FOR_A_WALK;
 }
 
-void alternate_stack_sweep(void)
+void alternate_stack_sweep(struct provided_stack *_Atomic *all)
 {
-    for (struct provided *stack = atomic_exchange(&all, NULL), *next; stack; stack = next) {
+    for (struct provided_stack *stack = atomic_exchange(all, NULL), *next; stack; stack = next) {
         next = stack->next;
         if (thread_exists(stack->thread))
-            remember(stack);
+            remember(all, stack);
         else
             munmap((char *)(stack + 1) - MAPPING_SIZE, MAPPING_SIZE);
     }

@@ -1,191 +1,215 @@
 #include "agent/samplers/cpu/cpu.h"
 
-#include "agent/samplers/cpu/alternate_stack.h"
-#include "agent/samplers/cpu/fault_mask.h"
 #include "agent/samplers/cpu/kernel.h"
-#include "agent/samplers/cpu/ledger.h"
 #include "agent/samplers/cpu/signals.h"
 #include "agent/samplers/cpu/timers.h"
-#include "agent/samplers/cpu/unsampled.h"
-#include "agent/samplers/stacks/landmarks.h"
-#include "agent/session/own_threads.h"
-#include "agent/session/queue.h"
+#include "agent/session/sample_labels.h"
 #include "base/clock.h"
-#include "base/log.h"
-
-#include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define CPU_BETWEEN_SCANS (5 * MILLISECOND)
-/* Between scans. Waking the worker costs more than the scan, or the samples that it then names. */
+/* The times between scans. Waking the worker costs more than the scan, or than naming the samples.
+ */
 #define WHILE_THREADS_CHANGE (50 * MILLISECOND)
 #define WHILE_STEADY (250 * MILLISECOND)
 #define WHILE_IDLE (500 * MILLISECOND)
 
-/* Less than this may only be waiting for its threads' next samples. */
+/* Less time than this may only be waiting for its threads' next samples. */
 enum { MISSING_PERIODS_TOLERATED = 4 };
 
-static int signal_number;
-static int64_t period;
-static pid_t first_thread;
-static uint64_t top_of_first_thread;
-static _Atomic int64_t time_in_handler; /* relaxed: only a sum */
+struct cpu_sampler {
+    struct sampler sampler;
+    struct session *session;
+    struct cpu_signal *signal;
+    struct ledger ledger;
+    struct timers timers;
+    bool has_scanned;
+    int64_t cpu_at_scan;
+    int64_t steady_from;
+};
 
-/* If a walk outlasts the period, the next signal is already waiting and the thread would never run
- * again. Taking it here adds its periods to this sample instead. */
-static int take_waiting_periods(int number)
+static bool claim_signal(struct cpu_sampler *cpu)
 {
-    const uint64_t mask = UINT64_C(1) << (number - 1);
-    const struct timespec at_once = {0};
-    siginfo_t info;
-    if (syscall(SYS_rt_sigtimedwait, &mask, &info, &at_once, sizeof mask) != number)
-        return 0;
-    if (signals_is_from_timer(&info))
-        return 1 + info.si_overrun;
-    syscall(SYS_rt_tgsigqueueinfo, getpid(), current_thread_id(), number, &info);
-    return 0;
+    struct cpu_signal *state = cpu->signal;
+    if (!state->number || !signals_is_ours(state->number, cpu_handle_signal))
+        state->number = signals_claim(cpu_handle_signal);
+    fault_mask_add(&state->fault_mask, state->number);
+    timers_start(&cpu->timers, state->number, state->period);
+    return state->number != 0;
 }
 
-static void find_landmarks(struct sample *sample, const ucontext_t *context)
+/* If the signal has a new owner, the timers move to another at once. They do so even if that owner
+ * passes our signals on, because its handler may not use the alternate stack. */
+static void keep_signal(struct cpu_sampler *cpu)
 {
-#ifdef __aarch64__
-    uint64_t sp = context->uc_mcontext.sp;
-#else
-    uint64_t sp = (uint64_t)context->uc_mcontext.gregs[REG_RSP];
-#endif
-    landmarks_find(sample,
-                   sample->thread == first_thread ? top_of_first_thread : (uintptr_t)pthread_self(),
-                   sp);
-}
-
-/* Not inlined, so that the handler needs little stack until it knows that there is room. */
-__attribute__((noinline)) static void take_sample(int number, double periods, void *context)
-{
-    int64_t start = now(CLOCK_MONOTONIC);
-    struct sample *sample = samples_claim(PROFILE_CPU, periods, periods * (double)period);
-    if (!sample)
-        return;
-    sample_walk(sample, &(struct jitunwind_walk_options){.ucontext = context});
-    sample_note_thread(sample);
-    if (samples_wanted() & KIND_BIT(PROFILE_WALL))
-        find_landmarks(sample, context);
-    int waiting = take_waiting_periods(number);
-    ledger_note_signal(waiting * period);
-    sample->values[0] += waiting;
-    sample->values[1] = sample->values[0] * (double)period;
-    samples_submit(sample);
-    atomic_fetch_add_explicit(&time_in_handler, now(CLOCK_MONOTONIC) - start, memory_order_relaxed);
-}
-
-static void on_signal(int number, siginfo_t *info, void *context)
-{
-    if (!signals_is_from_timer(info)) {
-        signals_pass_on(number);
+    int taken = cpu->signal->number;
+    if (taken && signals_is_ours(taken, cpu_handle_signal)) {
+        fault_mask_add(&cpu->signal->fault_mask, taken);
         return;
     }
-    int saved_errno = errno;
-    int64_t periods = 1 + (int64_t)info->si_overrun;
-    if (alternate_stack_has_room(context)) {
-        ledger_note_signal(periods * period);
-        if (samples_wanted() & TIMED_KINDS)
-            take_sample(number, (double)periods, context);
-    } else {
-        unsampled_add(UNSAMPLED_SMALL_STACK, periods * period);
-    }
-    alternate_stack_provide(context);
-    errno = saved_errno;
-}
-
-static bool claim_signal(void)
-{
-    if (!signal_number || !signals_is_ours(signal_number))
-        signal_number = signals_claim(on_signal);
-    fault_mask_add(signal_number);
-    timers_start(signal_number, period);
-    return signal_number != 0;
-}
-
-bool cpu_start(int64_t period_nanoseconds, bool is_whole_life)
-{
-    period = period_nanoseconds;
-    first_thread = getpid();
-    top_of_first_thread = landmarks_top_of_first_thread();
-    ledger_open(is_whole_life);
-    return claim_signal();
-}
-
-/* The timers leave a signal that has a new owner at once, even one that passes ours on: its handler
- * may not use the alternate stack. */
-static void keep_signal(void)
-{
-    int taken = signal_number;
-    if (taken && signals_is_ours(taken)) {
-        fault_mask_add(taken);
-        return;
-    }
-    timers_stop();
-    ledger_count_known_causes();
-    unsampled_add(UNSAMPLED_SIGNAL_TAKEN, ledger_missing());
-    if (claim_signal())
+    timers_stop(&cpu->timers);
+    ledger_count_known_causes(&cpu->ledger);
+    ledger_explain_rest(&cpu->ledger, UNSAMPLED_SIGNAL_TAKEN);
+    if (claim_signal(cpu))
         log_line(LOG_INFO, "the application changed the action of signal %d; sampling uses %d now",
-                 taken, signal_number);
+                 taken, cpu->signal->number);
     else
         LOG_ONCE(LOG_WARN, "sampling has stopped: every signal that it could use has an owner");
 }
 
 /* Time goes missing in threads that have not been found yet, in those that block the signal, and in
  * those that have ended. Only the first two kinds can still be examined. */
-static void explain_missing_time(bool is_last)
+static void explain_missing_time(struct cpu_sampler *cpu, bool is_last)
 {
+    struct ledger *ledger = &cpu->ledger;
+    int64_t period = cpu->signal->period;
     int64_t tick = kernel_tick_length();
     int64_t tolerated = MISSING_PERIODS_TOLERATED * (period > tick ? period : tick);
-    ledger_count_known_causes();
-    if (ledger_missing() < (is_last ? period : tolerated))
+    ledger_count_known_causes(ledger);
+    if (ledger_missing(ledger) < (is_last ? period : tolerated))
         return;
-    threads_doubt();
-    timers_scan();
-    timers_find_blockers(ledger_missing());
-    ledger_count_known_causes();
-    if (ledger_missing() >= tolerated)
-        unsampled_add(UNSAMPLED_SHORT_THREAD, ledger_missing());
+    thread_list_invalidate(&cpu->session->threads);
+    timers_scan(&cpu->timers);
+    timers_find_blockers(&cpu->timers, ledger_missing(ledger));
+    ledger_count_known_causes(ledger);
+    if (ledger_missing(ledger) >= tolerated)
+        ledger_explain_rest(ledger, UNSAMPLED_SHORT_THREAD);
 }
 
-void cpu_settle(bool is_last)
+static void add_unsampled(struct session *session, const struct unsampled_time *time)
 {
-    explain_missing_time(is_last);
-    if (is_last)
-        unsampled_add(UNSAMPLED_END, ledger_missing());
+    struct window *window = &session->window;
+    struct text labels = {0};
+    double nanoseconds = (double)time->nanoseconds;
+    uint32_t location = catalog_location(&window->catalog, 0, 0, unsampled_frame(time->cause), "");
+    sample_labels_add(session, &labels, NULL, NULL, false);
+    sample_labels_add_thread(session, &labels, time->thread.id, time->thread.name);
+    window_add(
+        window, PROFILE_CPU,
+        &(struct stack){&location,
+                        location != 0,
+                        labels.bytes,
+                        labels.length,
+                        {nanoseconds / (double)window->profiles[PROFILE_CPU].period, nanoseconds}});
+    text_free(&labels);
 }
 
-int64_t cpu_tend(void)
+/* Moves the time that has a cause from the ledger to the window. Time from a pause is left out, and
+ * so is the rest of the turn that the pause fell in. */
+static void collect_unsampled(struct cpu_sampler *cpu, bool is_last)
 {
-    static int64_t steady_from;
-    static int64_t cpu_at_scan;
-    static pid_t scanner;
-    int64_t cpu = now(CLOCK_PROCESS_CPUTIME_ID) - now(CLOCK_THREAD_CPUTIME_ID);
-    pid_t self = thread_id_of(THREAD_WORKER);
-    if (self == scanner && cpu - cpu_at_scan < CPU_BETWEEN_SCANS)
-        return WHILE_IDLE;
-    scanner = self;
-    cpu_at_scan = cpu;
-    keep_signal();
-    alternate_stack_sweep();
+    struct session *session = cpu->session;
+    struct profile_facts *facts = &session->window.profiles[PROFILE_CPU].facts;
+    bool is_wanted = !(queue_take_pauses(&session->agent->queue) & KIND_BIT(PROFILE_CPU)) &&
+                     session_takes(session, PROFILE_CPU);
+    *(is_wanted ? &facts->cpu_used : &facts->cpu_paused) += ledger_take_used(&cpu->ledger);
+    late_threads_give_up(&cpu->ledger, is_last);
+    for (struct unsampled_time time; ledger_take_unsampled(&cpu->ledger, &time);) {
+        if (is_wanted)
+            add_unsampled(session, &time);
+    }
+}
+
+/* Looks for new threads and for a new owner of the signal, unless the process has been idle. */
+static int64_t poll_threads(struct sampler *sampler)
+{
+    struct cpu_sampler *cpu = (struct cpu_sampler *)sampler;
+    collect_unsampled(cpu, false);
+    int64_t used = now(CLOCK_PROCESS_CPUTIME_ID) - now(CLOCK_THREAD_CPUTIME_ID);
+    if (cpu->has_scanned && used - cpu->cpu_at_scan < CPU_BETWEEN_SCANS)
+        return now(CLOCK_MONOTONIC) + WHILE_IDLE;
+    cpu->has_scanned = true;
+    cpu->cpu_at_scan = used;
+    keep_signal(cpu);
+    alternate_stack_sweep(&cpu->signal->alternate_stacks);
     int64_t time = now(CLOCK_MONOTONIC);
-    if (timers_scan())
-        steady_from = time + SECOND;
-    explain_missing_time(false);
-    return time < steady_from ? WHILE_THREADS_CHANGE : WHILE_STEADY;
+    if (timers_scan(&cpu->timers))
+        cpu->steady_from = time + SECOND;
+    explain_missing_time(cpu, false);
+    return now(CLOCK_MONOTONIC) + (time < cpu->steady_from ? WHILE_THREADS_CHANGE : WHILE_STEADY);
 }
 
-void cpu_stop(void)
+/* A thread's first sample also stands for the time that it used before it had a timer. */
+static void weigh(struct sampler *sampler, const struct sample *sample, double values[MOST_VALUES])
 {
-    timers_stop();
-    fault_mask_remove();
-    alternate_stack_sweep();
+    struct cpu_sampler *cpu = (struct cpu_sampler *)sampler;
+    if (sample->kind != PROFILE_CPU)
+        return;
+    double late = (double)late_threads_take(&cpu->ledger, sample->thread);
+    values[0] += late / (double)cpu->signal->period;
+    values[1] += late;
+    timers_note_sample(&cpu->timers, sample->thread, (int64_t)values[1]);
 }
 
-int64_t cpu_time_in_handler(void)
+static void stop(struct sampler *sampler)
 {
-    return atomic_load_explicit(&time_in_handler, memory_order_relaxed);
+    struct cpu_sampler *cpu = (struct cpu_sampler *)sampler;
+    if (cpu->has_scanned)
+        explain_missing_time(cpu, false); /* while the threads still have their timers */
+    timers_stop(&cpu->timers);
+    fault_mask_remove(&cpu->signal->fault_mask);
+    alternate_stack_sweep(&cpu->signal->alternate_stacks);
+}
+
+/* In the last window, the time since each thread's last sample is unsampled too. */
+static void close_window(struct sampler *sampler, bool is_last)
+{
+    struct cpu_sampler *cpu = (struct cpu_sampler *)sampler;
+    collect_unsampled(cpu, false);
+    explain_missing_time(cpu, is_last);
+    if (is_last)
+        ledger_explain_rest(&cpu->ledger, UNSAMPLED_END);
+    collect_unsampled(cpu, is_last);
+}
+
+static void destroy(struct sampler *sampler)
+{
+    struct cpu_sampler *cpu = (struct cpu_sampler *)sampler;
+    thread_stacks_invalidate(&cpu->timers.stacks);
+    vector_free(&cpu->ledger.unsampled);
+    free(cpu);
+}
+
+static void thread_started(struct sampler *sampler, pid_t id)
+{
+    timers_add(&((struct cpu_sampler *)sampler)->timers, id);
+}
+
+bool cpu_sampler_add(struct session *session, bool is_whole_life)
+{
+    struct agent *agent = session->agent;
+    if (!agent->cpu_signal)
+        agent->cpu_signal = session_allocate(sizeof *agent->cpu_signal);
+    struct cpu_sampler *cpu = agent->cpu_signal ? session_allocate(sizeof *cpu) : NULL;
+    if (!cpu)
+        return false;
+    cpu->sampler = (struct sampler){.poll = poll_threads,
+                                    .weigh = weigh,
+                                    .stop = stop,
+                                    .close_window = close_window,
+                                    .destroy = destroy,
+                                    .thread_started = thread_started};
+    cpu->session = session;
+    cpu->signal = agent->cpu_signal;
+    cpu->signal->period = session->window.profiles[PROFILE_CPU].period;
+    cpu->signal->first_thread = getpid();
+    cpu->signal->top_of_first_thread = landmarks_top_of_first_thread();
+    ledger_open(&cpu->ledger, cpu->signal, &agent->threads, is_whole_life);
+    timers_init(&cpu->timers, &cpu->ledger, &session->threads, &agent->threads);
+    session_add_sampler(session, &cpu->sampler);
+    bool has_signal = claim_signal(cpu);
+    if (!has_signal)
+        log_line(LOG_ERROR, "not profiling: every signal that the agent could use has an owner");
+    return has_signal;
+}
+
+void cpu_sampler_note_throw(struct agent *agent)
+{
+    if (agent->cpu_signal)
+        fault_mask_unblock(&agent->cpu_signal->fault_mask);
+}
+
+void cpu_sampler_leave_child(struct agent *agent)
+{
+    if (agent->cpu_signal)
+        fault_mask_remove(&agent->cpu_signal->fault_mask);
 }

@@ -1,17 +1,15 @@
-/* CPU samples: the timers, their signal and its handler. For the worker, once it has started. */
+/* The CPU sampler. Each thread has a timer on its own CPU time, whose signal takes a sample; see
+ * timers.h and handler.h. The time that no sample stands for goes to a cause; see ledger.h. The
+ * wall sampler needs these samples too. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "agent/session/session.h"
 
-/* Returns false if there is no signal to be had. An attach is not for the process's whole life. */
-bool cpu_start(int64_t period_nanoseconds, bool is_whole_life);
-/* Looks for new threads, and for a new owner of the signal. Returns the nanoseconds until it should
- * be called again. */
-int64_t cpu_tend(void);
-/* Before a window closes: counts as unsampled the time that no sample stands for. If no window may
- * follow, that includes the time since each thread's last sample. */
-void cpu_settle(bool is_last);
-void cpu_stop(void);
-/* In nanoseconds, without the kernel's part. */
-int64_t cpu_time_in_handler(void);
+/* Returns false, having said why, if there is no memory or no free signal. is_whole_life is false
+ * for an attach. */
+bool cpu_sampler_add(struct session *session, bool is_whole_life);
+
+/* A runtime calls this on a thread that throws an exception; fault_mask.h says why. */
+void cpu_sampler_note_throw(struct agent *agent);
+/* Undoes the change to the runtime's handler for faults, in the child of a fork. */
+void cpu_sampler_leave_child(struct agent *agent);

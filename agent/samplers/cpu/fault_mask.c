@@ -2,11 +2,6 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-
-static atomic_int masked; /* the signal, or 0 */
-static bool was_added;    /* by us, and not by the handler's owner */
 
 /* Returns whether the mask had to change. */
 static bool change_mask(int number, bool adds)
@@ -19,26 +14,26 @@ static bool change_mask(int number, bool adds)
     return sigaction(SIGSEGV, &action, NULL) == 0;
 }
 
-void fault_mask_add(int number)
+void fault_mask_add(struct fault_mask *mask, int number)
 {
-    if (number != masked)
-        fault_mask_remove();
-    masked = number;
-    was_added |= change_mask(number, true);
+    if (number != mask->masked)
+        fault_mask_remove(mask);
+    mask->masked = number;
+    mask->was_added |= change_mask(number, true);
 }
 
-void fault_mask_unblock(void)
+void fault_mask_unblock(struct fault_mask *mask)
 {
     sigset_t set;
     sigemptyset(&set);
-    if (masked && sigaddset(&set, masked) == 0)
+    if (mask->masked && sigaddset(&set, mask->masked) == 0)
         pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }
 
 /* `masked` stays, for the threads that are in the handler now. */
-void fault_mask_remove(void)
+void fault_mask_remove(struct fault_mask *mask)
 {
-    if (was_added)
-        change_mask(masked, false);
-    was_added = false;
+    if (mask->was_added)
+        change_mask(mask->masked, false);
+    mask->was_added = false;
 }

@@ -5,8 +5,16 @@
  * from a fault that becomes an exception, and the signal is unblocked when that is thrown. */
 #pragma once
 
-/* Call it again now and then, since another library may have put its own handler in front. */
-void fault_mask_add(int number);
-void fault_mask_remove(void);
-/* On the thread that throws. */
-void fault_mask_unblock(void);
+#include <stdatomic.h>
+#include <stdbool.h>
+
+struct fault_mask {
+    atomic_int masked; /* the signal, or 0 */
+    bool was_added;    /* by us, and not by the handler's owner */
+};
+
+/* Call this again now and then, since another library may have put its own handler in front. */
+void fault_mask_add(struct fault_mask *mask, int number);
+void fault_mask_remove(struct fault_mask *mask);
+/* Call this on the thread that throws. */
+void fault_mask_unblock(struct fault_mask *mask);

@@ -37,7 +37,7 @@ struct signal_queue kernel_signal_queue(void)
     static const char field[] = "\nSigQ:";
     char status[LONGEST_STATUS];
     struct rlimit limit = {INT32_MAX, INT32_MAX};
-    threads_read(current_thread_id(), "status", status, sizeof status);
+    thread_read_file(current_thread_id(), "status", status, sizeof status);
     const char *used = strstr(status, field);
     if (used || !*status) /* gVisor counts no signals, and gives a limit of 0 */
         getrlimit(RLIMIT_SIGPENDING, &limit);

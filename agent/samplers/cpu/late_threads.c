@@ -1,4 +1,5 @@
-#include "agent/samplers/cpu/late_threads.h"
+/* The part of the ledger that keeps time for threads whose first sample is still to come. */
+#include "agent/samplers/cpu/ledger.h"
 
 #include "base/clock.h"
 
@@ -6,57 +7,50 @@
 
 #define LONGEST_WAIT SECOND
 
-struct latecomer {
-    struct latecomer *next;
-    struct unsampled_thread thread;
+struct late_thread {
+    struct late_thread *next;
+    struct thread_identity thread;
     int64_t nanoseconds;
     int64_t deadline;
 };
 
-static struct latecomer *waiting;
-static int64_t total;
-
-void latecomers_add(const struct unsampled_thread *thread, int64_t nanoseconds)
+void late_threads_add(struct ledger *ledger, const struct thread_identity *thread,
+                      int64_t nanoseconds)
 {
-    struct latecomer *latecomer = nanoseconds > 0 ? malloc(sizeof *latecomer) : NULL;
-    if (!latecomer)
+    struct late_thread *late = nanoseconds > 0 ? malloc(sizeof *late) : NULL;
+    if (!late)
         return;
-    *latecomer =
-        (struct latecomer){waiting, *thread, nanoseconds, now(CLOCK_MONOTONIC) + LONGEST_WAIT};
-    waiting = latecomer;
-    total += nanoseconds;
+    *late = (struct late_thread){ledger->late_threads, *thread, nanoseconds,
+                                 now(CLOCK_MONOTONIC) + LONGEST_WAIT};
+    ledger->late_threads = late;
+    ledger->explained += nanoseconds;
 }
 
-static int64_t take(struct latecomer **link)
+static int64_t take(struct late_thread **link)
 {
-    struct latecomer *latecomer = *link;
-    int64_t nanoseconds = latecomer->nanoseconds;
-    *link = latecomer->next;
-    free(latecomer);
+    struct late_thread *late = *link;
+    int64_t nanoseconds = late->nanoseconds;
+    *link = late->next;
+    free(late);
     return nanoseconds;
 }
 
-int64_t latecomers_take(pid_t thread)
+int64_t late_threads_take(struct ledger *ledger, pid_t thread)
 {
-    struct latecomer **link = &waiting;
+    struct late_thread **link = &ledger->late_threads;
     while (*link && (*link)->thread.id != thread)
         link = &(*link)->next;
     return *link ? take(link) : 0;
 }
 
-void latecomers_give_up(bool on_all)
+void late_threads_give_up(struct ledger *ledger, bool on_all)
 {
-    for (struct latecomer **link = &waiting; *link;) {
+    for (struct late_thread **link = &ledger->late_threads; *link;) {
         if (on_all || (*link)->deadline <= now(CLOCK_MONOTONIC)) {
-            unsampled_add_to_thread(&(*link)->thread, UNSAMPLED_SHORT_THREAD, (*link)->nanoseconds);
-            total -= take(link);
+            ledger_add(ledger, &(*link)->thread, UNSAMPLED_SHORT_THREAD, (*link)->nanoseconds);
+            ledger->explained -= take(link);
         } else {
             link = &(*link)->next;
         }
     }
-}
-
-int64_t latecomers_total(void)
-{
-    return total;
 }

@@ -11,7 +11,7 @@ typedef void signal_handler(int number, siginfo_t *info, void *context);
 /* Installs the handler for a signal that has no owner. Returns that, or 0. The handler runs on the
  * thread's alternate stack if it has one, and no other handler interrupts it. */
 int signals_claim(signal_handler *handler);
-bool signals_is_ours(int number);
+bool signals_is_ours(int number, signal_handler *handler);
 
 /* These two are for the handler. */
 static inline bool signals_is_from_timer(const siginfo_t *info)
@@ -20,4 +20,4 @@ static inline bool signals_is_from_timer(const siginfo_t *info)
 }
 
 /* Gives a signal from anyone else the effect that it would have had without us. */
-void signals_pass_on(int number);
+void signals_pass_on(int number, signal_handler *handler);

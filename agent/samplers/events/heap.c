@@ -1,8 +1,6 @@
 #include "agent/samplers/events/heap.h"
 
-#include "agent/runtimes/clr/handles.h"
 #include "agent/session/sample_labels.h"
-#include "agent/session/stacks.h"
 #include "agent/settings/settings.h"
 #include "base/random.h"
 
@@ -21,31 +19,38 @@ struct tracked {
     uint32_t locations[]; /* then the labels */
 };
 
-static struct tracked *all;
-static size_t count;
+struct heap_sampler {
+    struct sampler sampler;
+    struct session *session;
+    struct runtime *runtime;
+    struct tracked *all;
+    size_t count;
+    uint32_t swept_at; /* the number of the collection before the last sweep */
+    size_t survivors;  /* of that sweep */
+};
 
-static void discard(struct tracked **link)
+static void discard(struct heap_sampler *heap, struct tracked **link)
 {
     struct tracked *object = *link;
     *link = object->next;
-    handle_destroy(object->handle);
+    heap->runtime->destroy_handle(heap->runtime, object->handle);
     free(object);
-    count--;
+    heap->count--;
 }
 
-/* Those that stand for less than the average are kept by chance, and then stand for the average. So
- * the expected totals stay as they were. */
-static void thin_out(void)
+/* Makes room. An object that stands for less than twice the average is kept only by chance, and
+ * then stands for that much. So the expected totals stay as they were.  */
+static void thin_out(struct heap_sampler *heap)
 {
     double total = 0;
-    for (const struct tracked *object = all; object; object = object->next)
+    for (const struct tracked *object = heap->all; object; object = object->next)
         total += object->values[BYTES];
-    double least = 2 * total / (double)count;
-    for (struct tracked **link = &all; *link;) {
+    double least = 2 * total / (double)heap->count;
+    for (struct tracked **link = &heap->all; *link;) {
         double *values = (*link)->values;
         double chance = values[BYTES] < least ? values[BYTES] / least : 1;
         if (random_fraction() >= chance) {
-            discard(link);
+            discard(heap, link);
             continue;
         }
         values[OBJECTS] /= chance;
@@ -54,79 +59,113 @@ static void thin_out(void)
     }
 }
 
-void heap_track(struct window *window, const struct sample *sample, const struct stack *stack)
+static void track(struct heap_sampler *heap, const struct sample *sample, const struct stack *stack)
 {
     struct text labels = {0};
-    sample_labels_add(&labels, window->settings, NULL, &sample->context, false);
-    sample_labels_add_thread(&labels, window->settings, sample->thread, sample->thread_name);
+    sample_labels_add(heap->session, &labels, NULL, &sample->labels, false);
+    sample_labels_add_thread(heap->session, &labels, sample->thread, sample->thread_name);
     size_t size = stack->depth * sizeof *stack->locations;
     struct tracked *object = malloc(sizeof *object + size + labels.length);
     if (object) {
-        *object = (struct tracked){all,           sample->handle,
+        *object = (struct tracked){heap->all,     sample->handle,
                                    sample->birth, {sample->values[OBJECTS], sample->values[BYTES]},
                                    labels.length, stack->depth};
         memcpy(object->locations, stack->locations, size);
         memcpy(object->locations + stack->depth, text_string(&labels), labels.length);
-        all = object;
-        if (++count >= MOST_OBJECTS)
-            thin_out();
+        heap->all = object;
+        if (++heap->count >= MOST_OBJECTS)
+            thin_out(heap);
     } else {
-        handle_destroy(sample->handle);
+        heap->runtime->destroy_handle(heap->runtime, sample->handle);
         LOG_ONCE(LOG_WARN, "out of memory: the live heap is undercounted");
     }
     text_free(&labels);
 }
 
-static void discard_dead(void)
+static void discard_dead(struct heap_sampler *heap)
 {
-    for (struct tracked **link = &all; *link;) {
-        if (handle_is_alive((*link)->handle))
+    for (struct tracked **link = &heap->all; *link;) {
+        if (heap->runtime->is_alive(heap->runtime, (*link)->handle))
             link = &(*link)->next;
         else
-            discard(link);
+            discard(heap, link);
     }
 }
 
-/* A sweep touches every object, so it waits for a collection, and until their number has grown. */
-void heap_sweep(void)
+/* Forgets dead objects. That touches every object, so it waits until there has been a collection
+ * and their number has grown. */
+static void sweep(struct heap_sampler *heap)
 {
-    static uint32_t swept_at;
-    static size_t survivors;
-    uint32_t finished = collections_done().any;
-    if (finished == swept_at || count < survivors + survivors / 8 + MOST_OBJECTS / 64)
+    uint32_t finished = heap->runtime->collections_done(heap->runtime).any;
+    if (finished == heap->swept_at ||
+        heap->count < heap->survivors + heap->survivors / 8 + MOST_OBJECTS / 64)
         return;
-    swept_at = finished;
-    discard_dead();
-    survivors = count < MOST_OBJECTS / 2 ? count : MOST_OBJECTS / 2;
+    heap->swept_at = finished;
+    discard_dead(heap);
+    heap->survivors = heap->count < MOST_OBJECTS / 2 ? heap->count : MOST_OBJECTS / 2;
 }
 
-void heap_add_live(struct window *window)
+static void take(struct sampler *sampler, const struct sample *sample, const struct stack *stack)
 {
-    const struct collections_done done = collections_done();
-    discard_dead();
-    for (const struct tracked *object = all; object; object = object->next) {
+    struct heap_sampler *heap = (struct heap_sampler *)sampler;
+    if (!sample->handle)
+        return;
+    sweep(heap);
+    track(heap, sample, stack);
+}
+
+/* Until a collection has examined an object, its weak handle says that it is alive whether or not
+ * anything refers to it. */
+static bool was_examined(struct collections_done done, struct heap_birth birth)
+{
+    return (birth.is_old ? done.full : done.any) > birth.last_started;
+}
+
+static void close_window(struct sampler *sampler, bool is_last)
+{
+    struct heap_sampler *heap = (struct heap_sampler *)sampler;
+    (void)is_last;
+    const struct collections_done done = heap->runtime->collections_done(heap->runtime);
+    discard_dead(heap);
+    for (const struct tracked *object = heap->all; object; object = object->next) {
         const struct stack stack = {object->locations,
                                     object->depth,
                                     (const char *)(object->locations + object->depth),
                                     object->labels_size,
                                     {object->values[OBJECTS], object->values[BYTES]}};
-        if (collections_have_examined(done, object->birth))
-            window_add(window, PROFILE_HEAP, &stack);
+        if (was_examined(done, object->birth))
+            window_add(&heap->session->window, PROFILE_HEAP, &stack);
     }
 }
 
-void heap_move_stacks(struct catalog *catalog, const struct catalog *old)
+static void move_stacks(struct sampler *sampler, const struct catalog *old)
 {
-    for (struct tracked **link = &all; *link;) {
-        if (stacks_move((*link)->locations, (*link)->depth, catalog, old))
+    struct heap_sampler *heap = (struct heap_sampler *)sampler;
+    for (struct tracked **link = &heap->all; *link;) {
+        if (stacks_move((*link)->locations, (*link)->depth, &heap->session->window.catalog, old))
             link = &(*link)->next;
         else
-            discard(link);
+            discard(heap, link);
     }
 }
 
-void heap_forget_all(void)
+static void destroy(struct sampler *sampler)
 {
-    while (all)
-        discard(&all);
+    struct heap_sampler *heap = (struct heap_sampler *)sampler;
+    while (heap->all)
+        discard(heap, &heap->all);
+    free(heap);
+}
+
+bool heap_sampler_add(struct session *session)
+{
+    struct heap_sampler *heap = session_allocate(sizeof *heap);
+    if (!heap)
+        return false;
+    heap->sampler = (struct sampler){
+        .take = take, .close_window = close_window, .move_stacks = move_stacks, .destroy = destroy};
+    heap->session = session;
+    heap->runtime = session->runtime;
+    session_add_sampler(session, &heap->sampler);
+    return true;
 }

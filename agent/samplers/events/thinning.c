@@ -7,22 +7,17 @@
 #include "base/clock.h"
 #include "base/random.h"
 
-#include <stdatomic.h>
-
 #define INTERVAL (100 * MILLISECOND)
 
-enum { KEPT_IN_FULL = 16, KEPT_OF_EACH_KEY = 2, COUNTERS = 1024, HALF_WORD = 32 };
+enum { KEPT_IN_FULL = 16, KEPT_OF_EACH_KEY = 2, HALF_WORD = 32 };
 
-/* Relaxed: whatever count a race gives, the weight matches it. */
-static _Atomic int64_t intervals[PROFILE_KINDS];
-static _Atomic uint32_t counts[PROFILE_KINDS];
-
-double thinning_weight(enum profile_kind kind, double share)
+double thinning_weight(struct thinning *thinning, enum profile_kind kind, double share)
 {
     int64_t interval = now(CLOCK_MONOTONIC_COARSE) / INTERVAL;
-    if (atomic_exchange_explicit(&intervals[kind], interval, memory_order_relaxed) != interval)
-        atomic_store_explicit(&counts[kind], 0, memory_order_relaxed);
-    uint32_t count = atomic_fetch_add_explicit(&counts[kind], 1, memory_order_relaxed);
+    if (atomic_exchange_explicit(&thinning->intervals[kind], interval, memory_order_relaxed) !=
+        interval)
+        atomic_store_explicit(&thinning->counts[kind], 0, memory_order_relaxed);
+    uint32_t count = atomic_fetch_add_explicit(&thinning->counts[kind], 1, memory_order_relaxed);
     uint32_t block = 1;
     while (count / block >= KEPT_IN_FULL && 2 * share * block <= 1)
         block *= 2;
@@ -31,17 +26,13 @@ double thinning_weight(enum profile_kind kind, double share)
 }
 
 /* Keys share counters. The interval goes into the hash, so that no two share one for long. */
-double thinning_share_by_rarity(uint64_t key)
+double thinning_share_by_rarity(struct thinning *thinning, uint64_t key)
 {
-    static struct {
-        _Atomic uint32_t interval;
-        _Atomic uint32_t count;
-    } counters[COUNTERS];
     uint32_t interval = (uint32_t)(now(CLOCK_MONOTONIC_COARSE) / INTERVAL);
-    size_t index = (size_t)(random_fraction_for(key + interval) * COUNTERS);
-    if (atomic_exchange_explicit(&counters[index].interval, interval, memory_order_relaxed) !=
-        interval)
-        atomic_store_explicit(&counters[index].count, 0, memory_order_relaxed);
-    return KEPT_OF_EACH_KEY /
-           (1.0 + atomic_fetch_add_explicit(&counters[index].count, 1, memory_order_relaxed));
+    size_t index = (size_t)(random_fraction_for(key + interval) * RARITY_COUNTERS);
+    if (atomic_exchange_explicit(&thinning->counters[index].interval, interval,
+                                 memory_order_relaxed) != interval)
+        atomic_store_explicit(&thinning->counters[index].count, 0, memory_order_relaxed);
+    return KEPT_OF_EACH_KEY / (1.0 + atomic_fetch_add_explicit(&thinning->counters[index].count, 1,
+                                                               memory_order_relaxed));
 }

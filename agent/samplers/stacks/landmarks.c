@@ -12,21 +12,21 @@ uint64_t landmarks_top_of_first_thread(void)
     return getauxval(AT_RANDOM) & -(uint64_t)WORD;
 }
 
-void landmarks_find(struct sample *sample, uint64_t top, uint64_t sp)
+void landmarks_find(struct landmark_buffer *buffer, struct sample *sample, uint64_t top,
+                    uint64_t sp)
 {
-    static atomic_flag is_busy = ATOMIC_FLAG_INIT;
-    static uint64_t words[LANDMARK_REACH];
     size_t size = (top - sp) / WORD < LANDMARK_REACH ? (top - sp) / WORD : LANDMARK_REACH;
     sample->landmark_count = 0;
-    if (sample->end != JITUNWIND_END_COMPLETE || sp >= top || atomic_flag_test_and_set(&is_busy))
+    if (sample->end != JITUNWIND_END_COMPLETE || sp >= top ||
+        atomic_exchange(&buffer->is_busy, true))
         return;
-    bool is_copied = peek_process_at_once(top - size * WORD, words, size * WORD);
+    bool is_copied = peek_process_at_once(top - size * WORD, buffer->words, size * WORD);
     for (size_t place = 1; is_copied && place <= size && sample->landmark_count < MOST_LANDMARKS &&
                            sample->landmark_count + 1 < sample->depth;
          place++) {
-        if (landmark_holds(words[size - place],
+        if (landmark_holds(buffer->words[size - place],
                            sample->pcs[sample->depth - 1 - sample->landmark_count]))
             sample->landmarks[sample->landmark_count++] = (uint16_t)place;
     }
-    atomic_flag_clear(&is_busy);
+    buffer->is_busy = false;
 }

@@ -3,9 +3,8 @@
  * learned from the worker's own descriptor, and every read may fail. */
 #include "agent/samplers/stacks/thread_stacks.h"
 
-#include "agent/session/own_threads.h"
 #include "base/peek.h"
-#include "base/text.h"
+#include "base/process.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -30,29 +29,16 @@ struct descriptor {
     uint64_t words[DESCRIPTOR_WORDS];
 };
 
-struct stack {
+struct thread_stack {
     uint64_t low;
     uint64_t size;
     uint64_t descriptor;
 };
 
-static struct layout {
-    bool is_known;
-    size_t id;        /* in bytes */
-    size_t link;      /* these count words */
-    size_t stack;     /* an address, and then a size */
-    bool is_from_top; /* musl keeps the top; glibc the bottom and size with the guard, and then the
-                         guard's size */
-    uint64_t bias;    /* how far into a descriptor its links point */
-} layout;
-
-struct listed {
+struct listed_thread {
     pid_t thread;
-    struct stack stack;
+    struct thread_stack stack;
 };
-
-static struct text listed;
-static bool has_listed;
 
 static pid_t id_in(const struct descriptor *descriptor, size_t offset)
 {
@@ -61,24 +47,25 @@ static pid_t id_in(const struct descriptor *descriptor, size_t offset)
     return id;
 }
 
-static struct stack stack_in(const struct descriptor *descriptor, size_t word, bool is_from_top)
+static struct thread_stack stack_in(const struct descriptor *descriptor, size_t word,
+                                    bool is_from_top)
 {
     const uint64_t *at = descriptor->words + word;
-    return is_from_top ? (struct stack){at[0] - at[1], at[1], 0}
-                       : (struct stack){at[0] + at[2], at[1] - at[2], 0};
+    return is_from_top ? (struct thread_stack){at[0] - at[1], at[1], 0}
+                       : (struct thread_stack){at[0] + at[2], at[1] - at[2], 0};
 }
 
-static bool learn_id(const struct descriptor *own)
+static bool learn_id(struct thread_stacks *stacks, const struct descriptor *own)
 {
     pid_t self = current_thread_id();
-    for (layout.id = 0; layout.id < sizeof *own; layout.id += sizeof self) {
-        if (id_in(own, layout.id) == self)
+    for (stacks->layout.id = 0; stacks->layout.id < sizeof *own; stacks->layout.id += sizeof self) {
+        if (id_in(own, stacks->layout.id) == self)
             return true;
     }
     return false;
 }
 
-static bool learn_stack(const struct descriptor *own)
+static bool learn_stack(struct thread_stacks *stacks, const struct descriptor *own)
 {
     pthread_attr_t attributes;
     void *low = NULL;
@@ -88,9 +75,9 @@ static bool learn_stack(const struct descriptor *own)
     pthread_attr_getstack(&attributes, &low, &size);
     pthread_attr_destroy(&attributes);
     for (size_t i = 0; i / 2 + 2 < DESCRIPTOR_WORDS; i++) {
-        layout.stack = i / 2;
-        layout.is_from_top = i % 2;
-        struct stack stack = stack_in(own, layout.stack, layout.is_from_top);
+        stacks->layout.stack = i / 2;
+        stacks->layout.is_from_top = i % 2;
+        struct thread_stack stack = stack_in(own, stacks->layout.stack, stacks->layout.is_from_top);
         if (stack.low == (uintptr_t)low && stack.size == size)
             return true;
     }
@@ -98,54 +85,57 @@ static bool learn_stack(const struct descriptor *own)
 }
 
 /* The link is a word before the id, whose target's next word points back. */
-static bool learn_link(const struct descriptor *own, uint64_t address)
+static bool learn_link(struct thread_stacks *stacks, const struct descriptor *own, uint64_t address)
 {
-    for (size_t i = 2 * (layout.id / WORD); i-- > 0;) {
+    for (size_t i = 2 * (stacks->layout.id / WORD); i-- > 0;) {
         uint64_t back = 0;
-        layout.link = i / 2;
-        layout.bias = i % 2 ? layout.link * WORD : 0;
-        uint64_t other = own->words[layout.link] - layout.bias;
-        if (other != address && peek_process(other + (layout.link + 1) * WORD, &back, WORD) &&
-            back == address + layout.bias)
+        stacks->layout.link = i / 2;
+        stacks->layout.bias = i % 2 ? stacks->layout.link * WORD : 0;
+        uint64_t other = own->words[stacks->layout.link] - stacks->layout.bias;
+        if (other != address &&
+            peek_process(other + (stacks->layout.link + 1) * WORD, &back, WORD) &&
+            back == address + stacks->layout.bias)
             return true;
     }
     return false;
 }
 
-static bool learn(void)
+static bool learn(struct thread_stacks *stacks)
 {
     struct descriptor own;
     uint64_t address = (uintptr_t)pthread_self();
-    layout.is_known =
-        layout.is_known || (peek_process(address, &own, sizeof own) && learn_id(&own) &&
-                            learn_stack(&own) && learn_link(&own, address));
-    return layout.is_known;
+    stacks->layout.is_known = stacks->layout.is_known ||
+                              (peek_process(address, &own, sizeof own) && learn_id(stacks, &own) &&
+                               learn_stack(stacks, &own) && learn_link(stacks, &own, address));
+    return stacks->layout.is_known;
 }
 
-/* The list changes meanwhile, so a thread may be missed. Its head is no descriptor, and may lie too
- * near the end of a mapping to be read as one. */
-static void list_threads(void)
+/* The list may change while it is read, so a thread may be missed. Its head is no descriptor, and
+ * may lie too near the end of a mapping to be read as one. */
+static void list_threads(struct thread_stacks *stacks)
 {
     const uint64_t first = (uintptr_t)pthread_self();
     uint64_t address = first;
     for (size_t i = 0; i < MOST_THREADS && (i == 0 || address != first); i++) {
         struct descriptor other;
         if (peek_process(address, &other, sizeof other)) {
-            struct listed thread = {id_in(&other, layout.id),
-                                    stack_in(&other, layout.stack, layout.is_from_top)};
+            struct listed_thread thread = {
+                id_in(&other, stacks->layout.id),
+                stack_in(&other, stacks->layout.stack, stacks->layout.is_from_top)};
             thread.stack.descriptor = address;
-            text_add_bytes(&listed, &thread, sizeof thread);
-        } else if (!peek_process(address + layout.link * WORD, &other.words[layout.link], WORD)) {
+            vector_add(&stacks->listed, thread);
+        } else if (!peek_process(address + stacks->layout.link * WORD,
+                                 &other.words[stacks->layout.link], WORD)) {
             break;
         }
-        address = other.words[layout.link] - layout.bias;
+        address = other.words[stacks->layout.link] - stacks->layout.bias;
     }
-    has_listed = true;
+    stacks->has_listed = true;
 }
 
 /* glibc tells the kernel of a field in each descriptor, which saves reading the list. It also finds
  * threads on stacks of the application's own, which glibc lists apart. */
-static bool find_by_kernel(pid_t thread, struct stack *stack)
+static bool find_by_kernel(struct thread_stacks *stacks, pid_t thread, struct thread_stack *stack)
 {
     uint64_t ours = 0;
     uint64_t theirs = 0;
@@ -154,28 +144,27 @@ static bool find_by_kernel(pid_t thread, struct stack *stack)
     if (syscall(SYS_get_robust_list, 0, &ours, &size) != 0 || !ours ||
         syscall(SYS_get_robust_list, thread, &theirs, &size) != 0 ||
         !peek_process(theirs - (ours - (uintptr_t)pthread_self()), &other, sizeof other) ||
-        id_in(&other, layout.id) != thread)
+        id_in(&other, stacks->layout.id) != thread)
         return false;
-    *stack = stack_in(&other, layout.stack, layout.is_from_top);
+    *stack = stack_in(&other, stacks->layout.stack, stacks->layout.is_from_top);
     stack->descriptor = theirs - (ours - (uintptr_t)pthread_self());
     return true;
 }
 
-static bool find_in_list(pid_t thread, struct stack *stack)
+static bool find_in_list(struct thread_stacks *stacks, pid_t thread, struct thread_stack *stack)
 {
-    if (!has_listed)
-        list_threads();
-    const struct listed *all = (const void *)listed.bytes;
-    for (size_t i = 0; i < listed.length / sizeof *all; i++) {
-        *stack = all[i].stack;
-        if (all[i].thread == thread)
+    if (!stacks->has_listed)
+        list_threads(stacks);
+    for (size_t i = 0; i < stacks->listed.count; i++) {
+        *stack = stacks->listed.items[i].stack;
+        if (stacks->listed.items[i].thread == thread)
             return true;
     }
     return false;
 }
 
 /* A stack that the application supplies may start with its guard pages. */
-static bool has_unused_end(struct stack stack)
+static bool has_unused_end(struct thread_stack stack)
 {
     static const char zeros[PIECE];
     size_t unused = 0;
@@ -189,29 +178,30 @@ static bool has_unused_end(struct stack stack)
     return unused >= ROOM;
 }
 
-static bool find_stack(pid_t thread, struct stack *stack)
+static bool find_stack(struct thread_stacks *stacks, pid_t thread, struct thread_stack *stack)
 {
-    return learn() && (find_by_kernel(thread, stack) || find_in_list(thread, stack));
+    return learn(stacks) &&
+           (find_by_kernel(stacks, thread, stack) || find_in_list(stacks, thread, stack));
 }
 
-uint64_t stack_room_descriptor_of(pid_t thread)
+uint64_t thread_stacks_descriptor(struct thread_stacks *stacks, pid_t thread)
 {
-    struct stack stack;
-    return find_stack(thread, &stack) ? stack.descriptor : 0;
+    struct thread_stack stack;
+    return find_stack(stacks, thread, &stack) ? stack.descriptor : 0;
 }
 
-enum stack_room stack_room_of(pid_t thread)
+enum stack_room thread_stacks_room(struct thread_stacks *stacks, pid_t thread)
 {
-    struct stack stack;
+    struct thread_stack stack;
     if (thread == getpid()) /* its stack grows on demand */
         return STACK_ROOMY;
-    if (!find_stack(thread, &stack))
+    if (!find_stack(stacks, thread, &stack))
         return STACK_UNKNOWN;
     return stack.size >= SMALLEST_STACK && has_unused_end(stack) ? STACK_ROOMY : STACK_TIGHT;
 }
 
-void stack_room_forget(void)
+void thread_stacks_invalidate(struct thread_stacks *stacks)
 {
-    text_free(&listed);
-    has_listed = false;
+    vector_free(&stacks->listed);
+    stacks->has_listed = false;
 }

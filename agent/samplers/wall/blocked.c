@@ -1,10 +1,5 @@
 #include "agent/samplers/wall/blocked.h"
 
-#include "agent/samplers/stacks/landmarks.h"
-#include "agent/samplers/stacks/thread_stacks.h"
-#include "agent/samplers/wall/leaf.h"
-#include "agent/samplers/wall/runnable.h"
-#include "agent/session/own_threads.h"
 #include "agent/session/thread_list.h"
 #include "base/host.h"
 #include "base/peek.h"
@@ -15,46 +10,45 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PAGE = 4096, LONGEST_LINE = 256, NEARBY = 1 << 16 };
+enum { LONGEST_LINE = 256, NEARBY = 1 << 16 };
 
-/* The thread may end at any moment, so its stack is only ever copied by the kernel. */
-static struct {
-    uint64_t address;
-    uint8_t bytes[PAGE];
-} page;
-
-static bool copy_page(uint64_t address)
+static bool copy_page(struct blocked_reader *reader, uint64_t address)
 {
-    page.address = peek_process(address, page.bytes, PAGE) ? address : 0;
-    return page.address != 0;
+    reader->page.address = peek_process(address, reader->page.bytes, COPIED_PAGE) ? address : 0;
+    return reader->page.address != 0;
 }
 
-static int read_word(void *unused, uint64_t address, uint64_t *value)
+static int read_word(void *argument, uint64_t address, uint64_t *value)
 {
-    uint64_t start = address - address % PAGE;
-    (void)unused;
-    if (!start || address % sizeof *value != 0 || (start != page.address && !copy_page(start)))
+    struct blocked_reader *reader = argument;
+    uint64_t start = address - address % COPIED_PAGE;
+    if (!start || address % sizeof *value != 0 ||
+        (start != reader->page.address && !copy_page(reader, start)))
         return -EFAULT;
-    memcpy(value, page.bytes + address % PAGE, sizeof *value);
+    memcpy(value, reader->page.bytes + address % COPIED_PAGE, sizeof *value);
     return 0;
 }
 
-/* The kernel gives no frame pointer or link register. A page fault may come in any function, and a
- * search for the callers of each would cost too much. */
-static void walk(struct sample *sample, uint64_t sp, uint64_t pc, bool is_in_call)
+/* The kernel gives no frame pointer or link register, so both may have to be guessed. The latter is
+ * guessed only in a system call. A page fault may come in any function, and a search for the
+ * callers of each would cost too much. */
+static void walk(struct blocked_reader *reader, struct sample *sample, uint64_t sp, uint64_t pc,
+                 bool is_in_call)
 {
     unsigned stack_pointer = HOST_IS_ARM64 ? JITUNWIND_ARM64_SP : JITUNWIND_X64_RSP;
     struct jitunwind_registers registers = {.pc = pc, .known = UINT64_C(1) << stack_pointer};
-    struct jitunwind_walk_options options = {
-        .registers = &registers, .read = read_word, .flags = JITUNWIND_WALK_GUESS_FP};
+    struct jitunwind_walk_options options = {.registers = &registers,
+                                             .read = read_word,
+                                             .argument = reader,
+                                             .flags = JITUNWIND_WALK_GUESS_FP};
     registers.value[stack_pointer] = sp;
-    page.address = 0;
-    sample_walk(sample, &options);
+    reader->page.address = 0;
+    sample_walk(reader->agent, sample, &options);
     if (HOST_IS_ARM64 && is_in_call && sample->depth == 1 &&
         sample->end == JITUNWIND_END_UNKNOWN_REGISTER &&
-        leaf_guess_return(&options, &registers.value[JITUNWIND_ARM64_LR])) {
+        leaf_guess_return(&reader->leaves, &options, &registers.value[JITUNWIND_ARM64_LR])) {
         registers.known |= UINT64_C(1) << JITUNWIND_ARM64_LR;
-        sample_walk(sample, &options);
+        sample_walk(reader->agent, sample, &options);
     }
 }
 
@@ -79,7 +73,7 @@ static bool read_position(pid_t thread, struct position *position)
 {
     char line[LONGEST_LINE];
     char *at;
-    if (!threads_read(thread, "syscall", line, sizeof line))
+    if (!thread_read_file(thread, "syscall", line, sizeof line))
         return false;
     *position = (struct position){.call = strtol(line, &at, 0)};
     while (at[0] == ' ' && at[1] == '0') {
@@ -90,21 +84,20 @@ static bool read_position(pid_t thread, struct position *position)
 }
 
 /* Under a user-mode emulator the kernel shows the emulator's registers, even for this thread. */
-static bool shows_our_registers(void)
+static bool shows_our_registers(struct blocked_reader *reader)
 {
-    static bool is_known;
-    static bool shows_ours;
     struct position own;
-    if (!is_known && read_position(current_thread_id(), &own)) {
-        shows_ours = (uintptr_t)&own - own.sp < NEARBY;
-        is_known = true;
+    if (!reader->has_checked_registers && read_position(current_thread_id(), &own)) {
+        reader->shows_our_registers = (uintptr_t)&own - own.sp < NEARBY;
+        reader->has_checked_registers = true;
     }
-    if (is_known && !shows_ours)
+    if (reader->has_checked_registers && !reader->shows_our_registers)
         errno = ENOTSUP;
-    return shows_ours;
+    return reader->shows_our_registers;
 }
 
-bool blocked_sample(pid_t thread, uint64_t *top, enum thread_state *state, struct sample *sample)
+bool blocked_sample(struct blocked_reader *reader, pid_t thread, uint64_t *top,
+                    enum thread_state *state, struct sample *sample)
 {
     struct position position;
     *state = THREAD_UNKNOWN;
@@ -112,23 +105,25 @@ bool blocked_sample(pid_t thread, uint64_t *top, enum thread_state *state, struc
         return false;
     if (!position.sp)
         *state = THREAD_RUNNING;
-    if (!shows_our_registers())
+    if (!shows_our_registers(reader))
         return false;
     if (!*top)
-        *top =
-            thread == getpid() ? landmarks_top_of_first_thread() : stack_room_descriptor_of(thread);
+        *top = thread == getpid() ? landmarks_top_of_first_thread()
+                                  : thread_stacks_descriptor(&reader->stacks, thread);
     if (position.sp) {
         *state = state_in(position.call);
-        walk(sample, position.sp, position.pc, position.call >= 0);
+        walk(reader, sample, position.sp, position.pc, position.call >= 0);
         sample->system_call = position.call;
-        landmarks_find(sample, *top, position.sp);
-    } else if (!runnable_guess(*top, sample)) {
-        return false;
+        landmarks_find(&reader->landmarks, sample, *top, position.sp);
+    } else {
+        sample->removals = code_history_removals(&reader->agent->code);
+        if (!runnable_guess(&reader->runnable, *top, sample))
+            return false;
     }
-    context_copy_blocked(thread, &sample->context);
+    thread_labels_copy_blocked(&reader->agent->labels, thread, &sample->labels);
     sample->thread = thread;
     sample->thread_name[0] = '\0';
-    if (sample_needs_thread_name(sample))
-        threads_read_name(thread, sample->thread_name);
+    if (sample_needs_thread_name(reader->agent, sample))
+        thread_read_name(thread, sample->thread_name);
     return true;
 }

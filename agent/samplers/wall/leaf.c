@@ -1,9 +1,7 @@
 #include "agent/samplers/wall/leaf.h"
 
 #include "base/clock.h"
-#include "base/intern.h"
 #include "base/peek.h"
-#include "base/text.h"
 
 #include <link.h>
 #include <stdlib.h>
@@ -24,28 +22,23 @@ enum {
     MOST_HOPS = 3,
     LONGEST_LEAF = 256,
     LONGEST_CALLER = 4096,
-    MOST_KNOWN = 64,
     REST_FACTOR = 100
 };
 enum { LEAF, CALLER, CALLERS_CALLER, OUTERMOST, FRAMES };
 enum fit { FIT_NONE, FIT_INDIRECT, FIT_DIRECT };
-
-struct search {
-    uint64_t lowest; /* that the leaf's start can be; it rises to the nearest that anything calls */
-    uint64_t highest;
-    bool is_local; /* it looks only in the leaf's own library */
-    struct text returns;
-};
 
 struct trial {
     unsigned count;
     struct jitunwind_frame frames[FRAMES];
 };
 
-static const struct dl_phdr_info *scanned;
-
-static bool peek_scanned(uint64_t address, void *buffer, size_t size)
+/* Reads directly within an object that the loader's lock keeps mapped, or else through the kernel.
+ */
+static bool read_code(const struct dl_phdr_info *scanned, uint64_t address, void *buffer,
+                      size_t size)
 {
+    if (!scanned)
+        return peek_process(address, buffer, size);
     for (const Elf64_Phdr *header = scanned->dlpi_phdr;
          header < scanned->dlpi_phdr + scanned->dlpi_phnum; header++) {
         uint64_t offset = address - scanned->dlpi_addr - header->p_vaddr;
@@ -68,11 +61,11 @@ static uint64_t branch_target(uint64_t address, uint32_t word)
     return address + signed_field(word, 0, 26) * INSTRUCTION;
 }
 
-/* Through PLT entries, and functions that only jump to another. */
-static uint64_t follow(peek_function *peek, uint64_t target)
+/* Follows a call through PLT entries, and through functions that only jump to another. */
+static uint64_t follow(const struct dl_phdr_info *scanned, uint64_t target)
 {
     uint32_t words[3];
-    for (int hop = 0; hop < MOST_HOPS && peek(target, words, sizeof words); hop++) {
+    for (int hop = 0; hop < MOST_HOPS && read_code(scanned, target, words, sizeof words); hop++) {
         const uint32_t *code = words + (words[0] == BTI_C);
         uint64_t address = target + (uint64_t)(code - words) * INSTRUCTION;
         if ((code[0] & OPCODE_MASK) == B) {
@@ -83,38 +76,38 @@ static uint64_t follow(peek_function *peek, uint64_t target)
         uint64_t slot =
             address - address % PAGE + pages * PAGE + (code[1] >> 10 & 0xfff) * sizeof target;
         if ((code[0] & ADRP_MASK) != ADRP_X16 || (code[1] & LDR_MASK) != LDR_X17_X16 ||
-            !peek(slot, &target, sizeof target))
+            !read_code(scanned, slot, &target, sizeof target))
             break;
     }
     return target;
 }
 
-static void scan_code(struct search *search, const uint32_t *code, size_t count)
+static void scan_code(struct leaf_search *search, const struct dl_phdr_info *scanned,
+                      const uint32_t *code, size_t count)
 {
     for (const uint32_t *word = code; word < code + count; word++) {
         if ((*word & OPCODE_MASK) != BL)
             continue;
-        uint64_t target = follow(peek_scanned, branch_target((uintptr_t)word, *word));
+        uint64_t target = follow(scanned, branch_target((uintptr_t)word, *word));
         if (target < search->lowest || target > search->highest)
             continue;
         if (target > search->lowest)
-            text_truncate(&search->returns, 0);
+            search->returns.count = 0;
         search->lowest = target;
-        text_add_bytes(&search->returns, &(uint64_t){(uintptr_t)(word + 1)}, sizeof(uint64_t));
+        vector_add(&search->returns, (uintptr_t)(word + 1));
     }
 }
 
 static int scan_object(struct dl_phdr_info *info, size_t size, void *argument)
 {
-    struct search *search = argument;
+    struct leaf_search *search = argument;
     (void)size;
-    scanned = info;
-    if (search->is_local && !peek_scanned(search->highest, &(uint32_t){0}, INSTRUCTION))
+    if (search->is_local && !read_code(info, search->highest, &(uint32_t){0}, INSTRUCTION))
         return 0;
     for (const Elf64_Phdr *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum;
          header++) {
         if (header->p_type == PT_LOAD && (header->p_flags & (PF_R | PF_X)) == (PF_R | PF_X))
-            scan_code(search, (const uint32_t *)(info->dlpi_addr + header->p_vaddr),
+            scan_code(search, info, (const uint32_t *)(info->dlpi_addr + header->p_vaddr),
                       header->p_filesz / INSTRUCTION);
     }
     return 0;
@@ -128,32 +121,31 @@ static int count_object(struct dl_phdr_info *info, size_t size, void *count)
     return 0;
 }
 
-/* A scan takes milliseconds, with the loader's lock. So its result is kept while the libraries
- * stay, and a scan of them all is followed by a rest. */
-static const struct text *returns_to(uint64_t pc, uint64_t function, bool is_local)
+/* Returns the return addresses of the calls of a leaf. A scan holds the loader's lock for some
+ * milliseconds. So its result is kept until the libraries change, and a scan of all of them is
+ * followed by a pause. */
+static const struct addresses *returns_to(struct leaf_cache *cache, uint64_t pc, uint64_t function,
+                                          bool is_local)
 {
-    static struct intern_table known;
-    static struct search searches[MOST_KNOWN];
-    static int64_t rest_until;
     uint64_t key[] = {function ? function : pc, 0};
     if (!is_local)
         dl_iterate_phdr(count_object, &key[1]);
-    if (known.count == MOST_KNOWN)
-        intern_free(&known);
-    uint32_t count = known.count;
-    known.is_closed = !is_local && now(CLOCK_MONOTONIC) < rest_until;
-    int32_t number = intern(&known, key, sizeof key);
+    if (cache->known.count == MOST_LEAVES)
+        intern_free(&cache->known);
+    uint32_t count = cache->known.count;
+    cache->known.is_closed = !is_local && now(CLOCK_MONOTONIC) < cache->rest_until;
+    int32_t number = intern(&cache->known, key, sizeof key);
     if (number == INTERN_FAILED)
         return NULL;
-    struct search *search = &searches[number];
-    if (known.count > count) {
+    struct leaf_search *search = &cache->searches[number];
+    if (cache->known.count > count) {
         int64_t start = now(CLOCK_MONOTONIC);
-        text_free(&search->returns);
-        *search = (struct search){
+        vector_free(&search->returns);
+        *search = (struct leaf_search){
             function ? function : pc - LONGEST_LEAF, function ? function : pc, is_local, {0}};
         dl_iterate_phdr(scan_object, search);
         if (!is_local)
-            rest_until = start + REST_FACTOR * (now(CLOCK_MONOTONIC) - start);
+            cache->rest_until = start + REST_FACTOR * (now(CLOCK_MONOTONIC) - start);
     }
     return &search->returns;
 }
@@ -174,7 +166,8 @@ static void try_walk(struct jitunwind_walk_options options,
     jitunwind_walk(&options);
 }
 
-/* A frame pointer carries a walk past a caller of the wrong size. The stack pointer does not. */
+/* A frame pointer would carry a walk past a caller whose frame has the wrong size. So the walk is
+ * tried again with only the stack pointer. */
 static bool goes_on_by_sp(struct jitunwind_walk_options options, const struct trial *trial)
 {
     struct jitunwind_registers registers = {
@@ -206,21 +199,20 @@ static enum fit fit_of(const struct jitunwind_walk_options *options, uint64_t ad
         *caller = function ? function : address;
         return goes_on_by_sp(*options, &trial) ? FIT_INDIRECT : FIT_NONE;
     }
-    *caller = follow(peek_process, branch_target(call_address, call));
+    *caller = follow(NULL, branch_target(call_address, call));
     return (function ? *caller == function : address - *caller < LONGEST_CALLER) ? FIT_DIRECT
                                                                                  : FIT_NONE;
 }
 
-static enum fit best_fit(const struct jitunwind_walk_options *options, const struct text *returns,
-                         uint64_t *address)
+static enum fit best_fit(const struct jitunwind_walk_options *options,
+                         const struct addresses *returns, uint64_t *address)
 {
     enum fit best = FIT_NONE;
     uint64_t best_caller = 0;
     bool is_ambiguous = false;
-    for (size_t at = 0; returns && at < returns->length; at += sizeof *address) {
-        uint64_t candidate;
+    for (size_t i = 0; returns && i < returns->count; i++) {
+        uint64_t candidate = returns->items[i];
         uint64_t caller = 0;
-        memcpy(&candidate, returns->bytes + at, sizeof candidate);
         enum fit fit = fit_of(options, candidate, &caller);
         if (fit > best) {
             best = fit;
@@ -236,24 +228,28 @@ static enum fit best_fit(const struct jitunwind_walk_options *options, const str
 
 /* A direct call proves its caller, so that other candidates then need no trial, and other libraries
  * no scan. Many threads wait in the same place, so the last such answer for it is tried first. */
-bool leaf_guess_return(const struct jitunwind_walk_options *options, uint64_t *address)
+bool leaf_guess_return(struct leaf_cache *cache, const struct jitunwind_walk_options *options,
+                       uint64_t *address)
 {
-    static struct answer {
-        uint64_t pc;
-        uint64_t address;
-    } answers[MOST_KNOWN];
     uint64_t pc = options->registers->pc;
-    struct answer *last = &answers[pc / INSTRUCTION % MOST_KNOWN];
+    struct leaf_answer *last = &cache->answers[pc / INSTRUCTION % MOST_LEAVES];
     uint64_t function = 0;
     *address = last->address;
     if (last->pc == pc && fit_of(options, last->address, &function) == FIT_DIRECT)
         return true;
     function = 0;
     jitunwind_find_function((const void *)(uintptr_t)pc, &function);
-    enum fit fit = best_fit(options, returns_to(pc, function, true), address);
+    enum fit fit = best_fit(options, returns_to(cache, pc, function, true), address);
     if (fit != FIT_DIRECT)
-        fit = best_fit(options, returns_to(pc, function, false), address);
+        fit = best_fit(options, returns_to(cache, pc, function, false), address);
     if (fit == FIT_DIRECT)
-        *last = (struct answer){pc, *address};
+        *last = (struct leaf_answer){pc, *address};
     return fit != FIT_NONE;
+}
+
+void leaf_cache_free(struct leaf_cache *cache)
+{
+    intern_free(&cache->known);
+    for (size_t i = 0; i < MOST_LEAVES; i++)
+        vector_free(&cache->searches[i].returns);
 }

@@ -2,9 +2,34 @@
  * link register, which the kernel does not show. For the worker alone. */
 #pragma once
 
+#include "base/intern.h"
+#include "base/vector.h"
+
 #include <jitunwind.h>
-#include <stdbool.h>
+
+enum { MOST_LEAVES = 64 };
+
+struct addresses VECTOR(uint64_t);
+
+/* What earlier searches have found. Start from {0}. */
+struct leaf_cache {
+    struct intern_table known; /* it numbers the searches */
+    struct leaf_search {
+        uint64_t lowest; /* that the leaf's start can be; it rises to the nearest that is called */
+        uint64_t highest;
+        bool is_local; /* it looks only in the leaf's own library */
+        struct addresses returns;
+    } searches[MOST_LEAVES];
+    struct leaf_answer {
+        uint64_t pc;
+        uint64_t address;
+    } answers[MOST_LEAVES];
+    int64_t rest_until;
+};
+
+void leaf_cache_free(struct leaf_cache *cache);
 
 /* Tries each call of the function that the options start in against the stack. Succeeds
  * if those that fit are all in one caller. */
-bool leaf_guess_return(const struct jitunwind_walk_options *options, uint64_t *address);
+bool leaf_guess_return(struct leaf_cache *cache, const struct jitunwind_walk_options *options,
+                       uint64_t *address);

@@ -1,14 +1,11 @@
 #include "agent/samplers/wall/runnable.h"
 
-#include "agent/samplers/stacks/landmarks.h"
-#include "agent/session/code_history.h"
 #include "base/peek.h"
 #include "base/random.h"
 
 #include <stdlib.h>
 
 enum {
-    MOST_KNOWN = 256,
     /* A call that has returned leaves its frames behind. So a known stack may be the true one even
      * if it fits this many frames fewer than the best. */
     STALE_FRAMES = 3,
@@ -16,7 +13,7 @@ enum {
     FRAMES_WITHOUT_LANDMARK = 2,
 };
 
-struct known {
+struct known_stack {
     uint64_t hash;
     uint64_t last_used;
     uint32_t sightings;
@@ -30,9 +27,6 @@ struct known {
     } frames[];
 };
 
-static struct known *all[MOST_KNOWN];
-static uint64_t uses;
-
 /* The innermost frame's exact instruction makes no difference. */
 static uint64_t hash_of(const struct sample *sample)
 {
@@ -45,53 +39,50 @@ static uint64_t hash_of(const struct sample *sample)
     return hash;
 }
 
-static bool recognize(const struct sample *sample)
+static bool recognize(struct runnable *runnable, const struct sample *sample)
 {
     uint64_t hash = hash_of(sample);
-    for (size_t i = 0; i < MOST_KNOWN && all[i]; i++) {
-        if (all[i]->hash != hash)
+    for (size_t i = 0; i < MOST_KNOWN_STACKS && runnable->all[i]; i++) {
+        if (runnable->all[i]->hash != hash)
             continue;
-        all[i]->sightings += all[i]->sightings < UINT32_MAX;
-        all[i]->last_used = ++uses;
-        if (all[i]->is_whole) { /* so that each callee of an indirect call gets its share */
-            all[i]->frames[all[i]->depth - 1].pc = sample->pcs[0];
-            all[i]->frames[all[i]->depth - 1].flags = sample->frame_flags[0];
+        runnable->all[i]->sightings += runnable->all[i]->sightings < UINT32_MAX;
+        runnable->all[i]->last_used = ++runnable->uses;
+        if (runnable->all[i]
+                ->is_whole) { /* so that each callee of an indirect call gets its share */
+            runnable->all[i]->frames[runnable->all[i]->depth - 1].pc = sample->pcs[0];
+            runnable->all[i]->frames[runnable->all[i]->depth - 1].flags = sample->frame_flags[0];
         }
         return true;
     }
     return false;
 }
 
-void runnable_remember(const struct sample *sample)
+void runnable_remember(struct runnable *runnable, const struct sample *sample)
 {
     bool is_whole = sample->depth - sample->landmark_count <= FRAMES_WITHOUT_LANDMARK;
     uint32_t depth = is_whole ? sample->depth : sample->landmark_count;
-    if (sample->landmark_count == 0 || recognize(sample))
+    if (sample->landmark_count == 0 || recognize(runnable, sample))
         return;
-    struct known *known = malloc(sizeof *known + depth * sizeof *known->frames);
+    struct known_stack *known = malloc(sizeof *known + depth * sizeof *known->frames);
     if (!known)
         return;
-    *known = (struct known){hash_of(sample), ++uses, 1, depth, sample->landmark_count, is_whole};
+    *known = (struct known_stack){hash_of(sample), ++runnable->uses,       1,
+                                  depth,           sample->landmark_count, is_whole};
     for (uint32_t i = 0; i < depth; i++) {
         known->frames[i].pc = sample->pcs[sample->depth - 1 - i];
         known->frames[i].flags = sample->frame_flags[sample->depth - 1 - i];
         known->frames[i].place = i < sample->landmark_count ? sample->landmarks[i] : 0;
     }
     size_t oldest = 0;
-    for (size_t i = 1; i < MOST_KNOWN && all[oldest]; i++)
-        oldest = !all[i] || all[i]->last_used < all[oldest]->last_used ? i : oldest;
-    free(all[oldest]);
-    all[oldest] = known;
+    for (size_t i = 1; i < MOST_KNOWN_STACKS && runnable->all[oldest]; i++)
+        oldest = !runnable->all[i] || runnable->all[i]->last_used < runnable->all[oldest]->last_used
+                     ? i
+                     : oldest;
+    free(runnable->all[oldest]);
+    runnable->all[oldest] = known;
 }
 
-/* A copy of the outer part of a stack, which is read only as far as it is needed. */
-struct copy {
-    uint64_t top;
-    size_t size;
-    uint64_t words[LANDMARK_REACH]; /* it fills from the end */
-};
-
-static bool holds(struct copy *copy, size_t place, uint64_t pc)
+static bool holds(struct stack_copy *copy, size_t place, uint64_t pc)
 {
     enum { STEP = 512 };
     while (copy->size < place) {
@@ -104,7 +95,7 @@ static bool holds(struct copy *copy, size_t place, uint64_t pc)
     return landmark_holds(copy->words[LANDMARK_REACH - place], pc);
 }
 
-static uint32_t frames_that_fit(struct copy *copy, const struct known *known)
+static uint32_t frames_that_fit(struct stack_copy *copy, const struct known_stack *known)
 {
     uint32_t count = 0;
     while (count < known->landmark_count &&
@@ -113,38 +104,38 @@ static uint32_t frames_that_fit(struct copy *copy, const struct known *known)
     return count;
 }
 
-/* Among the whole stacks that fit, by how often each was seen. NULL if there is none. */
-static struct known *draw(const uint32_t fits[MOST_KNOWN], uint32_t best_fit)
+/* Draws one of the whole stacks that fit, weighted by how often each was seen, or returns NULL. */
+static struct known_stack *draw(struct runnable *runnable, const uint32_t fits[MOST_KNOWN_STACKS],
+                                uint32_t best_fit)
 {
-    struct known *drawn = NULL;
+    struct known_stack *drawn = NULL;
     double sightings = 0;
-    for (size_t i = 0; i < MOST_KNOWN && all[i]; i++) {
-        if (!all[i]->is_whole || fits[i] < all[i]->landmark_count ||
+    for (size_t i = 0; i < MOST_KNOWN_STACKS && runnable->all[i]; i++) {
+        if (!runnable->all[i]->is_whole || fits[i] < runnable->all[i]->landmark_count ||
             fits[i] + STALE_FRAMES < best_fit)
             continue;
-        sightings += all[i]->sightings;
-        if (random_fraction() * sightings < all[i]->sightings)
-            drawn = all[i];
+        sightings += runnable->all[i]->sightings;
+        if (random_fraction() * sightings < runnable->all[i]->sightings)
+            drawn = runnable->all[i];
     }
     return drawn;
 }
 
-bool runnable_guess(uint64_t top, struct sample *sample)
+bool runnable_guess(struct runnable *runnable, uint64_t top, struct sample *sample)
 {
-    static struct copy copy;
-    uint32_t fits[MOST_KNOWN] = {0};
+    uint32_t fits[MOST_KNOWN_STACKS] = {0};
     size_t best = 0;
-    copy.top = top;
-    copy.size = 0;
-    for (size_t i = 0; i < MOST_KNOWN && all[i]; i++) {
-        fits[i] = frames_that_fit(&copy, all[i]);
+    runnable->copy.top = top;
+    runnable->copy.size = 0;
+    for (size_t i = 0; i < MOST_KNOWN_STACKS && runnable->all[i]; i++) {
+        fits[i] = frames_that_fit(&runnable->copy, runnable->all[i]);
         best = fits[i] > fits[best] ? i : best;
     }
     if (fits[best] == 0)
         return false;
-    struct known *drawn = draw(fits, fits[best]);
-    struct known *known = drawn ? drawn : all[best];
-    known->last_used = ++uses;
+    struct known_stack *drawn = draw(runnable, fits, fits[best]);
+    struct known_stack *known = drawn ? drawn : runnable->all[best];
+    known->last_used = ++runnable->uses;
     sample->depth = drawn ? drawn->depth : fits[best];
     for (uint32_t i = 0; i < sample->depth; i++) {
         sample->pcs[sample->depth - 1 - i] = known->frames[i].pc;
@@ -152,17 +143,16 @@ bool runnable_guess(uint64_t top, struct sample *sample)
     }
     sample->frame_flags[0] |= JITUNWIND_FRAME_GUESSED;
     sample->end = JITUNWIND_END_COMPLETE;
-    sample->removals = registered_removals();
     sample->system_call = -1;
     sample->lacks_callees = !drawn;
     sample->landmark_count = 0;
     return true;
 }
 
-void runnable_forget_all(void)
+void runnable_free(struct runnable *runnable)
 {
-    for (size_t i = 0; i < MOST_KNOWN; i++) {
-        free(all[i]);
-        all[i] = NULL;
+    for (size_t i = 0; i < MOST_KNOWN_STACKS; i++) {
+        free(runnable->all[i]);
+        runnable->all[i] = NULL;
     }
 }

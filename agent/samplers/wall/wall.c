@@ -1,42 +1,38 @@
 #include "agent/samplers/wall/wall.h"
 
-#include "agent/runtimes/clr/subscription.h"
-#include "agent/samplers/stacks/thread_stacks.h"
 #include "agent/samplers/wall/blocked.h"
-#include "agent/samplers/wall/runnable.h"
-#include "agent/session/own_threads.h"
 #include "agent/session/sample_labels.h"
-#include "agent/session/stacks.h"
 #include "agent/settings/settings.h"
 #include "base/clock.h"
+#include "base/random.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define LONGEST_STRETCH (20 * MILLISECOND)
 
-#define MANAGED_LOCK_WAIT "System.Threading!Lock.TryEnterSlow"
+#define FIRST_LOOK_FOR_LOCKS (100 * MILLISECOND) /* event sources have mostly been made by then */
 
-enum { MOST_ATTEMPTS = 3, MOST_EXTRA_VISITS = 32 };
+enum { MOST_ATTEMPTS = 3, MOST_EXTRA_INSPECTIONS = 32 };
 
 /* A named stack, and the time that it has earned and that has not been added yet. */
-struct place {
-    struct text locations;
+struct held_stack {
+    struct VECTOR(uint32_t) locations;
     struct text labels;
     int64_t time;
-    size_t lock_frame; /* plus one: that of MANAGED_LOCK_WAIT, if the lock profile needs it */
-    bool is_counted;   /* as a wait in the lock profile */
+    size_t lock_frame; /* one more than the index of the frame that waits for a lock, or 0 */
+    bool is_counted;   /* that wait has been counted in the lock profile */
 };
 
-struct thread {
+struct wall_thread {
     pid_t id;
-    uint64_t top;       /* see blocked_sample */
-    int64_t visited_at; /* 0 before the first visit */
-    bool is_busy;       /* it has had a CPU sample since its last visit */
-    bool is_followed;   /* its last visit counted time, and it has not been seen to end */
-    int64_t cpu;        /* when `blocked` was walked, which is good while this stands still */
-    struct place blocked;
-    struct place running; /* its last CPU sample; the time waits for the next */
+    uint64_t top;         /* see blocked_sample */
+    int64_t inspected_at; /* 0 before the first inspection */
+    bool is_busy;         /* it has had a CPU sample since its last inspection */
+    bool is_followed;     /* its last inspection counted time, and it has not been seen to end */
+    int64_t cpu;          /* when `blocked` was walked, which is good while this stands still */
+    struct held_stack blocked;
+    struct held_stack running; /* its last CPU sample; the time waits for the next */
 };
 
 static const char *const state_names[] = {[THREAD_RUNNING] = "running",
@@ -45,153 +41,169 @@ static const char *const state_names[] = {[THREAD_RUNNING] = "running",
                                           [THREAD_STALLED] = "stalled",
                                           [THREAD_UNKNOWN] = "unknown"};
 
-static struct thread *threads; /* by ascending id */
-static size_t thread_count;
-static unsigned edition;
-static size_t next_to_visit; /* 0 between rounds */
-static int64_t round_started_at;
-static int64_t between_rounds;
-static int reading_error; /* why a blocked thread could not be walked, or 0 */
+struct wall_sampler {
+    struct sampler sampler;
+    struct session *session;
+    struct window *window;
+    struct wall_thread *threads; /* by ascending id */
+    size_t thread_count;
+    unsigned edition;       /* of the session's list of threads that they were matched with */
+    size_t next_to_inspect; /* 0 between rounds */
+    int64_t next_round_at;
+    int64_t round_started_at;
+    int64_t between_rounds;
+    int reading_error; /* why a blocked thread could not be walked, or 0 */
+    struct blocked_reader reader;
+    struct sample scratch;
+};
 
-static size_t depth_of(const struct place *place)
+static void add_time(struct wall_sampler *wall, struct held_stack *held)
 {
-    return place->locations.length / sizeof(uint32_t);
-}
-
-static void add_time(struct window *window, struct place *place)
-{
-    const struct stack stack = {(const void *)place->locations.bytes,
-                                depth_of(place),
-                                place->labels.bytes,
-                                place->labels.length,
-                                {(double)place->time}};
-    if (place->time > 0 && window->settings->kinds & KIND_BIT(PROFILE_WALL))
-        window_add(window, PROFILE_WALL, &stack);
-    if (place->time > 0 && place->lock_frame) {
+    const struct stack stack = {held->locations.items,
+                                held->locations.count,
+                                held->labels.bytes,
+                                held->labels.length,
+                                {(double)held->time}};
+    if (held->time > 0 && session_takes(wall->session, PROFILE_WALL))
+        window_add(wall->window, PROFILE_WALL, &stack);
+    if (held->time > 0 && held->lock_frame) {
         LOG_ONCE(LOG_WARN, "the application has EventSource switched off, so waits for a managed "
                            "lock are sampled, and lock_count misses the short ones");
-        window_add(window, PROFILE_LOCK,
-                   &(struct stack){stack.locations + place->lock_frame - 1,
-                                   stack.depth - place->lock_frame + 1,
+        window_add(wall->window, PROFILE_LOCK,
+                   &(struct stack){stack.locations + held->lock_frame - 1,
+                                   stack.depth - held->lock_frame + 1,
                                    stack.labels,
                                    stack.labels_size,
-                                   {!place->is_counted, (double)place->time}});
-        place->is_counted = true;
+                                   {!held->is_counted, (double)held->time}});
+        held->is_counted = true;
     }
-    place->time = 0;
+    held->time = 0;
 }
 
-static void empty(struct place *place)
+static void empty(struct held_stack *held)
 {
-    text_free(&place->locations);
-    text_free(&place->labels);
-    place->lock_frame = 0;
-    place->is_counted = false;
+    vector_free(&held->locations);
+    text_free(&held->labels);
+    held->lock_frame = 0;
+    held->is_counted = false;
 }
 
-static bool stands_in_for_lock_events(void)
+static const char *unreported_lock_frame(struct wall_sampler *wall)
 {
-    return samples_wanted() & KIND_BIT(PROFILE_LOCK) && subscription_misses_managed_locks();
+    return wall->session->runtime->unreported_lock_frame(wall->session->runtime);
 }
 
-static void find_lock_frame(const struct catalog *catalog, struct place *place)
+static bool stands_in_for_lock_events(struct wall_sampler *wall)
 {
-    const uint32_t *locations = (const void *)place->locations.bytes;
-    for (size_t i = 0; i < depth_of(place); i++) {
-        if (!strcmp(catalog_text(catalog, catalog_location_name(catalog, locations[i])),
-                    MANAGED_LOCK_WAIT))
-            place->lock_frame = i + 1;
+    return queue_wanted_kinds(&wall->session->agent->queue) & KIND_BIT(PROFILE_LOCK) &&
+           unreported_lock_frame(wall);
+}
+
+static void find_lock_frame(struct wall_sampler *wall, const struct catalog *catalog,
+                            struct held_stack *held)
+{
+    const uint32_t *locations = held->locations.items;
+    const char *wait = unreported_lock_frame(wall);
+    for (size_t i = 0; wait && i < held->locations.count; i++) {
+        if (!strcmp(catalog_text(catalog, catalog_location_name(catalog, locations[i])), wait))
+            held->lock_frame = i + 1;
     }
 }
 
-static void set_stack(struct window *window, struct place *place, enum thread_state state,
+static void set_stack(struct wall_sampler *wall, struct held_stack *held, enum thread_state state,
                       const struct sample *sample, const uint32_t *locations, size_t depth)
 {
-    empty(place);
-    text_add_bytes(&place->locations, locations, depth * sizeof *locations);
-    sample_labels_add(&place->labels, window->settings, state_names[state], &sample->context, true);
-    sample_labels_add_thread(&place->labels, window->settings, sample->thread, sample->thread_name);
+    empty(held);
+    for (size_t i = 0; i < depth; i++)
+        vector_add(&held->locations, locations[i]);
+    if (held->locations.failed)
+        vector_free(&held->locations);
+    sample_labels_add(wall->session, &held->labels, state_names[state], &sample->labels, true);
+    sample_labels_add_thread(wall->session, &held->labels, sample->thread, sample->thread_name);
 }
 
-static void add_without_stack(struct window *window, pid_t id, enum thread_state state,
+static void add_without_stack(struct wall_sampler *wall, pid_t id, enum thread_state state,
                               const char *reason, int64_t time)
 {
     char name[LONGEST_THREAD_NAME] = "";
-    uint32_t location = catalog_incomplete(&window->catalog, reason);
-    struct place place = {.time = time};
-    if (window->settings->labels_threads)
-        threads_read_name(id, name);
-    text_add_bytes(&place.locations, &location, location ? sizeof location : 0);
-    sample_labels_add(&place.labels, window->settings, state_names[state], NULL, false);
-    sample_labels_add_thread(&place.labels, window->settings, id, name);
-    add_time(window, &place);
-    empty(&place);
+    uint32_t location = catalog_incomplete(&wall->window->catalog, reason);
+    struct held_stack held = {.time = time};
+    if (wall->session->settings->labels_threads)
+        thread_read_name(id, name);
+    if (location)
+        vector_add(&held.locations, location);
+    sample_labels_add(wall->session, &held.labels, state_names[state], NULL, false);
+    sample_labels_add_thread(wall->session, &held.labels, id, name);
+    add_time(wall, &held);
+    empty(&held);
 }
 
-/* For when no next CPU sample will come. */
-static void add_to_last_sample(struct window *window, struct thread *thread)
+/* If no further CPU sample will come, the waiting time goes to the last one. */
+static void add_to_last_sample(struct wall_sampler *wall, struct wall_thread *thread)
 {
-    if (depth_of(&thread->running) > 0)
-        add_time(window, &thread->running);
+    if (thread->running.locations.count > 0)
+        add_time(wall, &thread->running);
     else if (thread->running.time > 0)
-        add_without_stack(window, thread->id, THREAD_RUNNING, "no sample", thread->running.time);
+        add_without_stack(wall, thread->id, THREAD_RUNNING, "no sample", thread->running.time);
     thread->running.time = 0;
 }
 
-/* For time that no visit will follow. */
-static void extend_last_visit(struct thread *thread, int64_t time)
+/* Time that no inspection will follow goes to what the thread was last seen doing. */
+static void extend_last_inspection(struct wall_thread *thread, int64_t time)
 {
     if (thread->is_followed)
         (thread->cpu ? &thread->blocked : &thread->running)->time += time;
 }
 
-/* It ended at some time since its last visit. */
-static void note_end(struct thread *thread, int64_t since_visit)
+/* The thread ended at some time since its last inspection, so it gets half of that time. */
+static void note_end(struct wall_thread *thread, int64_t since_inspection)
 {
-    extend_last_visit(thread, since_visit / 2);
+    extend_last_inspection(thread, since_inspection / 2);
     thread->is_followed = false;
 }
 
-static void forget(struct window *window, struct thread *thread)
+static void forget(struct wall_sampler *wall, struct wall_thread *thread)
 {
-    note_end(thread, round_started_at - thread->visited_at);
-    add_time(window, &thread->blocked);
-    add_to_last_sample(window, thread);
+    note_end(thread, wall->round_started_at - thread->inspected_at);
+    add_time(wall, &thread->blocked);
+    add_to_last_sample(wall, thread);
     empty(&thread->blocked);
     empty(&thread->running);
 }
 
-static void match_threads(struct window *window, const struct thread_list *list)
+/* Brings our threads into line with a new list. */
+static void match_threads(struct wall_sampler *wall, const struct thread_list *list)
 {
-    struct thread *matched = calloc(list->count + 1, sizeof *matched);
+    struct wall_thread *matched = calloc(list->ids.count + 1, sizeof *matched);
     if (!matched)
         return;
     size_t old = 0;
-    for (size_t i = 0; i < list->count; i++) {
-        while (old < thread_count && threads[old].id < list->ids[i])
-            forget(window, &threads[old++]);
-        if (old < thread_count && threads[old].id == list->ids[i])
-            matched[i] = threads[old++];
-        matched[i].id = list->ids[i];
+    for (size_t i = 0; i < list->ids.count; i++) {
+        while (old < wall->thread_count && wall->threads[old].id < list->ids.items[i])
+            forget(wall, &wall->threads[old++]);
+        if (old < wall->thread_count && wall->threads[old].id == list->ids.items[i])
+            matched[i] = wall->threads[old++];
+        matched[i].id = list->ids.items[i];
     }
-    while (old < thread_count)
-        forget(window, &threads[old++]);
-    free(threads);
-    threads = matched;
-    thread_count = list->count;
-    edition = list->edition;
+    while (old < wall->thread_count)
+        forget(wall, &wall->threads[old++]);
+    free(wall->threads);
+    wall->threads = matched;
+    wall->thread_count = list->ids.count;
+    wall->edition = list->edition;
 }
 
-static void visit(struct window *window, struct thread *thread, int64_t elapsed)
+/* The stack is good only if the thread's CPU clock stood still while it was read. */
+static void inspect(struct wall_sampler *wall, struct wall_thread *thread, int64_t elapsed)
 {
-    static struct sample sample;
+    struct sample *sample = &wall->scratch;
     uint32_t locations[DEEPEST_NAMED];
-    sample.kind = PROFILE_WALL;
+    sample->kind = PROFILE_WALL;
     clockid_t clock = thread_clock(thread->id);
     int64_t cpu = now(clock);
     if (!cpu) {
         note_end(thread, elapsed);
-        threads_doubt();
+        thread_list_invalidate(&wall->session->threads);
         return;
     }
     thread->is_followed = true;
@@ -199,11 +211,11 @@ static void visit(struct window *window, struct thread *thread, int64_t elapsed)
         thread->blocked.time += elapsed;
         return;
     }
-    add_time(window, &thread->blocked);
+    add_time(wall, &thread->blocked);
     thread->cpu = 0;
     for (int attempt = 0; cpu && attempt < MOST_ATTEMPTS; attempt++) {
         enum thread_state state;
-        bool has_stack = blocked_sample(thread->id, &thread->top, &state, &sample);
+        bool has_stack = blocked_sample(&wall->reader, thread->id, &thread->top, &state, sample);
         int error = errno;
         int64_t before = cpu;
         cpu = now(clock);
@@ -212,158 +224,207 @@ static void visit(struct window *window, struct thread *thread, int64_t elapsed)
         if (cpu != before)
             continue;
         if (has_stack) {
-            runnable_remember(&sample);
-            set_stack(window, &thread->blocked, state, &sample, locations,
-                      stacks_name(window, &sample, 1, locations));
-            stacks_count(&window->profiles[PROFILE_WALL], &sample);
-            if (stands_in_for_lock_events())
-                find_lock_frame(&window->catalog, &thread->blocked);
+            runnable_remember(&wall->reader.runnable, sample);
+            set_stack(wall, &thread->blocked, state, sample, locations,
+                      stacks_name(wall->session, sample, 1, locations));
+            stacks_count(&wall->window->profiles[PROFILE_WALL], sample);
+            if (stands_in_for_lock_events(wall))
+                find_lock_frame(wall, &wall->window->catalog, &thread->blocked);
             thread->cpu = cpu;
             thread->blocked.time = elapsed;
         } else {
-            reading_error = error;
+            wall->reading_error = error;
             thread->is_followed = false;
-            add_without_stack(window, thread->id, state, "no registers", elapsed);
+            add_without_stack(wall, thread->id, state, "no registers", elapsed);
         }
         return;
     }
     thread->running.time += elapsed;
 }
 
-static void start_round(struct window *window, int64_t time)
+static void start_round(struct wall_sampler *wall, int64_t time)
 {
-    struct thread_list list;
-    between_rounds = round_started_at ? time - round_started_at : 0;
-    round_started_at = time;
-    if (threads_list(&list) && list.edition != edition)
-        match_threads(window, &list);
+    struct thread_list *list = &wall->session->threads;
+    wall->between_rounds = wall->round_started_at ? time - wall->round_started_at : 0;
+    wall->round_started_at = time;
+    if (thread_list_update(list, &wall->session->agent->threads) && list->edition != wall->edition)
+        match_threads(wall, list);
 }
 
 /* A new thread started at some time between the last two lists. */
-static void visit_at(struct window *window, struct thread *thread, int64_t time)
+static void inspect_at(struct wall_sampler *wall, struct wall_thread *thread, int64_t time)
 {
-    int64_t since = thread->visited_at ? thread->visited_at : round_started_at - between_rounds / 2;
-    if (!thread_is_own(thread->id) &&
-        (samples_wanted() & KIND_BIT(PROFILE_WALL) || stands_in_for_lock_events()))
-        visit(window, thread, time - since);
+    int64_t since = thread->inspected_at ? thread->inspected_at
+                                         : wall->round_started_at - wall->between_rounds / 2;
+    if (!own_threads_include(&wall->session->agent->threads, thread->id) &&
+        (queue_wanted_kinds(&wall->session->agent->queue) & KIND_BIT(PROFILE_WALL) ||
+         stands_in_for_lock_events(wall)))
+        inspect(wall, thread, time - since);
     else
         thread->is_followed = false;
-    thread->visited_at = time;
+    thread->inspected_at = time;
     thread->is_busy = false;
 }
 
-static bool is_overdue(const struct window *window, const struct thread *thread, int64_t time)
+static bool is_overdue(struct wall_sampler *wall, const struct wall_thread *thread, int64_t time)
 {
-    return time - thread->visited_at > 2 * window->profiles[PROFILE_WALL].period;
+    return time - thread->inspected_at > 2 * wall->window->profiles[PROFILE_WALL].period;
 }
 
 /* A round over a thousand threads can take seconds on a slow machine. The errors of so many average
- * out, but those of the few that compute would not, so they are visited in between. */
-static void visit_busy_threads(struct window *window, int64_t time)
+ * out, but those of the few that compute would not, so they are inspected in between. */
+static void inspect_busy_threads(struct wall_sampler *wall, int64_t time)
 {
-    for (size_t i = 0, visits = 0; i < thread_count && visits < MOST_EXTRA_VISITS; i++) {
-        if (threads[i].is_busy &&
-            time - threads[i].visited_at > window->profiles[PROFILE_WALL].period) {
-            visit_at(window, &threads[i], time);
-            visits++;
+    for (size_t i = 0, inspections = 0;
+         i < wall->thread_count && inspections < MOST_EXTRA_INSPECTIONS; i++) {
+        if (wall->threads[i].is_busy &&
+            time - wall->threads[i].inspected_at > wall->window->profiles[PROFILE_WALL].period) {
+            inspect_at(wall, &wall->threads[i], time);
+            inspections++;
         }
     }
 }
 
-bool wall_visit_threads(struct window *window)
+/* Goes on with the round, or starts one. It stops after some milliseconds, so that the queue of
+ * samples is not neglected, and returns whether the round is over. */
+static bool inspect_threads(struct wall_sampler *wall)
 {
     int64_t start = now(CLOCK_MONOTONIC);
-    stack_room_forget();
-    if (next_to_visit == 0)
-        start_round(window, start);
+    thread_stacks_invalidate(&wall->reader.stacks);
+    if (wall->next_to_inspect == 0)
+        start_round(wall, start);
     else
-        visit_busy_threads(window, start);
-    while (next_to_visit < thread_count) {
+        inspect_busy_threads(wall, start);
+    while (wall->next_to_inspect < wall->thread_count) {
         int64_t time = now(CLOCK_MONOTONIC);
-        visit_at(window, &threads[next_to_visit++], time);
-        if (time - start > LONGEST_STRETCH && next_to_visit < thread_count)
+        inspect_at(wall, &wall->threads[wall->next_to_inspect++], time);
+        if (time - start > LONGEST_STRETCH && wall->next_to_inspect < wall->thread_count)
             return false;
     }
-    next_to_visit = 0;
+    wall->next_to_inspect = 0;
     return true;
 }
 
 static int compare(const void *id, const void *thread)
 {
-    return *(const pid_t *)id - ((const struct thread *)thread)->id;
+    return *(const pid_t *)id - ((const struct wall_thread *)thread)->id;
 }
 
-void wall_add_running(struct window *window, const struct sample *sample, const struct stack *stack)
+/* A CPU sample gets the time that its thread has been running. */
+static void take(struct sampler *sampler, const struct sample *sample, const struct stack *stack)
 {
-    struct thread *thread =
-        threads ? bsearch(&sample->thread, threads, thread_count, sizeof *threads, compare) : NULL;
-    runnable_remember(sample);
-    if (!thread || !(window->settings->kinds & KIND_BIT(PROFILE_WALL)))
+    struct wall_sampler *wall = (struct wall_sampler *)sampler;
+    if (sample->kind != PROFILE_CPU)
+        return;
+    struct wall_thread *thread = wall->threads
+                                     ? bsearch(&sample->thread, wall->threads, wall->thread_count,
+                                               sizeof *wall->threads, compare)
+                                     : NULL;
+    runnable_remember(&wall->reader.runnable, sample);
+    if (!thread || !(session_takes(wall->session, PROFILE_WALL)))
         return;
     int64_t time = now(CLOCK_MONOTONIC);
-    /* It has only now begun to compute, so its next visit must not stand for the time before. */
-    if (next_to_visit > 0 && !thread->is_busy && thread->cpu && is_overdue(window, thread, time)) {
-        extend_last_visit(thread, time - thread->visited_at);
-        thread->visited_at = time;
+    /* The thread has only now begun to compute, so its next inspection must not stand for the time
+     * before. */
+    if (wall->next_to_inspect > 0 && !thread->is_busy && thread->cpu &&
+        is_overdue(wall, thread, time)) {
+        extend_last_inspection(thread, time - thread->inspected_at);
+        thread->inspected_at = time;
     }
     thread->is_busy = true;
-    set_stack(window, &thread->running, THREAD_RUNNING, sample, stack->locations, stack->depth);
+    set_stack(wall, &thread->running, THREAD_RUNNING, sample, stack->locations, stack->depth);
     if (thread->running.time > 0)
-        stacks_count(&window->profiles[PROFILE_WALL], sample);
-    add_time(window, &thread->running);
+        stacks_count(&wall->window->profiles[PROFILE_WALL], sample);
+    add_time(wall, &thread->running);
 }
 
-void wall_settle(struct window *window, bool is_last)
+/* Adds the time that has built up. In the last window, that includes time that has no stack. */
+static void close_window(struct sampler *sampler, bool is_last)
 {
-    if (reading_error && window->settings->kinds & KIND_BIT(PROFILE_WALL))
+    struct wall_sampler *wall = (struct wall_sampler *)sampler;
+    if (wall->reading_error && session_takes(wall->session, PROFILE_WALL))
         LOG_ONCE(LOG_WARN, "blocked threads have no stacks: /proc/self/task/*/syscall: %s",
-                 strerror(reading_error));
-    if (reading_error && is_last && subscription_misses_managed_locks())
+                 strerror(wall->reading_error));
+    if (wall->reading_error && is_last && unreported_lock_frame(wall))
         LOG_ONCE(LOG_WARN, "the lock profile lacks waits for managed locks: the application has "
                            "EventSource switched off, and blocked threads cannot be read");
     int64_t time = now(CLOCK_MONOTONIC);
-    for (size_t i = 0; i < thread_count; i++) {
-        if (is_last && threads[i].is_followed) {
-            int64_t since_visit = time - threads[i].visited_at;
-            if (thread_exists(threads[i].id))
-                extend_last_visit(&threads[i], since_visit);
+    for (size_t i = 0; i < wall->thread_count; i++) {
+        if (is_last && wall->threads[i].is_followed) {
+            int64_t since_inspection = time - wall->threads[i].inspected_at;
+            if (thread_exists(wall->threads[i].id))
+                extend_last_inspection(&wall->threads[i], since_inspection);
             else
-                note_end(&threads[i], since_visit);
-            threads[i].visited_at = time;
+                note_end(&wall->threads[i], since_inspection);
+            wall->threads[i].inspected_at = time;
         }
-        add_time(window, &threads[i].blocked);
+        add_time(wall, &wall->threads[i].blocked);
         if (is_last)
-            add_to_last_sample(window, &threads[i]);
+            add_to_last_sample(wall, &wall->threads[i]);
     }
 }
 
-static bool move_place(struct place *place, struct catalog *catalog, const struct catalog *old)
+static bool move_stack(struct held_stack *held, struct catalog *catalog, const struct catalog *old)
 {
-    if (stacks_move((void *)place->locations.bytes, depth_of(place), catalog, old))
+    if (stacks_move(held->locations.items, held->locations.count, catalog, old))
         return true;
-    empty(place);
+    empty(held);
     return false;
 }
 
-void wall_move_stacks(struct catalog *catalog, const struct catalog *old)
+static void move_stacks(struct sampler *sampler, const struct catalog *old)
 {
-    for (size_t i = 0; i < thread_count; i++) {
-        move_place(&threads[i].running, catalog, old);
-        if (!move_place(&threads[i].blocked, catalog, old))
-            threads[i].cpu = 0;
+    struct wall_sampler *wall = (struct wall_sampler *)sampler;
+    struct catalog *catalog = &wall->window->catalog;
+    for (size_t i = 0; i < wall->thread_count; i++) {
+        move_stack(&wall->threads[i].running, catalog, old);
+        if (!move_stack(&wall->threads[i].blocked, catalog, old))
+            wall->threads[i].cpu = 0;
     }
 }
 
-void wall_forget_all(void)
+/* Rounds come at uneven intervals, or they could fall in step with the application. */
+static int64_t poll_threads(struct sampler *sampler)
 {
-    for (size_t i = 0; i < thread_count; i++) {
-        empty(&threads[i].blocked);
-        empty(&threads[i].running);
+    struct wall_sampler *wall = (struct wall_sampler *)sampler;
+    if (now(CLOCK_MONOTONIC) < wall->next_round_at)
+        return wall->next_round_at;
+    if (!session_takes(wall->session, PROFILE_WALL) && !unreported_lock_frame(wall))
+        return wall->next_round_at = INT64_MAX;
+    bool is_round_over = inspect_threads(wall);
+    double pause = (0.5 + random_fraction()) * (double)wall->window->profiles[PROFILE_WALL].period;
+    return wall->next_round_at = now(CLOCK_MONOTONIC) + (is_round_over ? (int64_t)pause : 0);
+}
+
+static void destroy(struct sampler *sampler)
+{
+    struct wall_sampler *wall = (struct wall_sampler *)sampler;
+    for (size_t i = 0; i < wall->thread_count; i++) {
+        empty(&wall->threads[i].blocked);
+        empty(&wall->threads[i].running);
     }
-    runnable_forget_all();
-    free(threads);
-    threads = NULL;
-    thread_count = next_to_visit = 0;
-    round_started_at = 0;
-    edition = 0;
+    thread_stacks_invalidate(&wall->reader.stacks);
+    leaf_cache_free(&wall->reader.leaves);
+    runnable_free(&wall->reader.runnable);
+    free(wall->threads);
+    free(wall);
+}
+
+bool wall_sampler_add(struct session *session)
+{
+    struct wall_sampler *wall = session_allocate(sizeof *wall);
+    if (!wall)
+        return false;
+    wall->sampler = (struct sampler){.poll = poll_threads,
+                                     .take = take,
+                                     .close_window = close_window,
+                                     .move_stacks = move_stacks,
+                                     .destroy = destroy};
+    wall->session = session;
+    wall->window = &session->window;
+    wall->reader.agent = session->agent;
+    if (!session_takes(session, PROFILE_WALL))
+        wall->next_round_at = now(CLOCK_MONOTONIC) + FIRST_LOOK_FOR_LOCKS;
+    session_add_sampler(session, &wall->sampler);
+    return true;
 }

@@ -1,20 +1,12 @@
-/* Wall time. In each round, every thread's time since its last visit goes to what it is doing now:
- * the stack that it is blocked in or waits for a CPU in, or else its next CPU sample. The same
- * rounds find waits for locks that send no events. For the worker alone. */
+/* The wall-time sampler. In each round it inspects every thread, and charges the time since the
+ * last inspection to what the thread is doing now: the stack that it is blocked in, the stack in
+ * which it waits for a CPU, or else its next CPU sample. It sends no signal, so it interrupts no
+ * system call.
+ *
+ * The same rounds find waits for locks that send no events, for the lock profile. */
 #pragma once
 
-#include "agent/session/queue.h"
-#include "profile/model/window.h"
+#include "agent/session/session.h"
 
-/* Goes on with the round, or starts one. It stops after some milliseconds, so that the queue of
- * samples is not neglected, and returns whether the round is over. */
-bool wall_visit_threads(struct window *window);
-/* With a CPU sample, and its named stack. */
-void wall_add_running(struct window *window, const struct sample *sample,
-                      const struct stack *stack);
-/* Adds the time that has built up. If no window may follow, that includes time that has no stack.
- */
-void wall_settle(struct window *window, bool is_last);
-/* Before the old catalog goes. */
-void wall_move_stacks(struct catalog *catalog, const struct catalog *old);
-void wall_forget_all(void);
+/* Returns false, having said why, if there is no memory. */
+bool wall_sampler_add(struct session *session);

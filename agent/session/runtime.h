@@ -1,0 +1,61 @@
+/* What a session needs from the managed runtime that it profiles. agent/runtimes/ has the
+ * implementations. A runtime also registers its code with the library, under cookies from
+ * code_history.h, and submits samples for its events to the queue. */
+#pragma once
+
+#include "agent/settings/settings.h"
+
+#include <sys/types.h>
+
+/* When and where an object was allocated. */
+struct heap_birth {
+    uint32_t last_started; /* the number of the latest garbage collection to have started */
+    bool is_old;           /* it is in a heap that only a full collection examines */
+};
+
+/* The numbers of the latest garbage collections to have finished. */
+struct collections_done {
+    uint32_t any;
+    uint32_t full;
+};
+
+/* Every function is required, and is called on the worker thread unless its comment says otherwise.
+ */
+struct runtime {
+    const char *name;
+    const char *version;
+    const void *library; /* any address in the runtime's own library */
+
+    /* The name of the application, or NULL until that is known. */
+    const char *(*application)(struct runtime *runtime);
+
+    /* Adds the name of the method at an address in a precompiled image. Returns false if there is
+     * none. */
+    bool (*add_precompiled_name)(struct runtime *runtime, struct text *name, uint64_t address);
+    /* Registers the method at an address, if there is one that no callback has announced. */
+    void (*register_code_at)(struct runtime *runtime, uint64_t address);
+    /* Whether an address, in code with this cookie, is in an exception handler that its own method
+     * calls like a function. */
+    bool (*is_funclet)(struct runtime *runtime, uint64_t address, uint64_t cookie);
+
+    /* Adds a thread's whole name, given the shortened one that the kernel had a moment ago. */
+    void (*add_thread_name)(struct runtime *runtime, struct text *name, pid_t id,
+                            const char *kernel_name);
+    bool (*is_collector_thread)(const char *kernel_name);
+
+    /* Starts the events that the settings' types of profile need, from the session's first thread.
+     */
+    void (*start_events)(struct runtime *runtime, const struct settings *settings);
+    /* From any thread, before the runtime shuts down. */
+    void (*cancel_events)(struct runtime *runtime);
+    /* While the application goes on. The worker may call nothing else here afterwards. */
+    void (*stop_events)(struct runtime *runtime);
+    /* If waits for some kind of lock send no events, returns the name of the frame that threads
+     * wait in. Otherwise it returns NULL. */
+    const char *(*unreported_lock_frame)(struct runtime *runtime);
+
+    /* For the live heap. The handles are the weak ones in allocation samples. */
+    struct collections_done (*collections_done)(struct runtime *runtime);
+    bool (*is_alive)(struct runtime *runtime, void *handle);
+    void (*destroy_handle)(struct runtime *runtime, void *handle);
+};
