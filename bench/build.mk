@@ -93,6 +93,8 @@ $(BENCH)/corpus/libgo.so: bench/corpus/standard_library.go
 	$(GO_BUILD) -buildmode=c-shared -o $@ $<
 
 $(BENCH)/native: $(OBSERVER) $(OBJ)/bench/accuracy/handwritten.o
+$(BENCH)/differential: $(OBJ)/base/pe.o
+$(OBJ)/bench/accuracy/differential.o: INCLUDES += -I.
 $(BENCH)/native $(BENCH)/differential: $(BENCH)/%: $(OBJ)/bench/accuracy/%.o $(OUT)/lib/libjitunwind.a
 	@mkdir -p $(@D)
 	$(TEST_LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) -lm

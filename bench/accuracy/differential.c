@@ -2,6 +2,8 @@
  * At every instruction of every function in an ARM64 ReadyToRun image, or of every STRIDEth one,
  * holds the rule from analysis against the rule from .xdata. It runs on any host. Each difference
  * gets a line, and the last line is a summary in JSON. */
+#include "base/pe.h"
+
 #include <fcntl.h>
 #include <jitunwind.h>
 #include <stdbool.h>
@@ -11,33 +13,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Offsets in a PE32+ file's headers, and in a section's. */
-enum { PE_POINTER = 0x3c, SECTION_COUNT = 6, EXCEPTION_DIRECTORY = 160, SECTIONS = 264 };
-enum { SECTION_SIZE = 40, SECTION_RVA = 12, SECTION_FILE_OFFSET = 20 };
 enum { INSTRUCTION_SIZE = 4, XDATA_LENGTH_MASK = 0x3ffff, LONGEST_XDATA = 1 << 16 };
-
-static const uint8_t *file;
-static size_t file_size;
-
-static uint32_t word_at(size_t offset)
-{
-    uint32_t word = 0;
-    if (offset + sizeof word <= file_size)
-        memcpy(&word, file + offset, sizeof word);
-    return word;
-}
-
-static size_t file_offset(uint32_t rva)
-{
-    size_t header = word_at(PE_POINTER);
-    size_t offset = 0;
-    for (size_t i = 0; i < (word_at(header + SECTION_COUNT) & UINT16_MAX); i++) {
-        size_t section = header + SECTIONS + i * SECTION_SIZE;
-        if (word_at(section + SECTION_RVA) <= rva)
-            offset = rva - word_at(section + SECTION_RVA) + word_at(section + SECTION_FILE_OFFSET);
-    }
-    return offset;
-}
 
 static bool get_rule(struct jitunwind_method method, enum jitunwind_format format, size_t offset,
                      struct jitunwind_rule *rule)
@@ -108,8 +84,9 @@ static size_t count_differences(uint32_t rva, struct jitunwind_method method)
             what = difference(&frame, &xdata, &analysis);
         if (what)
             printf("%#x+%#zx %08x %s: xdata x%u+%d, analysis x%u+%d\n", rva, offset,
-                   word_at(file_offset(rva) + offset), what, xdata.cfa_register, xdata.cfa_offset,
-                   analysis.cfa_register, analysis.cfa_offset);
+                   span_u32((struct span){method.code, method.code_size}, offset), what,
+                   xdata.cfa_register, xdata.cfa_offset, analysis.cfa_register,
+                   analysis.cfa_offset);
         count += what != NULL;
     }
     return count;
@@ -119,29 +96,30 @@ int main(int count, char **arguments)
 {
     int descriptor = count > 1 ? open(arguments[1], O_RDONLY) : -1;
     size_t stride = count > 2 ? strtoul(arguments[2], NULL, 10) : 1;
-    file_size = (size_t)lseek(descriptor, 0, SEEK_END);
-    file = mmap(NULL, file_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (file == MAP_FAILED || stride == 0) {
+    size_t size = (size_t)lseek(descriptor, 0, SEEK_END);
+    const struct span file = {mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0), size};
+    struct pe_image image;
+    if (file.bytes == MAP_FAILED || stride == 0 || !pe_open_file(&image, file)) {
         (void)fputs("usage: differential IMAGE [STRIDE]\n", stderr);
         return EXIT_FAILURE;
     }
-    size_t directory = word_at(PE_POINTER) + EXCEPTION_DIRECTORY;
-    size_t table = file_offset(word_at(directory));
+    struct span table = pe_bytes(&image, image.directories[PE_EXCEPTIONS]);
     size_t functions = 0;
     size_t instructions = 0;
     size_t differences = 0;
-    for (size_t at = 0; at < word_at(directory + 4); at += stride * 2 * sizeof(uint32_t)) {
-        uint32_t rva = word_at(table + at);
-        size_t info = file_offset(word_at(table + at + 4));
-        size_t length = word_at(info) & XDATA_LENGTH_MASK;
+    for (size_t at = 0; at < table.size; at += stride * runtime_function_size(true)) {
+        uint32_t rva = span_u32(table, at);
+        struct span info = pe_bytes_from(&image, span_u32(table, at + sizeof rva));
+        uint32_t length = span_u32(info, 0) & XDATA_LENGTH_MASK;
+        struct span code = pe_bytes(&image, (struct pe_range){rva, length * INSTRUCTION_SIZE});
         const struct jitunwind_method method = {
             .struct_size = sizeof method,
-            .code = file + file_offset(rva),
-            .code_size = length * INSTRUCTION_SIZE,
-            .info = file + info,
-            .info_size = file_size - info < LONGEST_XDATA ? file_size - info : LONGEST_XDATA};
+            .code = code.bytes,
+            .code_size = code.size,
+            .info = info.bytes,
+            .info_size = info.size < LONGEST_XDATA ? info.size : LONGEST_XDATA};
         functions++;
-        instructions += length;
+        instructions += code.size / INSTRUCTION_SIZE;
         differences += count_differences(rva, method);
     }
     printf("{\"functions\": %zu, \"instructions\": %zu, \"differences\": %zu}\n", functions,

@@ -1,64 +1,29 @@
 /* See docs/design/coreclr/botr/readytorun-format.md in dotnet/runtime. */
 #include "cli/explain/image.h"
 
-#include "base/host.h"
 #include "base/pe.h"
 #include "cli/explain/metadata.h"
 
-/* Offsets from the PE signature, in a section header, and in the ReadyToRun header. */
-enum { PE_MACHINE = 4, PE_SECTION_COUNT = 6, PE_OPTIONAL_SIZE = 20, PE_OPTIONAL = 24 };
-enum { PE_EXCEPTION_DIRECTORY = 160, PE_CLI_DIRECTORY = 248 };
-enum { SECTION_RVA = 12, SECTION_FILE_SIZE = 16, SECTION_FILE_OFFSET = 20, SECTION_SIZE = 40 };
-enum { HEADER_RECORD_COUNT = 12, HEADER_RECORDS = 16, RECORD_SIZE = 12 };
-
-enum { MOST_SECTIONS = 96 };
-enum { METHOD_DEF_ENTRY_POINTS = 103, XDATA_LENGTH_MASK = 0x3ffff, ARM64_INSTRUCTION_SIZE = 4 };
+enum { XDATA_LENGTH_MASK = 0x3ffff, ARM64_INSTRUCTION_SIZE = 4 };
 
 /* A NativeArray is a row of blocks, each a binary tree. */
 enum { BLOCK_SIZE = 16, NODE_HAS_LEFT = 1, NODE_HAS_RIGHT = 2, NODE_FLAG_BITS = 2 };
 enum { ENTRY_HAS_FIXUPS = 1, LONGEST_PACKED_NUMBER = 4 };
 
-struct pe {
-    struct span file;
-    struct span header;
-};
-
-/* From an RVA to the end of its section. */
-static struct span at_rva(const struct pe *pe, uint32_t rva)
+static void add_functions(const struct pe_image *pe, struct image *image)
 {
-    struct span section =
-        span_from(pe->header, PE_OPTIONAL + span_u16(pe->header, PE_OPTIONAL_SIZE));
-    for (unsigned i = 0; i < span_u16(pe->header, PE_SECTION_COUNT) && i < MOST_SECTIONS; i++) {
-        uint32_t offset = rva - span_u32(section, SECTION_RVA);
-        uint32_t size = span_u32(section, SECTION_FILE_SIZE);
-        if (offset < size)
-            return span_from(span_part(pe->file, span_u32(section, SECTION_FILE_OFFSET), size),
-                             offset);
-        section = span_from(section, SECTION_SIZE);
-    }
-    return (struct span){0};
-}
-
-/* What an RVA and a size, at an offset in some header, point to. */
-static struct span directory(const struct pe *pe, struct span header, uint64_t offset)
-{
-    return span_part(at_rva(pe, span_u32(header, offset)), 0,
-                     span_u32(header, offset + sizeof(uint32_t)));
-}
-
-static void add_functions(const struct pe *pe, struct image *image)
-{
-    struct span table = directory(pe, pe->header, PE_EXCEPTION_DIRECTORY);
+    struct span table = pe_bytes(pe, pe->directories[PE_EXCEPTIONS]);
     size_t entry_size = runtime_function_size(image->format == JITUNWIND_ARM64_XDATA);
     for (size_t at = 0; at + entry_size <= table.size; at += entry_size) {
         uint32_t begin = span_u32(table, at);
         uint32_t info_rva = span_u32(table, at + entry_size - sizeof(uint32_t));
-        struct span info = at_rva(pe, info_rva);
+        struct span info = pe_bytes_from(pe, info_rva);
         uint32_t size = image->arch == JITUNWIND_ARCH_ARM64
                             ? (span_u32(info, 0) & XDATA_LENGTH_MASK) * ARM64_INSTRUCTION_SIZE
                             : span_u32(table, at + sizeof(uint32_t)) - begin;
         const struct image_function function = {.address = begin,
-                                                .code = span_part(at_rva(pe, begin), 0, size),
+                                                .code =
+                                                    pe_bytes(pe, (struct pe_range){begin, size}),
                                                 .info = info,
                                                 .info_address = info_rva};
         if (function.code.size == 0) /* later entries would get the wrong names */
@@ -96,24 +61,16 @@ static bool find_element(struct span array, uint32_t index, uint64_t *offset)
     return true;
 }
 
-static struct span find_record(const struct pe *pe, struct span header, uint32_t type)
+static void add_names(const struct pe_image *pe, struct image *image)
 {
-    struct span record = span_from(header, HEADER_RECORDS);
-    for (uint32_t i = 0; i < span_u32(header, HEADER_RECORD_COUNT) && record.size > 0; i++) {
-        if (span_u32(record, 0) == type)
-            return directory(pe, record, sizeof type);
-        record = span_from(record, RECORD_SIZE);
-    }
-    return (struct span){0};
-}
-
-static void add_names(const struct pe *pe, struct image *image)
-{
-    struct span cli = directory(pe, pe->header, PE_CLI_DIRECTORY);
-    struct span entry_points =
-        find_record(pe, directory(pe, cli, CLI_MANAGED_NATIVE_HEADER), METHOD_DEF_ENTRY_POINTS);
+    struct pe_range array;
+    struct pe_range root;
     struct metadata metadata;
-    metadata_open(directory(pe, cli, CLI_METADATA), &metadata);
+    if (!pe_find_ready_to_run(pe, READYTORUN_METHOD_DEF_ENTRY_POINTS, &array) ||
+        !pe_find_metadata(pe, &root))
+        return;
+    struct span entry_points = pe_bytes(pe, array);
+    metadata_open(pe_bytes(pe, root), &metadata);
     for (uint32_t row = 0; row < metadata.methods.count; row++) {
         uint64_t offset;
         if (!find_element(entry_points, row, &offset))
@@ -130,12 +87,11 @@ static void add_names(const struct pe *pe, struct image *image)
 
 const char *image_read_ready_to_run(struct span file, struct image *image)
 {
-    const struct pe pe = {file, span_from(file, span_u32(file, DOS_PE_POINTER))};
-    unsigned machine = span_u16(pe.header, PE_MACHINE) ^ (unsigned)MACHINE_LINUX_XOR;
-    if (span_u32(pe.header, 0) != PE_SIGNATURE)
+    struct pe_image pe;
+    if (!pe_open_file(&pe, file))
         return "its PE header is damaged or cut short";
-    if (span_u16(pe.header, PE_OPTIONAL) != PE32_PLUS ||
-        (machine != MACHINE_ARM64 && machine != MACHINE_AMD64))
+    unsigned machine = pe.machine ^ (unsigned)MACHINE_LINUX_XOR;
+    if (pe.magic != PE32_PLUS || (machine != MACHINE_ARM64 && machine != MACHINE_AMD64))
         return "it has no ReadyToRun code for Linux on ARM64 or x86-64; publish it with "
                "-p:PublishReadyToRun=true";
     image->arch = machine == MACHINE_ARM64 ? JITUNWIND_ARCH_ARM64 : JITUNWIND_ARCH_X64;
