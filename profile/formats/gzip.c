@@ -51,17 +51,26 @@ void gzip_finish(struct gzip *gzip)
     deflateEnd(&gzip->stream);
 }
 
-bool gzip_expand(const void *bytes, size_t size, size_t most, struct text *plain)
+enum gzip_result gzip_inflate(struct span file, size_t most, struct text *plain,
+                              bool (*drain)(void *argument), void *argument)
 {
-    z_stream stream = {.next_in = (uint8_t *)bytes, .avail_in = (unsigned)size};
-    int result = inflateInit2(&stream, GZIP_WINDOW_BITS);
-    while (result == Z_OK && !plain->failed && plain->length <= most) {
+    z_stream stream = {.next_in = (uint8_t *)file.bytes, .avail_in = (unsigned)file.size};
+    int status = inflateInit2(&stream, GZIP_WINDOW_BITS);
+    size_t total = 0;
+    while (status == Z_OK && !plain->failed && total <= most && (!drain || drain(argument))) {
         uint8_t chunk[CHUNK_SIZE];
         stream.next_out = chunk;
         stream.avail_out = sizeof chunk;
-        result = inflate(&stream, Z_NO_FLUSH);
+        status = inflate(&stream, Z_NO_FLUSH);
         text_add_bytes(plain, chunk, sizeof chunk - stream.avail_out);
+        total += sizeof chunk - stream.avail_out;
+        if (status == Z_STREAM_END && stream.avail_in > 0) /* another gzip member follows */
+            status = inflateReset(&stream);
     }
     inflateEnd(&stream);
-    return result == Z_STREAM_END && !plain->failed && plain->length <= most;
+    if (plain->failed || status == Z_MEM_ERROR)
+        return GZIP_NO_MEMORY;
+    if (total > most)
+        return GZIP_TOO_LARGE;
+    return status == Z_STREAM_END ? GZIP_DONE : status == Z_OK ? GZIP_STOPPED : GZIP_DAMAGED;
 }

@@ -1,7 +1,7 @@
 /* A protobuf-c buffer that compresses into a text. */
 #pragma once
 
-#include "base/text.h"
+#include "base/span.h"
 
 #include <protobuf-c/protobuf-c.h>
 #include <zlib.h>
@@ -19,6 +19,17 @@ void gzip_start(struct gzip *gzip, struct text *file);
 void gzip_start_plain(struct gzip *gzip, struct text *file);
 void gzip_finish(struct gzip *gzip);
 
-/* Adds what a gzip stream holds. Returns false if it is malformed, cut short or over `most` bytes.
+enum gzip_result { GZIP_DONE, GZIP_STOPPED, GZIP_DAMAGED, GZIP_TOO_LARGE, GZIP_NO_MEMORY };
+
+/* Appends the content of a gzip file, or of several joined ones, to `plain`, up to `most` bytes.
+ * Unless `drain` is NULL, it is called as the text grows. It may remove bytes from the text, and
+ * returns false to stop. */
+enum gzip_result gzip_inflate(struct span file, size_t most, struct text *plain,
+                              bool (*drain)(void *argument), void *argument);
+
+/* Decompresses all at once. Returns false if the data is damaged, cut short or over `most` bytes.
  */
-bool gzip_expand(const void *bytes, size_t size, size_t most, struct text *plain);
+static inline bool gzip_expand(const void *bytes, size_t size, size_t most, struct text *plain)
+{
+    return gzip_inflate((struct span){bytes, size}, most, plain, NULL, NULL) == GZIP_DONE;
+}

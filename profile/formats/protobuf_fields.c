@@ -1,16 +1,17 @@
 #include "profile/formats/protobuf_fields.h"
 
-#include <stdlib.h>
-#include <zlib.h>
+#include "profile/formats/gzip.h"
 
-enum { GZIP_MAGIC = 0x8b1f, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
+enum { GZIP_MAGIC = 0x8b1f };
 enum { WIRE_VARINT = 0, WIRE_64_BITS = 1, WIRE_LENGTH = 2, WIRE_32_BITS = 5, WIRE_BITS = 3 };
 enum { VARINT_BITS = 7, MORE_FOLLOWS = 0x80, LONGEST_VARINT = 10 };
 enum { BUFFER_SIZE = 2 * LARGEST_FIELD };
 
-struct taker {
+struct field_reader {
     bool (*take)(void *argument, const struct field *field);
     void *argument;
+    struct text buffer; /* bytes that have been decompressed, and not yet taken */
+    enum fields_end end;
 };
 
 /* Returns false if it is cut short or too long. */
@@ -49,7 +50,7 @@ static bool split(struct span bytes, struct field *field)
 }
 
 /* Leaves what is not a whole field. If there is any, the result says why. */
-static enum fields_end take_fields(struct span *rest, const struct taker *taker)
+static enum fields_end take_fields(struct span *rest, const struct field_reader *reader)
 {
     while (rest->size > 0) {
         struct field field = {0};
@@ -58,49 +59,42 @@ static enum fields_end take_fields(struct span *rest, const struct taker *taker)
             return FIELDS_TOO_LARGE;
         if (!is_whole)
             return FIELDS_MALFORMED;
-        if (!taker->take(taker->argument, &field))
+        if (!reader->take(reader->argument, &field))
             return FIELDS_STOPPED;
         *rest = span_from(*rest, field.whole.size);
     }
     return FIELDS_ALL_READ;
 }
 
-static enum fields_end inflate_fields(z_stream *stream, uint8_t *buffer, const struct taker *taker)
+/* Once the buffer is full, takes its whole fields and keeps the start of the next one. */
+static bool drain_buffer(void *argument)
 {
-    size_t kept = 0;
-    for (size_t total = 0; total <= LARGEST_MESSAGE;) {
-        stream->next_out = buffer + kept;
-        stream->avail_out = (unsigned)(BUFFER_SIZE - kept);
-        int result = inflate(stream, Z_NO_FLUSH);
-        if (result == Z_STREAM_END && stream->avail_in > 0) /* gzip files can be joined */
-            result = inflateReset(stream);
-        if (result != Z_OK && result != Z_STREAM_END)
-            return result == Z_MEM_ERROR ? FIELDS_NO_MEMORY : FIELDS_BAD_GZIP;
-        struct span rest = {buffer, BUFFER_SIZE - stream->avail_out};
-        total += rest.size - kept;
-        enum fields_end end = take_fields(&rest, taker);
-        bool may_be_cut = end == FIELDS_MALFORMED && rest.size < BUFFER_SIZE;
-        if (result == Z_STREAM_END || (end != FIELDS_ALL_READ && !may_be_cut))
-            return end;
-        kept = rest.size;
-        if (kept > 0)
-            memmove(buffer, rest.bytes, kept);
-    }
-    return FIELDS_TOO_LARGE;
+    struct field_reader *reader = argument;
+    struct span rest = span_of(&reader->buffer);
+    if (rest.size < BUFFER_SIZE)
+        return true;
+    reader->end = take_fields(&rest, reader);
+    if (rest.size > 0)
+        memmove(reader->buffer.bytes, rest.bytes, rest.size);
+    text_truncate(&reader->buffer, rest.size);
+    return reader->end == FIELDS_ALL_READ ||
+           (reader->end == FIELDS_MALFORMED && rest.size < BUFFER_SIZE);
 }
 
 enum fields_end fields_read(struct span file, bool (*take)(void *argument, const struct field *),
                             void *argument)
 {
-    const struct taker taker = {take, argument};
+    struct field_reader reader = {.take = take, .argument = argument};
     if (span_u16(file, 0) != GZIP_MAGIC)
-        return take_fields(&file, &taker);
-    z_stream stream = {.next_in = (uint8_t *)file.bytes, .avail_in = (unsigned)file.size};
-    uint8_t *buffer = malloc(BUFFER_SIZE);
-    enum fields_end end = buffer && inflateInit2(&stream, GZIP_WINDOW_BITS) == Z_OK
-                              ? inflate_fields(&stream, buffer, &taker)
-                              : FIELDS_NO_MEMORY;
-    inflateEnd(&stream);
-    free(buffer);
+        return take_fields(&file, &reader);
+    enum gzip_result result =
+        gzip_inflate(file, LARGEST_MESSAGE, &reader.buffer, drain_buffer, &reader);
+    struct span rest = span_of(&reader.buffer);
+    enum fields_end end = result == GZIP_DONE        ? take_fields(&rest, &reader)
+                          : result == GZIP_STOPPED   ? reader.end
+                          : result == GZIP_DAMAGED   ? FIELDS_BAD_GZIP
+                          : result == GZIP_TOO_LARGE ? FIELDS_TOO_LARGE
+                                                     : FIELDS_NO_MEMORY;
+    text_free(&reader.buffer);
     return end;
 }
