@@ -127,14 +127,14 @@ static void report_function(struct report *report, const struct image_function *
 /* The code that has neither a symbol nor unwind information, apart from padding. */
 static size_t bytes_in_no_function(const struct image *image)
 {
-    const struct span *sections = (const void *)image->sections.bytes;
+    const struct span *sections = image->sections.items;
     size_t total = 0;
-    for (size_t i = 0; i < image->sections.length / sizeof *sections; i++) {
+    for (size_t i = 0; i < image->sections.count; i++) {
         const uint8_t *covered = sections[i].bytes;
         const uint8_t *end = covered + sections[i].size;
-        for (size_t number = 0; number <= image_count(image); number++) {
-            struct span code = number < image_count(image) ? image_function(image, number)->code
-                                                           : (struct span){end, 0};
+        for (size_t number = 0; number <= image->functions.count; number++) {
+            struct span code = number < image->functions.count ? image->functions.items[number].code
+                                                               : (struct span){end, 0};
             if (code.bytes < sections[i].bytes || code.bytes > end)
                 continue;
             total += code.bytes - covered > LONGEST_PADDING ? (size_t)(code.bytes - covered) : 0;
@@ -147,8 +147,8 @@ static size_t bytes_in_no_function(const struct image *image)
 static const char *check_functions(struct report *report)
 {
     const struct image_function *last = NULL;
-    for (size_t i = 0; i < image_count(report->image); i++) {
-        const struct image_function *function = image_function(report->image, i);
+    for (size_t i = 0; i < report->image->functions.count; i++) {
+        const struct image_function *function = &report->image->functions.items[i];
         if (last && last->code.bytes == function->code.bytes) /* an alias */
             continue;
         struct jitunwind_finding *findings = image_check(report->image, function);

@@ -47,7 +47,7 @@ static enum match match_name(const char *name, const char *wanted)
 
 static enum match match(const struct image *image, size_t number, const char *wanted)
 {
-    const struct image_function *function = image_function(image, number);
+    const struct image_function *function = &image->functions.items[number];
     uint64_t address;
     if (!wanted)
         return MATCH_WHOLE;
@@ -59,7 +59,7 @@ static enum match match(const struct image *image, size_t number, const char *wa
 static enum match best_match(const struct image *image, const char *wanted)
 {
     enum match best = MATCH_NONE;
-    for (size_t i = 0; i < image_count(image); i++) {
+    for (size_t i = 0; i < image->functions.count; i++) {
         enum match found = match(image, i, wanted);
         best = found > best ? found : best;
     }
@@ -77,8 +77,8 @@ static bool explain(const struct image *image, const struct options *options)
                         options->operands[0], wanted);
     if (!options->list && !listing_start(&listing, image, options->conflicts))
         return complain("cannot start the disassembler");
-    for (size_t i = 0; i < image_count(image) && !ferror(stdout); i++) {
-        const struct image_function *function = image_function(image, i);
+    for (size_t i = 0; i < image->functions.count && !ferror(stdout); i++) {
+        const struct image_function *function = &image->functions.items[i];
         if (match(image, i, wanted) != best)
             continue;
         if (options->list)

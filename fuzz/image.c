@@ -19,8 +19,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memcpy(file.bytes, data, size);
     require(platform_of_elf((struct span){data, size}).libc <= LIBC_MUSL);
     const char *fault = image_open(&file, &image);
-    for (size_t i = 0; !fault && i < image_count(&image); i++) {
-        const struct image_function *function = image_function(&image, i);
+    for (size_t i = 0; !fault && i < image.functions.count; i++) {
+        const struct image_function *function = &image.functions.items[i];
         struct text storage = {0};
         require(function->code.size > 0 && lies_in(function->code, span_of(&file)) &&
                 (lies_in(function->info, span_of(&file)) ||

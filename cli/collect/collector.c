@@ -15,29 +15,12 @@
 
 enum { CHUNK_SIZE = 1 << 16, CHUNKS_AT_ONCE = 256, ALL_MODES = 0777 };
 
-struct connection {
-    int socket;
-    size_t process;
-    struct text unread;
-};
-
-static size_t count_of(const struct collector *collector)
-{
-    return collector->connections.length / sizeof(struct connection);
-}
-
-static struct connection *connections_of(const struct collector *collector)
-{
-    return (void *)collector->connections.bytes;
-}
-
 /* The last one takes its place. */
-static void drop(struct collector *collector, struct connection *connection)
+static void drop(struct collector *collector, struct agent_connection *connection)
 {
     close(connection->socket);
     text_free(&connection->unread);
-    *connection = connections_of(collector)[count_of(collector) - 1];
-    text_truncate(&collector->connections, collector->connections.length - sizeof *connection);
+    *connection = collector->connections.items[--collector->connections.count];
 }
 
 void collector_start(struct collector *collector, const struct settings *settings)
@@ -49,8 +32,8 @@ void collector_start(struct collector *collector, const struct settings *setting
 void collector_free(struct collector *collector)
 {
     for (size_t count = collector_stop_listening(collector); count > 0; count--)
-        drop(collector, connections_of(collector));
-    text_free(&collector->connections);
+        drop(collector, collector->connections.items);
+    vector_free(&collector->connections);
     merged_free(&collector->merged);
 }
 
@@ -85,11 +68,8 @@ static void accept_all(struct collector *collector)
         struct ucred peer = {0};
         (void)getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
         int process = merged_add_process(&collector->merged, peer.pid);
-        if (process >= 0)
-            text_add_bytes(&collector->connections,
-                           &(struct connection){socket, (size_t)process, {0}},
-                           sizeof(struct connection));
-        if (process < 0 || collector->connections.failed) {
+        if (process < 0 || !vector_add(&collector->connections,
+                                       (struct agent_connection){socket, (size_t)process, {0}})) {
             complain("process %d is left out: out of memory", peer.pid);
             close(socket);
         }
@@ -103,16 +83,16 @@ size_t collector_stop_listening(struct collector *collector)
         close(collector->listener);
     }
     collector->listener = -1;
-    return count_of(collector);
+    return collector->connections.count;
 }
 
-static pid_t pid_of(const struct collector *collector, const struct connection *connection)
+static pid_t pid_of(const struct collector *collector, const struct agent_connection *connection)
 {
-    return merged_process(&collector->merged, connection->process)->pid;
+    return collector->merged.processes.items[connection->process].pid;
 }
 
 /* Returns whether more may come. */
-static bool receive(struct collector *collector, struct connection *connection)
+static bool receive(struct collector *collector, struct agent_connection *connection)
 {
     struct text *unread = &connection->unread;
     char chunk[CHUNK_SIZE];
@@ -134,20 +114,20 @@ static bool receive(struct collector *collector, struct connection *connection)
 
 void collector_wait(struct collector *collector, int64_t nanoseconds, int other)
 {
-    size_t count = count_of(collector);
+    size_t count = collector->connections.count;
     struct pollfd *waits = calloc(count + 2, sizeof *waits);
     if (!waits)
         return;
     for (size_t i = 0; i < count; i++)
-        waits[i] = (struct pollfd){connections_of(collector)[i].socket, POLLIN, 0};
+        waits[i] = (struct pollfd){collector->connections.items[i].socket, POLLIN, 0};
     waits[count] = (struct pollfd){collector->listener, POLLIN, 0};
     waits[count + 1] = (struct pollfd){other, POLLIN, 0};
     poll(waits, count + 2, (int)(nanoseconds / MILLISECOND));
     for (size_t i = count; i-- > 0;) {
         if (waits[i].revents && collector->asked_at)
             collector->asked_at = now(CLOCK_MONOTONIC);
-        if (waits[i].revents && !receive(collector, &connections_of(collector)[i]))
-            drop(collector, &connections_of(collector)[i]);
+        if (waits[i].revents && !receive(collector, &collector->connections.items[i]))
+            drop(collector, &collector->connections.items[i]);
     }
     if (waits[count].revents)
         accept_all(collector);
@@ -162,17 +142,17 @@ void collector_ask_to_end(struct collector *collector)
         return;
     collector->asked_at = now(CLOCK_MONOTONIC);
     for (size_t i = collector_stop_listening(collector); i-- > 0;)
-        shutdown(connections_of(collector)[i].socket, SHUT_WR);
+        shutdown(collector->connections.items[i].socket, SHUT_WR);
 }
 
 bool collector_is_done(struct collector *collector, int64_t patience_nanoseconds)
 {
-    while (count_of(collector) > 0 && collector->asked_at &&
+    while (collector->connections.count > 0 && collector->asked_at &&
            now(CLOCK_MONOTONIC) - collector->asked_at >= patience_nanoseconds) {
         complain("the last samples of process %d are missing: it has not answered, and may be "
                  "stopped",
-                 pid_of(collector, connections_of(collector)));
-        drop(collector, connections_of(collector));
+                 pid_of(collector, collector->connections.items));
+        drop(collector, collector->connections.items);
     }
-    return collector->listener < 0 && count_of(collector) == 0;
+    return collector->listener < 0 && collector->connections.count == 0;
 }

@@ -3,11 +3,17 @@
 
 #include "cli/collect/merged.h"
 
+struct agent_connection {
+    int socket;
+    size_t process;     /* an index into merged.processes */
+    struct text unread; /* the start of a message whose end has not arrived */
+};
+
 /* It must not be moved. */
 struct collector {
     struct merged merged;
     int listener; /* or -1 */
-    struct text connections;
+    struct VECTOR(struct agent_connection) connections;
     int64_t started_at; /* by the monotonic clock, when the first agent began; 0 until then */
     int64_t asked_at;   /* when the agents were asked to end, or were last heard after that */
 };

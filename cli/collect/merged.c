@@ -22,30 +22,19 @@ void merged_start(struct merged *merged, const struct settings *settings)
     window_start(&merged->window, options);
 }
 
-size_t merged_process_count(const struct merged *merged)
-{
-    return merged->processes.length / sizeof(struct merged_process);
-}
-
-struct merged_process *merged_process(const struct merged *merged, size_t number)
-{
-    return (struct merged_process *)(void *)merged->processes.bytes + number;
-}
-
 void merged_free(struct merged *merged)
 {
-    for (size_t i = 0; i < merged_process_count(merged); i++)
-        text_free(&merged_process(merged, i)->heap);
-    text_free(&merged->processes);
+    for (size_t i = 0; i < merged->processes.count; i++)
+        text_free(&merged->processes.items[i].heap);
+    vector_free(&merged->processes);
     span_names_free(&merged->span_names);
     window_free(&merged->window);
 }
 
 int merged_add_process(struct merged *merged, pid_t pid)
 {
-    text_add_bytes(&merged->processes, &(struct merged_process){.pid = pid},
-                   sizeof(struct merged_process));
-    return merged->processes.failed ? -1 : (int)merged_process_count(merged) - 1;
+    bool is_added = vector_add(&merged->processes, (struct merged_process){.pid = pid});
+    return is_added ? (int)merged->processes.count - 1 : -1;
 }
 
 static void append_number(struct text *labels, const char *name, long number)
@@ -71,7 +60,7 @@ static void number_process(void *argument, struct stack *stack, struct text *lab
     use_labels(stack, labels);
     if (source->cpu_period > 0) {
         stack->values[0] = stack->values[1] / (double)source->cpu_period;
-        merged_process(source->merged, source->process)->cpu_covered += stack->values[1];
+        source->merged->processes.items[source->process].cpu_covered += stack->values[1];
     }
 }
 
@@ -89,7 +78,7 @@ static bool add_pprof(struct window *window, enum profile_kind kind, struct span
 
 static bool take_profile(struct source source, enum profile_kind kind, struct span pprof)
 {
-    struct text *heap = &merged_process(source.merged, source.process)->heap;
+    struct text *heap = &source.merged->processes.items[source.process].heap;
     if (!(source.merged->window.options.kinds & KIND_BIT(kind)))
         return true;
     if (kind != PROFILE_HEAP)
@@ -107,7 +96,7 @@ static bool is_sane(const struct profile_facts *facts)
 
 static bool take_status(struct source source, struct span content)
 {
-    struct merged_process *process = merged_process(source.merged, source.process);
+    struct merged_process *process = &source.merged->processes.items[source.process];
     struct window_status status;
     if (content.size != sizeof status)
         return false;
@@ -181,7 +170,7 @@ static void label_with_source(void *argument, struct stack *stack, struct text *
 {
     const struct source *source = argument;
     text_add_bytes(labels, stack->labels, stack->labels_size);
-    add_process_labels(labels, merged_process(source->merged, source->process));
+    add_process_labels(labels, &source->merged->processes.items[source->process]);
     use_labels(stack, labels);
 }
 
@@ -209,8 +198,8 @@ void merged_snapshot(struct merged *merged, struct snapshot *snapshot)
         window_add_profile(window, kind, profile, label_with_number, merged);
         profile_add_facts(&window->profiles[kind], &profile->facts);
     }
-    for (size_t i = 0; i < merged_process_count(merged); i++)
-        add_pprof(window, PROFILE_HEAP, span_of(&merged_process(merged, i)->heap),
+    for (size_t i = 0; i < merged->processes.count; i++)
+        add_pprof(window, PROFILE_HEAP, span_of(&merged->processes.items[i].heap),
                   label_with_source, &(struct source){merged, i, 0});
     window_close(window);
 }

@@ -20,7 +20,7 @@ struct merged_process {
 /* It points into itself, so it must not be moved. */
 struct merged {
     struct window window; /* each stack's first label has no name, and numbers its process */
-    struct text processes;
+    struct VECTOR(struct merged_process) processes;
     struct span_names span_names;
     bool has_started; /* some agent has said that it is sampling */
 };
@@ -36,8 +36,6 @@ void merged_free(struct merged *merged);
 
 /* A pid of 0 is unknown. Returns the process's number, or -1 if memory ran out. */
 int merged_add_process(struct merged *merged, pid_t pid);
-size_t merged_process_count(const struct merged *merged);
-struct merged_process *merged_process(const struct merged *merged, size_t number);
 
 /* Takes the whole messages at the start of a process's bytes, and moves past them. Returns false if
  * the bytes are not of the protocol. */

@@ -32,16 +32,6 @@ struct stat_line {
     int64_t cpu_of_reaped;
 };
 
-static size_t count_of(const struct tree *tree)
-{
-    return tree->members.length / sizeof(struct member);
-}
-
-static struct member *members_of(const struct tree *tree)
-{
-    return (void *)tree->members.bytes;
-}
-
 /* The name stands between parentheses, and may hold any character. */
 static bool read_stat(pid_t pid, struct stat_line *line)
 {
@@ -71,10 +61,9 @@ static int compare_ids(const void *left, const void *right)
     return *(const pid_t *)left - *(const pid_t *)right;
 }
 
-static bool is_among(const struct text *ids, pid_t pid)
+static bool is_among(const struct pids *ids, pid_t pid)
 {
-    return ids->length > 0 &&
-           bsearch(&pid, ids->bytes, ids->length / sizeof pid, sizeof pid, compare_ids);
+    return vector_search(ids, &pid, compare_ids) != NULL;
 }
 
 static bool is_descendant(const struct tree *tree, pid_t pid)
@@ -92,9 +81,9 @@ static bool is_descendant(const struct tree *tree, pid_t pid)
 /* Returns NULL unless an agent has connected from that process. */
 static const struct merged_process *find_profiled(const struct merged *merged, pid_t pid)
 {
-    for (size_t i = merged_process_count(merged); i-- > 0;) {
-        if (merged_process(merged, i)->pid == pid)
-            return merged_process(merged, i);
+    for (size_t i = merged->processes.count; i-- > 0;) {
+        if (merged->processes.items[i].pid == pid)
+            return &merged->processes.items[i];
     }
     return NULL;
 }
@@ -137,44 +126,38 @@ static bool is_proc_ours(void)
            strtol(self, NULL, DECIMAL) == getpid();
 }
 
-static void sort_ids(struct text *ids)
-{
-    if (ids->length > 0)
-        qsort(ids->bytes, ids->length / sizeof(pid_t), sizeof(pid_t), compare_ids);
-}
-
 void tree_scan(struct tree *tree, const struct merged *merged)
 {
-    struct text alive = {0};
-    struct text strangers = {0};
+    struct pids alive = {0};
+    struct pids strangers = {0};
     DIR *proc = is_proc_ours() ? opendir("/proc") : NULL;
     if (!proc)
         return;
     tree->cpu_of_reaped = 0;
-    for (struct member *member = members_of(tree); member < members_of(tree) + count_of(tree);
-         member++) {
+    for (size_t i = 0; i < tree->members.count; i++) {
+        struct member *member = &tree->members.items[i];
         if (member->is_alive)
             update(tree, member, merged);
         if (member->is_alive)
-            text_add_bytes(&alive, &member->process.pid, sizeof(pid_t));
+            vector_add(&alive, member->process.pid);
     }
-    sort_ids(&alive);
+    vector_sort(&alive, compare_ids);
     for (const struct dirent *entry; (entry = readdir(proc));) {
         struct member member = {.process.pid = (pid_t)strtol(entry->d_name, NULL, DECIMAL)};
         if (member.process.pid <= 0 || is_among(&alive, member.process.pid))
             continue;
         if (is_descendant(tree, member.process.pid)) {
             update(tree, &member, merged);
-            text_add_bytes(&tree->members, &member, sizeof member);
+            vector_add(&tree->members, member);
         } else if (member.process.pid != getpid()) {
-            text_add_bytes(&strangers, &member.process.pid, sizeof(pid_t));
+            vector_add(&strangers, member.process.pid);
         }
     }
     closedir(proc);
-    sort_ids(&strangers);
-    text_free(&tree->strangers);
+    vector_sort(&strangers, compare_ids);
+    vector_free(&tree->strangers);
     tree->strangers = strangers;
-    text_free(&alive);
+    vector_free(&alive);
 }
 
 /* A process that nobody waits for leaves the kernel's sums, so the last readings are a floor. */
@@ -185,9 +168,9 @@ static int64_t cpu_used(const struct tree *tree)
     getrusage(RUSAGE_CHILDREN, &reaped);
     int64_t sum = nanoseconds_of_timeval(reaped.ru_utime) +
                   nanoseconds_of_timeval(reaped.ru_stime) + tree->cpu_of_reaped;
-    for (size_t i = 0; i < count_of(tree); i++) {
-        sum += members_of(tree)[i].is_alive ? members_of(tree)[i].cpu : 0;
-        last_readings += members_of(tree)[i].cpu;
+    for (size_t i = 0; i < tree->members.count; i++) {
+        sum += tree->members.items[i].is_alive ? tree->members.items[i].cpu : 0;
+        last_readings += tree->members.items[i].cpu;
     }
     return sum > last_readings ? sum : last_readings;
 }
@@ -196,8 +179,8 @@ void tree_add_unsampled(const struct tree *tree, const struct merged *merged,
                         struct snapshot *snapshot)
 {
     struct profile *profile = &snapshot->window.profiles[PROFILE_CPU];
-    for (size_t i = 0; i < count_of(tree); i++) {
-        const struct member *member = &members_of(tree)[i];
+    for (size_t i = 0; i < tree->members.count; i++) {
+        const struct member *member = &tree->members.items[i];
         const struct merged_process *profiled = find_profiled(merged, member->process.pid);
         snapshot_add_unsampled(snapshot, profiled ? profiled : &member->process,
                                profiled ? UNSAMPLED_END : UNSAMPLED_NO_AGENT,
@@ -212,9 +195,9 @@ void tree_add_unsampled(const struct tree *tree, const struct merged *merged,
 
 void tree_report_unprofiled(const struct tree *tree, const struct merged *merged)
 {
-    for (size_t i = 0; i < count_of(tree); i++) {
-        const struct merged_process *process = &members_of(tree)[i].process;
-        if (!members_of(tree)[i].is_unprofiled || find_profiled(merged, process->pid))
+    for (size_t i = 0; i < tree->members.count; i++) {
+        const struct merged_process *process = &tree->members.items[i].process;
+        if (!tree->members.items[i].is_unprofiled || find_profiled(merged, process->pid))
             continue;
         complain("process %d (%s) ran .NET code, but did not load the agent: it must keep the "
                  "environment, be able to read the agent's folder, and have the agent's "
@@ -230,6 +213,6 @@ void tree_start(void)
 
 void tree_free(struct tree *tree)
 {
-    text_free(&tree->members);
-    text_free(&tree->strangers);
+    vector_free(&tree->members);
+    vector_free(&tree->strangers);
 }

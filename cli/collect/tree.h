@@ -4,9 +4,11 @@
 
 #include "cli/collect/merged.h"
 
+struct pids VECTOR(pid_t);
+
 struct tree {
-    struct text members;
-    struct text strangers; /* the other processes at the last scan, by ascending id */
+    struct VECTOR(struct member) members;
+    struct pids strangers; /* the other processes at the last scan, by ascending id */
     int64_t cpu_of_reaped; /* by the members that were alive at the last scan */
 };
 

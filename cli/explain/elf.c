@@ -75,7 +75,7 @@ static void add_frames(const struct elf_file *file, struct span frames, uint64_t
             .info_address = address + at,
             .cie = entry_at(frames, at + ENTRY_CIE_POINTER - pointer)};
         if (pointer != 0 && function.code.size > 0)
-            text_add_bytes(&file->image->functions, &function, sizeof function);
+            vector_add(&file->image->functions, function);
     }
 }
 
@@ -94,7 +94,7 @@ static void add_debug_frames(const struct elf_file *file, struct span frames)
             .cie = cie,
             .is_debug_frame = true};
         if (cie.size > 0 && start != 0 && function.code.size > 0)
-            text_add_bytes(&file->image->functions, &function, sizeof function);
+            vector_add(&file->image->functions, function);
     }
 }
 
@@ -114,7 +114,7 @@ static void add_symbols(const struct elf_file *file, Elf_Data *table, size_t str
         char *demangled = cplus_demangle_v3(name, DMGL_NO_OPTS);
         name = demangled ? demangled : name;
         text_add_bytes(&file->image->names, name, strlen(name) + 1);
-        text_add_bytes(&file->image->functions, &function, sizeof function);
+        vector_add(&file->image->functions, function);
         free(demangled);
     }
 }
@@ -124,7 +124,7 @@ static void read_section(const struct elf_file *file, Elf_Scn *section, const GE
 {
     if (header->sh_flags & SHF_EXECINSTR && !(header->sh_flags & SHF_COMPRESSED)) {
         struct span code = content_of(file, section, header);
-        text_add_bytes(&file->image->sections, &code, sizeof code);
+        vector_add(&file->image->sections, code);
     } else if (strcmp(name, ".eh_frame") == 0) {
         add_frames(file, content_of(file, section, header),
                    file->is_object ? header->sh_offset : header->sh_addr);

@@ -20,19 +20,19 @@ static void merge_entries(struct image *image)
 {
     size_t kept = 0;
     const struct image_function *first = NULL;
-    for (size_t i = 0; i < image_count(image); i++) {
-        struct image_function function = *image_function(image, i);
+    for (size_t i = 0; i < image->functions.count; i++) {
+        struct image_function function = image->functions.items[i];
         if (first && first->address == function.address) {
-            const char *last_name = image->names.bytes + image_function(image, kept - 1)->name;
+            const char *last_name = image->names.bytes + image->functions.items[kept - 1].name;
             size_t name = function.name;
             function = *first;
             function.name = name;
             kept -= !*last_name || strcmp(last_name, image->names.bytes + function.name) == 0;
         }
-        *image_function(image, kept) = function;
-        first = image_function(image, kept++);
+        image->functions.items[kept] = function;
+        first = &image->functions.items[kept++];
     }
-    text_truncate(&image->functions, kept * sizeof *first);
+    image->functions.count = kept;
 }
 
 const char *image_open(const struct text *file, struct image *image)
@@ -50,19 +50,19 @@ const char *image_open(const struct text *file, struct image *image)
         return fault;
     if (image->functions.failed || image->names.failed)
         return "out of memory";
-    if (image_count(image) == 0)
+    if (image->functions.count == 0)
         return "it has no functions with code, or is cut short";
-    qsort(image->functions.bytes, image_count(image), sizeof(struct image_function), by_address);
+    vector_sort(&image->functions, by_address);
     merge_entries(image);
     return NULL;
 }
 
 void image_free(struct image *image)
 {
-    text_free(&image->functions);
+    vector_free(&image->functions);
     text_free(&image->names);
     text_free(&image->inflated);
-    text_free(&image->sections);
+    vector_free(&image->sections);
 }
 
 /* The library reads all that it is given at each question, so it gets one FDE, after its CIE. An

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/span.h"
+#include "base/vector.h"
 
 #include <jitunwind.h>
 
@@ -19,10 +20,10 @@ struct image_function {
 struct image {
     enum jitunwind_arch arch;
     enum jitunwind_format format;
-    struct text functions; /* of struct image_function, by address */
+    struct VECTOR(struct image_function) functions; /* by address, or in a jitdump's own order */
     struct text names;
-    struct text inflated;    /* .debug_frame, if the file has it compressed */
-    struct text sections;    /* of struct span: an ELF file's code */
+    struct text inflated;                /* .debug_frame, if the file has it compressed */
+    struct VECTOR(struct span) sections; /* an ELF file's executable sections */
     bool has_own_convention; /* Go and JITs need not keep the C ABI's callee-saved registers */
 };
 
@@ -43,16 +44,6 @@ struct jitunwind_finding *image_check(const struct image *image,
 static inline bool finding_is_conflict(struct jitunwind_finding finding)
 {
     return finding.verdict >= JITUNWIND_CONFLICT_CFA;
-}
-
-static inline size_t image_count(const struct image *image)
-{
-    return image->functions.length / sizeof(struct image_function);
-}
-
-static inline struct image_function *image_function(const struct image *image, size_t number)
-{
-    return (struct image_function *)(void *)image->functions.bytes + number;
 }
 
 /* ---- For the readers of each kind of file ---- */

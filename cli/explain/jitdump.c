@@ -29,7 +29,7 @@ static void add_code(struct image *image, struct span body, struct span frames)
     if (function.code.size == 0)
         return;
     text_add_bytes(&image->names, name.bytes, length + 1);
-    text_add_bytes(&image->functions, &function, sizeof function);
+    vector_add(&image->functions, function);
 }
 
 /* A JIT that is still running may have written only part of the last record. */
@@ -59,5 +59,5 @@ const char *image_read_jitdump(struct span file, struct image *image)
     }
     if (image->functions.failed || image->names.failed)
         return "out of memory";
-    return image_count(image) ? NULL : "it has no code, or is cut short";
+    return image->functions.count ? NULL : "it has no code, or is cut short";
 }

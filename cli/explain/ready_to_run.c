@@ -28,7 +28,7 @@ static void add_functions(const struct pe_image *pe, struct image *image)
                                                 .info_address = info_rva};
         if (function.code.size == 0) /* later entries would get the wrong names */
             break;
-        text_add_bytes(&image->functions, &function, sizeof function);
+        vector_add(&image->functions, function);
     }
 }
 
@@ -77,9 +77,9 @@ static void add_names(const struct pe_image *pe, struct image *image)
             continue;
         uint32_t entry = take_number(entry_points, &offset);
         uint32_t number = entry >> (entry & ENTRY_HAS_FIXUPS ? 2 : 1);
-        if (number >= image_count(image) || image_function(image, number)->name)
+        if (number >= image->functions.count || image->functions.items[number].name)
             continue;
-        image_function(image, number)->name = image->names.length;
+        image->functions.items[number].name = image->names.length;
         metadata_add_method_name(&metadata, row, &image->names);
         text_add_bytes(&image->names, "", 1);
     }

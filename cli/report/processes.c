@@ -38,26 +38,27 @@ static void add_to_share(struct process_share *share, const struct profile *prof
     }
 }
 
-void processes_list(const struct profile *profile, struct text *shares)
+struct process_shares processes_list(const struct profile *profile)
 {
+    struct process_shares shares = {0};
     struct intern_table pids = {0};
     struct intern_table methods = {0};
-    for (uint32_t i = 0; i < profile->stacks.count && !shares->failed; i++) {
+    for (uint32_t i = 0; i < profile->stacks.count && !shares.failed; i++) {
         const struct stack stack = profile_stack(profile, i);
         const char *pid = labels_find(stack.labels, stack.labels_size, "pid");
         int32_t number = pid ? intern(&pids, pid, strlen(pid)) : INTERN_FAILED;
-        const struct process_share new = {pid, name_of_process(&stack), "", 0, 0, false};
-        if (number != INTERN_FAILED && (size_t)number == shares->length / sizeof new)
-            text_add_bytes(shares, &new, sizeof new);
-        if (number != INTERN_FAILED && shares->bytes && !shares->failed)
-            add_to_share((struct process_share *)(void *)shares->bytes + number, profile, &stack,
-                         &methods, (uint32_t)number);
+        if (number == INTERN_FAILED)
+            continue;
+        if ((size_t)number == shares.count)
+            vector_add(&shares,
+                       (struct process_share){pid, name_of_process(&stack), "", 0, 0, false});
+        if ((size_t)number < shares.count)
+            add_to_share(&shares.items[number], profile, &stack, &methods, (uint32_t)number);
     }
-    if (shares->bytes)
-        qsort(shares->bytes, shares->length / sizeof(struct process_share),
-              sizeof(struct process_share), largest_first);
+    vector_sort(&shares, largest_first);
     intern_free(&pids);
     intern_free(&methods);
+    return shares;
 }
 
 static void add_root(void *catalog, struct stack *stack, struct text *locations)
@@ -78,13 +79,11 @@ static void add_root(void *catalog, struct stack *stack, struct text *locations)
 
 bool processes_add_roots(const struct profile *profile, struct profile *copy)
 {
-    struct text shares = {0};
+    struct process_shares shares = processes_list(profile);
     size_t count = 0;
-    processes_list(profile, &shares);
-    const struct process_share *all = (const void *)shares.bytes;
-    for (size_t i = 0; i < shares.length / sizeof *all; i++)
-        count += all[i].has_stacks;
-    text_free(&shares);
+    for (size_t i = 0; i < shares.count; i++)
+        count += shares.items[i].has_stacks;
+    vector_free(&shares);
     *copy = (struct profile){0};
     return count > 1 && profile_copy(copy, profile, add_root, profile->catalog);
 }

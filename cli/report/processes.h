@@ -12,8 +12,10 @@ struct process_share {
     bool has_stacks; /* and not only unsampled time */
 };
 
-/* Fills an empty text with a struct process_share for each, the largest first. */
-void processes_list(const struct profile *profile, struct text *shares);
+struct process_shares VECTOR(struct process_share);
+
+/* Returns one entry for each process, the largest first. The caller frees the vector. */
+struct process_shares processes_list(const struct profile *profile);
 
 /* Formats without labels would mix several processes' stacks. If there are several, this makes a
  * copy in which each stack has the root `[process: NAME PID]`, and returns true. The copy must be

@@ -118,10 +118,9 @@ static void print_methods(FILE *stream, const struct method *methods, size_t cou
 
 static void print_processes(FILE *stream, const struct profile *profile, size_t most, double total)
 {
-    struct text shares = {0};
-    processes_list(profile, &shares);
-    const struct process_share *all = (const void *)shares.bytes;
-    size_t count = shares.length / sizeof *all;
+    struct process_shares shares = processes_list(profile);
+    const struct process_share *all = shares.items;
+    size_t count = shares.count;
     if (count > 0)
         print_line(stream, "%11s %6s  %7s  %-20s %s", "SHARE", "", "PID", "PROCESS",
                    "HOTTEST METHOD");
@@ -131,7 +130,7 @@ static void print_processes(FILE *stream, const struct profile *profile, size_t 
                    PERCENT * all[i].value / total, all[i].pid, all[i].name, all[i].hottest);
     if (count > most)
         print_line(stream, "%11s and %zu more", "", count - most);
-    text_free(&shares);
+    vector_free(&shares);
 }
 
 static void print_coverage(FILE *stream, struct sums sums, bool is_from_agent)

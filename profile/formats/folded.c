@@ -19,20 +19,20 @@ static void add_frame(struct text *file, const struct interned *name)
  * may be fractions, so each line's is rounded only when it is written. */
 static bool merge(const struct profile *profile, struct intern_table *lines, double *values)
 {
-    struct text names = {0};
+    struct VECTOR(uint32_t) names = {0};
     int32_t number = 0;
     for (uint32_t i = 0; i < profile->stacks.count && number != INTERN_FAILED; i++) {
         const struct stack stack = profile_stack(profile, i);
-        text_truncate(&names, 0);
-        for (size_t depth = stack.depth; depth-- > 0;) {
-            uint32_t name = catalog_location_name(profile->catalog, stack.locations[depth]);
-            text_add_bytes(&names, &name, sizeof name);
-        }
-        number = names.failed ? INTERN_FAILED : intern(lines, text_string(&names), names.length);
+        names.count = 0;
+        for (size_t depth = stack.depth; depth-- > 0;)
+            vector_add(&names, catalog_location_name(profile->catalog, stack.locations[depth]));
+        number = names.failed || !names.items
+                     ? INTERN_FAILED
+                     : intern(lines, names.items, names.count * sizeof *names.items);
         if (number != INTERN_FAILED)
             values[number] += stack.values[profile->type->folded_value];
     }
-    text_free(&names);
+    vector_free(&names);
     return number != INTERN_FAILED;
 }
 

@@ -13,6 +13,7 @@
 #define TOO_LARGE "it is too large: "
 #define NO_MEMORY "out of memory"
 
+enum { MOST_DEPTH = 1 << 20 };
 enum { MOST_BYTES = 1 << 30, MOST_FRAMES = 1 << 30, MOST_COMMENT_BYTES = 1 << 16, HALF_WORD = 32 };
 
 /* Of a profile. The fields that are not listed make up its header. */
@@ -20,11 +21,13 @@ enum field_number { FIELD_SAMPLE = 2, FIELD_LOCATION = 4, FIELD_FUNCTION = 5, FI
 
 static const double largest_total = 0x1p62;
 
+struct numbers VECTOR(uint32_t);
+
 struct reader {
     const Pprof__Profile *message; /* the header */
     struct text header;
     struct text strings; /* each is terminated */
-    struct text string_starts;
+    struct numbers string_starts;
     uint64_t frames_read;
     struct saved_profile *saved;
     size_t columns[MOST_VALUES]; /* the file's, for each of our values */
@@ -34,7 +37,7 @@ struct reader {
     struct intern_table mappings;
     struct intern_table functions;
     struct intern_table locations;
-    struct text frames; /* for each location, our ids for its inlined calls and itself, then 0 */
+    struct numbers frames; /* for each location, our ids for its inlined calls and itself, then 0 */
 };
 
 static bool refuse(struct saved_profile *saved, const char *fault)
@@ -46,9 +49,8 @@ static bool refuse(struct saved_profile *saved, const char *fault)
 
 static const char *string_at(const struct reader *reader, int64_t index)
 {
-    if (index >= 0 && (uint64_t)index < reader->string_starts.length / sizeof(uint32_t))
-        return reader->strings.bytes +
-               span_u32(span_of(&reader->string_starts), (uint64_t)index * sizeof(uint32_t));
+    if (index >= 0 && (uint64_t)index < reader->string_starts.count)
+        return reader->strings.bytes + reader->string_starts.items[index];
     refuse(reader->saved, DAMAGED "it refers to a string that it does not have");
     return "";
 }
@@ -69,11 +71,10 @@ static void remember(const struct reader *reader, struct intern_table *table, ui
 }
 
 /* Returns 0 for an unknown id. */
-static uint64_t recall(struct intern_table *table, uint64_t id)
+static uint64_t recall(const struct intern_table *table, uint64_t id)
 {
-    table->is_closed = true;
-    int32_t number = intern(table, &id, sizeof id);
-    return number == INTERN_FAILED ? 0 : table->entries[number].value;
+    const struct interned *entry = intern_find(table, &id, sizeof id);
+    return entry ? entry->value : 0;
 }
 
 static struct value_type keep_type(const struct reader *reader, const Pprof__ValueType *type)
@@ -184,26 +185,21 @@ static void add_frame(struct reader *reader, const Pprof__Location *location, ui
         add_address(&name, catalog, mapping, location->address);
     uint32_t id =
         catalog_location(catalog, location->address, mapping, text_string(&name), linker_name);
-    text_add_bytes(&reader->frames, &id, sizeof id);
-    if (!id || reader->frames.failed)
+    if (!id || !vector_add(&reader->frames, id))
         refuse(reader->saved, NO_MEMORY);
     text_free(&name);
-}
-
-static void end_frames(struct reader *reader)
-{
-    const uint32_t end = 0;
-    text_add_bytes(&reader->frames, &end, sizeof end);
 }
 
 /* False after any refusal, or once what is kept has passed its limit. */
 static bool is_going_well(const struct reader *reader)
 {
     struct saved_profile *saved = reader->saved;
-    size_t kept = reader->strings.length + reader->string_starts.length + reader->frames.length +
+    size_t kept = reader->strings.length +
+                  (reader->string_starts.count + reader->frames.count) * sizeof(uint32_t) +
                   reader->functions.bytes + reader->locations.bytes +
                   catalog_bytes(&saved->catalog) + profile_bytes(&saved->profile);
-    if (reader->header.failed || reader->strings.failed || reader->string_starts.failed)
+    if (reader->header.failed || reader->strings.failed || reader->string_starts.failed ||
+        reader->frames.failed)
         refuse(saved, NO_MEMORY);
     if (kept > MOST_BYTES)
         refuse(saved, TOO_LARGE "its names and distinct stacks take more than 1 GiB");
@@ -214,33 +210,33 @@ static bool is_going_well(const struct reader *reader)
 
 static void read_location(struct reader *reader, const Pprof__Location *location)
 {
-    remember(reader, &reader->locations, location->id, reader->frames.length);
+    remember(reader, &reader->locations, location->id, reader->frames.count);
     for (size_t i = 0; i < location->n_line && is_going_well(reader); i++)
         add_frame(reader, location, location->line[i]->function_id);
     if (location->n_line == 0)
         add_frame(reader, location, 0);
-    end_frames(reader);
+    vector_add(&reader->frames, 0);
 }
 
-static bool add_locations(struct reader *reader, const Pprof__Sample *sample, struct text *ids)
+static bool add_locations(struct reader *reader, const Pprof__Sample *sample, struct numbers *ids)
 {
     for (size_t i = 0; i < sample->n_location_id; i++) {
         uint64_t at = recall(&reader->locations, sample->location_id[i]);
         if (!at)
             return refuse(reader->saved,
                           DAMAGED "a sample refers to a location that it does not have");
-        for (uint32_t id; (id = span_u32(span_of(&reader->frames), at)); at += sizeof id)
-            text_add_bytes(ids, &id, sizeof id);
-        if (ids->length > LARGEST_FIELD)
+        for (; reader->frames.items[at]; at++)
+            vector_add(ids, reader->frames.items[at]);
+        if (ids->count > MOST_DEPTH)
             return refuse(reader->saved, TOO_LARGE "a stack has more than a million frames");
     }
-    reader->frames_read += ids->length / sizeof(uint32_t);
+    reader->frames_read += ids->count;
     if (reader->frames_read > MOST_FRAMES)
         return refuse(reader->saved, TOO_LARGE "its samples have more than a billion frames");
-    uint32_t none = ids->length ? 0 : catalog_incomplete(&reader->saved->catalog, "no frames");
+    uint32_t none = ids->count ? 0 : catalog_incomplete(&reader->saved->catalog, "no frames");
     if (none)
-        text_add_bytes(ids, &none, sizeof none);
-    return (ids->length > 0 && !ids->failed) || refuse(reader->saved, NO_MEMORY);
+        vector_add(ids, none);
+    return (ids->count > 0 && !ids->failed) || refuse(reader->saved, NO_MEMORY);
 }
 
 static bool read_values(struct reader *reader, const Pprof__Sample *sample, double *values)
@@ -260,7 +256,7 @@ static bool read_values(struct reader *reader, const Pprof__Sample *sample, doub
 static void read_sample(struct reader *reader, const Pprof__Sample *sample)
 {
     struct stack stack = {0};
-    struct text ids = {0};
+    struct numbers ids = {0};
     struct text labels = {0};
     for (size_t i = 0; i < sample->n_label && i < MOST_LABELS_IN_FILE; i++) {
         if (sample->label[i]->str)
@@ -268,14 +264,14 @@ static void read_sample(struct reader *reader, const Pprof__Sample *sample)
                           string_at(reader, sample->label[i]->str));
     }
     if (read_values(reader, sample, stack.values) && add_locations(reader, sample, &ids)) {
-        stack.locations = (const uint32_t *)(void *)ids.bytes;
-        stack.depth = ids.length / sizeof *stack.locations;
+        stack.locations = ids.items;
+        stack.depth = ids.count;
         stack.labels = labels.bytes;
         stack.labels_size = labels.length;
         if (!profile_add(&reader->saved->profile, &stack))
             refuse(reader->saved, NO_MEMORY);
     }
-    text_free(&ids);
+    vector_free(&ids);
     text_free(&labels);
 }
 
@@ -304,8 +300,7 @@ static bool take_names(void *argument, const struct field *field)
 {
     struct reader *reader = argument;
     if (field->number == FIELD_STRING && field->has_length) {
-        uint32_t start = (uint32_t)reader->strings.length;
-        text_add_bytes(&reader->string_starts, &start, sizeof start);
+        vector_add(&reader->string_starts, (uint32_t)reader->strings.length);
         text_add_bytes(&reader->strings, field->content.bytes, field->content.size);
         text_add_bytes(&reader->strings, "", 1);
     } else if (field->number == FIELD_FUNCTION && field->has_length) {
@@ -367,7 +362,7 @@ static void read_rest(struct reader *reader, struct span file, const char *value
         return;
     for (size_t i = 0; i < message->n_mapping; i++)
         read_mapping(reader, message->mapping[i]);
-    end_frames(reader); /* so that no location's offset is 0 */
+    vector_add(&reader->frames, 0); /* so that no location's offset is 0 */
     if (read_fields(reader, file, take_location))
         read_fields(reader, file, take_sample);
 }
@@ -387,8 +382,8 @@ bool saved_parse(struct span file, const char *value, struct saved_profile *save
     protobuf_c_message_free_unpacked(header, NULL);
     text_free(&reader.header);
     text_free(&reader.strings);
-    text_free(&reader.string_starts);
-    text_free(&reader.frames);
+    vector_free(&reader.string_starts);
+    vector_free(&reader.frames);
     intern_free(&reader.mappings);
     intern_free(&reader.functions);
     intern_free(&reader.locations);

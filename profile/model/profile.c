@@ -2,20 +2,13 @@
 
 #include <string.h>
 
-static double *values_of(const struct profile *profile, uint32_t number)
-{
-    return (double *)(void *)profile->values.bytes + (size_t)number * MOST_VALUES;
-}
-
 /* Before the stack is added, so that none is left without them. */
 static bool reserve_values(struct profile *profile)
 {
-    static const double zeros[MOST_VALUES];
-    if (profile->values.length == profile->stacks.count * sizeof zeros)
-        text_add_bytes(&profile->values, zeros, sizeof zeros);
-    bool failed = profile->values.failed;
-    profile->values.failed = false;
-    return !failed;
+    bool has_room = profile->values.count > profile->stacks.count ||
+                    vector_add(&profile->values, (struct stack_values){0});
+    profile->values.failed = false; /* a later sample may find memory again */
+    return has_room;
 }
 
 bool profile_add(struct profile *profile, const struct stack *stack)
@@ -30,7 +23,7 @@ bool profile_add(struct profile *profile, const struct stack *stack)
     uint32_t id = key.failed ? 0 : intern_id(&profile->stacks, key.bytes, key.length);
     text_free(&key);
     for (size_t i = 0; id && i < MOST_VALUES; i++)
-        values_of(profile, id - 1)[i] += stack->values[i];
+        profile->values.items[id - 1].sums[i] += stack->values[i];
     return id != 0;
 }
 
@@ -40,7 +33,7 @@ struct stack profile_stack(const struct profile *profile, uint32_t number)
     const uint32_t *key = entry->key;
     const struct interned *labels = &profile->label_sets.entries[key[0]];
     struct stack stack = {key + 1, entry->size / sizeof *key - 1, labels->key, labels->size, {0}};
-    memcpy(stack.values, values_of(profile, number), sizeof stack.values);
+    memcpy(stack.values, profile->values.items[number].sums, sizeof stack.values);
     return stack;
 }
 
@@ -48,7 +41,7 @@ double profile_total(const struct profile *profile)
 {
     double total = 0;
     for (uint32_t i = 0; i < profile->stacks.count; i++)
-        total += values_of(profile, i)[profile->type->value_count - 1];
+        total += profile->values.items[i].sums[profile->type->value_count - 1];
     return total;
 }
 
@@ -88,13 +81,14 @@ void profile_set_closed(struct profile *profile, bool is_closed)
 
 size_t profile_bytes(const struct profile *profile)
 {
-    return profile->label_sets.bytes + profile->stacks.bytes + profile->values.length;
+    return profile->label_sets.bytes + profile->stacks.bytes +
+           profile->values.count * sizeof(struct stack_values);
 }
 
 void profile_clear(struct profile *profile)
 {
     intern_free(&profile->label_sets);
     intern_free(&profile->stacks);
-    text_free(&profile->values);
+    vector_free(&profile->values);
     profile->facts = (struct profile_facts){0};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "base/vector.h"
 #include "profile/model/catalog.h"
 #include "profile/model/types.h"
 
@@ -12,6 +13,10 @@ struct profile_facts {
     int64_t cpu_paused; /* the same while the application had paused that profile */
 };
 
+struct stack_values {
+    double sums[MOST_VALUES];
+};
+
 struct profile {
     const struct profile_type *type;
     struct catalog *catalog;   /* borrowed */
@@ -20,8 +25,8 @@ struct profile {
     int64_t duration_nanoseconds;
     struct profile_facts facts;
     struct intern_table label_sets;
-    struct intern_table stacks; /* a number in label_sets, then location ids */
-    struct text values;         /* MOST_VALUES doubles for each stack */
+    struct intern_table stacks;                /* a number in label_sets, then location ids */
+    struct VECTOR(struct stack_values) values; /* indexed like `stacks` */
 };
 
 struct stack {

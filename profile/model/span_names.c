@@ -16,17 +16,16 @@ bool span_names_add(struct span_names *table, const char *id, const char *name)
     return true;
 }
 
-static const char *name_at(const struct span_names *table, uint32_t number)
+static const char *name_of(const struct span_names *table, const struct interned *span)
 {
-    uint64_t name = table->ids.entries[number].value;
-    return name ? table->names.entries[name - 1].key : NULL;
+    return span && span->value ? table->names.entries[span->value - 1].key : NULL;
 }
 
 void span_names_list(const struct span_names *table, struct text *list)
 {
     for (uint32_t i = 0; i < table->ids.count; i++) {
-        if (name_at(table, i))
-            labels_append(list, table->ids.entries[i].key, name_at(table, i));
+        if (name_of(table, &table->ids.entries[i]))
+            labels_append(list, table->ids.entries[i].key, name_of(table, &table->ids.entries[i]));
     }
 }
 
@@ -34,8 +33,7 @@ static void rename_span(void *argument, struct stack *stack, struct text *labels
 {
     struct span_names *table = argument;
     const char *id = labels_find(stack->labels, stack->labels_size, "span_id");
-    int32_t number = id ? intern(&table->ids, id, strlen(id)) : INTERN_FAILED;
-    const char *name = number == INTERN_FAILED ? NULL : name_at(table, (uint32_t)number);
+    const char *name = id ? name_of(table, intern_find(&table->ids, id, strlen(id))) : NULL;
     if (!name || !labels_find(stack->labels, stack->labels_size, "span_name"))
         return;
     text_add_bytes(labels, stack->labels, stack->labels_size);
@@ -46,7 +44,6 @@ static void rename_span(void *argument, struct stack *stack, struct text *labels
 
 void span_names_apply(struct span_names *table, struct profile *profiles, size_t count)
 {
-    table->ids.is_closed = true;
     for (size_t i = 0; table->ids.count > 0 && i < count; i++) {
         struct profile renamed;
         bool is_whole = profile_copy(&renamed, &profiles[i], rename_span, table);
@@ -54,7 +51,6 @@ void span_names_apply(struct span_names *table, struct profile *profiles, size_t
         if (is_whole)
             profiles[i] = renamed;
     }
-    table->ids.is_closed = false;
 }
 
 void span_names_free(struct span_names *table)

@@ -1,6 +1,7 @@
 #include "profile/symbols/symbols.h"
 
 #include "base/dynamic_section.h"
+#include "base/vector.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -16,7 +17,7 @@ struct symbol {
 };
 
 struct symbols {
-    struct text entries; /* of struct symbol */
+    struct VECTOR(struct symbol) entries;
     struct text names;
 };
 
@@ -29,7 +30,7 @@ void symbols_free(struct symbols *symbols)
 {
     if (!symbols)
         return;
-    text_free(&symbols->entries);
+    vector_free(&symbols->entries);
     text_free(&symbols->names);
     free(symbols);
 }
@@ -49,7 +50,7 @@ void symbols_add(struct symbols *symbols, const Elf64_Sym *entry, const char *na
                                   strspn(name, "_") * PATH_MAX + strlen(name)};
     text_add_bytes(&symbols->names, name, strlen(name) + 1);
     if (!symbols->names.failed)
-        text_add_bytes(&symbols->entries, &symbol, sizeof symbol);
+        vector_add(&symbols->entries, symbol);
 }
 
 /* In aligned pieces, none of which crosses into another page. */
@@ -91,9 +92,7 @@ static int compare(const void *left, const void *right)
 
 void symbols_sort(struct symbols *symbols)
 {
-    if (symbols->entries.length > 0)
-        qsort(symbols->entries.bytes, symbols->entries.length / sizeof(struct symbol),
-              sizeof(struct symbol), compare);
+    vector_sort(&symbols->entries, compare);
 }
 
 /* The last symbol that starts at or before an address, or NULL. */
@@ -101,9 +100,9 @@ static const struct symbol *last_up_to(const struct symbols *symbols, uint64_t a
 {
     if (!symbols)
         return NULL;
-    const struct symbol *entries = (const void *)symbols->entries.bytes;
+    const struct symbol *entries = symbols->entries.items;
     size_t low = 0;
-    size_t high = symbols->entries.length / sizeof *entries;
+    size_t high = symbols->entries.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (entries[middle].start <= address)
