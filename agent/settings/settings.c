@@ -51,10 +51,12 @@ static bool read_variable(const struct reading *reading, const struct setting *s
     const char *fault =
         is_given ? setting->parse(setting, value.bytes, field_of(reading->settings, setting))
                  : NULL;
+    /* A number's message ends with its limit. For other settings that is 0, and %.0u omits it. */
+    unsigned limit = setting->parse == parse_switch ? 0 : setting->detail;
     if (fault && setting->is_secret)
         log_line(LOG_WARN, "%s%s %s; ignoring it", prefix, name, fault);
     else if (fault)
-        log_line(LOG_WARN, "%s%s=\"%s\" %s; %s%s", prefix, name, value.bytes, fault,
+        log_line(LOG_WARN, "%s%s=\"%s\" %s%.0u; %s%s", prefix, name, value.bytes, fault, limit,
                  setting->fallback ? "using " : "ignoring it",
                  setting->fallback ? setting->fallback : "");
     reading->settings->is_whole &= !value.failed;

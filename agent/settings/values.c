@@ -3,7 +3,6 @@
 #include "profile/model/labels.h"
 
 #include <cJSON.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -11,7 +10,7 @@
 #define SPACE " \t\r\n"
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-enum { DECIMAL = 10, LONGEST_FAULT = 64, MILLISECONDS_PER_SECOND = 1000 };
+enum { DECIMAL = 10, MILLISECONDS_PER_SECOND = 1000 };
 
 void add_trimmed(struct text *trimmed, const char *value, size_t length)
 {
@@ -73,13 +72,10 @@ const char *parse_debug(const struct setting *setting, const char *value, void *
 
 const char *parse_number(const struct setting *setting, const char *value, void *field)
 {
-    static char fault[LONGEST_FAULT];
     char *end;
     long number = strtol(value, &end, DECIMAL);
-    if (*end || number < 1 || number > setting->detail) {
-        (void)snprintf(fault, sizeof fault, "is not a whole number from 1 to %u", setting->detail);
-        return fault;
-    }
+    if (*end || number < 1 || number > setting->detail)
+        return "is not a whole number from 1 to "; /* the caller adds the limit */
     *(unsigned *)field = (unsigned)number;
     return NULL;
 }
