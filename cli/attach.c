@@ -1,9 +1,9 @@
 #include "cli/command.h"
 
 #include "base/clock.h"
+#include "cli/collect/attach_session.h"
 #include "cli/collect/delivery.h"
 #include "cli/collect/plan.h"
-#include "cli/dotnet/attach_session.h"
 #include "cli/report/result.h"
 #include "cli/support/terminal.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/collect/merged.h"
-#include "cli/command.h"
+#include "cli/support/options.h"
 
 struct delivery {
     const struct options *options;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "agent/settings/settings.h"
-#include "cli/command.h"
+#include "cli/support/options.h"
 
 /* Puts the options in this process's environment, as the agent's settings, and reads those. It says
  * which variables it overrides or cannot use. Returns false, having said why, if there is nothing

@@ -1,4 +1,4 @@
-#include "cli/dotnet/launch.h"
+#include "cli/collect/launch.h"
 
 #include "base/files.h"
 #include "cli/dotnet/agents.h"

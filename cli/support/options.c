@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/support/options.h"
 
 #include "base/text.h"
 #include "cli/support/terminal.h"

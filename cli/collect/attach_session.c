@@ -1,4 +1,4 @@
-#include "cli/dotnet/attach_session.h"
+#include "cli/collect/attach_session.h"
 
 #include "agent/protocol/attach.h"
 #include "base/files.h"
