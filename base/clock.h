@@ -1,4 +1,4 @@
-/* Times, in nanoseconds. */
+/* Reads clocks and converts times. Every time is an int64_t count of nanoseconds. */
 #pragma once
 
 #include <errno.h>
@@ -12,7 +12,8 @@
 #define MILLISECOND INT64_C(1000000)
 #define SECOND INT64_C(1000000000)
 
-/* 0 for a clock that is gone. Signal-safe, apart from errno. */
+/* Returns 0 if the clock no longer exists, as when its thread has ended. It is signal-safe, except
+ * that it may change errno. */
 static inline int64_t now(clockid_t clock)
 {
     struct timespec time = {0};
@@ -25,20 +26,22 @@ static inline struct timespec timespec_of(int64_t nanoseconds)
     return (struct timespec){nanoseconds / SECOND, nanoseconds % SECOND};
 }
 
-/* The kernel's name for the CPU clock of one of this process's threads. */
+/* Returns the id of the CPU clock of one of this process's threads. The encoding is the kernel's
+ * make_thread_cpuclock, in include/linux/posix-timers.h. */
 static inline clockid_t thread_clock(pid_t thread)
 {
     enum { CPUCLOCK_SCHED_PER_THREAD = 6, CPUCLOCK_BITS = 3 };
     return (clockid_t)(~(unsigned)thread << CPUCLOCK_BITS | CPUCLOCK_SCHED_PER_THREAD);
 }
 
-/* The same for its time in user mode, which the kernel counts in ticks. */
+/* Returns the id of the clock that counts only the thread's time in user mode. The kernel advances
+ * that clock in scheduler ticks. */
 static inline clockid_t thread_user_clock(pid_t thread)
 {
     return thread_clock(thread) - 1;
 }
 
-/* Returns false if the time ran out. */
+/* Waits on a semaphore, and returns false if the time ran out first. */
 static inline bool wait_for(sem_t *semaphore, int64_t nanoseconds)
 {
     const struct timespec deadline = timespec_of(now(CLOCK_REALTIME) + nanoseconds);

@@ -18,7 +18,8 @@ struct dynamic_tables dynamic_section_read(peek_function *peek, uint64_t address
     for (size_t i = 0; i < MOST_ENTRIES && peek(address + i * sizeof entry, &entry, sizeof entry) &&
                        entry.d_tag != DT_NULL;
          i++) {
-        /* glibc adds the bias to most of these in place, and musl to none. */
+        /* glibc's loader adds the bias to most of these addresses in place. musl's adds it to
+         * none. */
         uint64_t pointer = entry.d_un.d_ptr + (entry.d_un.d_ptr < bias ? bias : 0);
         if (entry.d_tag == DT_SYMTAB)
             tables.symbols = pointer;
@@ -36,7 +37,9 @@ struct dynamic_tables dynamic_section_read(peek_function *peek, uint64_t address
     return tables;
 }
 
-/* The last symbol ends the chain that starts in the highest bucket. */
+/* A GNU hash table does not store the number of symbols. Its chains are laid out in order, so the
+ * last symbol is the one that ends the chain which starts at the highest index. The lowest bit of a
+ * hash marks the end of a chain. */
 static uint32_t count_by_gnu_hash(peek_function *peek, uint64_t address)
 {
     struct gnu_hash_header header;
@@ -64,7 +67,7 @@ static uint32_t count_by_gnu_hash(peek_function *peek, uint64_t address)
 
 uint32_t dynamic_section_count_symbols(peek_function *peek, const struct dynamic_tables *tables)
 {
-    uint32_t counts[2]; /* of buckets, and of symbols */
+    uint32_t counts[2]; /* DT_HASH starts with the numbers of buckets and of symbols */
     if (tables->hash && peek(tables->hash, counts, sizeof counts))
         return counts[1] <= MOST_SYMBOLS ? counts[1] : 0;
     return tables->gnu_hash ? count_by_gnu_hash(peek, tables->gnu_hash) : 0;

@@ -43,7 +43,7 @@ int file_read_regular(const char *path, struct text *content)
  * has the time in it, because containers that share a directory may also share a process id. */
 static int create_beside(const char *path, mode_t mode, struct text *temporary)
 {
-    path_add_folder(temporary, path);
+    path_add_directory(temporary, path);
     text_format(temporary, "/.jitunwind-%d-%ld", (int)getpid(),
                 (long)(now(CLOCK_REALTIME) % SECOND));
     errno = ENOMEM;
@@ -64,8 +64,9 @@ static int write_and_close(int file, struct span content)
     return close(file) != 0 && !error ? errno : error;
 }
 
-/* link refuses a name that is taken. A file system without links can only be asked beforehand. */
-static int give_name(const char *temporary, const char *path, bool may_replace)
+/* Moves the temporary file to its final path. link() fails atomically if the path exists. On a file
+ * system without hard links, the best we can do is to look before renaming. */
+static int move_into_place(const char *temporary, const char *path, bool may_replace)
 {
     struct stat status;
     if (!may_replace && link(temporary, path) == 0) {
@@ -86,11 +87,12 @@ int file_write(const char *path, struct span content, struct write_options optio
     int file = create_beside(path, mode, &temporary);
     int error = file < 0 ? errno : 0;
     if (!error) {
-        /* The umask may have narrowed the mode. An old mode is safe only with the old group. */
+        /* The umask may have removed permissions, so they are set again. The old file's permissions
+         * are safe to reuse only if the new file also gets its group. */
         if (options.mode || (has_old && fchown(file, (uid_t)-1, old.st_gid) == 0))
-            (void)fchmod(file, mode); /* some shared volumes have no modes */
+            (void)fchmod(file, mode); /* some shared volumes have no permissions to set */
         error = write_and_close(file, content);
-        error = error ? error : give_name(temporary.bytes, path, options.may_replace);
+        error = error ? error : move_into_place(temporary.bytes, path, options.may_replace);
         if (error)
             unlink(temporary.bytes);
     }
@@ -114,11 +116,11 @@ int file_check_replaceable(const char *path)
     return error;
 }
 
-void path_add_folder(struct text *folder, const char *path)
+void path_add_directory(struct text *directory, const char *path)
 {
     size_t length = (size_t)(path_leaf(path) - path);
     if (length == 0)
-        text_add(folder, ".");
+        text_add(directory, ".");
     else
-        text_add_bytes(folder, path, length > 1 ? length - 1 : length);
+        text_add_bytes(directory, path, length > 1 ? length - 1 : length);
 }

@@ -1,25 +1,27 @@
-/* Whole files. The functions that return an int return 0 or an errno. */
+/* Reads and writes whole files. The functions that return an int return 0 or an errno. */
 #pragma once
 
 #include "base/span.h"
 
-/* Adds a file's bytes to content. It reads pipes and /proc too, up to 2 GiB. */
+/* Appends a file's bytes to `content`, up to 2 GiB. It can also read pipes and files in /proc. */
 int file_read(const char *path, struct text *content);
-/* The same, for a path that someone else chose: anything but a regular file is ENOEXEC or EISDIR.
- */
+/* Like file_read, for a path that someone else chose and that might name a pipe or a device.
+ * Anything but a regular file gives ENOEXEC, or EISDIR for a directory. */
 int file_read_regular(const char *path, struct text *content);
-/* Checks that a path names a regular file, with the same errors. */
+/* Checks that a path names a regular file. The errors are those of file_read_regular. */
 int file_check_regular(const char *path);
 
 struct write_options {
-    bool may_replace; /* otherwise a name that is taken gives EEXIST */
-    unsigned mode;    /* whatever the umask; 0 keeps the old file's mode, or gives the usual one */
+    bool may_replace; /* if false, an existing file gives EEXIST */
+    /* The exact permissions, whatever the umask. With 0, a replaced file keeps its permissions, and
+     * a new one gets the default. */
+    unsigned mode;
 };
 
-/* Writes a file whole or not at all, through a temporary file beside it. */
+/* Writes a file atomically, by renaming a temporary file in the same directory. */
 int file_write(const char *path, struct span content, struct write_options options);
-/* Whether that could be done now. It leaves nothing behind. */
+/* Checks that file_write could replace or create the file now. It leaves nothing behind. */
 int file_check_replaceable(const char *path);
 
-/* Adds the folder that holds a path, which may be ".". */
-void path_add_folder(struct text *folder, const char *path);
+/* Appends the directory part of a path, or "." if it has none. */
+void path_add_directory(struct text *directory, const char *path);

@@ -1,12 +1,13 @@
-/* A descriptor that the agent keeps for a long time. The application may close every descriptor and
- * reuse the numbers, so each use first checks that the number still names the same file. */
+/* A file descriptor that the agent keeps open for a long time. The application may close every
+ * descriptor and reuse the numbers, so each use first checks that the number still refers to the
+ * same file. */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Start from {0}. */
+/* A zeroed struct holds nothing. */
 struct held_file {
     bool is_held;
     int descriptor;
@@ -14,7 +15,7 @@ struct held_file {
     ino_t inode;
 };
 
-/* Takes over an open descriptor. */
+/* Takes ownership of an open descriptor. */
 static inline struct held_file held_file_of(int descriptor)
 {
     struct stat status = {0};
@@ -22,7 +23,7 @@ static inline struct held_file held_file_of(int descriptor)
     return (struct held_file){true, descriptor, status.st_dev, status.st_ino};
 }
 
-/* Returns -1 if nothing is held, or if the application has closed it. */
+/* Returns the descriptor, or -1 if none is held or the application has closed it. */
 static inline int held_file_descriptor(const struct held_file *file)
 {
     struct stat status;

@@ -25,6 +25,8 @@ static uint64_t hash_bytes(const uint8_t *bytes, size_t size)
     return mix(hash, word);
 }
 
+/* Returns the key's bucket, or the empty one where it belongs. The table uses linear probing and is
+ * at most half full, so the search ends. */
 static uint32_t *find_bucket(const struct intern_table *table, const struct interned *wanted)
 {
     for (uint64_t place = wanted->hash;; place++) {

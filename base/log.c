@@ -28,7 +28,7 @@ void log_line(enum log_level level, const char *format, ...)
             line[length] = '?';
     }
     line[length++] = '\n';
-    /* One write, and no use of the application's stdio. */
+    /* A single write keeps the line in one piece, and leaves the application's stdio alone. */
     while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
         continue;
     errno = saved_errno;

@@ -9,8 +9,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* For where process_vm_readv is missing or refused. The pipe is not kept, since the application may
- * close or reuse any descriptor. */
+/* The fallback for where process_vm_readv is missing or refused: writing unreadable memory to a
+ * pipe fails without a fault. The pipe is not kept open, since the application may close or reuse
+ * any descriptor. */
 static bool copy_through_pipe(const char *source, char *buffer, size_t size)
 {
     int ends[2];
@@ -19,7 +20,7 @@ static bool copy_through_pipe(const char *source, char *buffer, size_t size)
     bool is_copied = true;
     for (size_t done = 0, part; is_copied && done < size; done += part) {
         part = size - done < PIPE_BUF ? size - done : PIPE_BUF;
-        /* Not through libc's write, where a sanitizer would read the bytes itself. */
+        /* This bypasses libc's write, in which a sanitizer would read the bytes itself. */
         is_copied = syscall(SYS_write, ends[1], source + done, part) == (long)part &&
                     read(ends[0], buffer + done, part) == (ssize_t)part;
     }
@@ -28,7 +29,8 @@ static bool copy_through_pipe(const char *source, char *buffer, size_t size)
     return is_copied;
 }
 
-/* By thread id, since the process id names no memory once the first thread has ended. */
+/* This passes the thread's id, since the kernel finds no memory under the process id once the main
+ * thread has ended. */
 static long copy_by_call(uint64_t address, void *buffer, size_t size)
 {
     const struct iovec ours = {buffer, size};

@@ -1,14 +1,17 @@
-/* Reading memory that may be gone, or whose layout may not be the one that we know. */
+/* Safe reads of memory that may be unmapped, or may not have the layout that we expect. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* Copies all of the bytes, or returns false. Parsers take one, so that they can be fuzzed. */
+/* Copies all of the bytes, or returns false. Parsers read through such a function so that tests and
+ * fuzzers can supply the memory. */
 typedef bool peek_function(uint64_t address, void *buffer, size_t size);
 
-/* This process's memory. The kernel makes the copy, so it cannot fault. Not for signal handlers. */
+/* Reads this process's memory. The kernel makes the copy, so it cannot fault. It may open a pipe,
+ * so a signal handler must not call it. */
 peek_function peek_process;
-/* The same, but it fails where process_vm_readv is refused. Signal-safe. */
+/* A signal-safe form of peek_process. It has no fallback, so it fails where process_vm_readv is
+ * refused. */
 peek_function peek_process_at_once;

@@ -1,4 +1,4 @@
-/* This process's threads, and its files in /proc. */
+/* Helpers for this process's threads and its files in /proc. */
 #pragma once
 
 #include <errno.h>
@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { LONGEST_THREAD_NAME = 16 }; /* in the kernel, with its terminator */
+enum { LONGEST_THREAD_NAME = 16 }; /* the kernel's limit, with the terminator */
 
 static inline pid_t current_thread_id(void)
 {
@@ -24,6 +24,7 @@ static inline bool first_thread_has_ended(void)
     return readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT;
 }
 
-/* The path of a file in /proc, as in PROC_FILE("maps"). The files under /proc/self are empty once
- * the first thread has ended, but they are the only ones that user-mode QEMU imitates. */
+/* Gives the path of one of this process's files in /proc, as in PROC_FILE("maps"). The files under
+ * /proc/self are empty once the main thread has ended. They are preferred until then, because
+ * user-mode QEMU emulates only those. */
 #define PROC_FILE(name) (first_thread_has_ended() ? "/proc/thread-self/" name : "/proc/self/" name)

@@ -6,7 +6,7 @@
 
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
-/* SplitMix64's mixing. */
+/* This is the output function of the SplitMix64 generator. */
 double random_fraction_for(uint64_t key)
 {
     uint64_t bits = key * GOLDEN_RATIO;
@@ -17,7 +17,7 @@ double random_fraction_for(uint64_t key)
 
 double random_fraction(void)
 {
-    static _Atomic uint64_t count; /* relaxed: it only has to differ */
+    static _Atomic uint64_t count; /* relaxed, since callers need only different values */
     return random_fraction_for(
         atomic_fetch_add_explicit(&count, GOLDEN_RATIO, memory_order_relaxed) +
         (uint64_t)now(CLOCK_MONOTONIC_COARSE));

@@ -1,8 +1,9 @@
-/* Fractions from 0 up to 1. Both are signal-safe, and neither is for secrets. */
+/* Pseudo-random numbers from 0 up to, but not including, 1. Both functions are signal-safe, and
+ * neither is fit for cryptography. */
 #pragma once
 
 #include <stdint.h>
 
 double random_fraction(void);
-/* One key always gives the same fraction. */
+/* The same key always gives the same number. */
 double random_fraction_for(uint64_t key);

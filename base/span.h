@@ -1,4 +1,6 @@
-/* Borrowed bytes that may be malformed. What lies outside them is empty, or zero. */
+/* A borrowed range of bytes, with bounds-checked reads for parsing data that may be malformed. A
+ * read outside the range gives an empty span, an empty string or zero, so a parser need not check
+ * every step. */
 #pragma once
 
 #include "base/text.h"
@@ -21,14 +23,14 @@ static inline struct span span_from(struct span whole, uint64_t offset)
                                : (struct span){0};
 }
 
-/* All of the part, or nothing. */
+/* Returns an empty span unless all of the part lies within the whole. */
 static inline struct span span_part(struct span whole, uint64_t offset, uint64_t size)
 {
     struct span rest = span_from(whole, offset);
     return size <= rest.size ? (struct span){rest.bytes, size} : (struct span){0};
 }
 
-/* Little-endian, of up to eight bytes. */
+/* Reads a little-endian number that is up to eight bytes wide. */
 static inline uint64_t span_number(struct span whole, uint64_t offset, size_t width)
 {
     uint64_t number = 0;

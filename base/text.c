@@ -94,7 +94,8 @@ void text_add_utf16(struct text *text, const void *units, size_t count)
     uint32_t point;
     for (size_t i = 0; (point = unit_at(units, count, i)) != 0; i++) {
         if (point < CONTINUATION && text->length + 1 < text->capacity && !text->failed) {
-            /* Nearly every character of every method's name, while the JIT's caller waits. */
+            /* This fast path takes nearly every character of every method's name. It matters,
+             * because the thread that called the JIT is waiting. */
             text->bytes[text->length++] = (char)point;
             text->bytes[text->length] = '\0';
             continue;
@@ -111,7 +112,8 @@ void text_add_utf16(struct text *text, const void *units, size_t count)
     }
 }
 
-/* Of the character that a string starts with, or 0 if that is not in its one valid form. */
+/* Decodes the UTF-8 character at the start of a string, and returns its size in bytes. Returns 0 if
+ * it is malformed, overlong, a surrogate or beyond U+10FFFF. */
 static size_t character_size(const uint8_t *bytes, uint32_t *code_point)
 {
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, FIRST_SUPPLEMENTARY};

@@ -8,7 +8,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-/* An address holds 107 bytes of a path. A longer one is reached through a descriptor. */
+/* A sockaddr_un has room for a path of 107 bytes. A socket with a longer path is opened with
+ * O_PATH, and reached through /proc/self/fd. */
 int unix_socket_connect(int socket, const char *path)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};

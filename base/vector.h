@@ -1,12 +1,14 @@
-/* A growing array of one type. Start from {0}. After an allocation has failed it takes nothing
- * more, so a caller need only check `failed` at the end. */
+/* A growable array of any one type. A zeroed struct is empty. After an allocation has failed,
+ * further additions are ignored, so a caller need only check `failed` at the end. The macros
+ * evaluate their vector argument more than once. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdlib.h>
 
-/* As in `struct ids VECTOR(pid_t);`, or `struct VECTOR(pid_t) ids;` for a single use. */
+/* Declares a vector, as in `struct ids VECTOR(pid_t);`, or `struct VECTOR(pid_t) ids;` for a type
+ * that is used once. */
 // NOLINTBEGIN(bugprone-macro-parentheses): a type cannot be put in parentheses
 #define VECTOR(type)                                                                               \
     {                                                                                              \
@@ -37,7 +39,7 @@
 
 #define vector_free(vector) (free((vector)->items), *(vector) = (__typeof__(*(vector))){0})
 
-/* For vector_add. Returns the items, which may have moved. */
+/* Grows the array for vector_add, if it is full. Returns the items, which may have moved. */
 static inline void *vector_make_room(void *items, size_t count, size_t *capacity, bool *failed,
                                      size_t item_size)
 {

@@ -1,3 +1,5 @@
+/* `jitunwind attach`: loads the agent into a running process, collects its samples, and writes the
+ * profile. */
 #include "cli/command.h"
 
 #include "base/clock.h"
@@ -11,13 +13,14 @@
 #include <stdlib.h>
 
 #define TICK (100 * MILLISECOND)
-/* For the agent to send its last window. */
-#define PATIENCE (30 * SECOND)
-/* timeout(1) sends two signals at once, and only a person's second one means "do not wait". */
-#define ONE_INTERRUPTION SECOND
+/* How long the agent has to send its last window. */
+#define LAST_WINDOW_TIMEOUT (30 * SECOND)
+/* A second signal means "do not wait for the last window". timeout(1) sends two signals at once, so
+ * signals that are this close together count as one. */
+#define REPEATED_SIGNAL_DELAY SECOND
 
 static _Atomic int64_t interrupted_at;
-static atomic_bool is_insisted_on;
+static atomic_bool is_interrupted_again;
 
 static void count_interruption(int number)
 {
@@ -25,8 +28,8 @@ static void count_interruption(int number)
     (void)number;
     if (!interrupted_at)
         interrupted_at = time;
-    else if (time - interrupted_at > ONE_INTERRUPTION)
-        is_insisted_on = true;
+    else if (time - interrupted_at > REPEATED_SIGNAL_DELAY)
+        is_interrupted_again = true;
 }
 
 static void catch_signals(void)
@@ -43,11 +46,12 @@ static void catch_signals(void)
 
 static void receive(struct collector *collector, struct delivery *delivery, unsigned seconds)
 {
-    while (!collector_is_done(collector, is_insisted_on ? 0 : PATIENCE)) {
+    while (!collector_is_done(collector, is_interrupted_again ? 0 : LAST_WINDOW_TIMEOUT)) {
         bool had_started = collector->started_at;
         collector_wait(collector, TICK, -1);
         int64_t elapsed = collector->started_at ? now(CLOCK_MONOTONIC) - collector->started_at : 0;
-        if (!had_started) /* the agent first has to learn of the process's methods */
+        /* The profile starts only when the agent has registered the process's methods. */
+        if (!had_started)
             window_restart(&collector->merged.window);
         if (interrupted_at || (seconds && elapsed >= seconds * SECOND))
             collector_ask_to_end(collector);
@@ -82,7 +86,7 @@ static bool profile(const struct process *process, const struct options *options
         collector_start(&collector, &settings);
         plan_add_variables(&settings, &variables);
         catch_signals();
-        succeeded = visit_start(process, options->agent, &variables, &collector);
+        succeeded = attach_session_start(process, options->agent, &variables, &collector);
         if (succeeded)
             receive(&collector, &delivery, settings.duration_seconds);
         succeeded = succeeded && deliver(&collector.merged, &delivery);
@@ -117,7 +121,7 @@ const struct subcommand attach_subcommand = {
     .summary = "Profile a .NET process that is running",
     .details =
         "It ends after SECONDS, on Ctrl-C, or when the process does. FILE is " DEFAULT_OUTPUT "\n"
-        "by default. The agent is copied to the folder of the process's diagnostics socket,\n"
+        "by default. The agent is copied to the directory of the process's diagnostics socket,\n"
         "which is all that a sidecar has to share. The types can be cpu, wall and exception.\n\n"
         "Examples:\n"
         "  jitunwind attach 1234 -d 30 -o cpu.html\n"

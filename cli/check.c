@@ -1,3 +1,5 @@
+/* `jitunwind check`: compares the unwind data in a file with its code, and reports each conflict:
+ * an instruction at which the code proves the data false. */
 #include "cli/command.h"
 
 #include "base/files.h"
@@ -20,7 +22,8 @@ struct totals {
     size_t functions_in_conflict;
 };
 
-/* The results go to JSON if there is any, and otherwise to the terminal. */
+/* The results for one file. They are added to the JSON array `functions`, or printed if that is
+ * NULL. */
 struct report {
     const char *path;
     const struct image *image;
@@ -57,7 +60,8 @@ static void add_stated_rule(const struct image *image, const struct image_functi
     text_free(&storage);
 }
 
-/* One fault usually spoils a run of instructions, which is reported once. */
+/* One mistake in the unwind data usually affects a run of instructions, so each run of equal
+ * findings is reported once. */
 static void report_faults(const struct report *report, const struct image_function *function,
                           const struct jitunwind_finding *findings, cJSON *faults)
 {
@@ -76,12 +80,12 @@ static void report_faults(const struct report *report, const struct image_functi
         finding_add_text(&cause, report->image->arch, findings[first]);
         add_stated_rule(report->image, function, first, &rule);
         if (faults) {
-            cJSON *fault = cJSON_CreateObject();
-            cJSON_AddItemToArray(faults, fault);
-            cJSON_AddNumberToObject(fault, "offset", (double)first);
-            cJSON_AddNumberToObject(fault, "instructions", (double)count);
-            add_string(fault, "cause", text_string(&cause));
-            add_string(fault, "rule", text_string(&rule));
+            cJSON *entry = cJSON_CreateObject();
+            cJSON_AddItemToArray(faults, entry);
+            cJSON_AddNumberToObject(entry, "offset", (double)first);
+            cJSON_AddNumberToObject(entry, "instructions", (double)count);
+            add_string(entry, "cause", text_string(&cause));
+            add_string(entry, "rule", text_string(&rule));
         } else {
             print_line(stdout, "    +0x%zx, %zu instruction%s: %s in \"%s\"", first, count,
                        count == 1 ? "" : "s", text_string(&cause), text_string(&rule));
@@ -124,7 +128,8 @@ static void report_function(struct report *report, const struct image_function *
     }
 }
 
-/* The code that has neither a symbol nor unwind information, apart from padding. */
+/* Counts the bytes of code that have neither a symbol nor unwind data. A short gap between
+ * functions is taken to be padding, and is not counted. */
 static size_t bytes_in_no_function(const struct image *image)
 {
     const struct span *sections = image->sections.items;
@@ -149,7 +154,7 @@ static const char *check_functions(struct report *report)
     const struct image_function *last = NULL;
     for (size_t i = 0; i < report->image->functions.count; i++) {
         const struct image_function *function = &report->image->functions.items[i];
-        if (last && last->code.bytes == function->code.bytes) /* an alias */
+        if (last && last->code.bytes == function->code.bytes) /* another name for the same code */
             continue;
         struct jitunwind_finding *findings = image_check(report->image, function);
         if (!findings)
@@ -183,29 +188,29 @@ static void report_totals(const struct report *report, cJSON *entry)
             report->path, totals->without_rule, totals->unproved, outside);
 }
 
-/* Returns whether the file could be read, and has no conflict. */
+/* Returns true if the file could be read and has no conflict. */
 static bool check_file(const char *path, cJSON *entry)
 {
     struct text file = {0};
     struct image image = {0};
     struct report report = {.path = path, .image = &image};
     int error = file_read(path, &file);
-    const char *fault = error ? strerror(error) : image_open(&file, &image);
+    const char *problem = error ? strerror(error) : image_open(&file, &image);
     if (entry)
         add_string(entry, "path", path);
-    if (!fault) {
+    if (!problem) {
         report.functions = entry ? cJSON_AddArrayToObject(entry, "functions") : NULL;
-        fault = check_functions(&report);
+        problem = check_functions(&report);
     }
-    if (!fault)
+    if (!problem)
         report_totals(&report, entry);
     else
-        complain("cannot read %s: %s", path, fault);
-    if (fault && entry)
-        add_string(entry, "error", fault);
+        complain("cannot read %s: %s", path, problem);
+    if (problem && entry)
+        add_string(entry, "error", problem);
     image_free(&image);
     text_free(&file);
-    return !fault && report.totals.conflicts == 0;
+    return !problem && report.totals.conflicts == 0;
 }
 
 static int run(const struct options *options)

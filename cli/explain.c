@@ -1,3 +1,5 @@
+/* `jitunwind explain`: finds the functions in a file that match a name or an address, and prints
+ * their instructions with the unwind rule at each. */
 #include "cli/command.h"
 
 #include "base/files.h"
@@ -9,10 +11,10 @@
 
 enum { HEXADECIMAL = 16 };
 
-/* From worst to best. Only the best matches that a file has are shown. */
-enum match { MATCH_NONE, MATCH_PART, MATCH_ENDING, MATCH_WHOLE };
+/* How well a name matches, from worst to best. Only the best matches in a file are shown. */
+enum match { MATCH_NONE, MATCH_PART, MATCH_SUFFIX, MATCH_WHOLE };
 
-/* As in 0x1234, or in a profile's libcoreclr.so+0x1234. */
+/* Accepts 0x1234, or the form that a profile shows, such as libcoreclr.so+0x1234. */
 static bool parse_address(const char *wanted, uint64_t *address)
 {
     const char *plus = strrchr(wanted, '+');
@@ -22,7 +24,7 @@ static bool parse_address(const char *wanted, uint64_t *address)
     return strncasecmp(digits, "0x", strlen("0x")) == 0 && !*end;
 }
 
-/* A profile has Namespace!Type.Method, and people type a dot. */
+/* A dot also matches "!", since names have the form Namespace!Type.Method and people type a dot. */
 static bool starts_with(const char *name, const char *wanted)
 {
     for (; *wanted; name++, wanted++) {
@@ -39,7 +41,7 @@ static enum match match_name(const char *name, const char *wanted)
         if (!starts_with(at, wanted))
             continue;
         if (!at[strlen(wanted)] && (at == name || strchr(".!:", at[-1])))
-            return at == name ? MATCH_WHOLE : MATCH_ENDING;
+            return at == name ? MATCH_WHOLE : MATCH_SUFFIX;
         best = MATCH_PART;
     }
     return best;
@@ -81,10 +83,11 @@ static bool explain(const struct image *image, const struct options *options)
         const struct image_function *function = &image->functions.items[i];
         if (match(image, i, wanted) != best)
             continue;
+        /* Aliases share their code, which is printed only once. */
         if (options->list)
             print_line(stdout, "0x%08" PRIx64 " %7zu  %s", function->address, function->code.size,
                        image->names.bytes + function->name);
-        else if ((!last || last->code.bytes != function->code.bytes) && /* not an alias */
+        else if ((!last || last->code.bytes != function->code.bytes) &&
                  !listing_print(&listing, function))
             return complain("out of memory");
         last = function;
@@ -100,8 +103,9 @@ static int run(const struct options *options)
     struct text file = {0};
     struct image image = {0};
     int error = file_read(path, &file);
-    const char *fault = error ? strerror(error) : image_open(&file, &image);
-    bool succeeded = fault ? complain("cannot read %s: %s", path, fault) : explain(&image, options);
+    const char *problem = error ? strerror(error) : image_open(&file, &image);
+    bool succeeded =
+        problem ? complain("cannot read %s: %s", path, problem) : explain(&image, options);
     image_free(&image);
     text_free(&file);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -1,3 +1,4 @@
+/* The entry point of the `jitunwind` command: picks a subcommand and runs it. */
 #include "cli/command.h"
 
 #include "cli/support/terminal.h"

@@ -1,3 +1,4 @@
+/* `jitunwind ps`: lists the .NET processes whose diagnostics sockets answer. */
 #include "cli/command.h"
 
 #include "base/files.h"
@@ -26,7 +27,7 @@ static void add_visible_processes(glob_t *sockets)
         closedir(proc);
 }
 
-/* One socket can be reached by several paths. */
+/* Several paths can lead to one socket, so sockets are told apart by device and inode. */
 static bool is_new(struct intern_table *seen, const char *path)
 {
     struct stat status;
@@ -74,31 +75,31 @@ static size_t list(const glob_t *sockets)
 
 static int run(const struct options *options)
 {
-    const char *folder = options->operands[0] ? options->operands[0] : temporary_folder();
-    DIR *readable = opendir(folder);
+    const char *directory = options->operands[0] ? options->operands[0] : temporary_directory();
+    DIR *readable = opendir(directory);
     if (readable) {
         closedir(readable);
     } else if (!options->all || options->operands[0]) {
-        complain("cannot read %s: %s", folder, strerror(errno));
+        complain("cannot read %s: %s", directory, strerror(errno));
         return EXIT_FAILURE;
     }
     glob_t sockets = {0};
-    sockets_in_folder(folder, &sockets);
+    sockets_in_directory(directory, &sockets);
     if (options->all)
         add_visible_processes(&sockets);
     if (list(&sockets) == 0)
-        complain("no .NET process answers in %s%s", folder,
-                 options->all ? " or in its own folder" : "; --all looks further");
+        complain("no .NET process answers in %s%s", directory,
+                 options->all ? " or in its own directory" : "; --all looks further");
     globfree(&sockets);
     return EXIT_SUCCESS;
 }
 
 const struct subcommand ps_subcommand = {
     .name = "ps",
-    .operand_names = "[FOLDER]",
+    .operand_names = "[DIRECTORY]",
     .summary = "List the .NET processes that can be profiled",
-    .details = "It asks each diagnostics socket in FOLDER, which is TMPDIR or /tmp by default.\n"
-               "A process outside this PID namespace is shown by the number that it has inside.\n\n"
+    .details = "It asks each diagnostics socket in DIRECTORY, which is TMPDIR or /tmp by default.\n"
+               "A process in another PID namespace is shown with the id that it has there.\n\n"
                "Examples:\n"
                "  jitunwind ps\n"
                "  jitunwind ps /shared/tmp    # from a sidecar\n"

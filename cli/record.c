@@ -1,3 +1,5 @@
+/* `jitunwind record`: runs a program with the agent's environment variables set, collects the
+ * samples of every .NET process that it starts, and writes the profile. */
 #include "cli/command.h"
 
 #include "base/clock.h"
@@ -16,8 +18,8 @@
 #include <sys/wait.h>
 
 #define TICK (200 * MILLISECOND)
-/* For a process that is still running to send its last window. */
-#define PATIENCE (5 * SECOND)
+/* How long a process that is still running has to send its last window. */
+#define LAST_WINDOW_TIMEOUT (5 * SECOND)
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
@@ -27,10 +29,10 @@ struct recording {
     struct delivery delivery;
     struct collector collector;
     struct tree tree;
-    struct text folder;
+    struct text directory;
     struct child child;
     bool has_child_ended;
-    bool is_over; /* the profile has been dealt with */
+    bool is_over; /* profiling has ended, whether or not a profile was written */
     bool has_succeeded;
 };
 
@@ -51,7 +53,7 @@ static void finish(struct recording *recording)
     struct merged *merged = &recording->collector.merged;
     struct snapshot snapshot;
     recording->is_over = true;
-    launch_clean_up(&recording->folder);
+    launch_clean_up(&recording->directory);
     tree_scan(&recording->tree, merged);
     tree_report_unprofiled(&recording->tree, merged);
     if (!merged->has_started) {
@@ -67,15 +69,16 @@ static void finish(struct recording *recording)
     window_free(&snapshot.window);
 }
 
-/* The duration counts from the first agent's start. Once it is over, the program runs on. */
-static void take_turn(struct recording *recording)
+/* Runs one round of the main loop. The duration counts from when the first agent starts. Once it
+ * has passed, the profile is written and the program keeps running. */
+static void poll_once(struct recording *recording)
 {
     struct collector *collector = &recording->collector;
     unsigned seconds = recording->settings.duration_seconds;
     int64_t elapsed = collector->started_at ? now(CLOCK_MONOTONIC) - collector->started_at : 0;
     if (recording->has_child_ended || (seconds && elapsed >= seconds * SECOND))
         collector_ask_to_end(collector);
-    if (collector_is_done(collector, PATIENCE)) {
+    if (collector_is_done(collector, LAST_WINDOW_TIMEOUT)) {
         finish(recording);
         return;
     }
@@ -91,7 +94,7 @@ static void watch(struct recording *recording)
 {
     while (!recording->is_over || !recording->has_child_ended) {
         if (!recording->is_over)
-            take_turn(recording);
+            poll_once(recording);
         if (!recording->has_child_ended)
             recording->has_child_ended =
                 child_wait(&recording->child, recording->is_over ? SECOND : 0);
@@ -109,7 +112,7 @@ static int record(struct recording *recording, const char *program)
     const struct options *options = recording->options;
     if (!launch_prepare(platform_of_program(program), options->agent,
                         text_string(&recording->delivery.checkpoint), &recording->collector,
-                        &recording->folder))
+                        &recording->directory))
         return EXIT_FAILURE;
     tree_start();
     int error = child_start(&recording->child, program, options->operands);
@@ -133,7 +136,7 @@ static int run(const struct options *options)
                        : record(&recording, text_string(&program));
         collector_free(&recording.collector);
     }
-    launch_clean_up(&recording.folder);
+    launch_clean_up(&recording.directory);
     tree_free(&recording.tree);
     delivery_free(&recording.delivery);
     settings_free(&recording.settings);
@@ -147,8 +150,8 @@ const struct subcommand record_subcommand = {
     .summary = "Run a program, and profile every .NET process that it starts",
     .details =
         "FILE is " DEFAULT_OUTPUT " by default. Signals are passed on, and the exit status is\n"
-        "the program's. After SECONDS, FILE is written and the program runs on. A page holds\n"
-        "every type; other formats get a file for each, such as run-cpu.pb.gz.\n\n"
+        "the program's. After SECONDS, FILE is written and the program runs on. An HTML file\n"
+        "holds every type; other formats get a file for each, such as run-cpu.pb.gz.\n\n"
         "Examples:\n"
         "  jitunwind record -o cpu.html -- dotnet app.dll\n"
         "  jitunwind record -t cpu,wall --hz 250 -o run.pb.gz -o run.html -- dotnet test\n"

@@ -1,3 +1,5 @@
+/* `jitunwind report`: reads a pprof file, and prints its summary or converts it to other
+ * formats. */
 #include "cli/command.h"
 
 #include "cli/report/result.h"

@@ -1,3 +1,4 @@
+/* Fuzzes the readers of the JIT's code header and unwind data. The input stands for memory. */
 #include "fuzz.h"
 
 #include "agent/runtimes/clr/code_header.h"

@@ -1,3 +1,4 @@
+/* Fuzzes the parsers of the runtime's event payloads. */
 #include "fuzz.h"
 
 #include "agent/runtimes/clr/event.h"

@@ -1,3 +1,4 @@
+/* Fuzzes the command's readers of ELF files, ReadyToRun images and jitdumps, and the checker. */
 #include "fuzz.h"
 
 #include "cli/dotnet/platform.h"
@@ -11,15 +12,14 @@ static bool lies_in(struct span part, struct span whole)
            (part.bytes >= whole.bytes && part.bytes + part.size <= whole.bytes + whole.size);
 }
 
-/* The command's readers of ELF files, ReadyToRun images and jitdumps, and the checker. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct text file = {calloc(size + 1, 1), size, size + 1, false};
     struct image image;
     memcpy(file.bytes, data, size);
     require(platform_of_elf((struct span){data, size}).libc <= LIBC_MUSL);
-    const char *fault = image_open(&file, &image);
-    for (size_t i = 0; !fault && i < image.functions.count; i++) {
+    const char *problem = image_open(&file, &image);
+    for (size_t i = 0; !problem && i < image.functions.count; i++) {
         const struct image_function *function = &image.functions.items[i];
         struct text storage = {0};
         require(function->code.size > 0 && lies_in(function->code, span_of(&file)) &&

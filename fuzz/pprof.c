@@ -1,15 +1,16 @@
+/* Fuzzes the pprof reader, and the writers of every format. */
 #include "fuzz.h"
 
 #include "profile/formats/formats.h"
 #include "profile/formats/pprof_reader.h"
 
-/* What can be read can be written in every format, and its pprof can be read again. */
+/* Any profile that is read must be writable in every format, and its pprof must be readable. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct saved_profile saved;
     bool is_read = saved_parse((struct span){data, size}, NULL, &saved);
-    require(is_read == (saved.fault.length == 0));
-    for (const struct format *format = formats; is_read && format->ending; format++) {
+    require(is_read == (saved.error.length == 0));
+    for (const struct format *format = formats; is_read && format->extension; format++) {
         struct text file = {0};
         format->write(&saved.profile, &file);
         if (format->write == format_pprof) {

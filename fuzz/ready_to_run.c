@@ -1,8 +1,9 @@
+/* Fuzzes the readers of ReadyToRun images in memory, and so base/pe.c. */
 #include "fuzz.h"
 
 #include "agent/runtimes/clr/ready_to_run.h"
 
-/* The input is laid over a PE header that is good as far as its data directories. */
+/* The input is XORed into an image whose PE header is valid up to its data directories. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     enum { PE = 0x40, DIRECTORIES = PE + 136 };

@@ -1,9 +1,10 @@
+/* Fuzzes the parsers of the agent's settings. */
 #include "fuzz.h"
 
 #include "agent/settings/table.h"
 #include "profile/model/labels.h"
 
-/* The first byte picks a setting, by either of its names. */
+/* The first byte picks a setting and one of its two names. The rest is the value. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct text variable = {0};

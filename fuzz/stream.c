@@ -1,9 +1,10 @@
+/* Fuzzes the command's parser for the messages that agents send. */
 #include "fuzz.h"
 
 #include "cli/collect/merged.h"
 #include "profile/formats/formats.h"
 
-/* The same bytes come from two processes. Whatever is taken can be written. */
+/* Two processes send the same bytes. Whatever the command accepts, it must be able to write. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const struct settings settings = {

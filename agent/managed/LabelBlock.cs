@@ -4,7 +4,7 @@ namespace Jitunwind;
 
 enum LabelSource { Span, Scope }
 
-/// <summary>The agent's struct label_block, which its signal handler may read at any moment.</summary>
+/// <summary>One thread's labels, laid out as the agent's struct label_block. Its signal handler may read them at any moment.</summary>
 unsafe struct LabelBlock
 {
     public const int Capacity = 4088;
@@ -15,7 +15,7 @@ unsafe struct LabelBlock
 
     [ThreadStatic] static LabelBlock* blocks;
 
-    /// <summary>Sets the calling thread's labels from one source. It must not throw: it runs as async code moves.</summary>
+    /// <summary>Sets the calling thread's labels from one source. It must not throw, since it runs whenever async code changes threads.</summary>
     public static void Write(LabelSource source, byte[]? list, uint spanMark = 0)
     {
         if (blocks == null && (list == null || (blocks = Native.LabelBlocks()) == null))
@@ -28,7 +28,7 @@ unsafe struct LabelBlock
         Volatile.Write(ref block->size, (uint)list.Length);
     }
 
-    /// <summary>One label of a list. The value is cut just past the agent's limit, so that the agent reports it.</summary>
+    /// <summary>Formats one label for a list. A long value is cut just past the agent's limit, so that the agent still reports it.</summary>
     public static string Entry(string name, string value)
     {
         const int MostValueBytes = 2048 + 4;

@@ -35,7 +35,7 @@ sealed class LabelScope : IDisposable
         Current.Value = this;
     }
 
-    // With any inner scope that was left open. A second call does nothing.
+    // This also ends any inner scope that was left open. A second call does nothing.
     public void Dispose()
     {
         LabelScope? scope = Current.Value;

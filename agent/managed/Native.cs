@@ -3,7 +3,7 @@ using System.Text;
 
 namespace Jitunwind;
 
-/// <summary>The agent's exports. Each is null unless the runtime has loaded the agent.</summary>
+/// <summary>The functions that the native agent exports. Each is null unless the runtime has loaded the agent.</summary>
 static unsafe class Native
 {
     const int LazyAndOnlyIfLoaded = 0x1 | 0x4; // RTLD_LAZY | RTLD_NOLOAD
@@ -17,7 +17,7 @@ static unsafe class Native
         (delegate* unmanaged<ProfileTypes, int, void>)Export("jitunwind_agent_pause");
     public static readonly delegate* unmanaged<ProfileTypes> ActiveKinds =
         (delegate* unmanaged<ProfileTypes>)Export("jitunwind_agent_active_kinds");
-    // These take only strings.
+    // These functions take only strings, and are invoked through Call.
     public static readonly IntPtr RenameSpan = Export("jitunwind_agent_rename_span");
     public static readonly IntPtr SetThreadLabel = Export("jitunwind_agent_set_thread_label");
     public static readonly IntPtr SetProcessLabel = Export("jitunwind_agent_set_process_label");
@@ -26,7 +26,7 @@ static unsafe class Native
 
     public static bool IsLoaded => Agent != IntPtr.Zero;
 
-    /// <summary>A function that takes fewer strings ignores the rest.</summary>
+    /// <summary>Calls an export with three UTF-8 strings. A function that takes fewer ignores the rest.</summary>
     public static void Call(IntPtr function, string? first, string? second = null, string? third = null)
     {
         if (function == IntPtr.Zero)
@@ -42,11 +42,11 @@ static unsafe class Native
     static IntPtr Export(string name) =>
         IsLoaded && NativeLibrary.TryGetExport(Agent, name, out IntPtr address) ? address : IntPtr.Zero;
 
-    // musl's loader answers to this name too.
+    // musl's loader also accepts this library name, for compatibility with glibc.
     [DllImport("libdl.so.2", EntryPoint = "dlopen")]
     static extern IntPtr Open(byte[] path, int flags);
 
-    // Its file may have any name, so it is sought among the profilers that the runtime was given.
+    // The agent's file may have any name, so this tries each profiler that the environment variables name.
     static IntPtr FindAgent()
     {
         if (!OperatingSystem.IsLinux())

@@ -34,7 +34,7 @@ public static unsafe class Profiler
     /// <summary>Labels this code, and all that it awaits or starts, until the result is disposed of.</summary>
     public static IDisposable Scope(string name, string value) => Scope((name, value));
 
-    /// <summary>The same for several labels. An inner scope overrides an outer one, and an empty value hides a label.</summary>
+    /// <summary>Opens a scope with several labels. An inner scope overrides an outer one, and an empty value hides a label.</summary>
     public static IDisposable Scope(params (string Name, string Value)[] labels) =>
         IsLoaded && labels != null ? new LabelScope(labels) : Stream.Null;
 

@@ -10,7 +10,7 @@ sealed unsafe class RootSpan
 {
     const uint Marks = 1 << 14; // the agent's SPAN_MARKS
 
-    // Activity.CurrentChanged is silent when async code moves to another thread. This is not.
+    // Activity.CurrentChanged is not raised when async code moves to another thread, but an AsyncLocal's callback is.
     static readonly AsyncLocal<RootSpan?> Current = new(change =>
         LabelBlock.Write(LabelSource.Span, change.CurrentValue?.list, change.CurrentValue?.mark ?? 0));
     static readonly byte* Sampled = Native.SpanMarks();
@@ -33,7 +33,7 @@ sealed unsafe class RootSpan
             root.SetTag("pyroscope.profile.id", id); // Grafana's link from a span to its profile
     }
 
-    /// <summary>The event came with version 7 of System.Diagnostics.DiagnosticSource, so it is found by name.</summary>
+    /// <summary>Subscribes to Activity.CurrentChanged, by reflection, since only System.Diagnostics.DiagnosticSource 7 and later have it.</summary>
     public static bool Follow()
     {
         EventInfo? changed = typeof(Activity).GetEvent("CurrentChanged");

@@ -1,4 +1,4 @@
-/// <summary>What the runtime calls when DOTNET_STARTUP_HOOKS names this assembly.</summary>
+/// <summary>The runtime calls this class before Main, when DOTNET_STARTUP_HOOKS names this assembly.</summary>
 static class StartupHook
 {
     public static void Initialize()
@@ -8,7 +8,7 @@ static class StartupHook
             if (Jitunwind.Profiler.IsLoaded && !Jitunwind.Profiler.FollowActivities())
                 Console.Error.WriteLine("jitunwind: no span labels: they need System.Diagnostics.DiagnosticSource 7 or later");
         }
-        catch (Exception error) // one that escaped would stop the application
+        catch (Exception error) // an unhandled exception here would stop the application
         {
             Console.Error.WriteLine($"jitunwind: no span labels: {error.Message}");
         }

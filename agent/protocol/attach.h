@@ -1,7 +1,8 @@
-/* What `jitunwind attach` and the agent agree on.
+/* The protocol by which `jitunwind attach` starts the agent in a running process.
  *
- * The data of the attach request is a list of settings, each as NAME=value and terminated. One of
- * them is JITUNWIND_COLLECTOR, and stream.h says what the agent sends there. */
+ * The command sends the runtime an AttachProfiler request. Its client data is a list of settings,
+ * each written as NAME=value and followed by a zero byte. One of them is JITUNWIND_COLLECTOR, and
+ * stream.h says what the agent sends to that socket. */
 #pragma once
 
 #include "agent/protocol/com_types.h"
@@ -14,7 +15,9 @@
 /* The types of profile that an attached agent can take. */
 #define ATTACH_KINDS (TIMED_KINDS | KIND_BIT(PROFILE_EXCEPTION))
 
-/* The agent stays in the process. It hands a later request to itself, and has the runtime cancel
- * the second profiler. */
+/* The agent stays loaded after its first attach. It handles a later request itself, and then
+ * returns CANCEL_ACTIVATION so that the runtime drops the second profiler: to the command, that
+ * means success. ALREADY_ACTIVE means that another attach is still running. Both values are from
+ * the runtime's corerror.h. */
 #define CORPROF_E_PROFILER_CANCEL_ACTIVATION ((hresult)0x80131375)
 #define CORPROF_E_PROFILER_ALREADY_ACTIVE ((hresult)0x8013136a)

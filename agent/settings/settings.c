@@ -6,14 +6,14 @@
 #include <strings.h>
 #include <unistd.h>
 
-#define OURS "JITUNWIND_"
-#define PYROSCOPES "PYROSCOPE_"
+#define OUR_PREFIX "JITUNWIND_"
+#define PYROSCOPE_PREFIX "PYROSCOPE_"
 #define PYROSCOPE_SERVER "localhost:4040"
 
 struct reading {
     char *const *environment;
     struct settings *settings;
-    bool is_stand_in; /* the agent was asked for by pyroscope-dotnet's CLSID */
+    bool replaces_pyroscope; /* the runtime was given pyroscope-dotnet's CLSID */
 };
 
 static const char *value_in(const char *variable, const char *prefix, const char *name)
@@ -39,7 +39,7 @@ static void *field_of(struct settings *settings, const struct setting *setting)
     return (char *)settings + setting->field;
 }
 
-/* Returns whether the variable was there, and good. */
+/* Returns true if the variable is set and its value is valid. */
 static bool read_variable(const struct reading *reading, const struct setting *setting,
                           const char *prefix, const char *name)
 {
@@ -48,52 +48,55 @@ static bool read_variable(const struct reading *reading, const struct setting *s
     if (given)
         add_trimmed(&value, given, strlen(given));
     bool is_given = value.length > 0;
-    const char *fault =
+    const char *problem =
         is_given ? setting->parse(setting, value.bytes, field_of(reading->settings, setting))
                  : NULL;
     /* A number's message ends with its limit. For other settings that is 0, and %.0u omits it. */
     unsigned limit = setting->parse == parse_switch ? 0 : setting->detail;
-    if (fault && setting->is_secret)
-        log_line(LOG_WARN, "%s%s %s; ignoring it", prefix, name, fault);
-    else if (fault)
-        log_line(LOG_WARN, "%s%s=\"%s\" %s%.0u; %s%s", prefix, name, value.bytes, fault, limit,
+    if (problem && setting->is_secret)
+        log_line(LOG_WARN, "%s%s %s; ignoring it", prefix, name, problem);
+    else if (problem)
+        log_line(LOG_WARN, "%s%s=\"%s\" %s%.0u; %s%s", prefix, name, value.bytes, problem, limit,
                  setting->fallback ? "using " : "ignoring it",
                  setting->fallback ? setting->fallback : "");
     reading->settings->is_whole &= !value.failed;
     text_free(&value);
-    return is_given && !fault;
+    return is_given && !problem;
 }
 
-/* pyroscope-dotnet also reads Datadog's names for some. Beside that tracer, they are not for us. */
+/* Reads a setting from the first of its environment variables that is valid. pyroscope-dotnet also
+ * reads some settings under Datadog's names. We read those only when we replace it, because
+ * otherwise they may be meant for a Datadog tracer in the same process. */
 static bool read_setting(const struct reading *reading, const struct setting *setting)
 {
     const char *name = setting->pyroscope;
-    bool is_inherited = reading->is_stand_in && name &&
+    bool is_inherited = reading->replaces_pyroscope && name &&
                         (strstr(name, "PROFILING_") || strstr(name, "TRACE_") == name);
-    return read_variable(reading, setting, OURS, setting->name) ||
+    return read_variable(reading, setting, OUR_PREFIX, setting->name) ||
            (is_inherited && (read_variable(reading, setting, "DD_", name) ||
                              read_variable(reading, setting, "", name))) ||
-           read_variable(reading, setting, PYROSCOPES, name);
+           read_variable(reading, setting, PYROSCOPE_PREFIX, name);
 }
 
 static bool is_known(const char *variable)
 {
     for (const struct setting *setting = setting_table; setting->parse; setting++) {
-        if (value_in(variable, OURS, setting->name) ||
-            value_in(variable, PYROSCOPES, setting->pyroscope))
+        if (value_in(variable, OUR_PREFIX, setting->name) ||
+            value_in(variable, PYROSCOPE_PREFIX, setting->pyroscope))
             return true;
     }
     for (const char *const *name = idle_settings; *name; name++) {
-        if (value_in(variable, PYROSCOPES, *name)) {
-            log_line(LOG_INFO, PYROSCOPES "%s has no effect", *name);
+        if (value_in(variable, PYROSCOPE_PREFIX, *name)) {
+            log_line(LOG_INFO, PYROSCOPE_PREFIX "%s has no effect", *name);
             return true;
         }
     }
-    /* The drop-in's. */
-    return value_in(variable, OURS, "JITDUMP") || value_in(variable, OURS, "PERF_MAP");
+    /* The libunwind drop-in reads these two. */
+    return value_in(variable, OUR_PREFIX, "JITDUMP") || value_in(variable, OUR_PREFIX, "PERF_MAP");
 }
 
-/* Kubernetes describes a service that is called pyroscope in variables like these. */
+/* Kubernetes describes a service named "pyroscope" to other pods in environment variables such as
+ * PYROSCOPE_PORT and PYROSCOPE_SERVICE_HOST. Those are not misspelled settings. */
 static bool is_service_link(const char *variable)
 {
     const char *end = variable + strcspn(variable, "=");
@@ -104,17 +107,17 @@ static bool is_service_link(const char *variable)
 
 static void report_if_unknown(const char *variable)
 {
-    bool is_for_us = strncasecmp(variable, OURS, strlen(OURS)) == 0 ||
-                     strncasecmp(variable, PYROSCOPES, strlen(PYROSCOPES)) == 0;
+    bool is_for_us = strncasecmp(variable, OUR_PREFIX, strlen(OUR_PREFIX)) == 0 ||
+                     strncasecmp(variable, PYROSCOPE_PREFIX, strlen(PYROSCOPE_PREFIX)) == 0;
     if (is_for_us && !is_known(variable) && !is_service_link(variable))
         log_line(LOG_WARN, "%.*s is not a setting of this version; ignoring it",
                  (int)strcspn(variable, "="), variable);
 }
 
-static bool names_stand_in(const struct reading *reading, const char *name)
+static bool has_pyroscope_clsid(const struct reading *reading, const char *name)
 {
     const char *older = look_up(reading, "CORECLR_", name);
-    const char *newer = look_up(reading, "DOTNET_", name); /* from .NET 11 */
+    const char *newer = look_up(reading, "DOTNET_", name); /* read by .NET 11 and later */
     return (older && strcasestr(older, PYROSCOPE_CLSID)) ||
            (newer && strcasestr(newer, PYROSCOPE_CLSID));
 }
@@ -128,6 +131,8 @@ bool settings_output_has(const struct text *output, char letter)
     return false;
 }
 
+/* Picks the default output file, and makes sure that each type of profile gets a file of its
+ * own. */
 static void complete_output(struct settings *settings)
 {
     struct text *output = &settings->output;
@@ -137,11 +142,12 @@ static void complete_output(struct settings *settings)
     if (!output->length || output->failed || !has_several || settings_output_has(output, 't'))
         return;
     format_insert_suffix(output, "-%%t");
-    log_line(LOG_WARN, OURS "OUTPUT needs %%t for several types of profile; writing %s",
+    log_line(LOG_WARN, OUR_PREFIX "OUTPUT needs %%t for several types of profile; writing %s",
              text_string(output));
 }
 
-/* The command says which of the environment's settings this overrides. */
+/* Under `jitunwind record` or `attach`, profiles go only to the command. The command tells the user
+ * which settings that overrides. */
 static void complete_for_command(struct settings *settings)
 {
     text_free(&settings->output);
@@ -150,21 +156,23 @@ static void complete_for_command(struct settings *settings)
     settings->is_enabled = true;
 }
 
-/* What pyroscope-dotnet does with its own settings. */
-static void complete_pyroscopes(const struct reading *reading, bool has_switch)
+/* Applies pyroscope-dotnet's defaults: as its replacement the agent is off unless it is enabled or
+ * given a destination of ours, the server is on localhost, and heap profiling implies allocation
+ * profiling. */
+static void apply_pyroscope_defaults(const struct reading *reading, bool has_enabled_setting)
 {
     struct settings *settings = reading->settings;
-    bool names_server =
-        look_up(reading, OURS, "SERVER") || look_up(reading, PYROSCOPES, "SERVER_ADDRESS");
-    bool has_own_place =
-        settings->output.length || settings->folder.length || look_up(reading, OURS, "SERVER");
-    if (!has_switch)
-        settings->is_enabled = !reading->is_stand_in || has_own_place;
-    if (!has_switch && !settings->is_enabled)
-        log_line(LOG_WARN, "not profiling: " PYROSCOPES "PROFILING_ENABLED is not set");
-    if (has_switch && settings->is_enabled && !names_server && !has_own_place)
+    bool names_server = look_up(reading, OUR_PREFIX, "SERVER") ||
+                        look_up(reading, PYROSCOPE_PREFIX, "SERVER_ADDRESS");
+    bool has_own_destination = settings->output.length || settings->folder.length ||
+                               look_up(reading, OUR_PREFIX, "SERVER");
+    if (!has_enabled_setting)
+        settings->is_enabled = !reading->replaces_pyroscope || has_own_destination;
+    if (!has_enabled_setting && !settings->is_enabled)
+        log_line(LOG_WARN, "not profiling: " PYROSCOPE_PREFIX "PROFILING_ENABLED is not set");
+    if (has_enabled_setting && settings->is_enabled && !names_server && !has_own_destination)
         text_add(&settings->server.url, PYROSCOPE_SERVER);
-    if (settings->kinds & KIND_BIT(PROFILE_HEAP) && !look_up(reading, OURS, "PROFILES"))
+    if (settings->kinds & KIND_BIT(PROFILE_HEAP) && !look_up(reading, OUR_PREFIX, "PROFILES"))
         settings->kinds |= KIND_BIT(PROFILE_ALLOC);
 }
 
@@ -190,23 +198,23 @@ static bool is_text(const struct setting *setting)
 void settings_read(char *const *environment, struct settings *settings)
 {
     struct reading reading = {environment, settings, false};
-    bool has_switch = false;
-    reading.is_stand_in =
-        names_stand_in(&reading, "PROFILER") || names_stand_in(&reading, "NOTIFICATION_PROFILERS");
+    bool has_enabled_setting = false;
+    reading.replaces_pyroscope = has_pyroscope_clsid(&reading, "PROFILER") ||
+                                 has_pyroscope_clsid(&reading, "NOTIFICATION_PROFILERS");
     *settings = (struct settings){.is_whole = true};
     for (const struct setting *setting = setting_table; setting->parse; setting++) {
         if (setting->fallback)
             setting->parse(setting, setting->fallback, field_of(settings, setting));
     }
     for (const struct setting *setting = setting_table; setting->parse; setting++)
-        has_switch |=
+        has_enabled_setting |=
             read_setting(&reading, setting) && field_of(settings, setting) == &settings->is_enabled;
     for (; *environment; environment++)
         report_if_unknown(*environment);
     if (settings->collector.length) {
         complete_for_command(settings);
     } else {
-        complete_pyroscopes(&reading, has_switch);
+        apply_pyroscope_defaults(&reading, has_enabled_setting);
         complete_output(settings);
     }
     complete_server(&reading);

@@ -1,4 +1,5 @@
-/* The JITUNWIND_* environment variables, and pyroscope-dotnet's. */
+/* The agent's settings, read from the JITUNWIND_* environment variables and from
+ * pyroscope-dotnet's. table.c lists them all. */
 #pragma once
 
 #include "base/log.h"
@@ -12,36 +13,37 @@
 enum { MOST_HERTZ = 10000 };
 
 struct settings {
-    bool is_whole; /* false if memory ran out */
+    bool is_whole; /* false if memory ran out while they were read */
     bool is_enabled;
     bool analysis_only;
     bool shows_types;
     bool labels_threads;
     enum log_level log_level;
-    unsigned kinds; /* of profile, as KIND_BIT makes them */
+    unsigned kinds; /* the types of profile to take, as a mask of KIND_BITs */
     unsigned hertz;
     unsigned wall_hertz;
     unsigned period_seconds;
-    unsigned duration_seconds; /* 0 for no end */
+    unsigned duration_seconds; /* 0 means no limit */
     unsigned most_methods;
-    unsigned most_megabytes; /* of profiles in memory */
+    unsigned most_megabytes; /* the limit on profiles in memory */
     unsigned folder_megabytes;
     unsigned queue_megabytes;
-    struct text output; /* with its %p and %t */
+    struct text output; /* a file name, in which %p and %t are not yet expanded */
     struct text folder;
-    struct text collector; /* the command's socket; if it is set, profiles go nowhere else */
+    struct text collector; /* the command's socket; if set, profiles go nowhere else */
     struct text service;
-    struct text labels; /* cleaned */
+    struct text labels; /* a label list that labels_add has validated */
     struct server server;
 };
 
-/* Logs one line for each bad setting, and uses its default. Also sets the log's threshold. */
+/* Reads the settings from an array like `environ`. For each invalid one, it logs a line and uses
+ * the default. It also sets log_threshold. */
 void settings_read(char *const *environment, struct settings *settings);
 void settings_free(struct settings *settings);
 
-/* Whether the output's name has %p or %t. */
+/* Returns whether an output's name has the placeholder with a letter: 'p' or 't'. */
 bool settings_output_has(const struct text *output, char letter);
-/* Adds the name of the output file for one type of profile. */
+/* Appends the output's name, with the process id for %p and the profile type's name for %t. */
 void settings_add_output(const struct text *output, enum profile_kind kind, struct text *path);
 
 /* The result borrows the settings' labels. */

@@ -8,7 +8,7 @@
 
 enum { MOST = INT32_MAX, MOST_WALL_HERTZ = 1000, MOST_MILLISECONDS = 1000, LONGEST_PERIOD = 1800 };
 
-/* The log's level comes first, since it governs what is said about the others. */
+/* The log level comes first, since it governs the warnings about the other settings. */
 // clang-format off
 const struct setting setting_table[] = {
     {"LOG", NULL, "warn", parse_level, AT(log_level), 0, PLAIN},

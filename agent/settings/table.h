@@ -1,9 +1,10 @@
-/* Every setting. */
+/* The table of all settings, with their environment variables, defaults and parsers. */
 #pragma once
 
 #include "agent/settings/values.h"
 
-/* Of two that set one field, the later wins. The last has no parser. */
+/* If two rows set the same field, the later one wins. A row with no parser ends the table. */
 extern const struct setting setting_table[];
-/* pyroscope-dotnet's settings that mean nothing here, after PYROSCOPE_. The last is NULL. */
+/* The settings of pyroscope-dotnet that have no effect here, without their prefix PYROSCOPE_. NULL
+ * ends the list. */
 extern const char *const idle_settings[];

@@ -22,7 +22,7 @@ void add_trimmed(struct text *trimmed, const char *value, size_t length)
     text_add_bytes(trimmed, value + is_quoted, is_quoted ? length - 2 : length);
 }
 
-/* In a list that ends with NULL; -1 if it is not there. */
+/* Returns a value's index in a NULL-terminated list, ignoring case, or -1. */
 static int index_of(const char *value, const char *const *names)
 {
     for (int i = 0; names[i]; i++) {
@@ -66,8 +66,8 @@ const char *parse_level(const struct setting *setting, const char *value, void *
 const char *parse_debug(const struct setting *setting, const char *value, void *field)
 {
     bool is_on = false;
-    const char *fault = parse_boolean(setting, value, &is_on);
-    return is_on ? parse_level(setting, "debug", field) : fault;
+    const char *problem = parse_boolean(setting, value, &is_on);
+    return is_on ? parse_level(setting, "debug", field) : problem;
 }
 
 const char *parse_number(const struct setting *setting, const char *value, void *field)
@@ -83,10 +83,10 @@ const char *parse_number(const struct setting *setting, const char *value, void 
 const char *parse_interval(const struct setting *setting, const char *value, void *field)
 {
     unsigned milliseconds = 1;
-    const char *fault = parse_number(setting, value, &milliseconds);
-    if (!fault)
+    const char *problem = parse_number(setting, value, &milliseconds);
+    if (!problem)
         *(unsigned *)field = MILLISECONDS_PER_SECOND / milliseconds;
-    return fault;
+    return problem;
 }
 
 static bool is_word(const char *at, size_t length, const char *word)
@@ -118,10 +118,10 @@ const char *parse_switch(const struct setting *setting, const char *value, void 
 {
     bool is_on = false;
     unsigned *kinds = field;
-    const char *fault = parse_boolean(setting, value, &is_on);
-    if (!fault)
+    const char *problem = parse_boolean(setting, value, &is_on);
+    if (!problem)
         *kinds = is_on ? *kinds | setting->detail : *kinds & ~setting->detail;
-    return fault;
+    return problem;
 }
 
 static const char *set_text(struct text *text, const char *value)
@@ -146,9 +146,11 @@ const char *parse_output(const struct setting *setting, const char *value, void 
     }
     set_text(field, value);
     if (!format_of(value)) {
-        /* The folder is where the user will look, and may be the only writable one. */
-        text_add(field, formats[0].ending);
-        log_line(LOG_WARN, "JITUNWIND_OUTPUT=\"%s\" does not end in a format's name; writing %s",
+        /* The path is kept and given an extension, because its directory is where the user will
+         * look, and may be the only writable one. */
+        text_add(field, formats[0].extension);
+        log_line(LOG_WARN,
+                 "JITUNWIND_OUTPUT=\"%s\" does not end in a known file extension; writing %s",
                  value, text_string(field));
     }
     return NULL;
@@ -172,7 +174,8 @@ const char *parse_url(const struct setting *setting, const char *value, void *fi
     return NULL;
 }
 
-/* A pair is split at its first colon or equals sign. One bad pair does not lose the others. */
+/* Labels are separated by commas, and each is split at its first colon or equals sign. An invalid
+ * label is left out, and the others are kept. */
 const char *parse_labels(const struct setting *setting, const char *value, void *field)
 {
     (void)setting;

@@ -1,7 +1,8 @@
 /* Usage: differential IMAGE [STRIDE]
- * At every instruction of every function in an ARM64 ReadyToRun image, or of every STRIDEth one,
- * holds the rule from analysis against the rule from .xdata. It runs on any host. Each difference
- * gets a line, and the last line is a summary in JSON. */
+ *
+ * Compares the rule from code analysis with the rule from .xdata, at every instruction of every
+ * function in an ARM64 ReadyToRun image, or of every STRIDEth function. It runs on any host. It
+ * prints a line for each difference, and then a summary in JSON. */
 #include "base/pe.h"
 
 #include <fcntl.h>
@@ -25,7 +26,7 @@ static bool get_rule(struct jitunwind_method method, enum jitunwind_format forma
     return jitunwind_rule_at(&query, rule) == 0;
 }
 
-/* What .xdata says of the frame once it is built. */
+/* The function's frame after the prolog has built it, according to .xdata. */
 struct frame {
     int32_t from_sp;
     int32_t from_fp;
@@ -43,8 +44,10 @@ static void widen(struct frame *frame, const struct jitunwind_rule *rule)
         frame->slots = *rule;
 }
 
-/* A built frame has two bases. A register that is being saved or restored is in two places, but
- * only .xdata's word counts for its being in the register. Returns what differs, or NULL. */
+/* Returns what differs between two rules, or NULL if they agree. Two correct rules need not be
+ * equal. Once the frame is built, the CFA can be given from either SP or FP. While a register is
+ * being saved or restored, its value is both in the register and on the stack; analysis may always
+ * name the stack slot, but may name the register only if .xdata does too. */
 static const char *difference(const struct frame *frame, const struct jitunwind_rule *xdata,
                               const struct jitunwind_rule *analysis)
 {

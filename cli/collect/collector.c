@@ -15,7 +15,7 @@
 
 enum { CHUNK_SIZE = 1 << 16, CHUNKS_AT_ONCE = 256, ALL_MODES = 0777 };
 
-/* The last one takes its place. */
+/* Closes a connection, and moves the last one in the vector into its place. */
 static void drop(struct collector *collector, struct agent_connection *connection)
 {
     close(connection->socket);
@@ -37,15 +37,16 @@ void collector_free(struct collector *collector)
     merged_free(&collector->merged);
 }
 
-/* Anyone can read the name that a socket was bound to, in /proc/net/unix. So it is renamed. */
-int collector_listen(struct collector *collector, int folder, unsigned mode, struct text *name)
+/* Any user can read the name that a socket was bound to, in /proc/net/unix. So the socket is bound
+ * under one random name, and then renamed to another. */
+int collector_listen(struct collector *collector, int directory, unsigned mode, struct text *name)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     uint64_t random[2];
     if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random)
         return errno;
     (void)snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/jitunwind-%" PRIx64,
-                   folder, random[0]);
+                   directory, random[0]);
     const char *first_name = path_leaf(address.sun_path);
     text_format(name, "jitunwind-%016" PRIx64, random[1]);
     collector->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -53,11 +54,11 @@ int collector_listen(struct collector *collector, int folder, unsigned mode, str
     bool is_bound = collector->listener >= 0 &&
                     bind(collector->listener, (struct sockaddr *)&address, sizeof address) == 0;
     umask(mask);
-    int error = is_bound && renameat(folder, first_name, folder, text_string(name)) == 0 &&
+    int error = is_bound && renameat(directory, first_name, directory, text_string(name)) == 0 &&
                         listen(collector->listener, SOMAXCONN) == 0
                     ? 0
                     : errno;
-    unlinkat(folder, first_name, 0);
+    unlinkat(directory, first_name, 0);
     return error;
 }
 
@@ -91,7 +92,8 @@ static pid_t pid_of(const struct collector *collector, const struct agent_connec
     return collector->merged.processes.items[connection->process].pid;
 }
 
-/* Returns whether more may come. */
+/* Reads what has arrived, and merges its whole messages. Returns false if the connection should be
+ * closed. */
 static bool receive(struct collector *collector, struct agent_connection *connection)
 {
     struct text *unread = &connection->unread;
@@ -145,10 +147,10 @@ void collector_ask_to_end(struct collector *collector)
         shutdown(collector->connections.items[i].socket, SHUT_WR);
 }
 
-bool collector_is_done(struct collector *collector, int64_t patience_nanoseconds)
+bool collector_is_done(struct collector *collector, int64_t timeout_nanoseconds)
 {
     while (collector->connections.count > 0 && collector->asked_at &&
-           now(CLOCK_MONOTONIC) - collector->asked_at >= patience_nanoseconds) {
+           now(CLOCK_MONOTONIC) - collector->asked_at >= timeout_nanoseconds) {
         complain("the last samples of process %d are missing: it has not answered, and may be "
                  "stopped",
                  pid_of(collector, collector->connections.items));

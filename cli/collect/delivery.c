@@ -10,9 +10,10 @@
 
 #include <unistd.h>
 
-enum { PAUSE_FOR_EACH_CHECKPOINT = 50 };
+/* The pause between checkpoints is at least this many times the CPU time that one takes. */
+enum { CHECKPOINT_PAUSE_FACTOR = 50 };
 
-/* One file, which holds several types of profile only if it is a page. */
+/* One output file. Only an HTML page can hold several types of profile. */
 struct file {
     struct text path;
     unsigned kinds;
@@ -29,7 +30,8 @@ static const char *output_at(const struct delivery *delivery, size_t index)
                                             : DEFAULT_OUTPUT;
 }
 
-/* Gives the next of the files that an output stands for, and takes its types from `left`. */
+/* One --output may stand for a file for each type of profile. This gives the next such file, and
+ * removes its types from `left`. Returns false when no type is left. */
 static bool next_file(const char *output, unsigned kinds, unsigned *left, struct file *file)
 {
     text_free(&file->path);
@@ -62,8 +64,8 @@ bool delivery_start(struct delivery *delivery, const struct options *options, un
     const char *first = output_at(delivery, 0);
     if (is_ready)
         text_format(&delivery->checkpoint, "%.*s-partial-%d%s",
-                    (int)(strlen(first) - strlen(format_of(first)->ending)), first, (int)getpid(),
-                    formats[0].ending);
+                    (int)(strlen(first) - strlen(format_of(first)->extension)), first,
+                    (int)getpid(), formats[0].extension);
     return is_ready;
 }
 
@@ -92,7 +94,7 @@ void delivery_checkpoint(struct delivery *delivery, struct merged *merged)
         text_free(&pprof);
     }
     window_free(&snapshot.window);
-    int64_t pause = PAUSE_FOR_EACH_CHECKPOINT * (now(CLOCK_PROCESS_CPUTIME_ID) - cpu);
+    int64_t pause = CHECKPOINT_PAUSE_FACTOR * (now(CLOCK_PROCESS_CPUTIME_ID) - cpu);
     delivery->next_checkpoint = start + (pause > SECOND ? pause : SECOND);
 }
 
@@ -167,8 +169,8 @@ bool delivery_finish(struct delivery *delivery, const struct window *window, boo
     for (size_t i = 0; i < count_outputs(delivery); i++)
         is_written &=
             write_output(output_at(delivery, i), delivery->kinds, window, has_failed, "Wrote");
-    text_format(&kept, "%s/jitunwind-%d-%ld%s", temporary_folder(), (int)getpid(), (long)time(NULL),
-                formats[0].ending);
+    text_format(&kept, "%s/jitunwind-%d-%ld%s", temporary_directory(), (int)getpid(),
+                (long)time(NULL), formats[0].extension);
     bool is_safe = is_written || write_output(text_string(&kept), delivery->kinds, window, false,
                                               "jitunwind: the profile is kept in");
     for (unsigned left = is_safe ? delivery->kinds : 0;

@@ -12,10 +12,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A process that changes user must reach what is in the folder, and nobody may list it. */
-enum { FOLDER_MODE = 0711, SOCKET_MODE = 0666, LONGEST_VARIABLE = 64 };
+/* A process that switches to another user must still reach the agent and the socket. Nobody else
+ * may list the directory, since the socket's name is its only protection. */
+enum { DIRECTORY_MODE = 0711, SOCKET_MODE = 0666, LONGEST_VARIABLE = 64 };
 
-/* .NET 11 reads the profiler's variables under both, and earlier versions under the first. */
+/* .NET 11 reads the profiler's environment variables under both prefixes. Earlier versions read
+ * only the first. */
 static const char *const prefixes[] = {"CORECLR_", "DOTNET_"};
 enum { PREFIX_COUNT = sizeof prefixes / sizeof *prefixes };
 
@@ -41,7 +43,8 @@ static bool names_agent(const char *value)
     return strcasestr(value, OUR_CLSID) || strcasestr(value, PYROSCOPE_CLSID);
 }
 
-/* Ours goes first, in place of any copy of the agent that is there. */
+/* Removes any copy of the agent from the list of notification profilers. Unless `agent` is NULL, it
+ * then goes first in the list. */
 static void set_notification_list(size_t prefix, const char *agent)
 {
     struct text list = {0};
@@ -79,7 +82,8 @@ static bool has_tracer(size_t prefix)
             !strcmp(value_of(1, "ENABLE_PROFILING"), "1"));
 }
 
-/* A tracer keeps the main place, since the program may depend on it. */
+/* The runtime has one main profiler. If that is another product's tracer, the program may depend on
+ * it, so it stays, and the agent loads as a notification profiler. */
 static void set_profiler(const char *agent)
 {
     const bool tracers[PREFIX_COUNT] = {has_tracer(0), has_tracer(1)};
@@ -98,51 +102,52 @@ static void set_profiler(const char *agent)
     setenv("CORECLR_PROFILER_PATH", agent, true);
 }
 
-static bool make_folder(const char *output, struct text *folder)
+static bool make_directory(const char *output, struct text *directory)
 {
     struct text beside_output = {0};
-    path_add_folder(&beside_output, output);
-    const char *const places[] = {temporary_folder(), text_string(&beside_output), "/dev/shm"};
-    for (size_t i = 0; i < sizeof places / sizeof *places && !folder->length; i++) {
-        char *place = folder_can_hold_agent(places[i]) ? realpath(places[i], NULL) : NULL;
+    path_add_directory(&beside_output, output);
+    const char *const places[] = {temporary_directory(), text_string(&beside_output), "/dev/shm"};
+    for (size_t i = 0; i < sizeof places / sizeof *places && !directory->length; i++) {
+        char *place = directory_can_hold_agent(places[i]) ? realpath(places[i], NULL) : NULL;
         if (place)
-            text_format(folder, "%s/jitunwind-XXXXXX", place);
-        if (folder->bytes && mkdtemp(folder->bytes))
-            (void)chmod(folder->bytes, FOLDER_MODE);
+            text_format(directory, "%s/jitunwind-XXXXXX", place);
+        if (directory->bytes && mkdtemp(directory->bytes))
+            (void)chmod(directory->bytes, DIRECTORY_MODE);
         else
-            text_free(folder);
+            text_free(directory);
         free(place);
     }
     text_free(&beside_output);
-    return folder->length > 0 ||
-           complain("no folder can hold the agent; set TMPDIR to one that is writable and is not "
-                    "mounted noexec");
+    return directory->length > 0 ||
+           complain(
+               "no directory can hold the agent; set TMPDIR to one that is writable and is not "
+               "mounted noexec");
 }
 
-static bool listen_in(const char *folder, struct collector *collector)
+static bool listen_in(const char *directory, struct collector *collector)
 {
     struct text name = {0};
     struct text path = {0};
-    int opened = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    int opened = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     int error = opened < 0 ? errno : collector_listen(collector, opened, SOCKET_MODE, &name);
-    text_format(&path, "%s/%s", folder, text_string(&name));
+    text_format(&path, "%s/%s", directory, text_string(&name));
     setenv("JITUNWIND_COLLECTOR", text_string(&path), true);
     if (opened >= 0)
         close(opened);
     text_free(&name);
     text_free(&path);
-    return !error || complain("cannot make a socket in %s: %s", folder, strerror(error));
+    return !error || complain("cannot make a socket in %s: %s", directory, strerror(error));
 }
 
 bool launch_prepare(struct platform platform, const char *agent_path, const char *output,
-                    struct collector *collector, struct text *folder)
+                    struct collector *collector, struct text *directory)
 {
     struct text agent = {0};
     struct text path = {0};
-    bool is_ready = agent_read(platform, agent_path, &agent) && make_folder(output, folder) &&
-                    (agent_path ? agent_write(&agent, folder->bytes, &path)
-                                : agent_write_for_either_libc(&agent, folder->bytes, &path)) &&
-                    listen_in(folder->bytes, collector);
+    bool is_ready = agent_read(platform, agent_path, &agent) && make_directory(output, directory) &&
+                    (agent_path ? agent_write(&agent, directory->bytes, &path)
+                                : agent_write_for_either_libc(&agent, directory->bytes, &path)) &&
+                    listen_in(directory->bytes, collector);
     if (is_ready)
         set_profiler(text_string(&path));
     text_free(&agent);
@@ -159,9 +164,9 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return 0;
 }
 
-void launch_clean_up(struct text *folder)
+void launch_clean_up(struct text *directory)
 {
-    if (folder->length > 0)
-        nftw(folder->bytes, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
-    text_free(folder);
+    if (directory->length > 0)
+        nftw(directory->bytes, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
+    text_free(directory);
 }

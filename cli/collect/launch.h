@@ -1,13 +1,14 @@
-/* Making every .NET process that this one starts load the agent. These say on stderr why they fail.
- */
+/* Sets up the environment so that every .NET process that this one starts will load the agent.
+ * These functions report their errors on stderr. */
 #pragma once
 
 #include "cli/collect/collector.h"
 #include "cli/dotnet/platform.h"
 
-/* Makes a folder that holds the agent and the collector's socket, adds its path, and sets this
- * process's environment to match. agent_path may be NULL. The folder may be beside the output. */
+/* Creates a directory with the agent and the collector's socket, appends its path to `directory`,
+ * and sets this process's environment variables to match. `agent_path` may be NULL. If the
+ * temporary directory will not do, the new one is put beside `output`, or else in /dev/shm. */
 bool launch_prepare(struct platform platform, const char *agent_path, const char *output,
-                    struct collector *collector, struct text *folder);
-/* Processes that start later run without the agent. */
-void launch_clean_up(struct text *folder);
+                    struct collector *collector, struct text *directory);
+/* Removes the directory. Processes that start later run without the agent. */
+void launch_clean_up(struct text *directory);

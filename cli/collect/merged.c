@@ -50,8 +50,9 @@ static void use_labels(struct stack *stack, const struct text *labels)
     stack->labels_size = labels->length;
 }
 
-/* A process's name may not be known yet, so its number stands in. A pprof rounds counts, and a
- * short window has many that are fractions, so they are worked out again from the time. */
+/* Labels a stack with its process's index, since the process's name may not be known yet. It also
+ * recomputes a CPU stack's sample count from its time: pprof rounds counts, and in a short window
+ * many of them are fractions. */
 static void number_process(void *argument, struct stack *stack, struct text *labels)
 {
     const struct source *source = argument;
@@ -76,6 +77,7 @@ static bool add_pprof(struct window *window, enum profile_kind kind, struct span
     return is_read;
 }
 
+/* A heap profile shows what is live now, so each one replaces the last. Other types add up. */
 static bool take_profile(struct source source, enum profile_kind kind, struct span pprof)
 {
     struct text *heap = &source.merged->processes.items[source.process].heap;
@@ -88,6 +90,7 @@ static bool take_profile(struct source source, enum profile_kind kind, struct sp
     return true;
 }
 
+/* Rejects times that are negative, or so large that their sums could overflow. */
 static bool is_sane(const struct profile_facts *facts)
 {
     const uint64_t most = UINT64_C(1) << 52;
@@ -157,7 +160,7 @@ bool merged_take(struct merged *merged, size_t process, struct span *bytes)
     return true;
 }
 
-/* A label of the application's own keeps its place. */
+/* Appends the labels pid and process_name, unless the application has set them itself. */
 static void add_process_labels(struct text *labels, const struct merged_process *process)
 {
     if (!labels_find(labels->bytes, labels->length, "pid"))
@@ -174,6 +177,7 @@ static void label_with_source(void *argument, struct stack *stack, struct text *
     use_labels(stack, labels);
 }
 
+/* Replaces the label that number_process added with the process's real labels. */
 static void label_with_number(void *argument, struct stack *stack, struct text *labels)
 {
     struct label first = {0};
@@ -190,7 +194,7 @@ void merged_snapshot(struct merged *merged, struct snapshot *snapshot)
     struct window *window = &snapshot->window;
     apply_span_names(merged);
     struct window_options options = merged->window.options;
-    options.most_bytes *= SNAPSHOT_ROOM; /* labels grow a little */
+    options.most_bytes *= SNAPSHOT_ROOM; /* the process labels make the copy larger */
     window_start(window, options);
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
         const struct profile *profile = &merged->window.profiles[kind];

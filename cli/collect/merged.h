@@ -1,4 +1,5 @@
-/* The windows of every process that is being profiled, added up. stream.h has their protocol. */
+/* Adds up the windows that the agents send, from all profiled processes. agent/protocol/stream.h
+ * describes their messages. */
 #pragma once
 
 #include "agent/protocol/stream.h"
@@ -11,38 +12,40 @@
 #include <sys/types.h>
 
 struct merged_process {
-    pid_t pid; /* as we number it, or else as it does */
+    pid_t pid; /* in our PID namespace if it is known there, or else in its own */
     char name[LONGEST_PROCESS_NAME];
-    double cpu_covered; /* nanoseconds that its windows account for, pauses too */
-    struct text heap;   /* its latest live heap, as a pprof */
+    double cpu_covered; /* the CPU nanoseconds that its windows account for, with pauses */
+    struct text heap;   /* its latest heap profile, as a pprof */
 };
 
-/* It points into itself, so it must not be moved. */
+/* This struct points into itself, so it must not be moved. */
 struct merged {
-    struct window window; /* each stack's first label has no name, and numbers its process */
+    /* Each stack's first label has an empty name, and an index into `processes` as its value. */
+    struct window window;
     struct VECTOR(struct merged_process) processes;
     struct span_names span_names;
-    bool has_started; /* some agent has said that it is sampling */
+    bool has_started; /* at least one agent has reported that it is sampling */
 };
 
-/* A copy for writing, whose samples have the labels pid and process_name. */
+/* A copy of the merged profiles that is ready to write. Its samples have the labels pid and
+ * process_name. */
 struct snapshot {
     struct window window;
 };
 
-/* It takes the types of profile, the rates and the limit on memory from the settings. */
+/* The settings give the types of profile, the sampling rates and the limit on memory. */
 void merged_start(struct merged *merged, const struct settings *settings);
 void merged_free(struct merged *merged);
 
-/* A pid of 0 is unknown. Returns the process's number, or -1 if memory ran out. */
+/* Returns the new process's index, or -1 if memory ran out. `pid` is 0 if it is unknown. */
 int merged_add_process(struct merged *merged, pid_t pid);
 
-/* Takes the whole messages at the start of a process's bytes, and moves past them. Returns false if
- * the bytes are not of the protocol. */
+/* Merges the whole messages at the start of the bytes from a process, and moves `bytes` past them.
+ * Returns false if the bytes do not follow the protocol. */
 bool merged_take(struct merged *merged, size_t process, struct span *bytes);
 
-/* The snapshot must not be moved, and its window must be freed. */
+/* The caller must not move the snapshot, and must free its window. */
 void merged_snapshot(struct merged *merged, struct snapshot *snapshot);
-/* Adds CPU time that has no stack. The process may be NULL. */
+/* Adds CPU time that has no stack, under the frame for its cause. `process` may be NULL. */
 void snapshot_add_unsampled(struct snapshot *snapshot, const struct merged_process *process,
                             enum unsampled_cause cause, double nanoseconds);

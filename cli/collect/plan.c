@@ -57,7 +57,7 @@ static bool override_kinds(const struct option_list *types)
     return true;
 }
 
-/* The list ends with NULL. */
+/* Warns about those of the environment variables that are set. NULL ends the list. */
 static void report_unused(const char *const *variables, const char *reason)
 {
     struct text names = {0};
@@ -70,7 +70,9 @@ static void report_unused(const char *const *variables, const char *reason)
     text_free(&names);
 }
 
-/* The first of two variables with one name wins, so `first` overrides the environment. */
+/* Reads the settings as the agent will. `first` is a NAME=value that overrides the environment,
+ * since the first variable of a name wins. The collector's socket does not exist yet, so a
+ * placeholder stands for it. */
 static void read_settings(const char *first, struct settings *settings)
 {
     static const char collector[] = "JITUNWIND_COLLECTOR=to come";
@@ -109,7 +111,7 @@ static bool make_plan(const struct options *options, const char *first, struct s
            complain("the environment switches every type of profile off; name one with --type");
 }
 
-/* Each agent warns of a bad setting itself, on the same stderr. */
+/* Logging is off here, because each agent will warn about invalid settings on the same stderr. */
 bool plan_for_record(const struct options *options, struct settings *settings)
 {
     return make_plan(options, "JITUNWIND_LOG=off", settings);

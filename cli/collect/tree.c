@@ -11,17 +11,17 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* A runtime that has been loaded for this long would have loaded the agent by now. */
+/* A runtime that has been loaded for this long without the agent is not going to load it. */
 #define LONGEST_START (500 * MILLISECOND)
 
 enum { DECIMAL = 10, MOST_ANCESTORS = 256, LONGEST_NUMBER = 16 };
-/* In /proc/PID/stat, as proc(5) numbers them. */
+/* Fields of /proc/PID/stat, as proc(5) numbers them. */
 enum { FIELD_AFTER_NAME = 3, FIELD_PARENT = 4, FIELD_REAPED_USER = 16, FIELD_REAPED_SYSTEM = 17 };
 
 struct member {
     struct merged_process process;
     int64_t cpu;
-    int64_t runtime_seen_at; /* 0 unless it has loaded CoreCLR, and no agent */
+    int64_t runtime_seen_at; /* when it was first seen with CoreCLR and no agent, or 0 */
     bool is_unprofiled;
     bool is_alive;
 };
@@ -32,7 +32,7 @@ struct stat_line {
     int64_t cpu_of_reaped;
 };
 
-/* The name stands between parentheses, and may hold any character. */
+/* Parses /proc/PID/stat. The name is in parentheses, and may itself contain any character. */
 static bool read_stat(pid_t pid, struct stat_line *line)
 {
     struct text content = {0};
@@ -69,7 +69,7 @@ static bool is_among(const struct pids *ids, pid_t pid)
 static bool is_descendant(const struct tree *tree, pid_t pid)
 {
     struct stat_line line;
-    for (int i = 0; i < MOST_ANCESTORS && !is_among(&tree->strangers, pid) && read_stat(pid, &line);
+    for (int i = 0; i < MOST_ANCESTORS && !is_among(&tree->unrelated, pid) && read_stat(pid, &line);
          i++) {
         if (line.parent == getpid())
             return true;
@@ -88,7 +88,8 @@ static const struct merged_process *find_profiled(const struct merged *merged, p
     return NULL;
 }
 
-/* A single-file program has no libcoreclr, but maps its code twice as any runtime since 7 does. */
+/* Checks whether a process that has no agent is running .NET. A single-file program has no
+ * libcoreclr.so, but like any runtime since .NET 7 it maps its code twice, through a memfd. */
 static void look_for_runtime(struct member *member)
 {
     struct text maps = {0};
@@ -118,7 +119,8 @@ static void update(struct tree *tree, struct member *member, const struct merged
     tree->cpu_of_reaped += line.cpu_of_reaped;
 }
 
-/* In a PID namespace that has no /proc of its own, the numbers there are not ours. */
+/* In a PID namespace that has not mounted its own /proc, the ids in /proc belong to another
+ * namespace. */
 static bool is_proc_ours(void)
 {
     char self[LONGEST_NUMBER] = "";
@@ -129,7 +131,7 @@ static bool is_proc_ours(void)
 void tree_scan(struct tree *tree, const struct merged *merged)
 {
     struct pids alive = {0};
-    struct pids strangers = {0};
+    struct pids unrelated = {0};
     DIR *proc = is_proc_ours() ? opendir("/proc") : NULL;
     if (!proc)
         return;
@@ -150,17 +152,18 @@ void tree_scan(struct tree *tree, const struct merged *merged)
             update(tree, &member, merged);
             vector_add(&tree->members, member);
         } else if (member.process.pid != getpid()) {
-            vector_add(&strangers, member.process.pid);
+            vector_add(&unrelated, member.process.pid);
         }
     }
     closedir(proc);
-    vector_sort(&strangers, compare_ids);
-    vector_free(&tree->strangers);
-    tree->strangers = strangers;
+    vector_sort(&unrelated, compare_ids);
+    vector_free(&tree->unrelated);
+    tree->unrelated = unrelated;
     vector_free(&alive);
 }
 
-/* A process that nobody waits for leaves the kernel's sums, so the last readings are a floor. */
+/* Returns the CPU time of the whole tree. The kernel's sums omit a process that nobody waited for,
+ * so the sum of our last readings is a lower bound. */
 static int64_t cpu_used(const struct tree *tree)
 {
     struct rusage reaped = {0};
@@ -200,7 +203,7 @@ void tree_report_unprofiled(const struct tree *tree, const struct merged *merged
         if (!tree->members.items[i].is_unprofiled || find_profiled(merged, process->pid))
             continue;
         complain("process %d (%s) ran .NET code, but did not load the agent: it must keep the "
-                 "environment, be able to read the agent's folder, and have the agent's "
+                 "environment, be able to read the agent's directory, and have the agent's "
                  "architecture and C library",
                  process->pid, process->name);
     }
@@ -214,5 +217,5 @@ void tree_start(void)
 void tree_free(struct tree *tree)
 {
     vector_free(&tree->members);
-    vector_free(&tree->strangers);
+    vector_free(&tree->unrelated);
 }

@@ -1,5 +1,6 @@
-/* The command's descendants, and the CPU time that the kernel has counted for them. Start from {0}.
- */
+/* Tracks the processes that `record` has started, directly or not, and the CPU time that the kernel
+ * has counted for them. That reveals the time which no agent has sampled. A zeroed tree is
+ * empty. */
 #pragma once
 
 #include "cli/collect/merged.h"
@@ -8,17 +9,19 @@ struct pids VECTOR(pid_t);
 
 struct tree {
     struct VECTOR(struct member) members;
-    struct pids strangers; /* the other processes at the last scan, by ascending id */
-    int64_t cpu_of_reaped; /* by the members that were alive at the last scan */
+    struct pids unrelated; /* all other processes at the last scan, sorted by id */
+    int64_t cpu_of_reaped; /* the CPU time of the children that live members have reaped */
 };
 
-/* Keeps orphans in the tree, by becoming their parent. Call it before starting any child. */
+/* Makes this process the parent of its orphaned descendants, so that they stay in the tree. Call it
+ * before starting any child. */
 void tree_start(void);
-/* A process's last reading is the one before it is reaped, so scan first. */
+/* Finds new members in /proc, and reads each member's CPU time. That cannot be read once a process
+ * has been reaped, so scan before reaping. */
 void tree_scan(struct tree *tree, const struct merged *merged);
-/* Adds to the CPU profile what the tree has used and no agent has accounted for. */
+/* Adds to the CPU profile the time that the tree has used and no agent has accounted for. */
 void tree_add_unsampled(const struct tree *tree, const struct merged *merged,
                         struct snapshot *snapshot);
-/* Says which processes ran .NET code with no agent. */
+/* Warns about each process that ran .NET code without the agent. */
 void tree_report_unprofiled(const struct tree *tree, const struct merged *merged);
 void tree_free(struct tree *tree);

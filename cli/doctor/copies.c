@@ -1,5 +1,6 @@
-/* Copies of the library share a registry only if they are of one version. Each says which it is in
- * an ELF note, which linkers put in a file's first page. */
+/* Checks that all copies of libjitunwind in a process have the same version, since only then do
+ * they share a registry. Each copy states its version in an ELF note, which linkers put in the
+ * file's first page. */
 #include "cli/doctor/target.h"
 #include "cli/dotnet/process.h"
 
@@ -13,7 +14,8 @@
 
 enum { FIRST_PAGE = 4096, LONGEST_NAME = 32 };
 
-/* Adds nothing unless the file holds a copy. Before 0.4.0 the note had no version. */
+/* Appends the version of the copy in a file, or nothing if the file has none. Before 0.4.0 the note
+ * had no version. */
 static void add_version(const char *path, struct text *version)
 {
     char page[FIRST_PAGE + LONGEST_NAME] = "";
@@ -36,12 +38,12 @@ static void add_version(const char *path, struct text *version)
     }
 }
 
-void check_copies(struct patient *patient)
+void check_copies(struct target *target)
 {
     struct text maps = {0};
     struct text first_version = {0};
     const char *first_path = NULL;
-    if (!patient->pid || proc_read(patient->pid, "maps", &maps) != 0 || !maps.bytes) {
+    if (!target->pid || proc_read(target->pid, "maps", &maps) != 0 || !maps.bytes) {
         text_free(&maps);
         return;
     }
@@ -51,7 +53,7 @@ void check_copies(struct patient *patient)
         struct text reachable = {0};
         struct text version = {0};
         if (path && strstr(line, "p 00000000 ") && strncmp(path, "/dev/", strlen("/dev/")) != 0) {
-            patient_add_path(patient, path, &reachable);
+            target_add_path(target, path, &reachable);
             add_version(text_string(&reachable), &version);
         }
         if (version.length && !first_path) {
@@ -59,8 +61,8 @@ void check_copies(struct patient *patient)
             text_add(&first_version, text_string(&version));
         } else if (version.length &&
                    strcmp(text_string(&version), text_string(&first_version)) != 0) {
-            found_problem(
-                patient,
+            report_problem(
+                target,
                 "install one version of the agent, the library and the drop-in, and restart",
                 "%s has jitunwind %s and %s has %s, so neither knows the other's code", first_path,
                 text_string(&first_version), path, text_string(&version));

@@ -1,4 +1,5 @@
-/* The runtime's own variables: those that switch diagnostics off, and start-up hooks. */
+/* Finds the runtime's version, and checks the runtime's own environment variables: those that
+ * switch diagnostics off, and the start-up hooks. */
 #include "cli/doctor/target.h"
 
 #include "base/files.h"
@@ -17,15 +18,16 @@
 /* From this version on, EnableDiagnostics=0 keeps a profiler from loading. */
 enum { FIRST_TO_OBEY_SWITCH = 8, DECIMAL = 10 };
 
-/* Returns whether it is 0, and then adds its name. */
-static bool is_switched_off(const struct patient *patient, const char *name, struct text *variable)
+/* Returns whether a runtime switch is set to 0, under either prefix. If so, `variable` has its full
+ * name. */
+static bool is_switched_off(const struct target *target, const char *name, struct text *variable)
 {
     static const char *const prefixes[] = {"DOTNET_", "COMPlus_"};
     long value = -1;
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes && value < 0; i++) {
         text_truncate(variable, 0);
         text_format(variable, "%s%s", prefixes[i], name);
-        value = patient_switch(patient, text_string(variable));
+        value = target_switch(target, text_string(variable));
     }
     return value == 0;
 }
@@ -43,7 +45,7 @@ static unsigned newest_installed(void)
     unsigned newest = 0;
     char *program = path_add_program(&path, "dotnet") == 0 ? realpath(path.bytes, NULL) : NULL;
     text_truncate(&path, 0);
-    path_add_folder(&path, program ? program : "");
+    path_add_directory(&path, program ? program : "");
     text_add(&path, FRAMEWORK "*");
     if (program)
         (void)glob(text_string(&path), 0, NULL, &found);
@@ -66,7 +68,7 @@ unsigned runtime_version_of_process(pid_t pid)
     return version;
 }
 
-/* Only a self-contained program lists the frameworks that it includes. */
+/* Only a self-contained program lists "includedFrameworks" in its runtimeconfig.json. */
 unsigned runtime_version_of_program(const char *program)
 {
     struct text path = {0};
@@ -81,105 +83,106 @@ unsigned runtime_version_of_program(const char *program)
     return version;
 }
 
-static bool loads_at_start(const struct patient *patient)
+static bool loads_at_start(const struct target *target)
 {
-    return patient_switch(patient, "CORECLR_ENABLE_PROFILING") > 0 ||
-           patient_switch(patient, "CORECLR_ENABLE_NOTIFICATION_PROFILERS") > 0;
+    return target_switch(target, "CORECLR_ENABLE_PROFILING") > 0 ||
+           target_switch(target, "CORECLR_ENABLE_NOTIFICATION_PROFILERS") > 0;
 }
 
-static void report_switch(struct patient *patient, const struct text *variable, const char *effect)
+static void report_switch(struct target *target, const struct text *variable, const char *effect)
 {
-    found_problem(patient, "remove that variable, and restart the program",
-                  "diagnostics are switched off by %s=0, so %s", text_string(variable), effect);
+    report_problem(target, "remove that variable, and restart the program",
+                   "diagnostics are switched off by %s=0, so %s", text_string(variable), effect);
 }
 
-/* An agent that is loaded at the start needs no socket. */
-static void report_no_attach(struct patient *patient, const struct text *variable)
+/* Reports a switch that disables the diagnostics socket. That is only a note if the agent loads at
+ * start-up, since it then needs no socket. */
+static void report_no_attach(struct target *target, const struct text *variable)
 {
-    if (loads_at_start(patient))
-        found_note(
+    if (loads_at_start(target))
+        report_note(
             "%s=0 means that nothing can attach; an agent that loads at the start still works",
             text_string(variable));
     else
-        report_switch(patient, variable, "nothing can attach");
+        report_switch(target, variable, "nothing can attach");
 }
 
-static void check_socket(struct patient *patient)
+static void check_socket(struct target *target)
 {
-    if (patient->socket_error != ENOENT)
-        found_problem(patient, process_error(patient->socket_error),
-                      "its diagnostics socket cannot be used");
-    else if (loads_at_start(patient))
-        found_note("it has no diagnostics socket, so nothing can attach");
+    if (target->socket_error != ENOENT)
+        report_problem(target, process_error(target->socket_error),
+                       "its diagnostics socket cannot be used");
+    else if (loads_at_start(target))
+        report_note("it has no diagnostics socket, so nothing can attach");
     else
-        found_problem(patient,
-                      "check that it is a .NET process, that diagnostics are on, and that its "
-                      "TMPDIR, or /tmp, is writable and is not being emptied",
-                      "it has no diagnostics socket, so nothing can attach");
+        report_problem(target,
+                       "check that it is a .NET process, that diagnostics are on, and that its "
+                       "TMPDIR, or /tmp, is writable and is not being emptied",
+                       "it has no diagnostics socket, so nothing can attach");
 }
 
-void check_diagnostics(struct patient *patient)
+void check_diagnostics(struct target *target)
 {
     struct text variable = {0};
     bool has_switch = false;
-    if (patient->socket_error)
-        check_socket(patient);
-    if (is_switched_off(patient, "EnableDiagnostics", &variable)) {
+    if (target->socket_error)
+        check_socket(target);
+    if (is_switched_off(target, "EnableDiagnostics", &variable)) {
         has_switch = true;
-        if ((patient->runtime_version && patient->runtime_version < FIRST_TO_OBEY_SWITCH) ||
-            patient_has_agent(patient))
-            report_no_attach(patient, &variable);
+        if ((target->runtime_version && target->runtime_version < FIRST_TO_OBEY_SWITCH) ||
+            target_has_agent(target))
+            report_no_attach(target, &variable);
         else
-            report_switch(patient, &variable,
+            report_switch(target, &variable,
                           "no profiler loads on .NET 8 or later, and nothing can attach");
     }
-    if (is_switched_off(patient, "EnableDiagnostics_Profiler", &variable)) {
+    if (is_switched_off(target, "EnableDiagnostics_Profiler", &variable)) {
         has_switch = true;
-        report_switch(patient, &variable, "no profiler loads");
+        report_switch(target, &variable, "no profiler loads");
     }
-    if (is_switched_off(patient, "EnableDiagnostics_IPC", &variable)) {
+    if (is_switched_off(target, "EnableDiagnostics_IPC", &variable)) {
         has_switch = true;
-        report_no_attach(patient, &variable);
+        report_no_attach(target, &variable);
     }
     if (!has_switch)
-        found_well("no variable switches diagnostics off");
+        report_ok("no variable switches diagnostics off");
     text_free(&variable);
 }
 
 /* A hook is an absolute path, or the simple name of one of the application's assemblies. */
-static void check_hook(struct patient *patient, const char *hook)
+static void check_hook(struct target *target, const char *hook)
 {
-    const char *mend = "give the absolute path of lib/jitunwind/Jitunwind.dll in the unpacked "
-                       "archive, or remove the entry";
-    const char *ending = strrchr(hook, '.');
+    const char *fix = "give the absolute path of lib/jitunwind/Jitunwind.dll in the unpacked "
+                      "archive, or remove the entry";
+    const char *extension = strrchr(hook, '.');
     struct text reachable = {0};
     struct text content = {0};
-    patient_add_path(patient, hook, &reachable);
+    target_add_path(target, hook, &reachable);
     int error = *hook == '/' ? file_read_regular(text_string(&reachable), &content) : 0;
-    if (*hook != '/' && (strpbrk(hook, "/ ,") || (ending && strcasecmp(ending, ".dll") == 0)))
-        found_problem(patient, mend,
-                      HOOKS
-                      " names \"%s\", which is not an absolute path, so the runtime will not start",
-                      hook);
-    else if (*hook != '/' || patient->hides_files)
-        found_note(HOOKS " names %s, which is not checked", hook);
+    if (*hook != '/' && (strpbrk(hook, "/ ,") || (extension && strcasecmp(extension, ".dll") == 0)))
+        report_problem(
+            target, fix,
+            HOOKS " names \"%s\", which is not an absolute path, so the runtime will not start",
+            hook);
+    else if (*hook != '/' || target->has_unreachable_files)
+        report_note(HOOKS " names %s, which is not checked", hook);
     else if (error || strncmp(text_string(&content), "MZ", 2) != 0)
-        found_problem(patient, mend, HOOKS " names \"%s\", so the runtime will not start: %s", hook,
-                      error ? strerror(error) : "it is not an assembly");
+        report_problem(target, fix, HOOKS " names \"%s\", so the runtime will not start: %s", hook,
+                       error ? strerror(error) : "it is not an assembly");
     else
-        found_well("the start-up hook %s is there", hook);
+        report_ok("the start-up hook %s is there", hook);
     text_free(&reachable);
     text_free(&content);
 }
 
-void check_startup_hooks(struct patient *patient)
+void check_startup_hooks(struct target *target)
 {
-    const char *list = patient_variable(patient, HOOKS);
+    const char *list = target_variable(target, HOOKS);
     char *copy = strdup(list ? list : "");
     for (char *rest = copy; rest;) {
         const char *hook = strsep(&rest, ":");
         if (*hook)
-            check_hook(patient, hook);
+            check_hook(target, hook);
     }
     free(copy);
 }

@@ -1,4 +1,4 @@
-/* An empty upload, sent as the agent would send it. */
+/* Checks the Pyroscope server by sending it an empty upload, just as the agent would send one. */
 #include "cli/doctor/target.h"
 
 #include "profile/push/http.h"
@@ -18,7 +18,7 @@ enum {
     NOT_ALLOWED = 405
 };
 
-static const char *mend_for(long status)
+static const char *fix_for(long status)
 {
     if (status == 0)
         return "check the address in JITUNWIND_SERVER or PYROSCOPE_SERVER_ADDRESS, the proxy, and "
@@ -32,26 +32,27 @@ static const char *mend_for(long status)
     return "see the server's log and its limits";
 }
 
-/* In another network, the same address may be another server. */
-static bool has_other_network(const struct patient *patient)
+/* From another network namespace, the same address may lead to another server. */
+static bool has_other_network(const struct target *target)
 {
     struct text path = {0};
     struct stat theirs;
     struct stat ours;
-    text_format(&path, "/proc/%d/ns/net", patient->pid);
-    bool differs = patient->pid && stat(text_string(&path), &theirs) == 0 &&
+    text_format(&path, "/proc/%d/ns/net", target->pid);
+    bool differs = target->pid && stat(text_string(&path), &theirs) == 0 &&
                    stat("/proc/self/ns/net", &ours) == 0 && theirs.st_ino != ours.st_ino;
     text_free(&path);
     return differs;
 }
 
-/* libcurl reads them from this process's environment. */
-static void adopt_proxy_variables(const struct patient *patient)
+/* Copies the target's proxy variables into our own environment, which is where libcurl reads
+ * them. */
+static void adopt_proxy_variables(const struct target *target)
 {
     static const char *const names[] = {"http_proxy", "https_proxy", "HTTPS_PROXY", "all_proxy",
                                         "ALL_PROXY",  "no_proxy",    "NO_PROXY"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        const char *value = patient_variable(patient, names[i]);
+        const char *value = target_variable(target, names[i]);
         if (value)
             setenv(names[i], value, true);
         else
@@ -59,27 +60,27 @@ static void adopt_proxy_variables(const struct patient *patient)
     }
 }
 
-void check_server(struct patient *patient, struct server *server)
+void check_server(struct target *target, struct server *server)
 {
     const struct text nothing = {0};
     struct http_result result;
-    if (has_other_network(patient)) {
-        found_note("the server is not checked; for that, run this in the process's container");
+    if (has_other_network(target)) {
+        report_note("the server is not checked; for that, run this in the process's container");
         return;
     }
     if (server->ca_file.length > 0) {
         struct text given = server->ca_file;
         server->ca_file = (struct text){0};
-        patient_add_path(patient, given.bytes, &server->ca_file);
+        target_add_path(target, given.bytes, &server->ca_file);
         text_free(&given);
     }
-    adopt_proxy_variables(patient);
+    adopt_proxy_variables(target);
     (void)signal(SIGPIPE, SIG_IGN);
     (void)fflush(stdout);
     http_post(&(void *){NULL}, server, &nothing, TIMEOUT_MILLISECONDS, &result);
     if (http_succeeded(&result))
-        found_well("the server accepts uploads");
+        report_ok("the server accepts uploads");
     else
-        found_problem(patient, mend_for(result.status), "the server %s: %s",
-                      result.status ? "refuses" : "cannot be reached", result.message);
+        report_problem(target, fix_for(result.status), "the server %s: %s",
+                       result.status ? "refuses" : "cannot be reached", result.message);
 }

@@ -1,5 +1,6 @@
-/* A seccomp filter cannot be read without privileges, but its effect on this process can be tried.
- */
+/* Checks that no seccomp filter blocks a system call that the agent needs. A filter cannot be read
+ * without privileges, so this tries each call, where the target seems to have the same filters as
+ * this process. */
 #include "cli/doctor/target.h"
 
 #include "cli/dotnet/process.h"
@@ -11,12 +12,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define MEND "allow it in the container's seccomp profile"
+#define SECCOMP_FIX "allow it in the container's seccomp profile"
 
 struct call {
     const char *name;
     long number;
-    bool is_needed; /* the agent survives the refusal of the others, but not being killed */
+    /* If false, the agent works when the call is refused, though not if the filter kills it. */
+    bool is_needed;
 };
 
 static const struct call calls[] = {
@@ -27,8 +29,9 @@ static const struct call calls[] = {
     {"process_vm_readv", SYS_process_vm_readv, false},
 };
 
-/* In a child, which the filter may kill. The arguments are invalid, so a kernel that is reached
- * does nothing but say so. Returns a status of waitpid, whose exit code is a refusal's errno. */
+/* Tries a system call in a child process, which the filter may kill. The arguments are invalid, so
+ * if the call reaches the kernel it fails and has no effect. Returns the child's status from
+ * waitpid; the exit code is the filter's errno, or 0 if the call was allowed. */
 static int try_call(long number)
 {
     int status = 0;
@@ -45,36 +48,36 @@ static int try_call(long number)
     return status;
 }
 
-static bool shares_our_filters(const struct patient *patient)
+static bool shares_our_filters(const struct target *target)
 {
-    return patient->pid &&
-           proc_status_number(patient->pid, "Seccomp") == proc_status_number(getpid(), "Seccomp") &&
-           proc_status_number(patient->pid, "Seccomp_filters") ==
+    return target->pid &&
+           proc_status_number(target->pid, "Seccomp") == proc_status_number(getpid(), "Seccomp") &&
+           proc_status_number(target->pid, "Seccomp_filters") ==
                proc_status_number(getpid(), "Seccomp_filters");
 }
 
-void check_system_calls(struct patient *patient)
+void check_system_calls(struct target *target)
 {
-    if (patient->is_running && !shares_our_filters(patient)) {
-        if (patient->pid && proc_status_number(patient->pid, "Seccomp") == 0)
-            found_well("the process has no seccomp filter");
+    if (target->is_running && !shares_our_filters(target)) {
+        if (target->pid && proc_status_number(target->pid, "Seccomp") == 0)
+            report_ok("the process has no seccomp filter");
         else
-            found_note(
+            report_note(
                 "system calls are not checked; for that, run this in the process's container");
         return;
     }
-    unsigned before = patient->problems;
+    unsigned before = target->problems;
     for (const struct call *call = calls; call < calls + sizeof calls / sizeof *calls; call++) {
         int status = try_call(call->number);
         if (WIFSIGNALED(status))
-            found_problem(patient, MEND, "the system call %s is blocked, and kills its caller",
-                          call->name);
+            report_problem(target, SECCOMP_FIX,
+                           "the system call %s is blocked, and kills its caller", call->name);
         else if (WEXITSTATUS(status) && call->is_needed)
-            found_problem(patient, MEND, "the system call %s is blocked: %s", call->name,
-                          strerror(WEXITSTATUS(status)));
+            report_problem(target, SECCOMP_FIX, "the system call %s is blocked: %s", call->name,
+                           strerror(WEXITSTATUS(status)));
         else if (WEXITSTATUS(status))
-            found_note("the system call %s is refused; the agent does without it", call->name);
+            report_note("the system call %s is refused; the agent does without it", call->name);
     }
-    if (patient->problems == before)
-        found_well("the system calls that the agent needs are allowed here");
+    if (target->problems == before)
+        report_ok("the system calls that the agent needs are allowed here");
 }

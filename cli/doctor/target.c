@@ -18,7 +18,7 @@ static void print_finding(const char *kind, const char *format, va_list argument
     }
 }
 
-void found_well(const char *format, ...)
+void report_ok(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -26,7 +26,7 @@ void found_well(const char *format, ...)
     va_end(arguments);
 }
 
-void found_note(const char *format, ...)
+void report_note(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -34,56 +34,56 @@ void found_note(const char *format, ...)
     va_end(arguments);
 }
 
-void found_problem(struct patient *patient, const char *mend, const char *format, ...)
+void report_problem(struct target *target, const char *fix, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     print_finding("PROBLEM", format, arguments);
     va_end(arguments);
-    print_line(stdout, FINDING, "  mend:", mend);
-    patient->problems++;
+    print_line(stdout, FINDING, "  fix:", fix);
+    target->problems++;
 }
 
-const char *patient_variable(const struct patient *patient, const char *name)
+const char *target_variable(const struct target *target, const char *name)
 {
     static const char older[] = "CORECLR_";
     struct text newer = {0};
-    if (patient_reads_dotnet_prefix(patient) && strncmp(name, older, strlen(older)) == 0)
+    if (target_reads_dotnet_prefix(target) && strncmp(name, older, strlen(older)) == 0)
         text_format(&newer, "DOTNET_%s", name + strlen(older));
-    const char *value = newer.length ? environment_get(&patient->environment, newer.bytes) : NULL;
+    const char *value = newer.length ? environment_get(&target->environment, newer.bytes) : NULL;
     if (!value || !*value)
-        value = environment_get(&patient->environment, name);
+        value = environment_get(&target->environment, name);
     text_free(&newer);
     return value && *value ? value : NULL;
 }
 
-bool patient_reads_dotnet_prefix(const struct patient *patient)
+bool target_reads_dotnet_prefix(const struct target *target)
 {
     enum { FIRST_VERSION = 11 };
-    return !patient->runtime_version || patient->runtime_version >= FIRST_VERSION;
+    return !target->runtime_version || target->runtime_version >= FIRST_VERSION;
 }
 
-long patient_switch(const struct patient *patient, const char *name)
+long target_switch(const struct target *target, const char *name)
 {
     enum { HEXADECIMAL = 16 };
-    const char *value = patient_variable(patient, name);
+    const char *value = target_variable(target, name);
     char *end = NULL;
     long number = value ? strtol(value, &end, HEXADECIMAL) : -1;
     return end == value ? -1 : number;
 }
 
-bool patient_has_agent(const struct patient *patient)
+bool target_has_agent(const struct target *target)
 {
     struct text maps = {0};
-    bool has_agent = patient->pid && proc_read(patient->pid, "maps", &maps) == 0 &&
+    bool has_agent = target->pid && proc_read(target->pid, "maps", &maps) == 0 &&
                      strstr(text_string(&maps), "/libjitunwind-agent");
     text_free(&maps);
     return has_agent;
 }
 
-void patient_add_path(const struct patient *patient, const char *path, struct text *reachable)
+void target_add_path(const struct target *target, const char *path, struct text *reachable)
 {
-    if (patient->pid)
-        text_format(reachable, "/proc/%d/%s", patient->pid, *path == '/' ? "root" : "cwd/");
+    if (target->pid)
+        text_format(reachable, "/proc/%d/%s", target->pid, *path == '/' ? "root" : "cwd/");
     text_add(reachable, path);
 }

@@ -13,11 +13,12 @@
 
 enum { LIBRARY_MODE = 0755 };
 
-/* From embedded.S. One that was not built is empty. */
+/* embedded.S defines these. An agent that was not built has size 0. */
 extern const uint8_t gnu_agent[], musl_agent[];
 extern const uint64_t gnu_agent_size, musl_agent_size;
 
-/* An empty library that needs CHOSEN_AGENT; cli/build.mk says how it chooses. */
+/* The chooser is an empty library that depends on CHOSEN_AGENT. Its search path leads glibc's
+ * loader and musl's to different directories, as cli/build.mk explains. */
 __asm__(".pushsection .rodata.chooser, \"a\"\n"
         "chooser: .incbin \"chooser.so\"\n"
         "chooser_end:\n"
@@ -56,7 +57,7 @@ static bool read_installed(struct platform platform, struct text *agent)
 {
     char *command = realpath("/proc/self/exe", NULL);
     struct text path = {0};
-    path_add_folder(&path, command ? command : "/");
+    path_add_directory(&path, command ? command : "/");
     text_add(&path, "/../lib/libjitunwind-agent.so");
     bool fits = command && file_read_regular(text_string(&path), agent) == 0 &&
                 holds(span_of(agent), STREAM_PROTOCOL) &&
@@ -88,14 +89,15 @@ bool agent_read(struct platform platform, const char *path, struct text *agent)
                     architecture_name(platform.architecture), libc_name(platform.libc));
 }
 
-bool agent_write(const struct text *agent, const char *folder, struct text *path)
+bool agent_write(const struct text *agent, const char *directory, struct text *path)
 {
     struct span bytes = span_of(agent);
     struct text present = {0};
-    text_format(path, "%s/libjitunwind-agent-%08lx%08lx.so", folder,
+    text_format(path, "%s/libjitunwind-agent-%08lx%08lx.so", directory,
                 crc32_z(0, bytes.bytes, bytes.size), adler32_z(1, bytes.bytes, bytes.size));
     struct stat status;
-    /* Another user could change it later. */
+    /* An existing copy is trusted only if we or root own it, since another user could change it
+     * later. */
     bool is_there = lstat(text_string(path), &status) == 0 && S_ISREG(status.st_mode) &&
                     (status.st_uid == geteuid() || status.st_uid == 0) &&
                     file_read_regular(text_string(path), &present) == 0 &&
@@ -105,7 +107,7 @@ bool agent_write(const struct text *agent, const char *folder, struct text *path
     int error =
         is_there ? 0
                  : file_write(text_string(path), bytes, (struct write_options){true, LIBRARY_MODE});
-    return !error || complain("cannot copy the agent to %s: %s", folder, strerror(error));
+    return !error || complain("cannot copy the agent to %s: %s", directory, strerror(error));
 }
 
 static bool write_library(const char *path, struct span library)
@@ -114,10 +116,10 @@ static bool write_library(const char *path, struct span library)
     return !error || complain("cannot write %s: %s", path, strerror(error));
 }
 
-static bool write_for_libc(const struct text *agent, const char *folder)
+static bool write_for_libc(const struct text *agent, const char *directory)
 {
     struct text path = {0};
-    text_format(&path, "%s/%s", folder, libc_name(platform_of_elf(span_of(agent)).libc));
+    text_format(&path, "%s/%s", directory, libc_name(platform_of_elf(span_of(agent)).libc));
     if (mkdir(text_string(&path), LIBRARY_MODE) == 0)
         (void)chmod(text_string(&path), LIBRARY_MODE);
     text_add(&path, "/" CHOSEN_AGENT);
@@ -126,24 +128,24 @@ static bool write_for_libc(const struct text *agent, const char *folder)
     return is_written;
 }
 
-bool agent_write_for_either_libc(const struct text *agent, const char *folder, struct text *path)
+bool agent_write_for_either_libc(const struct text *agent, const char *directory, struct text *path)
 {
     struct platform platform = platform_of_elf(span_of(agent));
     struct text other = {0};
     platform.libc = platform.libc == LIBC_MUSL ? LIBC_GNU : LIBC_MUSL;
     if (!read_embedded(platform, &other))
-        return agent_write(agent, folder, path);
-    text_format(path, "%s/libjitunwind-agent.so", folder);
+        return agent_write(agent, directory, path);
+    text_format(path, "%s/libjitunwind-agent.so", directory);
     bool is_written =
-        write_for_libc(agent, folder) && write_for_libc(&other, folder) &&
+        write_for_libc(agent, directory) && write_for_libc(&other, directory) &&
         write_library(text_string(path), (struct span){chooser, (size_t)(chooser_end - chooser)});
     text_free(&other);
     return is_written;
 }
 
-bool folder_can_hold_agent(const char *folder)
+bool directory_can_hold_agent(const char *directory)
 {
     struct statvfs status;
-    return access(folder, W_OK | X_OK) == 0 && statvfs(folder, &status) == 0 &&
+    return access(directory, W_OK | X_OK) == 0 && statvfs(directory, &status) == 0 &&
            !(status.f_flag & ST_NOEXEC);
 }

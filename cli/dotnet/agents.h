@@ -1,24 +1,28 @@
-/* The agent for a platform. These say on stderr why they fail. */
+/* Finds the agent library for a platform, and writes it where a process can load it. These
+ * functions report their errors on stderr. */
 #pragma once
 
 #include "cli/dotnet/platform.h"
 
 #define NOTIFICATION_LIST "CORECLR_NOTIFICATION_PROFILERS"
 
-/* Adds the bytes of the file that the user gave, if path is not NULL; else of the one in ../lib
- * beside the command, if it fits; else of the built-in one. */
+/* Appends the agent's bytes. They come from `path` if that is not NULL. Otherwise they come from
+ * ../lib beside the command, if that agent has the right version and platform, or else from the
+ * copy that is built into the command. */
 bool agent_read(struct platform platform, const char *path, struct text *agent);
 
-/* Puts it in a folder, readable by all, under a name that holds a hash of its content, and adds
- * the path. A copy that is there already is left alone, since a process may have it mapped. */
-bool agent_write(const struct text *agent, const char *folder, struct text *path);
+/* Writes the agent to a directory, readable by all users, and appends its path. The file's name
+ * includes a hash of its content. An identical copy that is already there is left alone, since a
+ * process may have it mapped. */
+bool agent_write(const struct text *agent, const char *directory, struct text *path);
 
-/* The same, with the agent for the other C library beside it if there is one. The path is then that
- * of a library which loads whichever of the two fits the process. */
-bool agent_write_for_either_libc(const struct text *agent, const char *folder, struct text *path);
+/* Like agent_write, but also writes the agent for the other C library, if the command has one. The
+ * path is then that of a library which loads whichever of the two fits the process. */
+bool agent_write_for_either_libc(const struct text *agent, const char *directory,
+                                 struct text *path);
 
-/* Whether a library is some version of the agent. */
+/* Returns whether a library is the agent, of any version. */
 bool agent_is_ours(struct span library);
 
-/* Whether a library can be written to a folder and then be loaded from it. Says nothing. */
-bool folder_can_hold_agent(const char *folder);
+/* Returns whether a library can be written to a directory and loaded from it. It prints nothing. */
+bool directory_can_hold_agent(const char *directory);

@@ -14,7 +14,7 @@ enum { SERVER_SET = 0xff, SERVER_OK = 0x00, CHUNK_SIZE = 4096, LARGEST_CONTINUAT
 
 struct header {
     char magic[sizeof MAGIC];
-    uint16_t size; /* with this header */
+    uint16_t size; /* includes this header */
     uint8_t set;
     uint8_t command;
     uint16_t reserved;
@@ -28,7 +28,8 @@ struct connection {
 static int connect_to(int socket, const char *path)
 {
     int error = unix_socket_connect(socket, path);
-    return error == EAGAIN ? ETIMEDOUT : error; /* its queue is full, so it is not accepting */
+    /* EAGAIN means that the socket's backlog is full, so the process is not accepting. */
+    return error == EAGAIN ? ETIMEDOUT : error;
 }
 
 static int wait_until_ready(const struct connection *connection, short events)
@@ -101,7 +102,7 @@ static int receive_reply(const struct connection *connection, struct ipc_reply *
     return EREMOTEIO;
 }
 
-static int converse(const struct connection *connection, enum ipc_command command,
+static int exchange(const struct connection *connection, enum ipc_command command,
                     struct span payload, struct ipc_reply *reply)
 {
     struct ucred peer = {0};
@@ -128,7 +129,7 @@ int ipc_request(const char *socket_path, enum ipc_command command, struct span p
         return errno;
     int error = connect_to(connection.socket, socket_path);
     if (!error)
-        error = converse(&connection, command, payload, reply);
+        error = exchange(&connection, command, payload, reply);
     close(connection.socket);
     return error;
 }

@@ -1,12 +1,13 @@
-/* The .NET diagnostics protocol: one command and its reply on each connection to a socket.
- * See documentation/design-docs/ipc-protocol.md in dotnet/diagnostics. */
+/* A client for the .NET diagnostics protocol, in which each connection to a process's socket
+ * carries one command and its reply. The source is documentation/design-docs/ipc-protocol.md in
+ * dotnet/diagnostics. */
 #pragma once
 
 #include "base/span.h"
 
 #include <sys/types.h>
 
-/* The command set, then the command. */
+/* The high byte is the command set, and the low byte is the command. */
 enum ipc_command {
     IPC_ATTACH_PROFILER = 0x0301,
     IPC_PROCESS_ENVIRONMENT = 0x0402,
@@ -15,19 +16,21 @@ enum ipc_command {
 };
 
 struct ipc_reply {
-    struct text payload;      /* the caller frees it */
-    struct text continuation; /* likewise; only IPC_PROCESS_ENVIRONMENT has one */
+    struct text payload;
+    struct text continuation; /* data after the reply; only IPC_PROCESS_ENVIRONMENT has any */
     uint32_t refusal;         /* an HRESULT, if the error is EREMOTEIO */
-    pid_t peer;               /* as we number it, or 0 if it is outside our PID namespace */
+    pid_t peer;               /* the process's id in our PID namespace, or 0 if it is outside */
 };
 
-/* Returns 0 or an errno: ECONNREFUSED for a stale socket, ETIMEDOUT, EPROTO for what is not a
- * reply, or EREMOTEIO if the runtime refused. */
+/* Sends a command and waits for its reply, which the caller must free. Returns 0 or an errno:
+ * ECONNREFUSED for a stale socket, ETIMEDOUT, EPROTO for a malformed reply, or EREMOTEIO if the
+ * runtime refused the command. */
 int ipc_request(const char *socket_path, enum ipc_command command, struct span payload,
                 int timeout_milliseconds, struct ipc_reply *reply);
 void ipc_reply_free(struct ipc_reply *reply);
 
-/* Adds the string at the start of a payload as UTF-8, and moves past it. */
+/* Converts the counted UTF-16 string at the start of a payload to UTF-8, appends it, and moves past
+ * it. Returns false if it is cut short. */
 bool ipc_take_string(struct span *payload, struct text *string);
-/* The reverse. What is not UTF-8 is replaced. */
+/* Appends a string to a payload in that form. Invalid UTF-8 is replaced with U+FFFD. */
 void ipc_add_string(struct text *payload, const char *string);

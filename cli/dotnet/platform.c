@@ -19,7 +19,8 @@ const char *libc_name(enum libc libc)
     return names[libc];
 }
 
-/* Only program headers are read, as by a loader: a packed image may have no sections. */
+/* Like a loader, this file reads only program headers, since a packed image may have no
+ * sections. */
 static bool read_segment(struct span file, size_t number, Elf64_Phdr *segment)
 {
     uint64_t table = span_number(file, offsetof(Elf64_Ehdr, e_phoff), sizeof(Elf64_Off));
@@ -57,7 +58,7 @@ static enum libc libc_of_name(const char *name)
     return strstr(name, "ld-linux") || strcmp(name, "libc.so.6") == 0 ? LIBC_GNU : LIBC_UNKNOWN;
 }
 
-/* Finds the next entry with a tag, and moves past it. */
+/* Finds the next dynamic entry with a tag, and moves past it. */
 static bool next_dynamic(struct span *entries, uint64_t tag, uint64_t *value)
 {
     while (entries->size > 0) {
@@ -104,7 +105,8 @@ struct platform platform_of_file(const char *path)
     return platform;
 }
 
-/* Debian may have musl's loader too, so the shell is asked first. A chiseled image has none. */
+/* The shell is checked first, since Debian may have musl's loader installed beside glibc. A
+ * chiseled container image has no shell. */
 static enum libc libc_of_machine(void)
 {
     enum libc libc = platform_of_file("/bin/sh").libc;

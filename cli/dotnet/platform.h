@@ -1,4 +1,4 @@
-/* The architecture and C library that a program or a library was built for. */
+/* Detects the architecture and C library that an ELF program or library was built for. */
 #pragma once
 
 #include "base/span.h"
@@ -22,16 +22,17 @@ struct platform {
 #define OWN_ARCHITECTURE ARCHITECTURE_X64
 #endif
 
-/* As in a target's name: "aarch64" and "gnu", or "unknown". */
+/* These return the words of a build target's name, such as "aarch64" and "gnu", or "unknown". */
 const char *architecture_name(enum architecture architecture);
 const char *libc_name(enum libc libc);
 
-/* Both are unknown if it is not an ELF file. A static program has no known libc. */
+/* Both parts are unknown if the bytes are not an ELF file. A static program's C library is
+ * unknown. */
 struct platform platform_of_elf(struct span file);
-/* The same for a path. An unreadable file is unknown. */
+/* Like platform_of_elf, for a path. Both parts are unknown if the file cannot be read. */
 struct platform platform_of_file(const char *path);
-/* For a program that is about to be run here. A script or a static launcher says nothing of what it
- * will start, so this machine's platform stands in. */
+/* Returns the platform of a program that is about to run here. A script or a static launcher does
+ * not reveal what it will start, so this machine's platform fills in whatever is unknown. */
 struct platform platform_of_program(const char *path);
-/* Whether nothing that is known of the two differs. */
+/* Returns true unless the two are known to differ. */
 bool platforms_agree(struct platform one, struct platform other);

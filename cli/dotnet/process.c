@@ -13,7 +13,7 @@
 
 enum { TIMEOUT_MILLISECONDS = 3000, COOKIE_SIZE = 16, DECIMAL = 10, LONGEST_PROC_PATH = 64 };
 
-/* The strings of a reply, in order. ProcessInfo2 lacks the last. */
+/* The strings in the reply to ProcessInfo3, in order. ProcessInfo2 lacks the last one. */
 enum { COMMAND_LINE, SYSTEM, ARCHITECTURE, ASSEMBLY, VERSION, RUNTIME_IDENTIFIER, STRING_COUNT };
 
 int proc_read(pid_t pid, const char *name, struct text *content)
@@ -53,7 +53,8 @@ static struct platform platform_of_reply(const struct text *strings, pid_t pid)
                                 : strcmp(architecture, "x64") == 0 ? ARCHITECTURE_X64
                                                                    : ARCHITECTURE_OTHER,
                                 LIBC_UNKNOWN};
-    struct platform program = proc_platform(pid); /* or an emulator's */
+    /* This may be an emulator's executable, so it counts only if the architectures match. */
+    struct platform program = proc_platform(pid);
     if (program.architecture == platform.architecture && program.libc)
         return program;
     if (*identifier)
@@ -66,14 +67,15 @@ static int parse_info(struct span payload, enum ipc_command command, struct proc
     struct text strings[STRING_COUNT] = {0};
     size_t count = command == IPC_PROCESS_INFO3 ? STRING_COUNT : RUNTIME_IDENTIFIER;
     if (command == IPC_PROCESS_INFO3)
-        payload = span_from(payload, sizeof(uint32_t)); /* the payload's version */
+        payload = span_from(payload, sizeof(uint32_t)); /* skips the payload's version */
     process->own_pid = span_number(payload, 0, sizeof process->own_pid);
     payload = span_from(payload, sizeof process->own_pid + COOKIE_SIZE);
     bool is_whole = true;
     for (size_t i = 0; i < count && is_whole; i++)
         is_whole = ipc_take_string(&payload, &strings[i]);
     const char *version = text_string(&strings[VERSION]);
-    text_add_bytes(&process->version, version, strcspn(version, "+")); /* a commit follows */
+    /* A commit hash follows the plus sign. */
+    text_add_bytes(&process->version, version, strcspn(version, "+"));
     text_add(&process->command_line, text_string(&strings[COMMAND_LINE]));
     process->platform = platform_of_reply(strings, process->pid);
     for (size_t i = 0; i < STRING_COUNT; i++)
@@ -130,10 +132,11 @@ static void add_escaped(struct text *pattern, const char *literal)
         text_format(pattern, "%s%c", strchr("*?[\\", *literal) ? "\\" : "", *literal);
 }
 
-/* The name is dotnet-diagnostic-PID-KEY-socket. In a folder with a long path the runtime cuts it
- * short, to fit an address, so any socket whose name starts as that one would is taken. A pid of 0
- * is any. */
-static void add_sockets(const char *folder, long pid, glob_t *sockets)
+/* Adds the diagnostics sockets in a directory that belong to a process, or to any if `pid` is 0.
+ * Their names are dotnet-diagnostic-PID-KEY-socket. If the directory's path is long, the runtime
+ * truncates the name to fit a sockaddr_un, so any socket whose name matches as far as it goes is
+ * taken. */
+static void add_sockets(const char *directory, long pid, glob_t *sockets)
 {
     struct text start = {0};
     struct text pattern = {0};
@@ -141,7 +144,7 @@ static void add_sockets(const char *folder, long pid, glob_t *sockets)
     text_add(&start, "dotnet-diagnostic-");
     if (pid)
         text_format(&start, "%ld-", pid);
-    add_escaped(&pattern, folder);
+    add_escaped(&pattern, directory);
     text_add(&pattern, "/d*");
     (void)glob(text_string(&pattern), 0, NULL, &candidates);
     for (size_t i = 0; i < candidates.gl_pathc; i++) {
@@ -160,37 +163,37 @@ static void add_sockets(const char *folder, long pid, glob_t *sockets)
     text_free(&pattern);
 }
 
-/* Whether the runtime may have had no room for a socket's name in the process's TMPDIR. */
-static bool has_long_folder(pid_t pid)
+/* Returns whether the process's TMPDIR is so long that its socket's name may not have fitted. */
+static bool has_long_directory(pid_t pid)
 {
     struct text environment = {0};
     (void)proc_read(pid, "environ", &environment);
-    const char *folder = environment_get(&environment, "TMPDIR");
+    const char *directory = environment_get(&environment, "TMPDIR");
     bool is_long =
-        folder && strlen(folder) + sizeof "/dotnet-diagnostic-4194304-4294967296-socket" >
-                      sizeof((struct sockaddr_un *)NULL)->sun_path;
+        directory && strlen(directory) + sizeof "/dotnet-diagnostic-4194304-4294967296-socket" >
+                         sizeof((struct sockaddr_un *)NULL)->sun_path;
     text_free(&environment);
     return is_long;
 }
 
-void sockets_in_folder(const char *folder, glob_t *sockets)
+void sockets_in_directory(const char *directory, glob_t *sockets)
 {
-    add_sockets(folder, 0, sockets);
+    add_sockets(directory, 0, sockets);
 }
 
 void sockets_of_pid(pid_t pid, glob_t *sockets)
 {
     struct text environment = {0};
-    struct text folder = {0};
+    struct text directory = {0};
     if (proc_read(pid, "environ", &environment) == 0) {
         const char *given = environment_get(&environment, "TMPDIR");
         long own_pid = proc_status_number(pid, "NSpid");
         given = given && *given ? given : "/tmp";
-        text_format(&folder, "/proc/%d/%s%s", pid, *given == '/' ? "root" : "cwd/", given);
-        add_sockets(text_string(&folder), own_pid ? own_pid : pid, sockets);
+        text_format(&directory, "/proc/%d/%s%s", pid, *given == '/' ? "root" : "cwd/", given);
+        add_sockets(text_string(&directory), own_pid ? own_pid : pid, sockets);
     }
     text_free(&environment);
-    text_free(&folder);
+    text_free(&directory);
 }
 
 int process_find(pid_t pid, struct process *process)
@@ -198,17 +201,17 @@ int process_find(pid_t pid, struct process *process)
     glob_t sockets = {0};
     int result = ENOENT;
     sockets_of_pid(pid, &sockets);
-    add_sockets(temporary_folder(), pid, &sockets);
+    add_sockets(temporary_directory(), pid, &sockets);
     *process = (struct process){0};
     for (size_t i = 0; i < sockets.gl_pathc && result != 0; i++) {
         process_free(process);
         int error = process_open(sockets.gl_pathv[i], process);
-        /* Containers that share a folder may give the same number to different processes. */
+        /* Containers that share a directory may use the same id for different processes. */
         if (error != ECONNREFUSED && (process->pid == pid || process->pid == 0))
             result = error;
     }
     globfree(&sockets);
-    return result == ENOENT && has_long_folder(pid) ? ENAMETOOLONG : result;
+    return result == ENOENT && has_long_directory(pid) ? ENAMETOOLONG : result;
 }
 
 const char *process_error(int error)
@@ -216,11 +219,10 @@ const char *process_error(int error)
     switch (error) {
     case ENOENT:
         return "no diagnostics socket was found; from another container, share the process's "
-               "TMPDIR folder and set TMPDIR to it";
+               "TMPDIR directory and set TMPDIR to it";
     case ENAMETOOLONG:
         return "no diagnostics socket was found, and the process's TMPDIR is too long to be sure "
-               "of "
-               "one; restart it with one of under 60 characters";
+               "of one; restart it with one of under 60 characters";
     case ECONNREFUSED:
         return "nothing listens there, so the process has ended";
     case EACCES:

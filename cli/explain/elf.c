@@ -1,3 +1,7 @@
+/* Reads the functions of an ELF file with libelf, from its symbols, .eh_frame and .debug_frame.
+ * Those two sections are lists of CIEs (common information entries) and FDEs (frame description
+ * entries), as in "Call Frame Information" in the DWARF standard and "Exception Frames" in the
+ * Linux Standard Base. */
 #include "cli/explain/image.h"
 
 #include "cli/explain/relocations.h"
@@ -6,8 +10,9 @@
 #include <gelf.h>
 #include <stdlib.h>
 
-/* Offsets in an entry. Compilers write an FDE's range as pcrel|sdata4 in .eh_frame, and as two
- * words in .debug_frame; the library checks that, when it is asked for a rule. */
+/* Offsets in an FDE. Compilers encode its address range as pcrel|sdata4 in .eh_frame, and as two
+ * 64-bit words in .debug_frame. This file assumes so, and the library checks it when it is asked
+ * for a rule. */
 enum { ENTRY_CIE_POINTER = 4, FDE_START = 8, FDE_LENGTH = 12, DEBUG_FDE_LENGTH = 16 };
 enum { LARGEST_INFLATED = 1 << 30 };
 
@@ -33,7 +38,7 @@ static struct span code_at(const struct elf_file *file, uint64_t address, uint64
     return (struct span){0};
 }
 
-/* Relocated, and inflated if it is compressed. */
+/* Returns a section's bytes, decompressed if need be, and relocated if this is an object file. */
 static struct span content_of(const struct elf_file *file, Elf_Scn *section,
                               const GElf_Shdr *header)
 {
@@ -90,7 +95,8 @@ static void add_debug_frames(const struct elf_file *file, struct span frames)
             .address = start,
             .code = code_at(file, start, span_number(entry, DEBUG_FDE_LENGTH, sizeof start)),
             .info = entry,
-            .info_address = cie.size + 1, /* nothing counts from it */
+            /* A placeholder: .debug_frame has no relative addresses. */
+            .info_address = cie.size + 1,
             .cie = cie,
             .is_debug_frame = true};
         if (cie.size > 0 && start != 0 && function.code.size > 0)
@@ -173,7 +179,7 @@ const char *image_read_elf(const struct text *file, struct image *image)
 {
     elf_version(EV_CURRENT);
     struct elf_file opened = {elf_memory(file->bytes, file->length), file, image, false};
-    const char *fault = read_file(&opened);
+    const char *problem = read_file(&opened);
     elf_end(opened.elf);
-    return fault;
+    return problem;
 }

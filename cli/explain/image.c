@@ -15,7 +15,8 @@ static int by_address(const void *left, const void *right)
     return a->is_debug_frame - b->is_debug_frame;
 }
 
-/* An ELF function is listed by its FDE, which comes first, and again by each of its symbols. */
+/* An ELF function is listed once for its FDE, which sorts first, and again for each of its symbols.
+ * This leaves one entry for each distinct name, with the FDE's data. */
 static void merge_entries(struct image *image)
 {
     size_t kept = 0;
@@ -37,17 +38,18 @@ static void merge_entries(struct image *image)
 
 const char *image_open(const struct text *file, struct image *image)
 {
-    const char *fault = "it is neither an ELF file, a ReadyToRun image nor a jitdump";
+    const char *problem = "it is neither an ELF file, a ReadyToRun image nor a jitdump";
     *image = (struct image){0};
     text_add_bytes(&image->names, "", 1);
     if (strncmp(text_string(file), ELFMAG, SELFMAG) == 0)
-        fault = image_read_elf(file, image);
+        problem = image_read_elf(file, image);
     else if (strncmp(text_string(file), "MZ", strlen("MZ")) == 0)
-        fault = image_read_ready_to_run(span_of(file), image);
+        problem = image_read_ready_to_run(span_of(file), image);
     else if (strncmp(text_string(file), "DTiJ", strlen("DTiJ")) == 0)
-        return image_read_jitdump(span_of(file), image); /* its addresses may be reused */
-    if (fault)
-        return fault;
+        /* It is not sorted or merged, since a JIT may reuse an address. */
+        return image_read_jitdump(span_of(file), image);
+    if (problem)
+        return problem;
     if (image->functions.failed || image->names.failed)
         return "out of memory";
     if (image->functions.count == 0)
@@ -65,8 +67,9 @@ void image_free(struct image *image)
     vector_free(&image->sections);
 }
 
-/* The library reads all that it is given at each question, so it gets one FDE, after its CIE. An
- * entry of .debug_frame differs from one of .eh_frame only in its second word. */
+/* The library scans all the unwind data that it is given on every query, so it is given only the
+ * function's CIE and FDE. They are copied in the form of .eh_frame, from which an entry of
+ * .debug_frame differs only in its second word. */
 static void copy_frame(const struct image_function *function, struct text *storage)
 {
     const struct span entries[] = {function->cie, function->info};
@@ -107,7 +110,7 @@ struct jitunwind_finding *image_check(const struct image *image,
                                                function->address, 0,           0};
     struct jitunwind_finding *findings = calloc(function->code.size, sizeof *findings);
     int error = findings ? jitunwind_check(&query, findings) : -ENOMEM;
-    if (error && error != -ENOMEM) { /* it has no information that can be read */
+    if (error && error != -ENOMEM) { /* the function has no readable unwind data */
         method.format = JITUNWIND_ANALYZE;
         error = jitunwind_check(&query, findings);
     }

@@ -1,5 +1,6 @@
-/* perf's jitdump: a header, then records that each start with their kind and size. One that loads
- * code may follow one that has its .eh_frame. */
+/* Reads the functions of a jitdump file, as in tools/perf/Documentation/jitdump-specification.txt
+ * in Linux. The file is a header, and then records that each start with their kind and size. A
+ * JIT_CODE_LOAD record may be preceded by a JIT_CODE_UNWINDING_INFO record with its .eh_frame. */
 #include "cli/explain/image.h"
 
 #include <elf.h>
@@ -20,7 +21,7 @@ static void add_code(struct image *image, struct span body, struct span frames)
     size_t length = name.size ? strnlen((const char *)name.bytes, name.size) : 0;
     uint64_t address = span_u64(body, LOAD_ADDRESS);
     uint64_t size = span_u64(body, LOAD_SIZE);
-    /* The information is written as if it came straight after the code. */
+    /* Addresses in the unwind data are relative, as if it lay straight after the aligned code. */
     const struct image_function function = {.address = address,
                                             .code = span_part(name, length + 1, size),
                                             .info = frames,

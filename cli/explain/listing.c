@@ -11,7 +11,7 @@
 
 enum { ARM64_INSTRUCTION_SIZE = 4, LONGEST_ADDRESS = 20, NARROWEST_COLUMN = 24 };
 
-struct subject {
+struct listed_function {
     struct listing *listing;
     const struct image_function *function;
     struct jitunwind_method method;
@@ -32,29 +32,30 @@ bool listing_start(struct listing *listing, const struct image *image, bool only
                    &listing->disassembler) == CS_ERR_OK;
 }
 
-/* Adds the instruction's text, and returns its size. */
-static size_t disassemble(const struct subject *subject, size_t offset, struct text *text)
+/* Appends the text of the instruction at an offset, and returns the instruction's size. */
+static size_t disassemble(const struct listed_function *listed, size_t offset, struct text *text)
 {
-    struct span code = span_from(subject->function->code, offset);
-    uint64_t address = subject->function->address + offset;
+    struct span code = span_from(listed->function->code, offset);
+    uint64_t address = listed->function->address + offset;
     cs_insn decoded = {0};
-    if (cs_disasm_iter(subject->listing->disassembler, &code.bytes, &code.size, &address,
+    if (cs_disasm_iter(listed->listing->disassembler, &code.bytes, &code.size, &address,
                        &decoded)) {
         text_format(text, "%s %s", decoded.mnemonic, decoded.op_str);
         return decoded.size;
     }
     text_add(text, "(data)");
-    return subject->listing->image->arch == JITUNWIND_ARCH_ARM64 ? ARM64_INSTRUCTION_SIZE : 1;
+    return listed->listing->image->arch == JITUNWIND_ARCH_ARM64 ? ARM64_INSTRUCTION_SIZE : 1;
 }
 
-/* Adds the rule's text, or a dash. Where information has a gap, the library would analyse. */
-static bool ask(const struct subject *subject, enum jitunwind_format format, size_t offset,
-                struct jitunwind_rule *rule, struct text *text)
+/* Gets the rule from one source, and appends its text, or a dash if there is none. Where the unwind
+ * data has a gap the library falls back on analysis, which does not count as the data's rule. */
+static bool query_rule(const struct listed_function *listed, enum jitunwind_format format,
+                       size_t offset, struct jitunwind_rule *rule, struct text *text)
 {
-    struct jitunwind_method method = subject->method;
-    enum jitunwind_arch arch = subject->listing->image->arch;
+    struct jitunwind_method method = listed->method;
+    enum jitunwind_arch arch = listed->listing->image->arch;
     const struct jitunwind_rule_query query = {
-        sizeof query, arch, &method, subject->function->address, offset, JITUNWIND_QUERY_EXTENDED};
+        sizeof query, arch, &method, listed->function->address, offset, JITUNWIND_QUERY_EXTENDED};
     method.format = format;
     *rule = (struct jitunwind_rule){.struct_size = sizeof *rule};
     bool has_rule = jitunwind_rule_at(&query, rule) == 0 &&
@@ -66,61 +67,62 @@ static bool ask(const struct subject *subject, enum jitunwind_format format, siz
     return has_rule;
 }
 
-static void survey(struct subject *subject)
+/* A first pass over the function, which finds the size of its frame and the width of the column. */
+static void measure_function(struct listed_function *listed)
 {
     struct text text = {0};
-    for (size_t offset = 0; offset < subject->function->code.size;) {
+    for (size_t offset = 0; offset < listed->function->code.size;) {
         struct jitunwind_rule rule;
         text_truncate(&text, 0);
-        if (ask(subject, subject->method.format, offset, &rule, &text))
-            built_frame_learn(&subject->frame, subject->listing->image->arch, &rule);
-        if ((int)text.length > subject->column_width)
-            subject->column_width = (int)text.length;
-        offset += disassemble(subject, offset, &text);
+        if (query_rule(listed, listed->method.format, offset, &rule, &text))
+            built_frame_learn(&listed->frame, listed->listing->image->arch, &rule);
+        if ((int)text.length > listed->column_width)
+            listed->column_width = (int)text.length;
+        offset += disassemble(listed, offset, &text);
     }
     text_free(&text);
 }
 
-static void print_heading(struct subject *subject)
+static void print_heading(struct listed_function *listed)
 {
     static const char *const sources[] = {[JITUNWIND_ARM64_XDATA] = ".xdata",
                                           [JITUNWIND_X64_UNWIND_INFO] = "UNWIND_INFO",
                                           [JITUNWIND_EH_FRAME] = ".eh_frame"};
-    const struct image_function *function = subject->function;
-    const char *name = subject->listing->image->names.bytes + function->name;
-    subject->has_heading = true;
+    const struct image_function *function = listed->function;
+    const char *name = listed->listing->image->names.bytes + function->name;
+    listed->has_heading = true;
     print_line(stdout, "%s at 0x%" PRIx64 ", %zu bytes", *name ? name : "Unnamed code",
                function->address, function->code.size);
-    print_line(stdout, ROW, ' ', "address", "instruction", subject->column_width,
-               function->is_debug_frame ? ".debug_frame" : sources[subject->method.format],
+    print_line(stdout, ROW, ' ', "address", "instruction", listed->column_width,
+               function->is_debug_frame ? ".debug_frame" : sources[listed->method.format],
                "analysis");
 }
 
-static size_t print_instruction(struct subject *subject, size_t offset)
+static size_t print_instruction(struct listed_function *listed, size_t offset)
 {
-    struct listing *listing = subject->listing;
+    struct listing *listing = listed->listing;
     struct text instruction = {0};
     struct text stated = {0};
     struct text analysed = {0};
     struct jitunwind_rule rules[2];
-    size_t size = disassemble(subject, offset, &instruction);
-    bool is_conflict = finding_is_conflict(subject->findings[offset]);
+    size_t size = disassemble(listed, offset, &instruction);
+    bool is_conflict = finding_is_conflict(listed->findings[offset]);
     if (is_conflict || !listing->only_conflicts) {
-        bool has_both = ask(subject, subject->method.format, offset, &rules[0], &stated);
-        has_both &= ask(subject, JITUNWIND_ANALYZE, offset, &rules[1], &analysed);
+        bool has_both = query_rule(listed, listed->method.format, offset, &rules[0], &stated);
+        has_both &= query_rule(listed, JITUNWIND_ANALYZE, offset, &rules[1], &analysed);
         bool differs = !is_conflict && has_both &&
-                       rules_differ(&subject->frame, listing->image->arch, &rules[0], &rules[1]);
+                       rules_differ(&listed->frame, listing->image->arch, &rules[0], &rules[1]);
         listing->differences += differs;
         char address[LONGEST_ADDRESS];
-        (void)snprintf(address, sizeof address, "%" PRIx64, subject->function->address + offset);
-        if (!subject->has_heading)
-            print_heading(subject);
+        (void)snprintf(address, sizeof address, "%" PRIx64, listed->function->address + offset);
+        if (!listed->has_heading)
+            print_heading(listed);
         bool is_same = has_both && strcmp(text_string(&stated), text_string(&analysed)) == 0;
         print_line(stdout, ROW,
                    is_conflict ? '!'
                    : differs   ? '~'
                                : ' ',
-                   address, text_string(&instruction), subject->column_width, text_string(&stated),
+                   address, text_string(&instruction), listed->column_width, text_string(&stated),
                    is_same ? "same" : text_string(&analysed));
     }
     text_free(&instruction);
@@ -129,15 +131,15 @@ static size_t print_instruction(struct subject *subject, size_t offset)
     return size;
 }
 
-/* Returns whether there is a conflict among them. */
-static bool count_findings(struct subject *subject)
+/* Adds the function's findings to the totals. Returns whether any of them is a conflict. */
+static bool count_findings(struct listed_function *listed)
 {
-    struct listing *listing = subject->listing;
+    struct listing *listing = listed->listing;
     size_t conflicts_before = listing->conflicts;
-    for (size_t i = 0; i < subject->function->code.size; i++) {
-        uint8_t verdict = subject->findings[i].verdict;
+    for (size_t i = 0; i < listed->function->code.size; i++) {
+        uint8_t verdict = listed->findings[i].verdict;
         listing->instructions += verdict != JITUNWIND_NO_INSTRUCTION;
-        listing->conflicts += finding_is_conflict(subject->findings[i]);
+        listing->conflicts += finding_is_conflict(listed->findings[i]);
         listing->unchecked +=
             verdict == JITUNWIND_RULE_MISSING || verdict == JITUNWIND_RULE_UNCHECKED;
     }
@@ -147,20 +149,20 @@ static bool count_findings(struct subject *subject)
 bool listing_print(struct listing *listing, const struct image_function *function)
 {
     struct text storage = {0};
-    struct subject subject = {.listing = listing,
-                              .function = function,
-                              .method = image_method(listing->image, function, &storage),
-                              .findings = image_check(listing->image, function),
-                              .column_width = NARROWEST_COLUMN};
-    if (subject.findings && (count_findings(&subject) || !listing->only_conflicts)) {
-        survey(&subject);
+    struct listed_function listed = {.listing = listing,
+                                     .function = function,
+                                     .method = image_method(listing->image, function, &storage),
+                                     .findings = image_check(listing->image, function),
+                                     .column_width = NARROWEST_COLUMN};
+    if (listed.findings && (count_findings(&listed) || !listing->only_conflicts)) {
+        measure_function(&listed);
         for (size_t offset = 0; offset < function->code.size;)
-            offset += print_instruction(&subject, offset);
+            offset += print_instruction(&listed, offset);
         putchar('\n');
     }
     text_free(&storage);
-    bool is_checked = subject.findings != NULL;
-    free(subject.findings);
+    bool is_checked = listed.findings != NULL;
+    free(listed.findings);
     return is_checked;
 }
 

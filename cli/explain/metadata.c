@@ -13,7 +13,8 @@ enum table {
     TABLE_COUNT = 64,
 };
 
-/* Offsets in the root, in a stream's header, in the stream of tables, and in rows. */
+/* Offsets in the metadata root, in a stream's header, in the #~ stream of tables, and in table
+ * rows. */
 enum { ROOT_VERSION_LENGTH = 12, ROOT_VERSION = 16, STREAM_SIZE = 4, STREAM_NAME = 8 };
 enum { TABLES_HEAP_SIZES = 6, TABLES_VALID = 8, TABLES_ROW_COUNTS = 24 };
 enum { TYPE_NAME = 4, METHOD_NAME = 8 };
@@ -34,7 +35,7 @@ static struct span find_stream(struct span root, const char *name)
     return (struct span){0};
 }
 
-/* Returns the rows that follow the counts. */
+/* Reads each table's number of rows. Returns the rest of the stream, where the rows are. */
 static struct span read_counts(struct span tables, uint32_t counts[TABLE_COUNT])
 {
     uint64_t valid = span_number(tables, TABLES_VALID, sizeof valid);
@@ -47,7 +48,8 @@ static struct span read_counts(struct span tables, uint32_t counts[TABLE_COUNT])
     return span_from(tables, at);
 }
 
-/* For several tables, `count` is their counts ORed together. */
+/* Returns the size of an index into a table. For a coded index, which can refer to several tables,
+ * `count` is their row counts ORed together. */
 static size_t index_width(uint32_t count, unsigned tag_bits)
 {
     return count > (unsigned)UINT16_MAX >> tag_bits ? WIDE : NARROW;
@@ -86,7 +88,8 @@ void metadata_open(struct span root, struct metadata *metadata)
                                    METHOD_NAME + string + blob + index_width(counts[PARAM], 0));
 }
 
-/* A type's last column is its first method, counted from 1, and those are in order. */
+/* Finds the type that owns a method, by binary search. The last column of a TypeDef row is the
+ * type's first method, counted from 1, and that column is in ascending order. */
 static uint32_t owner_of(const struct metadata *metadata, uint32_t method)
 {
     const struct metadata_table *types = &metadata->types;

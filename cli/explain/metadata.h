@@ -1,4 +1,5 @@
-/* Method names from an assembly's metadata, as in ECMA-335, partition II, sections 22 and 24. */
+/* Reads method names from an assembly's metadata. The source is ECMA-335, partition II, sections 22
+ * and 24. */
 #pragma once
 
 #include "base/span.h"
@@ -17,8 +18,9 @@ struct metadata {
     struct metadata_table methods;
 };
 
-/* Metadata that is missing or malformed has no methods. */
+/* If the metadata is missing or malformed, the result has no methods. */
 void metadata_open(struct span root, struct metadata *metadata);
 
-/* Adds Namespace!Type.Method. A nested type has only its own name. Rows count from 0. */
+/* Appends Namespace!Type.Method for a MethodDef row, counted from 0. A nested type appears without
+ * its enclosing type. */
 void metadata_add_method_name(const struct metadata *metadata, uint32_t row, struct text *name);

@@ -1,4 +1,7 @@
-/* See docs/design/coreclr/botr/readytorun-format.md in dotnet/runtime. */
+/* Reads the functions of a ReadyToRun image. The PE exception table gives their code and unwind
+ * data. The section MethodDefEntryPoints leads from each method in the metadata to its entry in
+ * that table, which gives the names. The source is docs/design/coreclr/botr/readytorun-format.md in
+ * dotnet/runtime. */
 #include "cli/explain/image.h"
 
 #include "base/pe.h"
@@ -6,7 +9,8 @@
 
 enum { XDATA_LENGTH_MASK = 0x3ffff, ARM64_INSTRUCTION_SIZE = 4 };
 
-/* A NativeArray is a row of blocks, each a binary tree. */
+/* That section is a NativeArray: a sparse array made of blocks of 16 elements, each of which is a
+ * binary tree. */
 enum { BLOCK_SIZE = 16, NODE_HAS_LEFT = 1, NODE_HAS_RIGHT = 2, NODE_FLAG_BITS = 2 };
 enum { ENTRY_HAS_FIXUPS = 1, LONGEST_PACKED_NUMBER = 4 };
 
@@ -26,13 +30,14 @@ static void add_functions(const struct pe_image *pe, struct image *image)
                                                     pe_bytes(pe, (struct pe_range){begin, size}),
                                                 .info = info,
                                                 .info_address = info_rva};
-        if (function.code.size == 0) /* later entries would get the wrong names */
+        if (function.code.size == 0) /* Names are found by index, so no entry may be skipped */
             break;
         vector_add(&image->functions, function);
     }
 }
 
-/* The count of low one bits is the count of further bytes. */
+/* Decodes a variable-length integer and moves past it. The number of trailing one bits in the first
+ * byte is the number of bytes that follow. */
 static uint32_t take_number(struct span bytes, uint64_t *offset)
 {
     unsigned size = 1 + (unsigned)__builtin_ctz(~(unsigned)span_number(bytes, *offset, 1));
@@ -42,6 +47,7 @@ static uint32_t take_number(struct span bytes, uint64_t *offset)
                                         : (uint32_t)span_number(bytes, at, size) >> size;
 }
 
+/* Finds the offset of an element of a NativeArray. Returns false if the element is absent. */
 static bool find_element(struct span array, uint32_t index, uint64_t *offset)
 {
     uint64_t base = 0;
@@ -54,7 +60,9 @@ static bool find_element(struct span array, uint32_t index, uint64_t *offset)
         uint64_t node_offset = *offset;
         uint32_t node = take_number(array, offset);
         if (!(node & (index & bit ? NODE_HAS_RIGHT : NODE_HAS_LEFT)))
-            return node == (index % BLOCK_SIZE) << NODE_FLAG_BITS; /* a leaf that names its index */
+            /* Without that child, the element exists only if this node is a leaf that holds its
+             * index. */
+            return node == (index % BLOCK_SIZE) << NODE_FLAG_BITS;
         if (index & bit)
             *offset = node_offset + (node >> NODE_FLAG_BITS);
     }

@@ -1,6 +1,7 @@
 #include "cli/explain/relocations.h"
 
-/* Which bits get the value, and what it counts. */
+/* How to apply one type of relocation: the value is divided by `unit`, and stored in a bit field of
+ * a word that is `size` bytes wide. */
 struct form {
     uint32_t type;
     uint8_t size;
@@ -10,7 +11,7 @@ struct form {
     bool is_relative;
 };
 
-/* The two architectures' numbers do not overlap. */
+/* One table serves both architectures, since their type numbers do not overlap. */
 static const struct form forms[] = {
     {R_X86_64_64, 8, 0, 64, 1, false},      {R_X86_64_32, 4, 0, 32, 1, false},
     {R_X86_64_PC32, 4, 0, 32, 1, true},     {R_X86_64_PLT32, 4, 0, 32, 1, true},
@@ -66,7 +67,8 @@ static void apply_all(Elf *elf, Elf_Scn *table, Elf_Data *symbols, uint64_t addr
 void relocate(Elf *elf, Elf_Scn *section, uint8_t *bytes, size_t size)
 {
     GElf_Shdr header;
-    /* Assemblers put a section's relocations straight after it, so the search is short. */
+    /* Assemblers put a section's relocations straight after it, so the search starts there and
+     * wraps around. */
     Elf_Scn *table = section;
     do {
         table = elf_nextscn(elf, table);

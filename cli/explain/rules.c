@@ -72,7 +72,8 @@ static void add_register(struct text *line, enum jitunwind_arch arch, unsigned n
         text_format(line, "%c%u", arch == JITUNWIND_ARCH_X64 ? 'r' : 'x', number);
 }
 
-/* A slot counts from the CFA, unless it names a register. */
+/* Appends where a register is saved. The offset is from the CFA, unless a base register is
+ * shown. */
 static void add_slot(struct text *line, enum jitunwind_arch arch, const struct jitunwind_rule *rule,
                      uint8_t base, int32_t offset)
 {

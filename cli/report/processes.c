@@ -19,7 +19,8 @@ static int largest_first(const void *left, const void *right)
     return a->value != b->value ? (a->value < b->value ? 1 : -1) : strcmp(a->pid, b->pid);
 }
 
-/* `methods` holds the value of each pair of a process and a method. */
+/* Adds a stack to its process's share. `methods` holds the self value of each pair of a process and
+ * a method. */
 static void add_to_share(struct process_share *share, const struct profile *profile,
                          const struct stack *stack, struct intern_table *methods, uint32_t process)
 {

@@ -7,20 +7,20 @@
 
 #include <errno.h>
 
-static bool refuse_ending(const char *path)
+static bool refuse_extension(const char *path)
 {
-    struct text endings = {0};
-    for (const struct format *format = formats; format->ending; format++)
-        text_format(&endings, "%s%s", format == formats ? "" : ", ", format->ending);
-    complain("%s must end in one of: %s", path, text_string(&endings));
-    text_free(&endings);
+    struct text extensions = {0};
+    for (const struct format *format = formats; format->extension; format++)
+        text_format(&extensions, "%s%s", format == formats ? "" : ", ", format->extension);
+    complain("%s must end in one of: %s", path, text_string(&extensions));
+    text_free(&extensions);
     return false;
 }
 
 bool result_check(const char *path)
 {
     if (!format_of(path))
-        return refuse_ending(path);
+        return refuse_extension(path);
     int error = file_check_replaceable(path);
     return !error || complain("cannot write %s: %s", path, strerror(error));
 }
@@ -33,7 +33,7 @@ bool result_load(const char *pprof_path, const char *value, struct saved_profile
     bool succeeded = !error && saved_parse(span_of(&file), value, saved);
     text_free(&file);
     return succeeded || complain("cannot read %s: %s", pprof_path,
-                                 error ? strerror(error) : text_string(&saved->fault));
+                                 error ? strerror(error) : text_string(&saved->error));
 }
 
 static void encode(const struct format *format, const struct profile *const *profiles, size_t count,

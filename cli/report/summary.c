@@ -12,14 +12,15 @@ struct method {
     const char *name;
     double self;
     double total;
-    uint32_t last_stack; /* plus one, so that recursion counts once */
+    /* The last stack that added to `total`, plus one, so that a recursive method counts once. */
+    uint32_t last_stack;
 };
 
 struct sums {
     double total;
     double incomplete;
     double unsampled;
-    double out_of_sight; /* the part of that which no sampler inside a process could have seen */
+    double unobservable; /* the unsampled time that no sampler inside a process could have seen */
 };
 
 struct scale {
@@ -60,10 +61,10 @@ static void add_by_root(struct sums *sums, const char *root, double value)
     if (strncmp(root, UNSAMPLED_PREFIX, strlen(UNSAMPLED_PREFIX)) == 0)
         sums->unsampled += value;
     for (enum unsampled_cause cause = 0; cause <= UNSAMPLED_END; cause++)
-        sums->out_of_sight += strcmp(root, unsampled_frame(cause)) == 0 ? value : 0;
+        sums->unobservable += strcmp(root, unsampled_frame(cause)) == 0 ? value : 0;
 }
 
-/* Methods are indexed by their names' numbers. */
+/* Fills in `methods`, which is indexed by each name's number in the catalog. */
 static struct sums add_up(const struct profile *profile, struct method *methods)
 {
     struct sums sums = {0};
@@ -135,15 +136,16 @@ static void print_processes(FILE *stream, const struct profile *profile, size_t 
 
 static void print_coverage(FILE *stream, struct sums sums, bool is_from_agent)
 {
-    double in_sight = sums.total - sums.out_of_sight;
+    double observable = sums.total - sums.unobservable;
     double complete = sums.total - sums.incomplete - sums.unsampled;
     if (sums.unsampled > 0)
         print_line(stream, "Unsampled time: %.1f%%", PERCENT * sums.unsampled / sums.total);
-    if (in_sight >= 1 && (is_from_agent || complete < sums.total)) /* 100% only if it is all */
+    /* The share is rounded down, so that 100% means that every stack is complete. */
+    if (observable >= 1 && (is_from_agent || complete < sums.total))
         print_line(stream, "Complete stacks: %.1f%%",
-                   sums.incomplete == 0 && sums.unsampled == sums.out_of_sight
+                   sums.incomplete == 0 && sums.unsampled == sums.unobservable
                        ? PERCENT
-                       : (double)(int)(complete / in_sight * PERCENT * TENTHS) / TENTHS);
+                       : (double)(int)(complete / observable * PERCENT * TENTHS) / TENTHS);
 }
 
 void summary_print(FILE *stream, const struct profile *profile, const struct text *comments,

@@ -19,7 +19,7 @@ int child_start(struct child *child, const char *path, char *const *arguments)
     sigemptyset(&child->passed);
     for (size_t i = 0; i < sizeof passed / sizeof *passed; i++)
         sigaddset(&child->passed, passed[i]);
-    (void)signal(SIGCHLD, SIG_DFL); /* while it is ignored, there is no status to wait for */
+    (void)signal(SIGCHLD, SIG_DFL); /* while SIGCHLD is ignored, waitpid gets no status */
     sigprocmask(SIG_BLOCK, &child->passed, &original);
     child->signals = signalfd(-1, &child->passed, SFD_CLOEXEC);
     posix_spawnattr_init(&attributes);
@@ -30,7 +30,9 @@ int child_start(struct child *child, const char *path, char *const *arguments)
     return error;
 }
 
-/* A terminal signals its whole foreground group, except that it hangs up only on the leader. */
+/* Returns whether to forward a signal. A terminal signals its whole foreground process group, so
+ * the child has already got a signal that came from the kernel. The exception is SIGHUP, which goes
+ * only to the session leader. */
 static bool is_for_child(const siginfo_t *signal)
 {
     if (signal->si_signo == SIGCHLD || signal->si_signo == SIGPIPE)
@@ -44,7 +46,7 @@ bool child_wait(struct child *child, int64_t nanoseconds)
     siginfo_t signal;
     if (sigtimedwait(&child->passed, &signal, &wait) > 0 && is_for_child(&signal))
         kill(child->pid, signal.si_signo);
-    /* This process inherits orphans too. */
+    /* This process also adopts orphans, and has to reap them too. */
     for (int status, ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
         if (ended == child->pid) {
             child->status = status;
@@ -73,6 +75,6 @@ int child_pass_on_status(const struct child *child)
     setrlimit(RLIMIT_CORE, &no_core);
     (void)signal(number, SIG_DFL);
     sigprocmask(SIG_UNBLOCK, &only, NULL);
-    (void)raise(number); /* which a container's first process survives */
+    (void)raise(number); /* a container's init process survives this */
     return SHELL_SIGNAL_BASE + number;
 }

@@ -1,9 +1,11 @@
-/* A process's variables, as in /proc/PID/environ: each NAME=VALUE ends with a zero byte. */
+/* Reads a list of environment variables in the form of /proc/PID/environ, where each NAME=VALUE is
+ * followed by a zero byte. */
 #pragma once
 
 #include "base/text.h"
 
-/* NULL if it is not set. */
+/* Returns a variable's value, or NULL if it is not set. */
 const char *environment_get(const struct text *environment, const char *name);
-/* In the form of `environ`, pointing into the text. The caller frees it. */
+/* Returns an array like `environ` that points into the text, or NULL. The caller frees the
+ * array. */
 char **environment_list(const struct text *environment);

@@ -11,7 +11,7 @@ enum { DEFAULT_TOP = 10, DECIMAL = 10, HELP_COLUMN = 20 };
 
 enum kind { FLAG, STRING, NUMBER, LIST };
 
-struct choice {
+struct option_spec {
     char letter;
     enum kind kind;
     const char *name;
@@ -22,7 +22,7 @@ struct choice {
 
 #define FIELD(name) offsetof(struct options, name)
 
-static const struct choice choices[] = {
+static const struct option_spec specs[] = {
     {'o', LIST, "output", "FILE", FIELD(outputs),
      "write FILE: .pb.gz, .folded, .speedscope.json or .html; repeatable"},
     {'d', NUMBER, "duration", "SECONDS", FIELD(seconds), "stop profiling after this long"},
@@ -34,20 +34,20 @@ static const struct choice choices[] = {
     {'p', STRING, "program", "PATH", FIELD(program), "the program to be run (default: dotnet)"},
     {'v', STRING, "value", "NAME", FIELD(value), "the sample type to use, if there are several"},
     {'n', NUMBER, "top", "COUNT", FIELD(top), "how many methods to print (default: 10)"},
-    {'A', FLAG, "all", "", FIELD(all), "also look in every visible process's own folder"},
+    {'A', FLAG, "all", "", FIELD(all), "also look in every visible process's own directory"},
     {'l', FLAG, "list", "", FIELD(list), "print only addresses, sizes and names"},
     {'c', FLAG, "conflicts", "", FIELD(conflicts), "print only the instructions marked \"!\""},
     {'j', FLAG, "json", "", FIELD(json), "print the results as JSON"},
 };
 
-enum { CHOICE_COUNT = sizeof choices / sizeof *choices };
+enum { SPEC_COUNT = sizeof specs / sizeof *specs };
 
-static const struct choice *choice_of(int letter)
+static const struct option_spec *spec_of(int letter)
 {
-    const struct choice *choice = choices;
-    while (choice->letter != letter)
-        choice++;
-    return choice;
+    const struct option_spec *spec = specs;
+    while (spec->letter != letter)
+        spec++;
+    return spec;
 }
 
 void options_print_help(const struct subcommand *subcommand)
@@ -55,9 +55,9 @@ void options_print_help(const struct subcommand *subcommand)
     printf("Usage: jitunwind %s [OPTION...] %s\n%s.\n\nOptions:\n", subcommand->name,
            subcommand->operand_names, subcommand->summary);
     for (const char *letter = subcommand->letters; *letter; letter++) {
-        const struct choice *choice = choice_of(*letter);
-        printf("  -%c, --%s %-*s%s\n", *letter, choice->name,
-               HELP_COLUMN - 1 - (int)strlen(choice->name), choice->value_name, choice->help);
+        const struct option_spec *spec = spec_of(*letter);
+        printf("  -%c, --%s %-*s%s\n", *letter, spec->name,
+               HELP_COLUMN - 1 - (int)strlen(spec->name), spec->value_name, spec->help);
     }
     printf("  -h, --%-*sprint this\n\n%s", HELP_COLUMN, "help", subcommand->details);
 }
@@ -78,28 +78,30 @@ pid_t options_process_id(const char *operand)
     return (pid_t)positive_number("PID", operand);
 }
 
-static _Noreturn void refuse(const struct subcommand *subcommand, const char *fault,
-                             const char *word)
+static _Noreturn void usage_error(const struct subcommand *subcommand, const char *problem,
+                                  const char *word)
 {
-    complain("%s: %s %s; see jitunwind %s --help", subcommand->name, fault, word, subcommand->name);
+    complain("%s: %s %s; see jitunwind %s --help", subcommand->name, problem, word,
+             subcommand->name);
     exit(EXIT_USAGE);
 }
 
-static void store(const struct subcommand *subcommand, const struct choice *choice,
+static void store(const struct subcommand *subcommand, const struct option_spec *spec,
                   unsigned times_before, struct options *options)
 {
-    void *field = (char *)options + choice->field;
+    void *field = (char *)options + spec->field;
     struct option_list *list = field;
-    if (choice->kind != FLAG && times_before >= (choice->kind == LIST ? MOST_REPEATS : 1))
-        refuse(subcommand, "too many values for option", (const char[]){'-', choice->letter, '\0'});
-    if (choice->kind == FLAG)
+    if (spec->kind != FLAG && times_before >= (spec->kind == LIST ? MOST_REPEATS : 1))
+        usage_error(subcommand, "too many values for option",
+                    (const char[]){'-', spec->letter, '\0'});
+    if (spec->kind == FLAG)
         *(bool *)field = true;
-    else if (choice->kind == STRING)
+    else if (spec->kind == STRING)
         *(const char **)field = optarg;
-    else if (choice->kind == LIST)
+    else if (spec->kind == LIST)
         list->items[list->count++] = optarg;
     else
-        *(unsigned *)field = positive_number(choice->value_name, optarg);
+        *(unsigned *)field = positive_number(spec->value_name, optarg);
 }
 
 static void describe_for_getopt(const struct subcommand *subcommand, struct text *letters,
@@ -108,10 +110,10 @@ static void describe_for_getopt(const struct subcommand *subcommand, struct text
     text_add(letters, subcommand->runs_program ? "+:h" : ":h");
     *names++ = (struct option){"help", no_argument, NULL, 'h'};
     for (const char *letter = subcommand->letters; *letter; letter++) {
-        const struct choice *choice = choice_of(*letter);
-        text_format(letters, "%c%s", *letter, choice->kind == FLAG ? "" : ":");
-        *names++ = (struct option){
-            choice->name, choice->kind == FLAG ? no_argument : required_argument, NULL, *letter};
+        const struct option_spec *spec = spec_of(*letter);
+        text_format(letters, "%c%s", *letter, spec->kind == FLAG ? "" : ":");
+        *names++ = (struct option){spec->name, spec->kind == FLAG ? no_argument : required_argument,
+                                   NULL, *letter};
     }
 }
 
@@ -119,8 +121,8 @@ void options_read(const struct subcommand *subcommand, int count, char **argumen
                   struct options *options)
 {
     struct text letters = {0};
-    struct option names[CHOICE_COUNT + 2] = {0};
-    unsigned times[CHOICE_COUNT] = {0};
+    struct option names[SPEC_COUNT + 2] = {0};
+    unsigned times[SPEC_COUNT] = {0};
     describe_for_getopt(subcommand, &letters, names);
     *options = (struct options){.top = DEFAULT_TOP};
     int letter;
@@ -131,16 +133,17 @@ void options_read(const struct subcommand *subcommand, int count, char **argumen
             exit(EXIT_SUCCESS);
         }
         if (letter == '?')
-            refuse(subcommand, "unknown option", optopt ? short_form : arguments[optind - 1]);
+            usage_error(subcommand, "unknown option", optopt ? short_form : arguments[optind - 1]);
         if (letter == ':')
-            refuse(subcommand, "a value must follow", short_form);
-        store(subcommand, choice_of(letter), times[choice_of(letter) - choices]++, options);
+            usage_error(subcommand, "a value must follow", short_form);
+        store(subcommand, spec_of(letter), times[spec_of(letter) - specs]++, options);
     }
     text_free(&letters);
-    options->has_top = times[choice_of('n') - choices] > 0;
+    options->has_top = times[spec_of('n') - specs] > 0;
     options->operands = arguments + optind;
     if (count - optind < subcommand->fewest_operands)
-        refuse(subcommand, "it needs", subcommand->operand_names);
+        usage_error(subcommand, "it needs", subcommand->operand_names);
     if (count - optind > subcommand->most_operands)
-        refuse(subcommand, "unexpected argument", options->operands[subcommand->most_operands]);
+        usage_error(subcommand, "unexpected argument",
+                    options->operands[subcommand->most_operands]);
 }

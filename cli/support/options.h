@@ -1,4 +1,5 @@
-/* The subcommands, each in a file of its name, and the options that they choose from. */
+/* Parses a subcommand's options and prints its help. There is one table of options, from which each
+ * subcommand picks its own by their letters. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,7 +8,7 @@
 
 enum { EXIT_USAGE = 2, MOST_REPEATS = 16 };
 
-/* Of an option that may be given several times. */
+/* The values of an option that may be given several times. */
 struct option_list {
     size_t count;
     const char *items[MOST_REPEATS];
@@ -23,29 +24,29 @@ struct options {
     const char *program;        /* -p */
     const char *value;          /* -v */
     unsigned top;               /* -n */
-    bool has_top;               /* it was given */
+    bool has_top;               /* -n was given */
     bool all;                   /* -A */
     bool list;                  /* -l */
     bool conflicts;             /* -c */
     bool json;                  /* -j */
-    char **operands;            /* ends with NULL */
+    char **operands;            /* NULL ends the list */
 };
 
 struct subcommand {
     const char *name;
     const char *operand_names;
     const char *summary;
-    const char *details; /* ends with examples */
-    const char *letters; /* of its options */
+    const char *details; /* the end of its help, with examples */
+    const char *letters; /* the short names of its options */
     int fewest_operands;
     int most_operands;
-    bool runs_program;                         /* so options end at the first operand */
+    bool runs_program;                         /* options end at the first operand */
     int (*run)(const struct options *options); /* returns the exit status */
 };
 
-/* Exits after --help, or after saying what is wrong. */
+/* Parses the arguments. It exits the process after --help, or after reporting a usage error. */
 void options_read(const struct subcommand *subcommand, int count, char **arguments,
                   struct options *options);
 void options_print_help(const struct subcommand *subcommand);
-/* Exits likewise. */
+/* Parses a process id, and exits with a usage error if it is not one. */
 pid_t options_process_id(const char *operand);

@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-const char *temporary_folder(void)
+const char *temporary_directory(void)
 {
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
+    const char *directory = getenv("TMPDIR");
+    return directory && *directory ? directory : "/tmp";
 }
 
 static int check_program(const char *path)
@@ -24,16 +24,16 @@ int path_add_program(struct text *path, const char *name)
         text_add(path, name);
         return check_program(name);
     }
-    const char *folders = getenv("PATH");
+    const char *directories = getenv("PATH");
     size_t start = path->length;
-    for (folders = folders ? folders : "/usr/local/bin:/usr/bin:/bin";; folders++) {
-        int length = (int)strcspn(folders, ":");
-        text_format(path, "%.*s%s%s", length, folders, length ? "/" : "./", name);
+    for (directories = directories ? directories : "/usr/local/bin:/usr/bin:/bin";; directories++) {
+        int length = (int)strcspn(directories, ":");
+        text_format(path, "%.*s%s%s", length, directories, length ? "/" : "./", name);
         if (check_program(text_string(path) + start) == 0)
             return 0;
         text_truncate(path, start);
-        folders += length;
-        if (!*folders)
+        directories += length;
+        if (!*directories)
             return ENOENT;
     }
 }

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 
-/* TMPDIR, or /tmp. */
-const char *temporary_folder(void);
-/* Adds the file that execvp would run. Returns 0 or an errno. */
+/* Returns TMPDIR, or /tmp if that is not set. */
+const char *temporary_directory(void);
+/* Appends the path of the file that execvp would run. Returns 0 or an errno. */
 int path_add_program(struct text *path, const char *name);

@@ -14,7 +14,7 @@
 #define TO_RIGHT_EDGE "\033[999C"
 #define MOVE_LEFT "\033[%dD"
 
-/* U+0080 to U+009F, in UTF-8. */
+/* The C1 control characters, U+0080 to U+009F, as UTF-8 encodes them. */
 enum { C1_LEAD = 0xc2, C1_FIRST = 0x80, C1_LAST = 0x9f };
 enum { PROGRESS_WIDTH = 36 };
 
@@ -60,7 +60,8 @@ bool complain(const char *format, ...)
     return false;
 }
 
-/* At the right edge, since a profiled program may be writing on the same line. */
+/* Draws at the right edge of the terminal, since the profiled program may be writing on the same
+ * line. */
 static void draw_progress(const char *words)
 {
     (void)fprintf(stderr, SAVE_CURSOR TO_RIGHT_EDGE MOVE_LEFT "%*s" RESTORE_CURSOR, PROGRESS_WIDTH,

@@ -1,3 +1,4 @@
+/* Writes folded stacks, the input format of Brendan Gregg's flamegraph.pl. */
 #include "profile/formats/formats.h"
 
 #include "profile/model/limits.h"
@@ -6,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The format has no escapes, so what would split a frame or a line is replaced. */
+/* The format has no escapes, so characters that would end a frame or a line are replaced. */
 static void add_frame(struct text *file, const struct interned *name)
 {
     size_t start = file->length;
@@ -15,8 +16,9 @@ static void add_frame(struct text *file, const struct interned *name)
         *at = '_';
 }
 
-/* Stacks that differ only in addresses or labels become one line: its names, from the root. Values
- * may be fractions, so each line's is rounded only when it is written. */
+/* Merges the stacks that differ only in addresses or labels. Each key in `lines` is a list of name
+ * numbers, from the root. Values may be fractions, so they are summed here and rounded only when a
+ * line is written. */
 static bool merge(const struct profile *profile, struct intern_table *lines, double *values)
 {
     struct VECTOR(uint32_t) names = {0};
@@ -54,7 +56,9 @@ void format_folded(const struct profile *profile, struct text *file)
     }
     intern_free(&lines);
     free(values);
-    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) { /* as stacks with no samples */
+    /* The format has no comments, so each limit that was reached is written as a stack with no
+     * samples. */
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
         if (limits_describe(limit, file))
             text_add(file, " 0\n");
     }

@@ -16,9 +16,9 @@ const struct format formats[] = {
 const struct format *format_of(const char *path)
 {
     size_t length = strlen(path);
-    for (const struct format *format = formats; format->ending; format++) {
-        size_t size = strlen(format->ending);
-        if (length >= size && strcasecmp(path + length - size, format->ending) == 0)
+    for (const struct format *format = formats; format->extension; format++) {
+        size_t size = strlen(format->extension);
+        if (length >= size && strcasecmp(path + length - size, format->extension) == 0)
             return format;
     }
     return NULL;
@@ -36,7 +36,7 @@ void format_insert_suffix(struct text *path, const char *suffix, ...)
     va_start(arguments, suffix);
     (void)vsnprintf(inserted, sizeof inserted, suffix, arguments);
     va_end(arguments);
-    int stem = (int)(path->length - strlen(format->ending));
+    int stem = (int)(path->length - strlen(format->extension));
     text_format(&longer, "%.*s%s%s", stem, path->bytes, inserted, path->bytes + stem);
     text_free(path);
     *path = longer;

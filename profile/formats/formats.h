@@ -1,4 +1,5 @@
-/* Each format adds a whole file's bytes to a text, whose `failed` says whether memory ran out. */
+/* The file formats in which a profile can be written. A file's extension selects its format. Each
+ * writer appends a whole file to a text, whose `failed` says whether memory ran out. */
 #pragma once
 
 #include "profile/model/profile.h"
@@ -6,27 +7,29 @@
 typedef void format_writer(const struct profile *profile, struct text *file);
 
 struct format {
-    const char *ending; /* of a file's name */
+    const char *extension; /* with its leading dot */
     format_writer *write;
 };
 
-/* The first is pprof. The last has no ending. */
+/* The first format is pprof, the default. An entry with a NULL extension ends the table. */
 extern const struct format formats[];
 
-/* NULL if the name has none of the endings, in either case. */
+/* Returns the format for a path's extension, ignoring case, or NULL if there is none. */
 const struct format *format_of(const char *path);
 
-/* Puts text, as from printf, before the ending of a path that has one of a format's. */
+/* Inserts printf-style text before a path's extension. It does nothing to a path whose extension is
+ * not a format's. */
 __attribute__((format(printf, 2, 3))) void format_insert_suffix(struct text *path,
                                                                 const char *suffix, ...);
 
-/* Compressed with gzip. */
+/* Writes pprof, compressed with gzip. */
 format_writer format_pprof;
-/* A line for each stack: its frames from the root, between semicolons, then its value. */
+/* Writes a line for each stack: its frames from the root, separated by semicolons, then its
+ * value. */
 format_writer format_folded;
-/* JSON for speedscope, with the type's last value. */
+/* Writes speedscope's JSON, with the last of the type's values as the weight. */
 format_writer format_speedscope;
-/* A page with a flame graph of that value, which needs no other file. */
+/* Writes a self-contained page with a flame graph of that same value. */
 format_writer format_html;
-/* The same for several profiles, between which the page switches. */
+/* Writes one page that lets the reader switch between several profiles. */
 void format_html_of_several(const struct profile *const *profiles, size_t count, struct text *file);

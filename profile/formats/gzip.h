@@ -1,4 +1,5 @@
-/* A protobuf-c buffer that compresses into a text. */
+/* Compresses and decompresses gzip (RFC 1952) with zlib. The compressor is a protobuf-c buffer, so
+ * that a message is compressed as it is packed. */
 #pragma once
 
 #include "base/span.h"
@@ -7,15 +8,15 @@
 #include <zlib.h>
 
 struct gzip {
-    ProtobufCBuffer buffer; /* first, so that its callback can find the rest */
+    ProtobufCBuffer buffer; /* must be first, as its callback casts it to this struct */
     z_stream stream;
     struct text *file;
-    size_t taken; /* bytes, before compression */
+    size_t taken; /* the number of bytes received, before compression */
 };
 
-/* Failures show in the text. */
+/* Starts compressing into `file`, whose `failed` reports any error. */
 void gzip_start(struct gzip *gzip, struct text *file);
-/* The same, but the bytes go to the text as they are. */
+/* Like gzip_start, but the bytes go to the text uncompressed. */
 void gzip_start_plain(struct gzip *gzip, struct text *file);
 void gzip_finish(struct gzip *gzip);
 

@@ -1,4 +1,5 @@
-/* The page holds each profile in speedscope's format, and the script that draws it. */
+/* Writes a self-contained HTML page. It holds each profile in speedscope's JSON format, and the
+ * script from page/ that draws the flame graph. */
 #include "profile/formats/formats.h"
 
 #define EMBED(name, path)                                                                          \

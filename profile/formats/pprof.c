@@ -1,5 +1,9 @@
-/* Protocol buffers merge when they are joined. So the profile goes out as many small messages, of
- * one entry each, and is never held twice in memory. Each name goes out when it is first used. */
+/* Writes pprof. The schema is proto/profile.proto in google/pprof, and pprof.proto here has the
+ * part that we use.
+ *
+ * Concatenated protobuf messages parse as one merged message. So the profile is written as many
+ * small messages of one entry each, and is never held twice in memory. Each string, mapping,
+ * function and location is written when a sample first refers to it. */
 #include "profile/formats/pprof.h"
 
 #include "profile/formats/formats.h"
@@ -16,11 +20,11 @@ struct writer {
     const struct profile *profile;
     const struct pprof_part *part;
     struct intern_table strings;
-    bool *has_mapping; /* by id */
+    bool *has_mapping; /* by id, whether the entry has been written */
     bool *has_function;
     bool *has_location;
     unsigned column_count;
-    unsigned columns[2 * MOST_VALUES]; /* which of a stack's values each one shows */
+    unsigned columns[2 * MOST_VALUES]; /* for each column, an index into a stack's values */
 };
 
 #define PUT_ENTRY(writer, field, entry)                                                            \
@@ -75,7 +79,8 @@ static void put_mapping(struct writer *writer, uint32_t id)
     PUT_ENTRY(writer, mapping, &mapping);
 }
 
-/* A system name that equals the name would make pprof strip what looks like C++ templates. */
+/* The system name is the mangled one, or empty. If it equalled the name, pprof would strip what
+ * looks like C++ template arguments from the name. */
 static void put_function(struct writer *writer, uint32_t id)
 {
     if (!is_new(writer->has_function, id))
@@ -115,7 +120,8 @@ static Pprof__ValueType value_type(struct writer *writer, const char *name, cons
     return type;
 }
 
-/* Aliases come first, since tools show the last column. */
+/* Writes a sample type for each value, under its alias or its name. The caller writes the aliases
+ * first, since tools show the last column by default. */
 static void put_columns(struct writer *writer, bool aliases)
 {
     const struct profile_type *type = writer->profile->type;
@@ -148,7 +154,8 @@ static void put_header(struct writer *writer)
         put_mapping(writer, 1);
     struct text comments = {0};
     comments_add_limits(&comments);
-    if (!writer->part->is_for_server) /* which may get the profile in parts */
+    /* A server may get the profile in parts, so it is not told the totals. */
+    if (!writer->part->is_for_server)
         comments_add_facts(&comments, profile);
     for (size_t at = 0; at < comments.length; at += strlen(comments.bytes + at) + 1)
         PUT_ENTRY(writer, comment, put_string(writer, comments.bytes + at));

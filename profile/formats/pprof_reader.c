@@ -1,3 +1,7 @@
+/* The schema is proto/profile.proto in google/pprof. The top-level fields may come in any order,
+ * and samples refer to locations, which refer to functions and strings. So the file is read in
+ * three passes: first the strings, functions and header, then the locations, and last the samples.
+ * Only one field is unpacked at a time, which keeps the memory in use small. */
 #include "profile/formats/pprof_reader.h"
 
 #include "profile/formats/protobuf_fields.h"
@@ -16,7 +20,7 @@
 enum { MOST_DEPTH = 1 << 20 };
 enum { MOST_BYTES = 1 << 30, MOST_FRAMES = 1 << 30, MOST_COMMENT_BYTES = 1 << 16, HALF_WORD = 32 };
 
-/* Of a profile. The fields that are not listed make up its header. */
+/* Field numbers in the Profile message. All other fields make up what is called the header here. */
 enum field_number { FIELD_SAMPLE = 2, FIELD_LOCATION = 4, FIELD_FUNCTION = 5, FIELD_STRING = 6 };
 
 static const double largest_total = 0x1p62;
@@ -26,24 +30,26 @@ struct numbers VECTOR(uint32_t);
 struct reader {
     const Pprof__Profile *message; /* the header */
     struct text header;
-    struct text strings; /* each is terminated */
+    struct text strings; /* the string table, with a terminator after each string */
     struct numbers string_starts;
     uint64_t frames_read;
     struct saved_profile *saved;
-    size_t columns[MOST_VALUES]; /* the file's, for each of our values */
+    size_t columns[MOST_VALUES]; /* for each of our values, its column in the file */
     double total;
-    /* By the file's ids. The values are our mapping's id, the numbers of two names, and an offset
-     * into `frames`. */
+    /* These three tables are keyed by the file's ids. A mapping's value is its id in our catalog. A
+     * function's has the index of its name, plus one, in the high half, and the index of its system
+     * name in the low half. A location's is an index into `frames`. */
     struct intern_table mappings;
     struct intern_table functions;
     struct intern_table locations;
-    struct numbers frames; /* for each location, our ids for its inlined calls and itself, then 0 */
+    /* For each location: our ids for its inlined calls and for itself, and then 0. */
+    struct numbers frames;
 };
 
-static bool refuse(struct saved_profile *saved, const char *fault)
+static bool fail(struct saved_profile *saved, const char *error)
 {
-    if (saved->fault.length == 0)
-        text_add(&saved->fault, fault);
+    if (saved->error.length == 0)
+        text_add(&saved->error, error);
     return false;
 }
 
@@ -51,7 +57,7 @@ static const char *string_at(const struct reader *reader, int64_t index)
 {
     if (index >= 0 && (uint64_t)index < reader->string_starts.count)
         return reader->strings.bytes + reader->string_starts.items[index];
-    refuse(reader->saved, DAMAGED "it refers to a string that it does not have");
+    fail(reader->saved, DAMAGED "it refers to a string that it does not have");
     return "";
 }
 
@@ -60,18 +66,18 @@ static uint32_t keep_string(const struct reader *reader, int64_t index)
     return catalog_string(&reader->saved->catalog, string_at(reader, index));
 }
 
-static void remember(const struct reader *reader, struct intern_table *table, uint64_t id,
-                     uint64_t value)
+static void store_by_id(const struct reader *reader, struct intern_table *table, uint64_t id,
+                        uint64_t value)
 {
     int32_t number = intern(table, &id, sizeof id);
     if (number == INTERN_FAILED)
-        refuse(reader->saved, NO_MEMORY);
+        fail(reader->saved, NO_MEMORY);
     else
         table->entries[number].value = value;
 }
 
-/* Returns 0 for an unknown id. */
-static uint64_t recall(const struct intern_table *table, uint64_t id)
+/* Returns the value that is stored for an id, or 0 if the id is unknown. */
+static uint64_t find_by_id(const struct intern_table *table, uint64_t id)
 {
     const struct interned *entry = intern_find(table, &id, sizeof id);
     return entry ? entry->value : 0;
@@ -96,16 +102,17 @@ static bool find_column(const struct reader *reader, const char *name, size_t *c
     return false;
 }
 
-static bool refuse_value(const struct reader *reader, const char *value)
+static bool fail_for_value(const struct reader *reader, const char *value)
 {
-    text_format(&reader->saved->fault, "it has no sample type \"%s\", only", value);
+    text_format(&reader->saved->error, "it has no sample type \"%s\", only", value);
     for (size_t i = 0; i < reader->message->n_sample_type; i++)
-        text_format(&reader->saved->fault, "%s %s", i ? "," : "",
+        text_format(&reader->saved->error, "%s %s", i ? "," : "",
                     string_at(reader, reader->message->sample_type[i]->type));
     return false;
 }
 
-/* Our own types keep their count too, so that a converted file is what the agent would write. */
+/* If the chosen value belongs to one of our own profile types, this keeps the type's count column
+ * too, so that a converted file is what the agent would have written. */
 static void add_count(struct reader *reader)
 {
     struct profile_type *type = &reader->saved->type;
@@ -133,7 +140,7 @@ static bool read_header(struct reader *reader, const char *value)
     if (!value && message->default_sample_type)
         find_column(reader, string_at(reader, message->default_sample_type), &reader->columns[0]);
     if (value && !find_column(reader, value, &reader->columns[0]))
-        return refuse_value(reader, value);
+        return fail_for_value(reader, value);
     struct value_type shown = keep_type(reader, message->sample_type[reader->columns[0]]);
     saved->type = (struct profile_type){
         .name = shown.name, .value_count = 1, .period = keep_type(reader, message->period_type)};
@@ -154,8 +161,8 @@ static void read_mapping(struct reader *reader, const Pprof__Mapping *theirs)
     const struct mapping mapping = {theirs->memory_start, theirs->memory_limit, theirs->file_offset,
                                     keep_string(reader, theirs->filename),
                                     keep_string(reader, theirs->build_id)};
-    remember(reader, &reader->mappings, theirs->id,
-             catalog_mapping(&reader->saved->catalog, &mapping));
+    store_by_id(reader, &reader->mappings, theirs->id,
+                catalog_mapping(&reader->saved->catalog, &mapping));
 }
 
 static void add_address(struct text *name, const struct catalog *catalog, uint32_t mapping_id,
@@ -172,12 +179,12 @@ static void add_address(struct text *name, const struct catalog *catalog, uint32
 static void add_frame(struct reader *reader, const Pprof__Location *location, uint64_t function_id)
 {
     struct catalog *catalog = &reader->saved->catalog;
-    uint64_t function = recall(&reader->functions, function_id);
-    uint32_t mapping = (uint32_t)recall(&reader->mappings, location->mapping_id);
+    uint64_t function = find_by_id(&reader->functions, function_id);
+    uint32_t mapping = (uint32_t)find_by_id(&reader->mappings, location->mapping_id);
     const char *linker_name = function ? string_at(reader, (uint32_t)function) : "";
     struct text name = {0};
     if (function_id && !function)
-        refuse(reader->saved, DAMAGED "a location refers to a function that it does not have");
+        fail(reader->saved, DAMAGED "a location refers to a function that it does not have");
     text_add(&name, function ? string_at(reader, (int64_t)(function >> HALF_WORD) - 1) : "");
     if (name.length == 0)
         text_add(&name, linker_name);
@@ -186,12 +193,12 @@ static void add_frame(struct reader *reader, const Pprof__Location *location, ui
     uint32_t id =
         catalog_location(catalog, location->address, mapping, text_string(&name), linker_name);
     if (!id || !vector_add(&reader->frames, id))
-        refuse(reader->saved, NO_MEMORY);
+        fail(reader->saved, NO_MEMORY);
     text_free(&name);
 }
 
-/* False after any refusal, or once what is kept has passed its limit. */
-static bool is_going_well(const struct reader *reader)
+/* Returns false if any error has been recorded. Exceeding a limit on memory counts as one. */
+static bool can_continue(const struct reader *reader)
 {
     struct saved_profile *saved = reader->saved;
     size_t kept = reader->strings.length +
@@ -200,18 +207,18 @@ static bool is_going_well(const struct reader *reader)
                   catalog_bytes(&saved->catalog) + profile_bytes(&saved->profile);
     if (reader->header.failed || reader->strings.failed || reader->string_starts.failed ||
         reader->frames.failed)
-        refuse(saved, NO_MEMORY);
+        fail(saved, NO_MEMORY);
     if (kept > MOST_BYTES)
-        refuse(saved, TOO_LARGE "its names and distinct stacks take more than 1 GiB");
+        fail(saved, TOO_LARGE "its names and distinct stacks take more than 1 GiB");
     if (reader->header.length > LARGEST_FIELD)
-        refuse(saved, TOO_LARGE "its mappings, types and comments take more than 4 MiB");
-    return saved->fault.length == 0 && !saved->fault.failed;
+        fail(saved, TOO_LARGE "its mappings, types and comments take more than 4 MiB");
+    return saved->error.length == 0 && !saved->error.failed;
 }
 
 static void read_location(struct reader *reader, const Pprof__Location *location)
 {
-    remember(reader, &reader->locations, location->id, reader->frames.count);
-    for (size_t i = 0; i < location->n_line && is_going_well(reader); i++)
+    store_by_id(reader, &reader->locations, location->id, reader->frames.count);
+    for (size_t i = 0; i < location->n_line && can_continue(reader); i++)
         add_frame(reader, location, location->line[i]->function_id);
     if (location->n_line == 0)
         add_frame(reader, location, 0);
@@ -221,36 +228,36 @@ static void read_location(struct reader *reader, const Pprof__Location *location
 static bool add_locations(struct reader *reader, const Pprof__Sample *sample, struct numbers *ids)
 {
     for (size_t i = 0; i < sample->n_location_id; i++) {
-        uint64_t at = recall(&reader->locations, sample->location_id[i]);
+        uint64_t at = find_by_id(&reader->locations, sample->location_id[i]);
         if (!at)
-            return refuse(reader->saved,
-                          DAMAGED "a sample refers to a location that it does not have");
+            return fail(reader->saved,
+                        DAMAGED "a sample refers to a location that it does not have");
         for (; reader->frames.items[at]; at++)
             vector_add(ids, reader->frames.items[at]);
         if (ids->count > MOST_DEPTH)
-            return refuse(reader->saved, TOO_LARGE "a stack has more than a million frames");
+            return fail(reader->saved, TOO_LARGE "a stack has more than a million frames");
     }
     reader->frames_read += ids->count;
     if (reader->frames_read > MOST_FRAMES)
-        return refuse(reader->saved, TOO_LARGE "its samples have more than a billion frames");
+        return fail(reader->saved, TOO_LARGE "its samples have more than a billion frames");
     uint32_t none = ids->count ? 0 : catalog_incomplete(&reader->saved->catalog, "no frames");
     if (none)
         vector_add(ids, none);
-    return (ids->count > 0 && !ids->failed) || refuse(reader->saved, NO_MEMORY);
+    return (ids->count > 0 && !ids->failed) || fail(reader->saved, NO_MEMORY);
 }
 
 static bool read_values(struct reader *reader, const Pprof__Sample *sample, double *values)
 {
     if (sample->n_value != reader->message->n_sample_type)
-        return refuse(reader->saved, DAMAGED "a sample does not have one value for each type");
+        return fail(reader->saved, DAMAGED "a sample does not have one value for each type");
     for (unsigned i = 0; i < reader->saved->type.value_count; i++) {
         values[i] = (double)sample->value[reader->columns[i]];
         reader->total += values[i];
         if (values[i] < 0)
-            return refuse(reader->saved, "it has negative values, as a difference of two profiles "
-                                         "does; give one of the two");
+            return fail(reader->saved, "it has negative values, as a difference of two profiles "
+                                       "does; give one of the two");
     }
-    return reader->total < largest_total || refuse(reader->saved, DAMAGED "its total overflows");
+    return reader->total < largest_total || fail(reader->saved, DAMAGED "its total overflows");
 }
 
 static void read_sample(struct reader *reader, const Pprof__Sample *sample)
@@ -269,7 +276,7 @@ static void read_sample(struct reader *reader, const Pprof__Sample *sample)
         stack.labels = labels.bytes;
         stack.labels_size = labels.length;
         if (!profile_add(&reader->saved->profile, &stack))
-            refuse(reader->saved, NO_MEMORY);
+            fail(reader->saved, NO_MEMORY);
     }
     vector_free(&ids);
     text_free(&labels);
@@ -281,7 +288,7 @@ static ProtobufCMessage *unpack(const struct reader *reader, const ProtobufCMess
     errno = 0;
     ProtobufCMessage *message = protobuf_c_message_unpack(type, NULL, bytes.size, bytes.bytes);
     if (!message)
-        refuse(reader->saved, errno == ENOMEM ? NO_MEMORY : NOT_PPROF);
+        fail(reader->saved, errno == ENOMEM ? NO_MEMORY : NOT_PPROF);
     return message;
 }
 
@@ -290,12 +297,11 @@ static void read_function(struct reader *reader, const Pprof__Function *function
     if ((uint64_t)(function->name | function->system_name) > INT32_MAX)
         string_at(reader, -1);
     else
-        remember(reader, &reader->functions, function->id,
-                 (uint64_t)(function->name + 1) << HALF_WORD | (uint64_t)function->system_name);
+        store_by_id(reader, &reader->functions, function->id,
+                    (uint64_t)(function->name + 1) << HALF_WORD | (uint64_t)function->system_name);
 }
 
-/* The fields may come in any order, so the file is read three times. First come those that refer to
- * no table. */
+/* The first pass: keeps the strings and functions, and collects the header's fields. */
 static bool take_names(void *argument, const struct field *field)
 {
     struct reader *reader = argument;
@@ -314,7 +320,7 @@ static bool take_names(void *argument, const struct field *field)
     } else {
         text_add_bytes(&reader->header, field->whole.bytes, field->whole.size);
     }
-    return is_going_well(reader);
+    return can_continue(reader);
 }
 
 static bool take_location(void *argument, const struct field *field)
@@ -325,7 +331,7 @@ static bool take_location(void *argument, const struct field *field)
     if (location)
         read_location(argument, location);
     protobuf_c_message_free_unpacked(location, NULL);
-    return is_going_well(argument);
+    return can_continue(argument);
 }
 
 static bool take_sample(void *argument, const struct field *field)
@@ -336,33 +342,34 @@ static bool take_sample(void *argument, const struct field *field)
     if (sample)
         read_sample(argument, sample);
     protobuf_c_message_free_unpacked(sample, NULL);
-    return is_going_well(argument);
+    return can_continue(argument);
 }
 
 static bool read_fields(struct reader *reader, struct span file,
                         bool (*take)(void *argument, const struct field *field))
 {
-    static const char *const faults[] = {
+    static const char *const errors[] = {
         [FIELDS_MALFORMED] = NOT_PPROF,
         [FIELDS_BAD_GZIP] = "its gzip data is damaged or cut short",
         [FIELDS_TOO_LARGE] = (TOO_LARGE "the limits are 1 GiB uncompressed, and 4 MiB a record"),
         [FIELDS_NO_MEMORY] = NO_MEMORY};
-    const char *fault = faults[fields_read(file, take, reader)];
-    return fault ? refuse(reader->saved, fault) : is_going_well(reader);
+    const char *error = errors[fields_read(file, take, reader)];
+    return error ? fail(reader->saved, error) : can_continue(reader);
 }
 
 static void read_rest(struct reader *reader, struct span file, const char *value)
 {
     const Pprof__Profile *message = reader->message;
     if (message->n_sample_type == 0 || reader->strings.length == 0) {
-        refuse(reader->saved, NOT_PPROF);
+        fail(reader->saved, NOT_PPROF);
         return;
     }
     if (!read_header(reader, value))
         return;
     for (size_t i = 0; i < message->n_mapping; i++)
         read_mapping(reader, message->mapping[i]);
-    vector_add(&reader->frames, 0); /* so that no location's offset is 0 */
+    /* Index 0 is left unused, since it stands for an unknown location. */
+    vector_add(&reader->frames, 0);
     if (read_fields(reader, file, take_location))
         read_fields(reader, file, take_sample);
 }
@@ -373,7 +380,7 @@ bool saved_parse(struct span file, const char *value, struct saved_profile *save
     void *header = NULL;
     *saved = (struct saved_profile){.profile = {.type = &saved->type, .catalog = &saved->catalog}};
     if (file.size == 0)
-        refuse(saved, "it is empty");
+        fail(saved, "it is empty");
     else if (read_fields(&reader, file, take_names))
         reader.message = header =
             unpack(&reader, &pprof__profile__descriptor, span_of(&reader.header));
@@ -387,7 +394,7 @@ bool saved_parse(struct span file, const char *value, struct saved_profile *save
     intern_free(&reader.mappings);
     intern_free(&reader.functions);
     intern_free(&reader.locations);
-    return saved->fault.length == 0 && !saved->fault.failed;
+    return saved->error.length == 0 && !saved->error.failed;
 }
 
 void saved_free(struct saved_profile *saved)
@@ -395,5 +402,5 @@ void saved_free(struct saved_profile *saved)
     profile_clear(&saved->profile);
     catalog_free(&saved->catalog);
     text_free(&saved->comments);
-    text_free(&saved->fault);
+    text_free(&saved->error);
 }

@@ -1,23 +1,24 @@
-/* Reading a pprof file, compressed or not, from any profiler. */
+/* Reads a pprof file from any profiler, with or without gzip, into the profile model. */
 #pragma once
 
 #include "base/span.h"
 #include "profile/model/profile.h"
 
-/* It points into itself, so it must not be moved. */
+/* This struct points into itself, so it must not be moved. */
 struct saved_profile {
     struct profile profile;
     struct catalog catalog;
     struct profile_type type;
-    struct text comments; /* each is terminated */
-    struct text fault;
+    struct text comments; /* each comment is followed by a zero byte */
+    struct text error;
 };
 
-/* Keeps the sample type called `value`, or the default one if that is NULL. On failure, `fault`
- * says why. Either way it must be freed. */
+/* Reads the sample type called `value`, or the file's default one if that is NULL. On failure,
+ * `error` says why. The caller must call saved_free in either case. */
 bool saved_parse(struct span file, const char *value, struct saved_profile *saved);
 void saved_free(struct saved_profile *saved);
 
+/* Returns the value that reports and flame graphs show. */
 static inline const struct value_type *shown_type(const struct profile *profile)
 {
     return &profile->type->values[profile->type->value_count - 1];

@@ -14,7 +14,7 @@ struct field_reader {
     enum fields_end end;
 };
 
-/* Returns false if it is cut short or too long. */
+/* Reads a varint and moves past it. Returns false if it is cut short or too long. */
 static bool read_varint(struct span *rest, uint64_t *value)
 {
     *value = 0;
@@ -28,7 +28,7 @@ static bool read_varint(struct span *rest, uint64_t *value)
     return false;
 }
 
-/* Returns false unless the bytes start with a whole field. */
+/* Parses the field at the start of the bytes. Returns false if it is malformed or incomplete. */
 static bool split(struct span bytes, struct field *field)
 {
     struct span rest = bytes;
@@ -49,7 +49,7 @@ static bool split(struct span bytes, struct field *field)
     return size <= rest.size;
 }
 
-/* Leaves what is not a whole field. If there is any, the result says why. */
+/* Hands over each whole field and moves past it. If any bytes are left, the result says why. */
 static enum fields_end take_fields(struct span *rest, const struct field_reader *reader)
 {
     while (rest->size > 0) {

@@ -1,3 +1,4 @@
+/* Writes speedscope's JSON format, as one profile of the type "sampled". SCHEMA defines it. */
 #include "profile/formats/formats.h"
 
 #include <inttypes.h>
@@ -10,7 +11,7 @@
 enum { TENTHS = 10 };
 static const double nanoseconds_per_tenth = 1e8;
 
-/* Both are numbers in the catalog's strings. Only native code has a file. */
+/* Both fields are numbers in the catalog's strings. Only native code has a file. */
 struct frame {
     uint32_t name;
     uint32_t file;
@@ -18,11 +19,13 @@ struct frame {
 
 struct merged {
     struct intern_table frames;
-    struct intern_table stacks; /* numbers in `frames`, from the root; the value is the weight */
+    /* Each key lists numbers in `frames`, from the root, and its value is the weight. */
+    struct intern_table stacks;
     uint64_t total;
 };
 
-/* "<" is escaped too, so that the file can stand inside a page's script element. */
+/* Appends a JSON string. "<" is escaped too, so that the file can be embedded in an HTML script
+ * element. */
 static void add_string(struct text *file, const char *string)
 {
     struct text valid = {0};
@@ -39,7 +42,8 @@ static void add_string(struct text *file, const char *string)
     text_free(&valid);
 }
 
-/* There can be millions, and text_format allocates for each. */
+/* Appends a number to a JSON array. There can be millions of them, and text_format would allocate
+ * for each. */
 static void add_number(struct text *file, bool is_first, uint64_t number)
 {
     enum { DECIMAL = 10, MOST_DIGITS = 20 };
@@ -61,7 +65,7 @@ static struct frame frame_of(const struct catalog *catalog, uint32_t location)
     return (struct frame){catalog_location_name(catalog, location), mapping ? mapping->file : 0};
 }
 
-/* Stacks that differ only in addresses or labels become one. */
+/* Adds a stack to `merged`, where stacks that differ only in addresses or labels become one. */
 static bool merge_stack(const struct profile *profile, struct stack stack, struct merged *merged)
 {
     uint64_t weight = (uint64_t)rounded(stack.values[profile->type->value_count - 1]);
@@ -124,7 +128,7 @@ static bool is_known_unit(const char *unit)
     return false;
 }
 
-/* The format has no word for other units, so they go in the name. */
+/* Appends the profile's name and unit. A unit that the format does not know goes in the name. */
 static void add_names(struct text *file, const struct profile *profile)
 {
     const struct value_type *type = &profile->type->values[profile->type->value_count - 1];
@@ -133,7 +137,8 @@ static void add_names(struct text *file, const struct profile *profile)
     text_add(&name, type->name);
     if (!is_known)
         text_format(&name, " (%s)", type->unit);
-    if (profile->duration_nanoseconds > 0) { /* in whole numbers, whatever the host's locale */
+    /* This formats integers, since %f would follow the application's locale. */
+    if (profile->duration_nanoseconds > 0) {
         int64_t tenths = rounded((double)profile->duration_nanoseconds / nanoseconds_per_tenth);
         text_format(&name, ", over %" PRId64 ".%" PRId64 " s", tenths / TENTHS, tenths % TENTHS);
     }

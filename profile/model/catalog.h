@@ -1,11 +1,14 @@
-/* The named places in code that profiles share, shaped like pprof's. An id is a number in its table
- * plus one, and 0 is none; the functions that return one return 0 when memory runs out.
- * Start from {0}. */
+/* The strings, mappings, functions and locations that a window's profiles share. They are modelled
+ * on pprof's messages of the same names, and each is stored once.
+ *
+ * An id is an entry's number in its table plus one, and 0 means none. The functions that return an
+ * id return 0 when memory runs out. A zeroed catalog is empty. */
 #pragma once
 
 #include "base/intern.h"
 
-/* Names are numbers in `strings`, whose first is empty. These have no padding, being keys. */
+/* Names in these three structs are numbers in `strings`, where 0 is the empty string. The structs
+ * are hash keys, so they must have no padding. */
 struct mapping {
     uint64_t start;
     uint64_t end;
@@ -19,7 +22,7 @@ struct function {
     uint32_t linker_name;
 };
 
-/* Only native code has a mapping. */
+/* A location is one frame of a stack. Only native code has a mapping. */
 struct location {
     uint64_t address;
     uint32_t mapping;
@@ -28,7 +31,7 @@ struct location {
 
 struct catalog {
     struct intern_table strings;
-    struct intern_table mappings; /* the first is the program's */
+    struct intern_table mappings; /* the first is the main program's, as pprof expects */
     struct intern_table functions;
     struct intern_table locations;
 };
@@ -37,17 +40,18 @@ uint32_t catalog_string(struct catalog *catalog, const char *string);
 uint32_t catalog_mapping(struct catalog *catalog, const struct mapping *mapping);
 uint32_t catalog_location(struct catalog *catalog, uint64_t address, uint32_t mapping,
                           const char *name, const char *linker_name);
+/* Returns this catalog's id for a location of another catalog, and adds it if need be. */
 uint32_t catalog_copy_location(struct catalog *catalog, const struct catalog *from,
                                uint32_t location);
-/* The frame `[incomplete: reason]`. */
+/* Returns the location of the frame `[incomplete: reason]`. */
 uint32_t catalog_incomplete(struct catalog *catalog, const char *reason);
 
-/* A closed catalog takes nothing new. */
+/* While a catalog is closed, it refuses new strings, functions and locations. */
 void catalog_set_closed(struct catalog *catalog, bool is_closed);
 size_t catalog_bytes(const struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
 
-/* A number in `strings`. */
+/* Returns the name of a location's function, as a number in `strings`. */
 uint32_t catalog_location_name(const struct catalog *catalog, uint32_t location);
 
 static inline const char *catalog_text(const struct catalog *catalog, uint32_t string)

@@ -13,7 +13,7 @@ void comments_add_limits(struct text *comments)
     }
 }
 
-/* In whole numbers, whatever the host's locale. */
+/* This formats integers, since %f would follow the application's locale. */
 static void add_seconds(struct text *text, int64_t nanoseconds)
 {
     text_format(text, "%" PRId64 ".%03" PRId64 " s", nanoseconds / SECOND,

@@ -46,7 +46,7 @@ void labels_replace(struct text *list, const char *name, const char *value)
     *list = kept;
 }
 
-/* The server may turn dots into underscores. */
+/* A dot matches an underscore, because the server may turn dots into underscores. */
 static bool is_same_name(const char *a, const char *b)
 {
     while (*a && (*a == *b || (*a == '.' && *b == '_') || (*a == '_' && *b == '.'))) {
@@ -68,6 +68,7 @@ static bool is_reserved(const char *name)
     return false;
 }
 
+/* Copies a name with "_" in place of each invalid character, and before a leading digit. */
 static void clean_name(char clean[LONGEST_LABEL_NAME + 1], const char *name)
 {
     size_t length = 0;
@@ -77,7 +78,8 @@ static void clean_name(char clean[LONGEST_LABEL_NAME + 1], const char *name)
         bool is_letter = strchr(LETTERS "0123456789", *name) != NULL;
         if (is_letter || (*name == '.' && length > 0 && clean[length - 1] != '_'))
             clean[length++] = *name;
-        else if (length != 1 || clean[0] != '_') /* two in front are the server's own */
+        /* The server reserves names that start with two underscores. */
+        else if (length != 1 || clean[0] != '_')
             clean[length++] = '_';
     }
     clean[length] = '\0';
@@ -116,7 +118,7 @@ void labels_add(struct text *list, const char *name, const char *value)
     text_add_bytes(list, clean, strlen(clean) + 1);
     if (!text_add_valid(list, value, LONGEST_LABEL_VALUE)) {
         limits_count(LIMIT_LABELS, 1);
-        LOG_ONCE(LOG_WARN, "the label %s is over %d bytes, or is not UTF-8; mending it", clean,
+        LOG_ONCE(LOG_WARN, "the label %s is over %d bytes, or is not UTF-8; fixing it", clean,
                  LONGEST_LABEL_VALUE);
     }
     text_add_bytes(list, "", 1);

@@ -1,30 +1,34 @@
-/* Lists of labels: a name, then its value, and so on, each terminated. */
+/* Label lists. A list is a run of zero-terminated strings: a name, its value, the next name, and so
+ * on. Other lists of pairs, such as HTTP headers, use the same form. */
 #pragma once
 
 #include "base/text.h"
 
-/* Pyroscope takes 30 labels in a series, and the agent needs 8 to say what a profile is. */
+/* Pyroscope accepts 30 labels in a series, and the agent uses 8 of them to describe the profile. */
 enum { MOST_LABELS = 22, LONGEST_LABEL_NAME = 1024, LONGEST_LABEL_VALUE = 2048 };
 
-/* A file from the command also names each sample's process and thread. */
+/* A file that the command writes also has the id and name of each sample's process and thread. */
 enum { MOST_LABELS_IN_FILE = MOST_LABELS + 4 };
 
 struct label {
     const char *name;
     const char *value;
-    size_t next; /* an offset into the list; start from 0 */
+    size_t next; /* the offset of the next label in the list */
 };
 
-/* Returns false at the end, or at a label that is cut short. */
+/* Moves to the next label; start with a zeroed one. Returns false at the end of the list, or at a
+ * label that is cut short. */
 bool label_next(const char *list, size_t size, struct label *label);
-/* Returns its value, or NULL. */
+/* Returns the value of the label with a name, or NULL. */
 const char *labels_find(const char *list, size_t size, const char *name);
 
-/* As it is. */
+/* Appends a label without checking or changing it. */
 void labels_append(struct text *list, const char *name, const char *value);
-/* Copies a list without one label, then adds that with a value unless it is NULL or empty. */
+/* Removes the label with a name, and then appends it with the new value, unless that is NULL or
+ * empty. */
 void labels_replace(struct text *list, const char *name, const char *value);
 
-/* Adds a label in a form that Pyroscope accepts, and says so if that takes a change. One whose name
- * is in the list already is left out, as is an empty one. */
+/* Appends a label in a form that Pyroscope accepts, and logs a warning if that takes a change. The
+ * label is left out if its name or value is empty, if its name is reserved or already in the list,
+ * or if the list is full. */
 void labels_add(struct text *list, const char *name, const char *value);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 
-static _Atomic uint64_t counts[LIMIT_COUNT]; /* relaxed: only counts */
+static _Atomic uint64_t counts[LIMIT_COUNT]; /* relaxed, since they order no other memory */
 
 void limits_count(enum limit limit, uint64_t amount)
 {

@@ -1,4 +1,4 @@
-/* How often each limit was reached, for the profile to say. */
+/* Counts how often each limit was reached in this process, so that a profile can report it. */
 #pragma once
 
 #include "base/text.h"
@@ -17,5 +17,5 @@ enum limit {
 
 void limits_count(enum limit limit, uint64_t amount);
 uint64_t limits_total(enum limit limit);
-/* Adds a sentence and returns true, if it was reached. */
+/* If the limit was reached, appends a sentence about it and returns true. */
 bool limits_describe(enum limit limit, struct text *text);

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-/* Before the stack is added, so that none is left without them. */
+/* Makes room for one more stack's values. This comes before the stack is added, so that running out
+ * of memory never leaves a stack without values. */
 static bool reserve_values(struct profile *profile)
 {
     bool has_room = profile->values.count > profile->stacks.count ||

@@ -1,4 +1,5 @@
-/* A profile in memory: values by stack and labels. Set its first four fields, and zero the rest. */
+/* A profile in memory: the sum of the values for each distinct pair of a stack and a label list. To
+ * start one, set its type, catalog, period and start time, and zero the rest. */
 #pragma once
 
 #include "base/text.h"
@@ -6,11 +7,12 @@
 #include "profile/model/catalog.h"
 #include "profile/model/types.h"
 
+/* Measures of a profile's quality. */
 struct profile_facts {
     uint64_t walks;
-    uint64_t guesses;   /* walks in which some step was a guess */
-    int64_t cpu_used;   /* nanoseconds, by the kernel's count; only a CPU profile has any */
-    int64_t cpu_paused; /* the same while the application had paused that profile */
+    uint64_t guesses;   /* walks in which at least one step was a guess */
+    int64_t cpu_used;   /* nanoseconds by the kernel's count; only a CPU profile has any */
+    int64_t cpu_paused; /* nanoseconds used while the application had paused the profile */
 };
 
 struct stack_values {
@@ -19,47 +21,50 @@ struct stack_values {
 
 struct profile {
     const struct profile_type *type;
-    struct catalog *catalog;   /* borrowed */
+    struct catalog *catalog;   /* borrowed, and shared with other profiles */
     int64_t period;            /* in the unit of the type's period */
-    int64_t start_nanoseconds; /* since the epoch */
+    int64_t start_nanoseconds; /* since the Unix epoch */
     int64_t duration_nanoseconds;
     struct profile_facts facts;
     struct intern_table label_sets;
-    struct intern_table stacks;                /* a number in label_sets, then location ids */
+    struct intern_table stacks; /* a key is a number in label_sets, then location ids */
     struct VECTOR(struct stack_values) values; /* indexed like `stacks` */
 };
 
 struct stack {
-    const uint32_t *locations; /* innermost first; at least one */
+    const uint32_t *locations; /* ids, innermost first; there is at least one */
     size_t depth;
-    const char *labels; /* a name, then its value, and so on, each terminated */
+    const char *labels; /* a label list; see labels.h */
     size_t labels_size;
-    double values[MOST_VALUES]; /* estimates, so not always whole */
+    double values[MOST_VALUES]; /* estimates, which may be fractions */
 };
 
-/* Returns false if memory ran out, or if the stack is new and the profile is closed. */
+/* Adds a stack's values to its sums. Returns false if memory ran out, or if the stack is new and
+ * the profile is closed. */
 bool profile_add(struct profile *profile, const struct stack *stack);
-/* For a number below stacks.count. It borrows from the profile. */
+/* Returns the stack with a number below stacks.count. The result points into the profile. */
 struct stack profile_stack(const struct profile *profile, uint32_t number);
 
-/* The sum of the last value, which is the one to show. */
+/* Returns the sum of the type's last value, which is the one that reports show. */
 double profile_total(const struct profile *profile);
 void profile_add_facts(struct profile *profile, const struct profile_facts *facts);
 
-/* Changes a stack. It may make the stack point into the text, which is empty at first. */
+/* A callback that changes a stack. It may build new locations or labels in `storage`, which starts
+ * empty, and point the stack at them. */
 typedef void stack_editor(void *argument, struct stack *stack, struct text *storage);
-/* Makes a copy with each stack edited, which shares the catalog. Returns false if memory ran out.
- * Either way the copy must be cleared. */
+/* Copies a profile, passing each stack through `edit`. The copy shares the catalog. Returns false
+ * if memory ran out. The caller must clear the copy in either case. */
 bool profile_copy(struct profile *copy, const struct profile *profile, stack_editor *edit,
                   void *argument);
 
+/* While a profile is closed, it adds values only to the stacks that it already has. */
 void profile_set_closed(struct profile *profile, bool is_closed);
-/* Without the catalog's. */
+/* Estimates the memory that the profile uses, not counting its catalog. */
 size_t profile_bytes(const struct profile *profile);
-/* Frees its stacks, and zeroes its facts. It can then take new ones. */
+/* Frees the profile's stacks and zeroes its facts. It can then take new stacks. */
 void profile_clear(struct profile *profile);
 
-/* A value, for a file. */
+/* Rounds a value to the nearest integer, for writing to a file. */
 static inline int64_t rounded(double value)
 {
     return (int64_t)(value < 0 ? value - 0.5 : value + 0.5);

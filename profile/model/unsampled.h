@@ -1,8 +1,9 @@
-/* Why some CPU time that is known to have been spent has no stack. */
+/* The reasons why CPU time that is known to have been spent may have no stack. Each appears in a
+ * profile as a frame `[unsampled: CAUSE]`. */
 #pragma once
 
 enum unsampled_cause {
-    /* No sampler inside the process could have seen these three. */
+    /* No sampler inside the process could have seen these three. They must stay first. */
     UNSAMPLED_START_UP,
     UNSAMPLED_PROFILER,
     UNSAMPLED_END,
@@ -15,11 +16,11 @@ enum unsampled_cause {
     UNSAMPLED_KERNEL,
     UNSAMPLED_SHORT_THREAD,
 
-    /* The command finds these two. */
+    /* Only the command can detect these two. */
     UNSAMPLED_NO_AGENT,
     UNSAMPLED_SHORT_PROCESS,
     UNSAMPLED_CAUSES
 };
 
-/* The name of the frame that stands for a cause. */
+/* Returns the name of the frame that stands for a cause. */
 const char *unsampled_frame(enum unsampled_cause cause);

@@ -18,9 +18,9 @@
 enum { MOST_BODY_KEPT = 16384, SHORTEST_SECRET = 4 };
 
 struct request {
-    struct text address; /* without credentials */
-    struct text headers; /* a list, as of labels */
-    struct text secrets; /* the same; only the values matter */
+    struct text address; /* the server's URL, without credentials */
+    struct text headers; /* a list in the form of labels.h */
+    struct text secrets; /* such a list too, whose values must not appear in a message */
     struct text answer;
 };
 
@@ -30,7 +30,7 @@ static void add_secret(struct request *request, const char *secret)
     labels_append(&request->secrets, "", last_word ? last_word + 1 : secret);
 }
 
-/* The first of a name wins. */
+/* Adds a header, unless the request already has one of that name. */
 static void add_header(struct request *request, const char *name, const char *value)
 {
     for (struct label header = {0};
@@ -92,7 +92,8 @@ static CURLUcode add_address(struct request *request, const char *given)
     return error;
 }
 
-/* The application may give credentials at any time, so this is asked for each request. */
+/* A URL without a scheme gets https if there are any credentials, and otherwise http. The
+ * application may supply credentials at any time, so this is decided for each request. */
 static const char *scheme_to_add(const struct server *server)
 {
     bool has_credentials =
@@ -120,7 +121,7 @@ static CURLUcode prepare(struct request *request, const struct server *server)
     if (server->tenant.length)
         add_header(request, TENANT_HEADER, server->tenant.bytes);
     add_header(request, "User-Agent", "jitunwind/" JITUNWIND_VERSION);
-    add_header(request, "Expect", ""); /* some ingresses never answer 100-continue */
+    add_header(request, "Expect", ""); /* some ingress proxies never answer 100-continue */
     struct text url = {0};
     text_format(&url, "%s%s", scheme_to_add(server), text_string(&server->url));
     CURLUcode error = url.failed ? CURLUE_OUT_OF_MEMORY : add_address(request, url.bytes);
@@ -164,11 +165,12 @@ static size_t keep_answer(char *bytes, size_t size, size_t count, void *argument
 {
     struct text *answer = argument;
     text_add_bytes(answer, bytes, size * count);
-    /* The status is all that matters, so a long answer is not read to its end. */
+    /* Only the status matters, so a long response is not read to its end. */
     return answer->length < MOST_BODY_KEPT && !answer->failed ? size * count : CURL_WRITEFUNC_ERROR;
 }
 
-/* The application's children must not inherit it. */
+/* Opens libcurl's socket with close-on-exec, so that the application's children do not inherit
+ * it. */
 static curl_socket_t open_socket(void *unused, curlsocktype purpose, struct curl_sockaddr *address)
 {
     (void)unused;
@@ -198,15 +200,16 @@ static void perform(CURL *curl, const struct server *server, struct request *req
         !curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, ca_file_of(server)) &&
         !curl_easy_setopt(curl, CURLOPT_PROXY, server->proxy.length ? server->proxy.bytes : NULL);
     CURLcode code = is_ready ? curl_easy_perform(curl) : CURLE_OUT_OF_MEMORY;
-    /* Once there is a status the server has decided, however the connection then ends. */
+    /* A status means that the server has decided, even if the connection then failed. */
     curl_off_t pause = 0;
     if (is_ready) {
         curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &result->status);
         curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &pause);
     }
     result->retry_seconds = (long)pause;
-    if (!result
-             ->status) /* libcurl quotes a proxy's address that it cannot parse, password and all */
+    /* If libcurl cannot parse a proxy's address, its message quotes the address with any password.
+     * So a message with an "@" is replaced by the generic one. */
+    if (!result->status)
         text_add(&request->answer,
                  *error && !strchr(error, '@') ? error : curl_easy_strerror(code));
     curl_easy_reset(curl);
@@ -214,7 +217,7 @@ static void perform(CURL *curl, const struct server *server, struct request *req
     text_free(&url);
 }
 
-/* A server may quote the request. */
+/* Overwrites credentials in the response with asterisks, since a server may quote the request. */
 static void hide_secrets(struct request *request)
 {
     if (request->secrets.failed)

@@ -12,8 +12,8 @@ enum { LONGEST_LOADED_NAME = 4096, NAME_PIECE = 64 };
 struct symbol {
     uint64_t start;
     uint64_t size;
-    size_t name;    /* an offset into names */
-    size_t demerit; /* among aliases, the lowest is shown */
+    size_t name;       /* an offset into names */
+    size_t alias_rank; /* of several names for one address, the lowest rank is shown */
 };
 
 struct symbols {
@@ -46,6 +46,7 @@ void symbols_add(struct symbols *symbols, const Elf64_Sym *entry, const char *na
 {
     if (!is_function(entry) || !name || !*name)
         return;
+    /* The best alias has the fewest leading underscores, and then the shortest name. */
     const struct symbol symbol = {entry->st_value, entry->st_size, symbols->names.length,
                                   strspn(name, "_") * PATH_MAX + strlen(name)};
     text_add_bytes(&symbols->names, name, strlen(name) + 1);
@@ -53,7 +54,7 @@ void symbols_add(struct symbols *symbols, const Elf64_Sym *entry, const char *na
         vector_add(&symbols->entries, symbol);
 }
 
-/* In aligned pieces, none of which crosses into another page. */
+/* Reads a string in aligned pieces, so that no read crosses into a page that may be unmapped. */
 static bool peek_name(peek_function *peek, uint64_t address, char name[LONGEST_LOADED_NAME])
 {
     for (size_t at = 0, size; at + NAME_PIECE <= LONGEST_LOADED_NAME; at += size) {
@@ -80,14 +81,14 @@ void symbols_add_loaded(struct symbols *symbols, peek_function *peek, uint64_t d
     }
 }
 
-/* Of those with one start, the best comes last. */
+/* Orders symbols by address. Among aliases the best comes last, where the search finds it. */
 static int compare(const void *left, const void *right)
 {
     const struct symbol *a = left;
     const struct symbol *b = right;
     if (a->start != b->start)
         return a->start < b->start ? -1 : 1;
-    return (a->demerit < b->demerit) - (a->demerit > b->demerit);
+    return (a->alias_rank < b->alias_rank) - (a->alias_rank > b->alias_rank);
 }
 
 void symbols_sort(struct symbols *symbols)
@@ -95,7 +96,7 @@ void symbols_sort(struct symbols *symbols)
     vector_sort(&symbols->entries, compare);
 }
 
-/* The last symbol that starts at or before an address, or NULL. */
+/* Returns the last symbol that starts at or before an address, or NULL. */
 static const struct symbol *last_up_to(const struct symbols *symbols, uint64_t address)
 {
     if (!symbols)

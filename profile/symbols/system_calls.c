@@ -5,7 +5,7 @@
 
 enum { LONGEST_KEY = 24 };
 
-/* The build makes this from the C library's header, as " 0:read 1:write ... ". */
+/* The build generates this string from <sys/syscall.h>, in the form " 0:read 1:write ... ". */
 static const char names[] =
 #include <system_calls.inc>
     " ";

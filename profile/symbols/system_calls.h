@@ -1,7 +1,7 @@
+/* The names of this architecture's system calls. */
 #pragma once
 
 #include "base/text.h"
 
-/* Adds the name of one of this architecture's system calls, or its number if the name is unknown.
- */
+/* Appends a system call's name, or its number if the name is unknown. */
 void system_calls_add_name(struct text *name, long number);

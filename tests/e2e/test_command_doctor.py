@@ -24,7 +24,7 @@ def healthy(arch=HOST):
 
 
 def problems(result):
-    found = re.findall(r"^PROBLEM +(.*)\n +mend: +(.+)$", result.stdout, re.MULTILINE)
+    found = re.findall(r"^PROBLEM +(.*)\n +fix: +(.+)$", result.stdout, re.MULTILINE)
     assert (result.returncode, result.stderr) == (1 if found else 0, ""), result.stdout
     return [" / ".join(pair) for pair in found]
 

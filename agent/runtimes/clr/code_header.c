@@ -4,7 +4,8 @@
 #include "base/host.h"
 #include "base/pe.h"
 
-/* RealCodeHeader. The word before the code points to it, and its RUNTIME_FUNCTIONs follow. */
+/* The runtime's RealCodeHeader, from src/coreclr/vm/codeman.h in dotnet/runtime. The word before a
+ * method's code points to it. A RUNTIME_FUNCTION for each part of the method follows it. */
 struct __attribute__((packed)) code_header {
     uint64_t debug_info;
     uint64_t exception_info;
@@ -13,6 +14,7 @@ struct __attribute__((packed)) code_header {
     uint32_t part_count;
 };
 
+/* The start of an UNWIND_INFO, as in Microsoft's "x64 exception handling". */
 struct x64_header {
     uint8_t version_and_flags;
     uint8_t prolog_size;
@@ -20,7 +22,8 @@ struct x64_header {
     uint8_t frame_register;
 };
 
-/* Adds a part's unwind data to info, and returns the length of its code, or 0. */
+/* Appends a part's UNWIND_INFO to `info`. Returns the length of the part's code, or 0 on
+ * failure. */
 static uint64_t copy_x64(peek_function *peek, uint64_t address, const uint32_t *entry,
                          struct text *info)
 {

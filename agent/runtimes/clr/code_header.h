@@ -1,5 +1,6 @@
-/* The JIT's unwind data, which no callback gives. It hangs off a private header before the code, so
- * everything read from there is checked against what the API says. */
+/* Reads the unwind data of a JIT-compiled method. The profiling API does not provide it, so it is
+ * found through a private header before the code. Everything that is read from there is checked
+ * against what the API does say. */
 #pragma once
 
 #include "base/peek.h"
@@ -7,16 +8,19 @@
 
 #include <jitunwind.h>
 
-/* One version of a method. */
+/* One compiled version of a method, as the profiling API describes it. `function` is its
+ * FunctionID. */
 struct compiled {
     uint64_t function;
     uint64_t start;
     uint64_t size;
 };
 
-/* Takes the method's body, then each funclet, with all but its name and cookie set. */
+/* A callback that gets the method's main body, and then each funclet. Every field of `part` is set
+ * except its name and cookie. It returns false to refuse the part. */
 typedef bool part_taker(void *argument, struct jitunwind_method *part);
 
-/* Returns false if the data is not as expected or a part is refused, perhaps after taking some. */
+/* Calls `take` for each part of a method. Returns false if the data is not as expected or a part is
+ * refused; some parts may have been taken by then. */
 bool code_header_parts(enum jitunwind_format format, peek_function *peek,
                        const struct compiled *method, part_taker *take, void *argument);

@@ -7,12 +7,13 @@
 
 enum { SERIES_TERMS = 12, HALVINGS = 5, CERTAIN = 1 << HALVINGS };
 
-/* Each has the type's name between its head and its tail. */
+/* The payloads of GCAllocationTick and AllocationSampled each have a fixed head, then the type's
+ * name as a terminated UTF-16 string, and then a tail. */
 struct __attribute__((packed)) tick_head {
     uint32_t short_amount;
     uint32_t kind;
     uint16_t instance;
-    uint64_t amount; /* since the last tick */
+    uint64_t amount; /* bytes allocated since the last tick */
     uint64_t type;
 };
 
@@ -33,7 +34,9 @@ struct __attribute__((packed)) contention_stop {
     double nanoseconds;
 };
 
-/* 1 - e^-x, which spares the agent a need for libm. */
+/* Returns 1 - e^-x: the chance that the runtime samples an object whose size is x times the mean
+ * distance between samples. The agent does not link libm, so this sums a Taylor series for x / 32,
+ * and then doubles the argument five times. */
 static double chance_of_sample(double x)
 {
     if (x >= CERTAIN)
@@ -54,7 +57,8 @@ bool event_parse_allocation(uint32_t id, const uint8_t *payload, size_t size,
     size_t end = name;
     while (end + 1 < size && (payload[end] || payload[end + 1]))
         end += sizeof(uint16_t);
-    size_t after = end + sizeof(uint16_t) + (is_tick ? sizeof(uint32_t) : 0); /* a heap's number */
+    /* In a tick, the number of a heap comes between the name and the tail. */
+    size_t after = end + sizeof(uint16_t) + (is_tick ? sizeof(uint32_t) : 0);
     struct tail tail;
     struct tick_head head = {0};
     if (after + sizeof tail > size)
@@ -64,7 +68,7 @@ bool event_parse_allocation(uint32_t id, const uint8_t *payload, size_t size,
         memcpy(&head, payload, sizeof head);
     if (tail.size == 0)
         return false;
-    uint32_t heap; /* 0 for small objects */
+    uint32_t heap; /* 0 is the small object heap */
     memcpy(&heap, payload + (is_tick ? offsetof(struct tick_head, kind) : 0), sizeof heap);
     double bytes = is_tick ? (double)head.amount
                            : (double)tail.size /

@@ -1,4 +1,6 @@
-/* The payloads of the runtime's events. Each parser returns false for one that makes no sense. */
+/* Parses the payloads of the runtime's allocation, contention and GC events. Their layouts are in
+ * src/coreclr/vm/ClrEtwAll.man in dotnet/runtime. Each parser returns false if the payload is too
+ * short or its values are impossible. */
 #pragma once
 
 #include "base/text.h"
@@ -13,10 +15,10 @@ enum {
 
 struct allocation {
     uint64_t address;
-    double objects; /* that the event stands for */
+    double objects; /* an estimate of how many objects the event stands for */
     double bytes;
-    bool is_old;         /* it is on the large or the pinned heap */
-    const uint8_t *type; /* UTF-16, in the payload */
+    bool is_old;         /* the object is on the large or the pinned object heap */
+    const uint8_t *type; /* the type's name in UTF-16; it points into the payload */
     size_t type_length;
 };
 

@@ -1,12 +1,16 @@
-/* An OSR method inherits its Tier-0 frame, and its prolog ends with an allocation that stands for
- * no instruction. The standard way to say so is an end_c before it. Epilogs may share the prolog's
- * codes, so the new prolog goes in front and the old codes stay for them.
+/* The format is that of Microsoft's "ARM64 exception handling". The JIT departs from it for methods
+ * that are compiled for on-stack replacement (OSR), and this file rewrites their records.
  *
- * From .NET 11 the prolog also starts with instructions that have no codes. They load the frame
- * pointer and the return address from the Tier-0 frame, and sign the address anew. Each gets a nop.
- * Until the first has run, the caller is found only through the Tier-0 frame's pointer. No prolog
- * can say that, so that instruction gets a record of its own.
- */
+ * An OSR method takes over from a running Tier-0 (unoptimised) version of itself, and inherits that
+ * version's frame. The JIT describes the inherited frame by ending the prolog's codes with a stack
+ * allocation that corresponds to no instruction. The standard way to say so is to put an end_c code
+ * before that allocation. Epilogs may share the prolog's codes, so the corrected prolog is put in
+ * front, and the old codes stay for the epilogs.
+ *
+ * From .NET 11, the prolog also starts with instructions that have no codes. They load the frame
+ * pointer and the return address from the Tier-0 frame, and sign the address again. Each gets a nop
+ * code. Until the first of them has run, the caller can be found only through the Tier-0 frame's
+ * pointer. No prolog can express that, so the first instruction gets a record of its own. */
 #include "agent/runtimes/clr/xdata.h"
 
 #include <string.h>
@@ -37,9 +41,10 @@ enum {
     END_C = 0xe5,
     PAC_SIGN_LR = 0xfc,
     MOST_INSTRUCTIONS = (1 << 18) - 1,
-    MOST_BEFORE_FRAME = 32, /* instructions */
+    MOST_BEFORE_FRAME = 32, /* how many instructions count_before_frame examines */
 };
 
+/* The first word of an .xdata record. */
 struct header {
     uint32_t function_length : 18;
     uint32_t version_and_x : 3;
@@ -48,8 +53,9 @@ struct header {
     uint32_t code_words : 5;
 };
 
+/* The extension word, which follows the header if both of the header's counts are 0. */
 struct counts {
-    uint16_t epilogs; /* or the single epilog's index */
+    uint16_t epilogs; /* with single_epilog, the index of that epilog's first code */
     uint8_t code_words;
     uint8_t reserved;
 };
@@ -79,7 +85,8 @@ static bool lowers_sp(peek_function *peek, uint64_t address)
            (instruction & SUB_SP_MASK) == SUB_SP_IMMEDIATE;
 }
 
-/* Codes run backwards, so those that come last stand for the first instructions. */
+/* Detects an OSR method: its codes claim a stack allocation that its first instructions do not
+ * make. Codes are listed in reverse, so the last ones stand for the first instructions. */
 static bool inherits_frame(peek_function *peek, uint64_t code, const uint8_t *codes, size_t size)
 {
     uint64_t allocations = 0;
@@ -92,7 +99,7 @@ static bool inherits_frame(peek_function *peek, uint64_t code, const uint8_t *co
     return false;
 }
 
-/* How many instructions come before the first that lowers SP, or 0 if that is not found. */
+/* Returns how many instructions come before the first one that lowers SP, or 0 if none is found. */
 static size_t count_before_frame(peek_function *peek, uint64_t code)
 {
     uint32_t word;
@@ -106,12 +113,13 @@ static size_t count_before_frame(peek_function *peek, uint64_t code)
     return 0;
 }
 
-/* Puts the new prolog before the codes. Returns its size, a whole number of words, or 0. */
+/* Inserts the corrected prolog before the existing codes. Returns its size in bytes, which is a
+ * whole number of words, or 0 if the codes are not as expected. */
 static size_t prepend_osr_prolog(uint8_t *codes, size_t size, size_t before_frame)
 {
     size_t last = 0;
     size_t end = 0;
-    size_t described = 0; /* of the instructions before the frame */
+    size_t described = 0; /* how many instructions before the frame already have codes */
     for (size_t run = 0; end < size && codes[end] != END; end += code_length(codes[end])) {
         last = end;
         described = run;
@@ -129,8 +137,9 @@ static size_t prepend_osr_prolog(uint8_t *codes, size_t size, size_t before_fram
     return added;
 }
 
-/* Nothing here says how far above SP the frame record lies. It is taken to be at SP, as it is
- * unless the method passes arguments on the stack; the return address is right either way. */
+/* Appends the record for the first instruction of a .NET 11 OSR method. The codes do not say how
+ * far above SP the Tier-0 frame record lies. It is assumed to be at SP, which is true unless the
+ * method passes arguments on the stack. The return address is right in either case. */
 static void add_osr_entry(const uint8_t *codes, struct text *info)
 {
     uint8_t own[2 * sizeof(uint32_t)] = {END_C, SET_FP, SAVE_FPLR, END, END, END, END, END};
@@ -174,7 +183,7 @@ uint64_t xdata_copy(peek_function *peek, uint64_t address, uint64_t body, struct
         add_osr_entry(codes, entry);
 
     header.function_length = (header.function_length - split) & MOST_INSTRUCTIONS;
-    header.epilog_count = 0; /* the counts follow, in the extension word */
+    header.epilog_count = 0; /* the copy always has an extension word for its counts */
     header.code_words = 0;
     counts.code_words = (uint8_t)((size + added) / sizeof(uint32_t));
     if (header.single_epilog)
@@ -185,7 +194,8 @@ uint64_t xdata_copy(peek_function *peek, uint64_t address, uint64_t body, struct
         struct epilog_scope scope;
         if (!peek(address + i * sizeof scope, &scope, sizeof scope) || scope.index >= size)
             return 0;
-        scope.index = (scope.index + added) & 0x3ff; /* it fits, being within the codes */
+        /* It fits in 10 bits, as it is within the codes. */
+        scope.index = (scope.index + added) & 0x3ff;
         scope.start = (scope.start - split) & MOST_INSTRUCTIONS;
         text_add_bytes(info, &scope, sizeof scope);
     }

@@ -1,4 +1,5 @@
-/* Copying the JIT's ARM64 .xdata, in standard form. */
+/* Copies the JIT's ARM64 unwind data (.xdata), and corrects it where it departs from the
+ * standard. */
 #pragma once
 
 #include "base/peek.h"
@@ -6,8 +7,11 @@
 
 enum { XDATA_ENTRY_SIZE = 4 };
 
-/* Adds the record at an address to info, and returns the length of its code, or 0. body is where
- * that code starts, or 0 for a funclet. If the first instruction needs a record of its own, that is
- * added to `entry`, and the other record and the length are those of the rest. */
+/* Appends the record at `address` to `info`. Returns the length of the code that it describes, or 0
+ * on failure. `body` is where that code starts, or 0 for a funclet (an exception handler that is
+ * compiled as a function of its own).
+ *
+ * If the first instruction needs a separate record, that one is appended to `entry`. Then `info`
+ * and the length describe only the code after the first XDATA_ENTRY_SIZE bytes. */
 uint64_t xdata_copy(peek_function *peek, uint64_t address, uint64_t body, struct text *entry,
                     struct text *info);

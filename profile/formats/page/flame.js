@@ -1,4 +1,5 @@
-// Draws a speedscope profile that the page holds. Names reach the page only as text.
+// Draws an interactive flame graph of the speedscope profile that is embedded in the page.
+// Method names are only ever inserted as text, never as markup.
 "use strict";
 
 /**
@@ -13,7 +14,7 @@
  * @property {number} row
  * @property {Box | null} parent
  * @property {number} step  1 towards callees, -1 towards callers
- * @property {number[]} places  where its stacks pass through `frameAt`
+ * @property {number[]} places  the indexes in `frameAt` at which its stacks pass through it
  * @property {Box[] | null} children
  */
 
@@ -43,7 +44,7 @@ const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d")
 const searchField = /** @type {HTMLInputElement} */ (element("search"));
 const scroller = element("scroller");
 
-// There is one for each type of profile, and the address's fragment names the one to show.
+// The page has one script element for each type of profile. The URL's fragment names the one to show.
 const sources = Array.from(document.querySelectorAll("script[type='application/json']"));
 const source = sources.find(script => `#type=${script.id}` === location.hash) || sources[0];
 /** @type {{shared: {frames: Frame[]}, profiles: Profile[]}} */
