@@ -53,7 +53,7 @@ struct process_shares processes_list(const struct profile *profile)
         if ((size_t)number == shares.count)
             vector_add(&shares,
                        (struct process_share){pid, name_of_process(&stack), "", 0, 0, false});
-        if ((size_t)number < shares.count)
+        if (shares.items && !shares.failed)
             add_to_share(&shares.items[number], profile, &stack, &methods, (uint32_t)number);
     }
     vector_sort(&shares, largest_first);
