@@ -3,7 +3,6 @@
 #include "profile/model/labels.h"
 
 #include <cJSON.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -11,7 +10,7 @@
 #define SPACE " \t\r\n"
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-enum { DECIMAL = 10, LONGEST_FAULT = 64, MILLISECONDS_PER_SECOND = 1000 };
+enum { DECIMAL = 10, MILLISECONDS_PER_SECOND = 1000 };
 
 void add_trimmed(struct text *trimmed, const char *value, size_t length)
 {
@@ -23,7 +22,7 @@ void add_trimmed(struct text *trimmed, const char *value, size_t length)
     text_add_bytes(trimmed, value + is_quoted, is_quoted ? length - 2 : length);
 }
 
-/* In a list that ends with NULL; -1 if it is not there. */
+/* Returns a value's index in a NULL-terminated list, ignoring case, or -1. */
 static int index_of(const char *value, const char *const *names)
 {
     for (int i = 0; names[i]; i++) {
@@ -67,19 +66,16 @@ const char *parse_level(const struct setting *setting, const char *value, void *
 const char *parse_debug(const struct setting *setting, const char *value, void *field)
 {
     bool is_on = false;
-    const char *fault = parse_boolean(setting, value, &is_on);
-    return is_on ? parse_level(setting, "debug", field) : fault;
+    const char *problem = parse_boolean(setting, value, &is_on);
+    return is_on ? parse_level(setting, "debug", field) : problem;
 }
 
 const char *parse_number(const struct setting *setting, const char *value, void *field)
 {
-    static char fault[LONGEST_FAULT];
     char *end;
     long number = strtol(value, &end, DECIMAL);
-    if (*end || number < 1 || number > setting->detail) {
-        (void)snprintf(fault, sizeof fault, "is not a whole number from 1 to %u", setting->detail);
-        return fault;
-    }
+    if (*end || number < 1 || number > setting->detail)
+        return "is not a whole number from 1 to "; /* the caller adds the limit */
     *(unsigned *)field = (unsigned)number;
     return NULL;
 }
@@ -87,10 +83,10 @@ const char *parse_number(const struct setting *setting, const char *value, void 
 const char *parse_interval(const struct setting *setting, const char *value, void *field)
 {
     unsigned milliseconds = 1;
-    const char *fault = parse_number(setting, value, &milliseconds);
-    if (!fault)
+    const char *problem = parse_number(setting, value, &milliseconds);
+    if (!problem)
         *(unsigned *)field = MILLISECONDS_PER_SECOND / milliseconds;
-    return fault;
+    return problem;
 }
 
 static bool is_word(const char *at, size_t length, const char *word)
@@ -122,10 +118,10 @@ const char *parse_switch(const struct setting *setting, const char *value, void 
 {
     bool is_on = false;
     unsigned *kinds = field;
-    const char *fault = parse_boolean(setting, value, &is_on);
-    if (!fault)
+    const char *problem = parse_boolean(setting, value, &is_on);
+    if (!problem)
         *kinds = is_on ? *kinds | setting->detail : *kinds & ~setting->detail;
-    return fault;
+    return problem;
 }
 
 static const char *set_text(struct text *text, const char *value)
@@ -150,9 +146,11 @@ const char *parse_output(const struct setting *setting, const char *value, void 
     }
     set_text(field, value);
     if (!format_of(value)) {
-        /* The folder is where the user will look, and may be the only writable one. */
-        text_add(field, formats[0].ending);
-        log_line(LOG_WARN, "JITUNWIND_OUTPUT=\"%s\" does not end in a format's name; writing %s",
+        /* The path is kept and given an extension, because its directory is where the user will
+         * look, and may be the only writable one. */
+        text_add(field, formats[0].extension);
+        log_line(LOG_WARN,
+                 "JITUNWIND_OUTPUT=\"%s\" does not end in a known file extension; writing %s",
                  value, text_string(field));
     }
     return NULL;
@@ -176,7 +174,8 @@ const char *parse_url(const struct setting *setting, const char *value, void *fi
     return NULL;
 }
 
-/* A pair is split at its first colon or equals sign. One bad pair does not lose the others. */
+/* Labels are separated by commas, and each is split at its first colon or equals sign. An invalid
+ * label is left out, and the others are kept. */
 const char *parse_labels(const struct setting *setting, const char *value, void *field)
 {
     (void)setting;

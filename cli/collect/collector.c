@@ -15,29 +15,12 @@
 
 enum { CHUNK_SIZE = 1 << 16, CHUNKS_AT_ONCE = 256, ALL_MODES = 0777 };
 
-struct connection {
-    int socket;
-    size_t process;
-    struct text unread;
-};
-
-static size_t count_of(const struct collector *collector)
-{
-    return collector->connections.length / sizeof(struct connection);
-}
-
-static struct connection *connections_of(const struct collector *collector)
-{
-    return (void *)collector->connections.bytes;
-}
-
-/* The last one takes its place. */
-static void drop(struct collector *collector, struct connection *connection)
+/* Closes a connection, and moves the last one in the vector into its place. */
+static void drop(struct collector *collector, struct agent_connection *connection)
 {
     close(connection->socket);
     text_free(&connection->unread);
-    *connection = connections_of(collector)[count_of(collector) - 1];
-    text_truncate(&collector->connections, collector->connections.length - sizeof *connection);
+    *connection = collector->connections.items[--collector->connections.count];
 }
 
 void collector_start(struct collector *collector, const struct settings *settings)
@@ -49,20 +32,21 @@ void collector_start(struct collector *collector, const struct settings *setting
 void collector_free(struct collector *collector)
 {
     for (size_t count = collector_stop_listening(collector); count > 0; count--)
-        drop(collector, connections_of(collector));
-    text_free(&collector->connections);
+        drop(collector, collector->connections.items);
+    vector_free(&collector->connections);
     merged_free(&collector->merged);
 }
 
-/* Anyone can read the name that a socket was bound to, in /proc/net/unix. So it is renamed. */
-int collector_listen(struct collector *collector, int folder, unsigned mode, struct text *name)
+/* Any user can read the name that a socket was bound to, in /proc/net/unix. So the socket is bound
+ * under one random name, and then renamed to another. */
+int collector_listen(struct collector *collector, int directory, unsigned mode, struct text *name)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     uint64_t random[2];
     if (getrandom(random, sizeof random, 0) != (ssize_t)sizeof random)
         return errno;
     (void)snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/jitunwind-%" PRIx64,
-                   folder, random[0]);
+                   directory, random[0]);
     const char *first_name = path_leaf(address.sun_path);
     text_format(name, "jitunwind-%016" PRIx64, random[1]);
     collector->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -70,11 +54,11 @@ int collector_listen(struct collector *collector, int folder, unsigned mode, str
     bool is_bound = collector->listener >= 0 &&
                     bind(collector->listener, (struct sockaddr *)&address, sizeof address) == 0;
     umask(mask);
-    int error = is_bound && renameat(folder, first_name, folder, text_string(name)) == 0 &&
+    int error = is_bound && renameat(directory, first_name, directory, text_string(name)) == 0 &&
                         listen(collector->listener, SOMAXCONN) == 0
                     ? 0
                     : errno;
-    unlinkat(folder, first_name, 0);
+    unlinkat(directory, first_name, 0);
     return error;
 }
 
@@ -85,11 +69,8 @@ static void accept_all(struct collector *collector)
         struct ucred peer = {0};
         (void)getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
         int process = merged_add_process(&collector->merged, peer.pid);
-        if (process >= 0)
-            text_add_bytes(&collector->connections,
-                           &(struct connection){socket, (size_t)process, {0}},
-                           sizeof(struct connection));
-        if (process < 0 || collector->connections.failed) {
+        if (process < 0 || !vector_add(&collector->connections,
+                                       (struct agent_connection){socket, (size_t)process, {0}})) {
             complain("process %d is left out: out of memory", peer.pid);
             close(socket);
         }
@@ -103,16 +84,17 @@ size_t collector_stop_listening(struct collector *collector)
         close(collector->listener);
     }
     collector->listener = -1;
-    return count_of(collector);
+    return collector->connections.count;
 }
 
-static pid_t pid_of(const struct collector *collector, const struct connection *connection)
+static pid_t pid_of(const struct collector *collector, const struct agent_connection *connection)
 {
-    return merged_process(&collector->merged, connection->process)->pid;
+    return collector->merged.processes.items[connection->process].pid;
 }
 
-/* Returns whether more may come. */
-static bool receive(struct collector *collector, struct connection *connection)
+/* Reads what has arrived, and merges its whole messages. Returns false if the connection should be
+ * closed. */
+static bool receive(struct collector *collector, struct agent_connection *connection)
 {
     struct text *unread = &connection->unread;
     char chunk[CHUNK_SIZE];
@@ -134,20 +116,20 @@ static bool receive(struct collector *collector, struct connection *connection)
 
 void collector_wait(struct collector *collector, int64_t nanoseconds, int other)
 {
-    size_t count = count_of(collector);
+    size_t count = collector->connections.count;
     struct pollfd *waits = calloc(count + 2, sizeof *waits);
     if (!waits)
         return;
     for (size_t i = 0; i < count; i++)
-        waits[i] = (struct pollfd){connections_of(collector)[i].socket, POLLIN, 0};
+        waits[i] = (struct pollfd){collector->connections.items[i].socket, POLLIN, 0};
     waits[count] = (struct pollfd){collector->listener, POLLIN, 0};
     waits[count + 1] = (struct pollfd){other, POLLIN, 0};
     poll(waits, count + 2, (int)(nanoseconds / MILLISECOND));
     for (size_t i = count; i-- > 0;) {
         if (waits[i].revents && collector->asked_at)
             collector->asked_at = now(CLOCK_MONOTONIC);
-        if (waits[i].revents && !receive(collector, &connections_of(collector)[i]))
-            drop(collector, &connections_of(collector)[i]);
+        if (waits[i].revents && !receive(collector, &collector->connections.items[i]))
+            drop(collector, &collector->connections.items[i]);
     }
     if (waits[count].revents)
         accept_all(collector);
@@ -162,17 +144,17 @@ void collector_ask_to_end(struct collector *collector)
         return;
     collector->asked_at = now(CLOCK_MONOTONIC);
     for (size_t i = collector_stop_listening(collector); i-- > 0;)
-        shutdown(connections_of(collector)[i].socket, SHUT_WR);
+        shutdown(collector->connections.items[i].socket, SHUT_WR);
 }
 
-bool collector_is_done(struct collector *collector, int64_t patience_nanoseconds)
+bool collector_is_done(struct collector *collector, int64_t timeout_nanoseconds)
 {
-    while (count_of(collector) > 0 && collector->asked_at &&
-           now(CLOCK_MONOTONIC) - collector->asked_at >= patience_nanoseconds) {
+    while (collector->connections.count > 0 && collector->asked_at &&
+           now(CLOCK_MONOTONIC) - collector->asked_at >= timeout_nanoseconds) {
         complain("the last samples of process %d are missing: it has not answered, and may be "
                  "stopped",
-                 pid_of(collector, connections_of(collector)));
-        drop(collector, connections_of(collector));
+                 pid_of(collector, collector->connections.items));
+        drop(collector, collector->connections.items);
     }
-    return collector->listener < 0 && count_of(collector) == 0;
+    return collector->listener < 0 && collector->connections.count == 0;
 }

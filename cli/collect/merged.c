@@ -22,30 +22,19 @@ void merged_start(struct merged *merged, const struct settings *settings)
     window_start(&merged->window, options);
 }
 
-size_t merged_process_count(const struct merged *merged)
-{
-    return merged->processes.length / sizeof(struct merged_process);
-}
-
-struct merged_process *merged_process(const struct merged *merged, size_t number)
-{
-    return (struct merged_process *)(void *)merged->processes.bytes + number;
-}
-
 void merged_free(struct merged *merged)
 {
-    for (size_t i = 0; i < merged_process_count(merged); i++)
-        text_free(&merged_process(merged, i)->heap);
-    text_free(&merged->processes);
+    for (size_t i = 0; i < merged->processes.count; i++)
+        text_free(&merged->processes.items[i].heap);
+    vector_free(&merged->processes);
     span_names_free(&merged->span_names);
     window_free(&merged->window);
 }
 
 int merged_add_process(struct merged *merged, pid_t pid)
 {
-    text_add_bytes(&merged->processes, &(struct merged_process){.pid = pid},
-                   sizeof(struct merged_process));
-    return merged->processes.failed ? -1 : (int)merged_process_count(merged) - 1;
+    bool is_added = vector_add(&merged->processes, (struct merged_process){.pid = pid});
+    return is_added ? (int)merged->processes.count - 1 : -1;
 }
 
 static void append_number(struct text *labels, const char *name, long number)
@@ -61,8 +50,9 @@ static void use_labels(struct stack *stack, const struct text *labels)
     stack->labels_size = labels->length;
 }
 
-/* A process's name may not be known yet, so its number stands in. A pprof rounds counts, and a
- * short window has many that are fractions, so they are worked out again from the time. */
+/* Labels a stack with its process's index, since the process's name may not be known yet. It also
+ * recomputes a CPU stack's sample count from its time: pprof rounds counts, and in a short window
+ * many of them are fractions. */
 static void number_process(void *argument, struct stack *stack, struct text *labels)
 {
     const struct source *source = argument;
@@ -71,7 +61,7 @@ static void number_process(void *argument, struct stack *stack, struct text *lab
     use_labels(stack, labels);
     if (source->cpu_period > 0) {
         stack->values[0] = stack->values[1] / (double)source->cpu_period;
-        merged_process(source->merged, source->process)->cpu_covered += stack->values[1];
+        source->merged->processes.items[source->process].cpu_covered += stack->values[1];
     }
 }
 
@@ -87,9 +77,10 @@ static bool add_pprof(struct window *window, enum profile_kind kind, struct span
     return is_read;
 }
 
+/* A heap profile shows what is live now, so each one replaces the last. Other types add up. */
 static bool take_profile(struct source source, enum profile_kind kind, struct span pprof)
 {
-    struct text *heap = &merged_process(source.merged, source.process)->heap;
+    struct text *heap = &source.merged->processes.items[source.process].heap;
     if (!(source.merged->window.options.kinds & KIND_BIT(kind)))
         return true;
     if (kind != PROFILE_HEAP)
@@ -99,6 +90,7 @@ static bool take_profile(struct source source, enum profile_kind kind, struct sp
     return true;
 }
 
+/* Rejects times that are negative, or so large that their sums could overflow. */
 static bool is_sane(const struct profile_facts *facts)
 {
     const uint64_t most = UINT64_C(1) << 52;
@@ -107,7 +99,7 @@ static bool is_sane(const struct profile_facts *facts)
 
 static bool take_status(struct source source, struct span content)
 {
-    struct merged_process *process = merged_process(source.merged, source.process);
+    struct merged_process *process = &source.merged->processes.items[source.process];
     struct window_status status;
     if (content.size != sizeof status)
         return false;
@@ -168,7 +160,7 @@ bool merged_take(struct merged *merged, size_t process, struct span *bytes)
     return true;
 }
 
-/* A label of the application's own keeps its place. */
+/* Appends the labels pid and process_name, unless the application has set them itself. */
 static void add_process_labels(struct text *labels, const struct merged_process *process)
 {
     if (!labels_find(labels->bytes, labels->length, "pid"))
@@ -181,10 +173,11 @@ static void label_with_source(void *argument, struct stack *stack, struct text *
 {
     const struct source *source = argument;
     text_add_bytes(labels, stack->labels, stack->labels_size);
-    add_process_labels(labels, merged_process(source->merged, source->process));
+    add_process_labels(labels, &source->merged->processes.items[source->process]);
     use_labels(stack, labels);
 }
 
+/* Replaces the label that number_process added with the process's real labels. */
 static void label_with_number(void *argument, struct stack *stack, struct text *labels)
 {
     struct label first = {0};
@@ -201,7 +194,7 @@ void merged_snapshot(struct merged *merged, struct snapshot *snapshot)
     struct window *window = &snapshot->window;
     apply_span_names(merged);
     struct window_options options = merged->window.options;
-    options.most_bytes *= SNAPSHOT_ROOM; /* labels grow a little */
+    options.most_bytes *= SNAPSHOT_ROOM; /* the process labels make the copy larger */
     window_start(window, options);
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
         const struct profile *profile = &merged->window.profiles[kind];
@@ -209,8 +202,8 @@ void merged_snapshot(struct merged *merged, struct snapshot *snapshot)
         window_add_profile(window, kind, profile, label_with_number, merged);
         profile_add_facts(&window->profiles[kind], &profile->facts);
     }
-    for (size_t i = 0; i < merged_process_count(merged); i++)
-        add_pprof(window, PROFILE_HEAP, span_of(&merged_process(merged, i)->heap),
+    for (size_t i = 0; i < merged->processes.count; i++)
+        add_pprof(window, PROFILE_HEAP, span_of(&merged->processes.items[i].heap),
                   label_with_source, &(struct source){merged, i, 0});
     window_close(window);
 }

@@ -1,5 +1,6 @@
-/* perf's jitdump: a header, then records that each start with their kind and size. One that loads
- * code may follow one that has its .eh_frame. */
+/* Reads the functions of a jitdump file, as in tools/perf/Documentation/jitdump-specification.txt
+ * in Linux. The file is a header, and then records that each start with their kind and size. A
+ * JIT_CODE_LOAD record may be preceded by a JIT_CODE_UNWINDING_INFO record with its .eh_frame. */
 #include "cli/explain/image.h"
 
 #include <elf.h>
@@ -20,7 +21,7 @@ static void add_code(struct image *image, struct span body, struct span frames)
     size_t length = name.size ? strnlen((const char *)name.bytes, name.size) : 0;
     uint64_t address = span_u64(body, LOAD_ADDRESS);
     uint64_t size = span_u64(body, LOAD_SIZE);
-    /* The information is written as if it came straight after the code. */
+    /* Addresses in the unwind data are relative, as if it lay straight after the aligned code. */
     const struct image_function function = {.address = address,
                                             .code = span_part(name, length + 1, size),
                                             .info = frames,
@@ -29,7 +30,7 @@ static void add_code(struct image *image, struct span body, struct span frames)
     if (function.code.size == 0)
         return;
     text_add_bytes(&image->names, name.bytes, length + 1);
-    text_add_bytes(&image->functions, &function, sizeof function);
+    vector_add(&image->functions, function);
 }
 
 /* A JIT that is still running may have written only part of the last record. */
@@ -59,5 +60,5 @@ const char *image_read_jitdump(struct span file, struct image *image)
     }
     if (image->functions.failed || image->names.failed)
         return "out of memory";
-    return image_count(image) ? NULL : "it has no code, or is cut short";
+    return image->functions.count ? NULL : "it has no code, or is cut short";
 }

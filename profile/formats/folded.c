@@ -1,3 +1,4 @@
+/* Writes folded stacks, the input format of Brendan Gregg's flamegraph.pl. */
 #include "profile/formats/formats.h"
 
 #include "profile/model/limits.h"
@@ -6,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The format has no escapes, so what would split a frame or a line is replaced. */
+/* The format has no escapes, so characters that would end a frame or a line are replaced. */
 static void add_frame(struct text *file, const struct interned *name)
 {
     size_t start = file->length;
@@ -15,24 +16,25 @@ static void add_frame(struct text *file, const struct interned *name)
         *at = '_';
 }
 
-/* Stacks that differ only in addresses or labels become one line: its names, from the root. Values
- * may be fractions, so each line's is rounded only when it is written. */
+/* Merges the stacks that differ only in addresses or labels. Each key in `lines` is a list of name
+ * numbers, from the root. Values may be fractions, so they are summed here and rounded only when a
+ * line is written. */
 static bool merge(const struct profile *profile, struct intern_table *lines, double *values)
 {
-    struct text names = {0};
+    struct VECTOR(uint32_t) names = {0};
     int32_t number = 0;
     for (uint32_t i = 0; i < profile->stacks.count && number != INTERN_FAILED; i++) {
         const struct stack stack = profile_stack(profile, i);
-        text_truncate(&names, 0);
-        for (size_t depth = stack.depth; depth-- > 0;) {
-            uint32_t name = catalog_location_name(profile->catalog, stack.locations[depth]);
-            text_add_bytes(&names, &name, sizeof name);
-        }
-        number = names.failed ? INTERN_FAILED : intern(lines, text_string(&names), names.length);
+        names.count = 0;
+        for (size_t depth = stack.depth; depth-- > 0;)
+            vector_add(&names, catalog_location_name(profile->catalog, stack.locations[depth]));
+        number = names.failed || !names.items
+                     ? INTERN_FAILED
+                     : intern(lines, names.items, names.count * sizeof *names.items);
         if (number != INTERN_FAILED)
             values[number] += stack.values[profile->type->folded_value];
     }
-    text_free(&names);
+    vector_free(&names);
     return number != INTERN_FAILED;
 }
 
@@ -54,7 +56,9 @@ void format_folded(const struct profile *profile, struct text *file)
     }
     intern_free(&lines);
     free(values);
-    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) { /* as stacks with no samples */
+    /* The format has no comments, so each limit that was reached is written as a stack with no
+     * samples. */
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
         if (limits_describe(limit, file))
             text_add(file, " 0\n");
     }

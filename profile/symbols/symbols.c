@@ -1,6 +1,7 @@
 #include "profile/symbols/symbols.h"
 
 #include "base/dynamic_section.h"
+#include "base/vector.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -11,12 +12,12 @@ enum { LONGEST_LOADED_NAME = 4096, NAME_PIECE = 64 };
 struct symbol {
     uint64_t start;
     uint64_t size;
-    size_t name;    /* an offset into names */
-    size_t demerit; /* among aliases, the lowest is shown */
+    size_t name;       /* an offset into names */
+    size_t alias_rank; /* of several names for one address, the lowest rank is shown */
 };
 
 struct symbols {
-    struct text entries; /* of struct symbol */
+    struct VECTOR(struct symbol) entries;
     struct text names;
 };
 
@@ -29,7 +30,7 @@ void symbols_free(struct symbols *symbols)
 {
     if (!symbols)
         return;
-    text_free(&symbols->entries);
+    vector_free(&symbols->entries);
     text_free(&symbols->names);
     free(symbols);
 }
@@ -45,14 +46,15 @@ void symbols_add(struct symbols *symbols, const Elf64_Sym *entry, const char *na
 {
     if (!is_function(entry) || !name || !*name)
         return;
+    /* The best alias has the fewest leading underscores, and then the shortest name. */
     const struct symbol symbol = {entry->st_value, entry->st_size, symbols->names.length,
                                   strspn(name, "_") * PATH_MAX + strlen(name)};
     text_add_bytes(&symbols->names, name, strlen(name) + 1);
     if (!symbols->names.failed)
-        text_add_bytes(&symbols->entries, &symbol, sizeof symbol);
+        vector_add(&symbols->entries, symbol);
 }
 
-/* In aligned pieces, none of which crosses into another page. */
+/* Reads a string in aligned pieces, so that no read crosses into a page that may be unmapped. */
 static bool peek_name(peek_function *peek, uint64_t address, char name[LONGEST_LOADED_NAME])
 {
     for (size_t at = 0, size; at + NAME_PIECE <= LONGEST_LOADED_NAME; at += size) {
@@ -79,31 +81,29 @@ void symbols_add_loaded(struct symbols *symbols, peek_function *peek, uint64_t d
     }
 }
 
-/* Of those with one start, the best comes last. */
+/* Orders symbols by address. Among aliases the best comes last, where the search finds it. */
 static int compare(const void *left, const void *right)
 {
     const struct symbol *a = left;
     const struct symbol *b = right;
     if (a->start != b->start)
         return a->start < b->start ? -1 : 1;
-    return (a->demerit < b->demerit) - (a->demerit > b->demerit);
+    return (a->alias_rank < b->alias_rank) - (a->alias_rank > b->alias_rank);
 }
 
 void symbols_sort(struct symbols *symbols)
 {
-    if (symbols->entries.length > 0)
-        qsort(symbols->entries.bytes, symbols->entries.length / sizeof(struct symbol),
-              sizeof(struct symbol), compare);
+    vector_sort(&symbols->entries, compare);
 }
 
-/* The last symbol that starts at or before an address, or NULL. */
+/* Returns the last symbol that starts at or before an address, or NULL. */
 static const struct symbol *last_up_to(const struct symbols *symbols, uint64_t address)
 {
     if (!symbols)
         return NULL;
-    const struct symbol *entries = (const void *)symbols->entries.bytes;
+    const struct symbol *entries = symbols->entries.items;
     size_t low = 0;
-    size_t high = symbols->entries.length / sizeof *entries;
+    size_t high = symbols->entries.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
         if (entries[middle].start <= address)
