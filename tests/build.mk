@@ -52,9 +52,7 @@ workloads: $(patsubst %,build/apps/calltree-$(ARCH)-%/.ready,6 8 9 10 11) \
 endif
 
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
-UNIT_AGENT := $(BASE_OBJECTS) $(DEPS)/pprof.pb-c.o $(protobuf-c_OBJECTS) $(zlib_OBJECTS) \
-    $(call objects,$(wildcard profile/model/*.c profile/formats/*.c) $(addprefix agent/session/,queue.c code_history.c) \
-    $(addprefix agent/runtimes/clr/,code_header.c xdata.c hijack.c))
+UNIT_AGENT := $(filter-out $(OBJ)/jitunwind.o $(OBJ)/agent/entry/%,$(AGENT_PARTS))
 # Criterion's headers are the same for every architecture.
 CRITERION := $(if $(CROSS),$(ARM64_ROOT))/usr
 $(UNIT_OBJECTS): INCLUDES := $(TEST_INCLUDES) -isystem $(PATCHED)/include \

@@ -28,7 +28,7 @@ void output_check(int *reported, const struct text *path)
 {
     struct text directory = {0};
     struct stat status;
-    path_add_folder(&directory, text_string(path));
+    path_add_directory(&directory, text_string(path));
     text_add(&directory, "/.");
     if (path->failed || directory.failed)
         report(reported, path, ENOMEM);

@@ -112,8 +112,8 @@ static uint32_t locate(struct session *session, const struct sample *sample, uin
     if (!known)
         return 0;
     if (!known->location && frame.owner == OWNER_NONE) {
-        libraries_update(&session->libraries); /* a library may have been loaded while the queue was
-                                                  being drained */
+        /* A library may have been loaded while the queue was being drained. */
+        libraries_update(&session->libraries);
         identify(session, sample, index, &library);
         if (library)
             return native_locate(&session->libraries, catalog, library, frame.address);

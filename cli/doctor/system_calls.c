@@ -40,7 +40,7 @@ static int try_call(long number)
         const struct rlimit no_core = {0, 0};
         setrlimit(RLIMIT_CORE, &no_core);
         bool was_reached = syscall(number, INT32_MAX, NULL, 0, NULL, 0, -1) >= 0 ||
-                           errno == EINVAL || errno == EFAULT;
+                           errno == EINVAL || errno == EFAULT || errno == ESRCH;
         _exit(was_reached ? 0 : errno);
     }
     if (child > 0)

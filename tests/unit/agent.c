@@ -94,21 +94,22 @@ Test(agent, a_wrong_guess_at_the_hijack_fields_does_not_last)
     cr_assert_eq(jitunwind_register(&method), 0);
 
     /* Two other fields happen to hold a managed address and a place on the stack. */
+    struct hijacks hijacks = {0};
     uint64_t thread[64] = {[4] = managed + 4, [5] = slot - 512};
     struct jitunwind_return genuine = {sizeof genuine, slot, managed, 0x20000, slot + 8, true};
-    cr_assert_not(hijack_repair(thread, &genuine));
+    cr_assert_not(hijack_repair(&hijacks, thread, &genuine));
 
     thread[20] = managed + 16;
     thread[21] = slot;
     struct jitunwind_return hijacked = {sizeof hijacked, slot,     managed,
                                         trampoline,      slot + 8, false};
-    cr_assert(hijack_repair(thread, &hijacked));
+    cr_assert(hijack_repair(&hijacks, thread, &hijacked));
     cr_assert_eq(hijacked.value, managed + 16);
 
     /* Fields that no longer hold a managed address are not believed. */
     thread[4] = thread[20] = 0x30000;
     hijacked.value = trampoline;
-    cr_assert_not(hijack_repair(thread, &hijacked));
+    cr_assert_not(hijack_repair(&hijacks, thread, &hijacked));
     jitunwind_unregister(code);
 }
 

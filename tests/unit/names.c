@@ -5,6 +5,7 @@
 
 enum { CODE_SIZE = 64, LARGE_CODE = 3 * 4096 };
 
+static struct code_history history = {.lock = PTHREAD_MUTEX_INITIALIZER};
 static char heap[2 * LARGE_CODE];
 
 static void load(const char *name, size_t offset, size_t size)
@@ -13,7 +14,8 @@ static void load(const char *name, size_t offset, size_t size)
                                             .code = heap + offset,
                                             .code_size = size,
                                             .name = name,
-                                            .cookie = code_history_new_cookie(COOKIE_METHOD)};
+                                            .cookie =
+                                                code_history_new_cookie(&history, COOKIE_METHOD)};
     cr_assert_eq(jitunwind_register(&method), 0);
 }
 
@@ -21,15 +23,15 @@ static void unload(size_t offset)
 {
     struct jitunwind_code code = {.struct_size = sizeof code};
     cr_assert(code_look_up((uintptr_t)heap + offset, &code));
-    code_history_remove(&code);
+    code_history_remove(&history, &code);
 }
 
 static void expect_name(size_t offset, uint64_t removals, const char *expected)
 {
     struct text name = {0};
     uint64_t cookie;
-    if (code_history_identify((uintptr_t)heap + offset, removals, &cookie))
-        code_history_add_name(&name, (uintptr_t)heap + offset, &cookie);
+    if (code_history_identify(&history, (uintptr_t)heap + offset, removals, &cookie))
+        code_history_add_name(&history, &name, (uintptr_t)heap + offset, &cookie);
     cr_expect_str_eq(text_string(&name), expected);
     text_free(&name);
 }
@@ -39,20 +41,21 @@ Test(names, a_sample_gets_the_method_that_was_there_at_the_time)
     const char *const names[] = {"First", "Large", "Third", "Last"};
     const size_t sampled = 2 * 4096 + 8;
     uint64_t removals[4];
-    code_history_enable(true);
+    code_history_enable(&history, true);
     for (size_t i = 0; i < 4; i++) {
         load(names[i], i == 1 ? 0 : sampled - 8 * (i + 1), i == 1 ? LARGE_CODE : CODE_SIZE);
-        removals[i] = code_history_removals();
+        removals[i] = code_history_removals(&history);
         expect_name(sampled, removals[i], names[i]);
         if (i < 3)
             unload(sampled);
     }
-    code_history_expire(); /* those samples may have come just after a draining began */
+    code_history_expire(
+        &history); /* those samples may have come just after the queue began to be drained */
     for (size_t i = 0; i < 4; i++)
         expect_name(sampled, removals[i], names[i]);
 
     unload(sampled);
-    code_history_expire();
-    code_history_expire();
+    code_history_expire(&history);
+    code_history_expire(&history);
     expect_name(sampled + 1, removals[3], "");
 }

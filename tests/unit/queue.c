@@ -5,22 +5,17 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-void thread_labels_copy_current(struct labels_copy *copy)
-{
-    (void)copy;
-}
+static struct sample_queue queue;
 
 static void offer(long count)
 {
-    static sem_t wake;
-    sem_init(&wake, 0, 0);
-    samples_start(&wake, false);
+    sem_init(&queue.wake, 0, 0);
     for (long i = 0; i < count; i++) {
-        struct sample *sample = sample_begin(PROFILE_LOCK, 1, 7);
+        struct sample *sample = queue_claim(&queue, PROFILE_LOCK, 1, 7);
         if (!sample)
             continue;
         sample->thread = i >= count / 4;
-        queue_submit(sample);
+        queue_submit(&queue, sample);
     }
 }
 
@@ -34,7 +29,7 @@ Test(queue, a_short_one_keeps_every_sample)
 {
     double sums[2] = {0};
     offer(256);
-    queue_drain(add, sums);
+    queue_drain(&queue, add, sums);
     cr_assert(sums[0] == 64 && sums[1] == 192);
     cr_assert_eq(limits_total(LIMIT_BACKLOG), 0);
 }
@@ -47,25 +42,25 @@ Test(queue, a_long_one_has_the_right_totals_early_and_late)
     double dropped[MOST_VALUES];
     for (int round = 0; round < ROUNDS; round++) {
         offer(COUNT);
-        queue_drain(add, sums);
+        queue_drain(&queue, add, sums);
     }
     cr_assert_float_eq(sums[0] / ROUNDS / COUNT, 0.25, 0.025);
     cr_assert_float_eq(sums[1] / ROUNDS / COUNT, 0.75, 0.075);
     cr_assert_gt(limits_total(LIMIT_BACKLOG), 0);
-    cr_assert_not(queue_take_dropped(PROFILE_LOCK, dropped));
+    cr_assert_not(queue_take_dropped(&queue, PROFILE_LOCK, dropped));
 }
 
 Test(queue, a_full_one_counts_what_it_drops)
 {
     double dropped[MOST_VALUES];
     offer(5000000);
-    cr_assert(queue_take_dropped(PROFILE_LOCK, dropped));
+    cr_assert(queue_take_dropped(&queue, PROFILE_LOCK, dropped));
     cr_assert(dropped[0] > 1000 && dropped[1] == 7 * dropped[0]);
 }
 
 static struct sample *fill(void)
 {
-    struct sample *sample = sample_begin(PROFILE_LOCK, 1, 7);
+    struct sample *sample = queue_claim(&queue, PROFILE_LOCK, 1, 7);
     sample->thread = 0;
     memset(sample->pcs, 1, sizeof sample->pcs);
     return sample;
@@ -83,16 +78,16 @@ Test(queue, a_backlogs_memory_is_given_back_and_samples_in_it_are_not)
     struct sample *samples[COUNT];
     double sums[2] = {0};
     offer(COUNT);
-    queue_drain(add, sums);
+    queue_drain(&queue, add, sums);
     for (int i = 0; i < COUNT; i++)
         samples[i] = fill();
     for (int i = 0; i < COUNT; i++) {
         if (i != HELD && i != LATE)
-            queue_submit(samples[i]);
+            queue_submit(&queue, samples[i]);
     }
-    queue_drain(add, sums);
-    queue_submit(samples[LATE]);
-    queue_release_memory();
+    queue_drain(&queue, add, sums);
+    queue_submit(&queue, samples[LATE]);
+    queue_release_memory(&queue);
     cr_assert(is_kept(samples[0]) && is_kept(samples[HELD]) && is_kept(samples[LATE]));
     cr_assert(!is_kept(samples[40]) && !is_kept(samples[110]) && !is_kept(samples[195]));
     for (int i = 0; i < COUNT; i++)
