@@ -2,7 +2,7 @@
 
 #include "base/build_id.h"
 #include "formats/eh_frame.h"
-#include "modules/module.h"
+#include "registry/module.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -78,7 +78,7 @@ static uint64_t previous_entry(const struct subject *subject, uint64_t before, u
 {
     const struct arch *arch = subject->arch;
     do
-        before = arch->previous_prologue(subject->code, before, floor);
+        before = patterns_of(arch)->previous_prologue(subject->code, before, floor);
     while (before && !arch->fixed_length && !leads_to_prologue(subject, before));
     return before;
 }
@@ -162,8 +162,8 @@ static void look_back(const struct subject *subject, struct surroundings *found)
     const struct arch *arch = subject->arch;
     struct instruction instruction;
     struct machine machine;
-    if (arch->follows_pop) {
-        found->has_popped = arch->follows_pop(subject->code, subject->position.pc);
+    if (patterns_of(arch)->follows_pop) {
+        found->has_popped = patterns_of(arch)->follows_pop(subject->code, subject->position.pc);
         return;
     }
     machine_start(arch, &machine);

@@ -93,7 +93,7 @@ void decode_with_capstone(const struct arch *arch, const uint8_t *bytes, size_t 
     *instruction = (struct instruction){.length = 1, .flow = FLOW_STOP, .via = NO_REGISTER};
     if (handle && disassemble(decoder, handle, bytes, size)) {
         instruction->length = (uint8_t)decoder->decoded.size;
-        arch->lower(&decoder->decoded, instruction);
+        patterns_of(arch)->lower(&decoder->decoded, instruction);
     }
     decoder->used = kept; /* the printer's temporary strings */
 }
@@ -120,7 +120,7 @@ bool decode_quickly(const struct arch *arch, struct reader *code, uint64_t addre
     size_t size = fetch(arch, code, address, copy, &bytes);
     memset(instruction, 0, offsetof(struct instruction, effects));
     instruction->via = NO_REGISTER;
-    return size > 0 && arch->quick_decode(bytes, size, instruction);
+    return size > 0 && patterns_of(arch)->quick_decode(bytes, size, instruction);
 }
 
 bool decode(const struct arch *arch, struct reader *code, uint64_t address,
@@ -150,5 +150,5 @@ enum call_kind decode_call_before(const struct arch *arch, struct reader *code, 
              size > 0 && !reader_get(code, address - size, bytes + sizeof bytes - size, size);)
             size--;
     }
-    return arch->call_ending_at(bytes + sizeof bytes);
+    return patterns_of(arch)->call_ending_at(bytes + sizeof bytes);
 }

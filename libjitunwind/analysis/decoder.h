@@ -2,8 +2,7 @@
  * for a signal handler by allocating from the scratch area that it runs on. */
 #pragma once
 
-#include "analysis/instruction.h"
-#include "os/reader.h"
+#include "analysis/patterns.h"
 
 enum { DECODER_SIZE = 40 * 1024 }; /* it uses this much of scratch_data(), from the start */
 

@@ -83,7 +83,7 @@ static uint32_t plain_bytes_at(const struct subject *subject, uint64_t address)
     const uint8_t *run;
     uint64_t size = reader_run(subject->code, address, &run);
     size = size < subject->end - address ? size : subject->end - address;
-    uint32_t skipped = size ? (uint32_t)subject->arch->skip_plain(run, size) : 0;
+    uint32_t skipped = size ? (uint32_t)HOST_PATTERNS->skip_plain(run, size) : 0;
     budget_spend(subject->code->budget, skipped / SKIPPED_FOR_A_UNIT);
     return skipped;
 }
@@ -100,7 +100,7 @@ static NOINLINE bool follow_to_exit(const struct subject *subject, struct outlin
     bool has_seen_all = true;
     for (; most > 0; most--) {
         struct instruction instruction;
-        if (arch->skip_plain && track.distance < size)
+        if (HOST_PATTERNS->skip_plain && track.distance < size)
             track.distance += plain_bytes_at(subject, subject->start + track.distance);
         uint32_t here = track.distance;
         if (here >= size)
@@ -145,13 +145,12 @@ static NOINLINE bool follow_to_exit(const struct subject *subject, struct outlin
 
 bool outline_is_confirmed(const struct subject *subject, struct outline claim, unsigned most)
 {
-    const struct arch *arch = subject->arch;
     const uint8_t *run;
     struct outline shown;
     uint64_t size =
-        arch->read_usual_exit ? reader_run(subject->code, subject->position.pc, &run) : 0;
+        HOST_PATTERNS->read_usual_exit ? reader_run(subject->code, subject->position.pc, &run) : 0;
     uint64_t rest = subject->end - subject->position.pc;
-    if (size > 0 && arch->read_usual_exit(run, size < rest ? size : rest, &shown))
+    if (size > 0 && HOST_PATTERNS->read_usual_exit(run, size < rest ? size : rest, &shown))
         return outline_fits(HOST_ARCH, claim, shown);
     return follow_to_exit(subject, claim, most);
 }

@@ -1,10 +1,10 @@
 #include "api/query.h"
 
 #include "analysis/analysis.h"
-#include "api/sized.h"
 #include "formats/cfi.h"
 #include "formats/rule.h"
 #include "os/scratch.h"
+#include "os/struct_size.h"
 
 #include <errno.h>
 

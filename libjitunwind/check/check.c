@@ -6,12 +6,12 @@
 #include "check/check.h"
 
 #include "analysis/decoder.h"
-#include "api/sized.h"
 #include "check/state.h"
 #include "formats/cfi.h"
 #include "formats/formats.h"
 #include "formats/rule.h"
 #include "os/scratch.h"
+#include "os/struct_size.h"
 
 #include <errno.h>
 #include <stdlib.h>

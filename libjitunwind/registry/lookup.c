@@ -1,8 +1,8 @@
 #include "registry/lookup.h"
 
-#include "api/sized.h"
 #include "os/process.h"
 #include "os/scratch.h"
+#include "os/struct_size.h"
 #include "registry/readers.h"
 #include "registry/registry.h"
 

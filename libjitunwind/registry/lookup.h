@@ -1,7 +1,7 @@
 /* Questions about an address that need no rule. */
 #pragma once
 
-#include "modules/module.h"
+#include "registry/module.h"
 
 int lookup_code(const void *address, struct jitunwind_code *code, char *name, size_t name_size);
 int lookup_function(const void *address, uint64_t *start);

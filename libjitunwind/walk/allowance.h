@@ -1,7 +1,7 @@
 /* What one walk has spent, and what it has checked and need not check again. */
 #pragma once
 
-#include "modules/module.h"
+#include "registry/module.h"
 
 /* In the units of os/budget.h. jitunwind.h states what these come to. */
 enum {

@@ -4,12 +4,12 @@
 #include "walk/miss.h"
 
 #include "analysis/analysis.h"
-#include "api/stats.h"
 #include "os/scratch.h"
 #include "registry/readers.h"
 #include "walk/cache.h"
 #include "walk/libraries.h"
 #include "walk/resolve.h"
+#include "walk/stats.h"
 
 enum {
     MOST_HITS_AHEAD = 8,     /* in a row; the rest of the stack is then taken to be cached */

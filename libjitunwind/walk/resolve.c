@@ -3,7 +3,6 @@
 #include "walk/resolve.h"
 
 #include "analysis/decoder.h"
-#include "api/stats.h"
 #include "formats/eh_frame.h"
 #include "formats/rule.h"
 #include "os/process.h"
@@ -11,6 +10,7 @@
 #include "registry/registry.h"
 #include "walk/libraries.h"
 #include "walk/ranking.h"
+#include "walk/stats.h"
 
 enum { LARGEST_WITNESSED_FUNCTION = 8192, LONGEST_FIBER_ROOT = 32 };
 
@@ -77,8 +77,8 @@ static void without_cfi(struct resolution *work, struct findings *found, uint64_
 {
     struct position position = work->request->position;
     uint64_t address = position_address(position);
-    if ((!position.exact && HOST_ARCH->is_goroutine_root(&work->code, position.pc)) ||
-        HOST_ARCH->is_fiber_root(&work->code, position.pc))
+    if ((!position.exact && HOST_PATTERNS->is_goroutine_root(&work->code, position.pc)) ||
+        HOST_PATTERNS->is_fiber_root(&work->code, position.pc))
         return give_root(work, found);
     /* Without CFI there are no edges to tell by, unless the next function has some. */
     if (work->module->eh_frame_hdr &&
@@ -102,7 +102,7 @@ static void in_module(struct resolution *work, struct findings *found)
     if (result == FDE_MALFORMED)
         return without_cfi(work, found, nearest);
     if ((work->fde.end - work->fde.start <= LONGEST_FIBER_ROOT || position.pc == work->fde.end) &&
-        HOST_ARCH->is_fiber_root(&work->code, position.pc))
+        HOST_PATTERNS->is_fiber_root(&work->code, position.pc))
         return give_root(work, found);
     if (position.pc == work->fde.end)
         work->site->flags |= SITE_AT_EDGE;
@@ -146,7 +146,7 @@ static void in_native_code(struct resolution *work, struct findings *found)
     struct reader *code = &work->code;
     struct position position = work->request->position;
     uint8_t byte;
-    if (HOST_ARCH->is_sigreturn(code, position.pc, position.exact))
+    if (HOST_PATTERNS->is_sigreturn(code, position.pc, position.exact))
         give_flagged_rule(found, JITUNWIND_SOURCE_SIGNAL_FRAME,
                           JITUNWIND_RULE_SIGNAL | JITUNWIND_RULE_INDIRECT);
     else if (work->module)

@@ -1,8 +1,8 @@
 #include "walk/single.h"
 
-#include "api/stats.h"
 #include "walk/cache.h"
 #include "walk/libraries.h"
+#include "walk/stats.h"
 
 enum { LIKELY_FRAMES_AHEAD = 64 }; /* a caller of unw_step does not say how far it will go */
 

@@ -5,11 +5,11 @@
  * frames again. So the result never depends on what was cached. */
 #include "walk/walk.h"
 
-#include "api/sized.h"
-#include "api/stats.h"
+#include "os/struct_size.h"
 #include "walk/cache.h"
 #include "walk/fast.h"
 #include "walk/miss.h"
+#include "walk/stats.h"
 
 #include <errno.h>
 

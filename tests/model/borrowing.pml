@@ -1,5 +1,5 @@
 /* A table is borrowed while it is removed: registry/record.c, registry/readers.c and
- * control/register.c. Once the writer has stopped waiting, the table's owner may unmap it. */
+ * api/register.c. Once the writer has stopped waiting, the table's owner may unmap it. */
 #define LOCATIONS 3
 #define LINK 0
 #define TABLE 1

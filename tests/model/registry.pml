@@ -1,4 +1,4 @@
-/* A record is published, found, removed and freed: control/index.c, registry/registry.c and
+/* A record is published, found, removed and freed: api/index.c, registry/registry.c and
  * registry/readers.c. No use of it may overlap its making or its freeing. */
 #define LOCATIONS 4
 #define LINK 0

@@ -4,7 +4,7 @@
 
 #include "analysis/analysis.h"
 #include "formats/eh_frame.h"
-#include "modules/module.h"
+#include "registry/module.h"
 
 /* One function of a loaded library. Checks run on a scratch stack. */
 struct surveyed {

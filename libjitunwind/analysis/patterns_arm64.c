@@ -1,10 +1,8 @@
 /* ARM64 encodings that are matched without a disassembler, since they are searched backwards. */
-#include "analysis/instruction.h"
 #include "analysis/outline.h"
-#include "arch/arch.h"
-#include "os/reader.h"
+#include "analysis/patterns.h"
 
-enum { INSTRUCTION_SIZE = 4, SYSCALL_EXIT = 93, SCANNED_FOR_A_UNIT = 16 };
+enum { INSTRUCTION_SIZE = 4, SCANNED_FOR_A_UNIT = 16 };
 
 struct pattern {
     uint32_t mask;
@@ -133,16 +131,7 @@ static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t
     return 0;
 }
 
-const struct arch arch_arm64 = {
-    .id = JITUNWIND_ARCH_ARM64,
-    .native_format = JITUNWIND_ARM64_XDATA,
-    .sp = ARM64_SP,
-    .fp = ARM64_FP,
-    .lr = ARM64_LR,
-    .fixed_length = INSTRUCTION_SIZE,
-    .syscall_register = ARM64_X8,
-    .exit_syscall = SYSCALL_EXIT,
-    .callee_saved = ARM64_CALLEE_SAVED,
+const struct patterns patterns_arm64 = {
     .quick_decode = quick_decode_arm64,
     .skip_plain = skip_plain,
     .read_usual_exit = read_usual_exit,

@@ -1,7 +1,7 @@
 /* Relaxed throughout: the counters order nothing. */
-#include "api/stats.h"
+#include "walk/stats.h"
 
-#include "api/sized.h"
+#include "os/struct_size.h"
 #include "os/thread.h"
 
 #include <errno.h>

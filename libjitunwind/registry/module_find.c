@@ -1,6 +1,6 @@
 #include "libc.h"
-#include "modules/module.h"
 #include "os/process.h"
+#include "registry/module.h"
 
 #include <link.h>
 #include <stdatomic.h>

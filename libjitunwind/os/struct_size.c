@@ -1,4 +1,4 @@
-#include "api/sized.h"
+#include "os/struct_size.h"
 
 #include <errno.h>
 #include <string.h>

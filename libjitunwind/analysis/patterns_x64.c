@@ -1,12 +1,10 @@
 /* x86-64 encodings that are matched without a disassembler, since they are searched backwards. */
-#include "analysis/instruction.h"
-#include "arch/arch.h"
+#include "analysis/patterns.h"
 #include "arch/x64_encoding.h"
-#include "os/reader.h"
 
 #include <string.h>
 
-enum { SYSCALL_EXIT = 60, SYSCALL_LENGTH = 2, LONGEST_CALL = 7, SCANNED_FOR_A_UNIT = 8 };
+enum { SYSCALL_LENGTH = 2, LONGEST_CALL = 7, SCANNED_FOR_A_UNIT = 8 };
 enum { FUNCTION_ALIGNMENT = 16, OPCODE_LEAVE = 0xc9 };
 enum { MOD_NO_DISPLACEMENT, MOD_DISP8, MOD_DISP32, MOD_REGISTER };
 enum { RM_SIB = 4, RM_DISP32 = 5, RM_MASK = 7 };
@@ -128,17 +126,7 @@ static bool follows_pop(struct reader *code, uint64_t address)
            byte <= OPCODE_POP + OPCODE_REGISTER_MASK;
 }
 
-const struct arch arch_x64 = {
-    .id = JITUNWIND_ARCH_X64,
-    .native_format = JITUNWIND_X64_UNWIND_INFO,
-    .sp = X64_RSP,
-    .fp = X64_RBP,
-    .lr = NO_REGISTER,
-    .call_push = WORD_SIZE,
-    .syscall_register = X64_RAX,
-    .exit_syscall = SYSCALL_EXIT,
-    .callee_saved = X64_CALLEE_SAVED,
-    .red_zone = true,
+const struct patterns patterns_x64 = {
     .quick_decode = quick_decode_x64,
     .lower = lower_x64,
     .call_ending_at = call_ending_at,

@@ -1,4 +1,6 @@
-#include "control/records.h"
+#include "api/records.h"
+
+#include "analysis/patterns.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -32,7 +34,7 @@ static void map_calls(struct record *record)
             return;
         for (uint32_t end = HOST_CODE_ALIGNMENT; end <= size; end += HOST_CODE_ALIGNMENT) {
             uint64_t bit = call_map_bit(done + end);
-            if (HOST_ARCH->call_ending_at(bytes + CALL_REACH + end) != CALL_NONE)
+            if (HOST_PATTERNS->call_ending_at(bytes + CALL_REACH + end) != CALL_NONE)
                 map[bit / CHAR_BIT] |= (uint8_t)BIT(bit % CHAR_BIT);
         }
         memmove(bytes, bytes + size, CALL_REACH);

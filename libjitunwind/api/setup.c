@@ -1,13 +1,13 @@
-#include "control/setup.h"
+#include "api/setup.h"
 
 #include "analysis/decoder.h"
-#include "control/register.h"
+#include "api/register.h"
 #include "host.h"
 #include "libc.h"
-#include "modules/module.h"
 #include "os/process.h"
 #include "os/scratch.h"
 #include "os/stack.h"
+#include "registry/module.h"
 #include "registry/readers.h"
 
 #include <dlfcn.h>

@@ -1,14 +1,14 @@
-#include "control/register.h"
+#include "api/register.h"
 
-#include "api/sized.h"
-#include "api/stats.h"
-#include "control/index.h"
-#include "control/records.h"
+#include "api/index.h"
+#include "api/records.h"
 #include "formats/formats.h"
 #include "formats/table.h"
 #include "host.h"
+#include "os/struct_size.h"
 #include "registry/readers.h"
 #include "walk/cache.h"
+#include "walk/stats.h"
 #include "walk/step.h"
 
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* Reading an object's program headers. */
-#include "modules/module.h"
+#include "registry/module.h"
 
 #include "formats/eh_frame.h"
 

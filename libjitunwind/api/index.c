@@ -1,5 +1,5 @@
 /* Loads are relaxed, since writers hold a lock. Stores are releases, for the readers. */
-#include "control/index.h"
+#include "api/index.h"
 
 #include "registry/readers.h"
 

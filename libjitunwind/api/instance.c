@@ -2,11 +2,11 @@
 #include "api/instance.h"
 
 #include "api/query.h"
-#include "api/stats.h"
+#include "api/register.h"
+#include "api/setup.h"
 #include "check/check.h"
-#include "control/register.h"
-#include "control/setup.h"
 #include "registry/lookup.h"
+#include "walk/stats.h"
 
 #include <link.h>
 #include <pthread.h>
