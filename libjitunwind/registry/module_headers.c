@@ -1,14 +1,10 @@
 /* Reading an object's program headers. */
 #include "registry/module.h"
 
+#include "base/build_id.h"
 #include "formats/eh_frame.h"
 
-enum { MOST_HEADERS = 128, MOST_NOTES = 16, NOTE_ALIGNMENT = 4 };
-
-static uint64_t padded(uint32_t size)
-{
-    return ((uint64_t)size + NOTE_ALIGNMENT - 1) & -(uint64_t)NOTE_ALIGNMENT;
-}
+enum { MOST_HEADERS = 128, MOST_NOTES = 16 };
 
 static void find_identity(struct reader *memory, struct range notes, struct identity *identity)
 {
@@ -17,12 +13,10 @@ static void find_identity(struct reader *memory, struct range notes, struct iden
     for (int i = 0; i < MOST_NOTES && range_holds(notes, at + sizeof note); i++) {
         if (!reader_get(memory, at, &note, sizeof note))
             return;
-        uint64_t content = at + sizeof note + padded(note.n_namesz);
-        if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof "GNU" &&
-            note.n_descsz >= sizeof identity->word &&
+        uint64_t content = build_id_parse_note(&note, &at);
+        if (content && note.n_descsz >= sizeof identity->word &&
             reader_get(memory, content, &identity->word, sizeof identity->word))
             identity->extent = extent_of(content, sizeof identity->word);
-        at = content + padded(note.n_descsz);
     }
 }
 
