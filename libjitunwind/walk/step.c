@@ -1,8 +1,9 @@
 #include "walk/step.h"
 
+#include "walk/coreclr.h"
 #include "walk/miss.h"
 
-enum { MOST_STUB_ARGUMENTS = 2, LARGEST_RESUMING_FRAME = 4096 };
+enum { LARGEST_RESUMING_FRAME = 4096 };
 
 _Atomic(struct repair_hook *) repair_hook;
 
@@ -48,7 +49,7 @@ void cursor_load_registers(struct cursor *cursor, const struct jitunwind_registe
     memcpy(cursor->value, registers->value, HOST_REGISTER_COUNT * sizeof *cursor->value);
 }
 
-static bool read_word(struct cursor *cursor, uint64_t address, uint64_t *value)
+bool cursor_read_word(struct cursor *cursor, uint64_t address, uint64_t *value)
 {
     if (cursor->read)
         return cursor->read(cursor->argument, address, value) == 0;
@@ -63,7 +64,7 @@ bool cursor_get(struct cursor *cursor, unsigned number, uint64_t *value)
     if (!(cursor->known & BIT(number)))
         return false;
     *value = cursor->value[number];
-    return !(cursor->in_memory & BIT(number)) || read_word(cursor, *value, value);
+    return !(cursor->in_memory & BIT(number)) || cursor_read_word(cursor, *value, value);
 }
 
 int cursor_locate(struct cursor *cursor, enum site_need need)
@@ -94,8 +95,8 @@ static int load_context(struct cursor *cursor, uint64_t context)
 {
     uint64_t sp;
     cursor->return_slot = context + HOST_CONTEXT_PC;
-    if (!read_word(cursor, cursor->return_slot, &cursor->pc) ||
-        !read_word(cursor, context + host_context_offset(HOST_SP), &sp))
+    if (!cursor_read_word(cursor, cursor->return_slot, &cursor->pc) ||
+        !cursor_read_word(cursor, context + host_context_offset(HOST_SP), &sp))
         return JITUNWIND_END_BAD_STACK;
     for (unsigned number = 0; number < HOST_REGISTER_COUNT; number++)
         cursor->value[number] = context + host_context_offset(number);
@@ -144,7 +145,7 @@ static uint64_t find_copied_return(struct cursor *cursor, uint64_t cfa)
     uint64_t sp = cursor->value[HOST_SP];
     budget_spend(&cursor->allowance->budget, COST_KERNEL_READ);
     for (uint64_t at = sp;
-         at < cfa && at - sp < LARGEST_RESUMING_FRAME && read_word(cursor, at, &words[1]);
+         at < cfa && at - sp < LARGEST_RESUMING_FRAME && cursor_read_word(cursor, at, &words[1]);
          at += WORD_SIZE) {
         if (words[0] == cfa && words[1] && !stack_holds_word(cursor->bounds, words[1]))
             return at;
@@ -164,7 +165,7 @@ static int apply_rule(struct cursor *cursor)
     if (!get_optional(cursor, site->index_register, &index))
         return missing(cursor, site->index_register);
     uint64_t cfa = base + index * WORD_SIZE + (uint64_t)site->cfa_offset;
-    if (indirect && !read_word(cursor, cfa, &cfa))
+    if (indirect && !cursor_read_word(cursor, cfa, &cfa))
         return JITUNWIND_END_BAD_STACK;
     cfa += (uint64_t)site->cfa_addend;
     if (!makes_progress(cursor, cfa))
@@ -181,7 +182,7 @@ static int apply_rule(struct cursor *cursor)
         cursor->return_slot = site->flags & SITE_RESUMING
                                   ? find_copied_return(cursor, cfa)
                                   : return_base + (uint64_t)site->return_offset;
-        if (!read_word(cursor, cursor->return_slot, &pc))
+        if (!cursor_read_word(cursor, cursor->return_slot, &pc))
             return JITUNWIND_END_BAD_STACK;
     } else {
         cursor->return_slot = 0;
@@ -228,7 +229,7 @@ static int leave_setcontext(struct cursor *cursor)
     uint64_t code;
     cursor->flags |= JITUNWIND_FRAME_GUESSED;
     /* A context that swapcontext saved is reported as it was when it stopped, in that call. */
-    if (result == STEPPED && read_word(cursor, cursor->pc, &code) &&
+    if (result == STEPPED && cursor_read_word(cursor, cursor->pc, &code) &&
         (code & ~hint_bits) == resumption) {
         cursor->pc -= CALL_TO_RESUMPTION;
         cursor->value[X22] = cursor->value[X1];
@@ -251,35 +252,21 @@ static bool repair(struct cursor *cursor, uint64_t callee_pc)
     return true;
 }
 
-static int locate_after_call(struct cursor *cursor)
+int cursor_locate_after_call(struct cursor *cursor)
 {
     int result = cursor_locate(cursor, NEED_WHOLE);
     bool is_bad = result == STEPPED && !(cursor->site.flags & SITE_FOLLOWS_CALL);
     return is_bad ? JITUNWIND_END_BAD_RETURN : result;
 }
 
-/* A stub may have pushed arguments for the helper that it jumps to. */
-static int skip_stub_arguments(struct cursor *cursor)
-{
-    int result = JITUNWIND_END_BAD_RETURN;
-    for (int i = 0; i < MOST_STUB_ARGUMENTS && result == JITUNWIND_END_BAD_RETURN; i++) {
-        cursor->return_slot += WORD_SIZE;
-        cursor->value[HOST_SP] += WORD_SIZE;
-        if (!read_word(cursor, cursor->return_slot, &cursor->pc))
-            return JITUNWIND_END_BAD_STACK;
-        result = locate_after_call(cursor);
-    }
-    return result;
-}
-
 static int judge_return(struct cursor *cursor, struct callee callee)
 {
     if (repair(cursor, callee.pc))
-        return locate_after_call(cursor);
+        return cursor_locate_after_call(cursor);
     if (cursor->site.flags & SITE_FOLLOWS_CALL)
         return STEPPED;
     if (!HOST_HAS_LR && (callee.rule_flags & JITUNWIND_RULE_TAIL_JUMP))
-        return skip_stub_arguments(cursor);
+        return coreclr_skip_stub_arguments(cursor);
     if (cursor->pc == 0 && stack_is_initial(cursor->value[HOST_SP]))
         return JITUNWIND_END_COMPLETE;
     if (callee.rule_flags & JITUNWIND_RULE_EXTENDED && callee.was_exact) {
@@ -288,15 +275,7 @@ static int judge_return(struct cursor *cursor, struct callee callee)
         if (result != STEPPED || cursor->site.function == cursor->pc)
             return result;
     }
-    /* To handle a fault in JIT code, a runtime builds a native frame that returns to the faulting
-     * instruction. */
-    if (callee.source == JITUNWIND_SOURCE_EH_FRAME && !callee.was_exact) {
-        cursor->flags |= JITUNWIND_FRAME_EXACT_PC;
-        int result = cursor_locate(cursor, NEED_WHOLE);
-        if (result != STEPPED || (cursor->site.flags & SITE_REGISTERED))
-            return result;
-    }
-    return JITUNWIND_END_BAD_RETURN;
+    return coreclr_find_faulting_frame(cursor, callee.source, callee.was_exact);
 }
 
 /* Assembly may keep its return address in a scratch register, across a call to a leaf that it

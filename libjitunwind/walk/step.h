@@ -68,6 +68,12 @@ int cursor_locate_loosely(struct cursor *cursor, enum site_need need);
 int cursor_leave(struct cursor *cursor, struct callee *callee);
 int cursor_arrive(struct cursor *cursor, const struct callee *callee, enum site_need need);
 
+/* Like cursor_locate, but returns JITUNWIND_END_BAD_RETURN unless pc follows a call. */
+int cursor_locate_after_call(struct cursor *cursor);
+
+/* Reads one word of the stack without faulting. Returns false if it cannot be read. */
+bool cursor_read_word(struct cursor *cursor, uint64_t address, uint64_t *value);
+/* Gets a register's value in this frame. Returns false if it is unknown or cannot be read. */
 bool cursor_get(struct cursor *cursor, unsigned number, uint64_t *value);
 
 static inline bool cursor_is_on_own_stack(const struct cursor *cursor)
