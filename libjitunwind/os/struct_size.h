@@ -9,10 +9,10 @@
 enum {
     FIRST_METHOD_SIZE = END_OF(jitunwind_method, flags),
     FIRST_TABLE_SIZE = END_OF(jitunwind_table, flags),
-    FIRST_CODE_SIZE = END_OF(jitunwind_code, name_length),
+    FIRST_CODE_SIZE = END_OF(jitunwind_code, function_size),
     FIRST_WALK_OPTIONS_SIZE = END_OF(jitunwind_walk_options, flags),
     FIRST_STACK_SIZE = END_OF(jitunwind_stack, depth),
-    FIRST_RULE_SIZE = END_OF(jitunwind_rule, offsets),
+    FIRST_RULE_SIZE = END_OF(jitunwind_rule, vector_offsets),
     FIRST_RULE_QUERY_SIZE = END_OF(jitunwind_rule_query, flags),
     FIRST_STATS_SIZE = END_OF(jitunwind_stats, busy_walks),
 };

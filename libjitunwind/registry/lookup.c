@@ -24,7 +24,7 @@ static void describe(int slot, const struct record *record, uint64_t address,
                                    .cookie = record->cookie,
                                    .name_length = strlen(record_name(record))};
     struct function function;
-    if (code->struct_size > FIRST_CODE_SIZE && find_function(slot, record, address, &function)) {
+    if (find_function(slot, record, address, &function)) {
         found.function = function.start;
         found.function_size = function.end - function.start;
     }
