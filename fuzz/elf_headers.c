@@ -7,7 +7,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct reader reader = reader_over_bytes(data, INFO_ADDRESS, size, &BUDGET_UNLIMITED);
-    struct module module;
+    struct elf_module module;
     char build_id[2 * LONGEST_BUILD_ID + 1];
     if (module_parse(&reader, INFO_ADDRESS, INFO_ADDRESS, UINT16_MAX, INFO_ADDRESS, &module))
         require(range_holds(module.code, INFO_ADDRESS));

@@ -3,9 +3,9 @@
 #include "analysis/search.h"
 #include "formats/rule.h"
 
-enum { MOST_GUESSED_ENTRIES = 4, LONGEST_PROLOGUE = 32, LONGEST_LEAD = 10 }; /* instructions */
-enum { BETWEEN_PUSHES = 64 };                                                /* bytes */
-enum { SHARE_OF_EXIT = 3000 };                                               /* units of work */
+enum { MAX_GUESSED_ENTRIES = 4, LONGEST_PROLOGUE = 32, LONGEST_LEAD = 10 }; /* instructions */
+enum { BETWEEN_PUSHES = 64 };                                               /* bytes */
+enum { EXIT_BUDGET = 3000 };                                                /* units of work */
 
 /* How hard to look for an entry. Most tail jumps are in stubs, which have none, so that search
  * is short. It crosses no call, since a stub often follows a
@@ -18,7 +18,7 @@ struct effort {
 /* What the code ahead of an instruction shows. */
 struct surroundings {
     const struct arch *arch;
-    enum sign sign;
+    enum role role;
     bool may_go_to_case; /* it comes to a jump that may be a computed goto */
     bool has_popped;
 };
@@ -27,8 +27,8 @@ static const struct limits straight = {.instructions = 4 * LONGEST_PROLOGUE};
 static const struct limits thorough = {.instructions = 2048, .cross_calls = true};
 static const struct limits to_first_call = {.instructions = LONGEST_PROLOGUE};
 static const struct effort for_function = {
-    32768, {.instructions = 1024, .cross_calls = true, .doubts_entry = true}};
-static const struct effort for_stub = {512, {.instructions = 128, .doubts_entry = true}};
+    32768, {.instructions = 1024, .cross_calls = true, .guessed_entry = true}};
+static const struct effort for_stub = {512, {.instructions = 128, .guessed_entry = true}};
 
 /* From the saving of the link register back to the start of its prologue. */
 static uint64_t prologue_start(const struct subject *subject, uint64_t address)
@@ -65,10 +65,10 @@ static bool leads_to_prologue(const struct subject *subject, uint64_t address)
                     (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH);
          i++, address += instruction.length) {
         instruction.read = 0; /* Go first compares SP with a field of its goroutine */
-        enum sign sign = instruction_sign(arch, &instruction);
+        enum role role = instruction_role(arch, &instruction);
         struct value sp = machine.registers[arch->sp];
-        if (sign != SIGN_NONE)
-            return sign == SIGN_OF_PROLOGUE || sp.number < -WORD_SIZE;
+        if (role != ROLE_UNKNOWN)
+            return role == ROLE_PROLOGUE || sp.number < -WORD_SIZE;
         machine_execute(arch, &machine, &instruction);
     }
     return !values_equal(machine.registers[arch->sp], first_value(arch->sp));
@@ -116,7 +116,7 @@ static enum finding search_from_guessed_entry(const struct subject *subject, str
     uint64_t floor =
         before - subject->start > effort.reach ? before - effort.reach : subject->start;
     enum finding best = FOUND_NOTHING;
-    for (int i = 0; i < MOST_GUESSED_ENTRIES && best != FOUND_PROOF; i++) {
+    for (int i = 0; i < MAX_GUESSED_ENTRIES && best != FOUND_PROOF; i++) {
         before = previous_entry(subject, before, floor);
         if (!before)
             break;
@@ -137,23 +137,23 @@ static enum finding search_from_guessed_entry(const struct subject *subject, str
     return best;
 }
 
-static enum verdict find_sign(void *argument, const struct path *path,
+static enum verdict find_role(void *argument, const struct path *path,
                               const struct instruction *instruction)
 {
     struct surroundings *found = argument;
     const struct arch *arch = found->arch;
     struct value sp = path->machine.registers[arch->sp];
-    enum sign sign = instruction_sign(arch, instruction);
+    enum role role = instruction_role(arch, instruction);
     bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
     /* In a body the stack is aligned already. */
     if (calls && is_offset_from(sp, arch->sp) && sp.number % STACK_ALIGNMENT != 0)
-        sign = SIGN_OF_PROLOGUE;
-    found->sign = sign;
+        role = ROLE_PROLOGUE;
+    found->role = role;
     if (instruction->flow == FLOW_INDIRECT || instruction->flow == FLOW_SWITCH) {
         found->may_go_to_case |= may_be_computed_goto(arch, instruction);
-        return sign == SIGN_NONE ? PATH_ENDS : SEARCH_ENDS;
+        return role == ROLE_UNKNOWN ? PATH_ENDS : SEARCH_ENDS;
     }
-    return sign == SIGN_NONE ? PATH_GOES_ON : SEARCH_ENDS;
+    return role == ROLE_UNKNOWN ? PATH_GOES_ON : SEARCH_ENDS;
 }
 
 /* The instructions just before may show a body too, unless they have taken its frame down. */
@@ -171,23 +171,23 @@ static void look_back(const struct subject *subject, struct surroundings *found)
          address < subject->position.pc && decode(arch, subject->code, address, &instruction);
          address += instruction.length) {
         machine_execute(arch, &machine, &instruction);
-        if (instruction_sign(arch, &instruction) == SIGN_OF_BODY)
-            found->sign = SIGN_OF_BODY;
+        if (instruction_role(arch, &instruction) == ROLE_BODY)
+            found->role = ROLE_BODY;
     }
     found->has_popped = machine.has_popped;
-    found->sign = machine.has_popped ? SIGN_NONE : found->sign;
+    found->role = machine.has_popped ? ROLE_UNKNOWN : found->role;
 }
 
 static struct surroundings look_around(const struct subject *subject)
 {
-    struct surroundings found = {.arch = subject->arch, .sign = SIGN_OF_BODY};
+    struct surroundings found = {.arch = subject->arch, .role = ROLE_BODY};
     struct path path;
     if (!subject->position.exact)
         return found;
-    found.sign = SIGN_NONE;
+    found.role = ROLE_UNKNOWN;
     path_start(subject->arch, subject->position.pc, &path);
-    paths_follow(subject, to_first_call, &path, find_sign, &found);
-    if (found.sign == SIGN_NONE && found.may_go_to_case)
+    paths_follow(subject, to_first_call, &path, find_role, &found);
+    if (found.role == ROLE_UNKNOWN && found.may_go_to_case)
         look_back(subject, &found);
     return found;
 }
@@ -229,9 +229,9 @@ static bool search_at_target(const struct subject *subject, struct jitunwind_rul
 static enum finding needed_of_entry(enum finding exit, struct surroundings ahead)
 {
     bool is_tail = exit == FOUND_TAIL || exit == FOUND_BARE;
-    if (exit == FOUND_CASE || ahead.sign == SIGN_OF_PROLOGUE)
+    if (exit == FOUND_CASE || ahead.role == ROLE_PROLOGUE)
         return FOUND_PROOF;
-    if (ahead.sign == SIGN_NONE)
+    if (ahead.role == ROLE_UNKNOWN)
         return exit == FOUND_BARE ? FOUND_PROOF : FOUND_CASE;
     return is_tail ? FOUND_NEAR : FOUND_HINT;
 }
@@ -242,15 +242,15 @@ static bool guess(const struct subject *subject, enum finding exit, struct jitun
     struct jitunwind_rule found;
     struct surroundings ahead = look_around(subject);
     bool is_tail = exit == FOUND_TAIL || exit == FOUND_BARE;
-    if (ahead.sign == SIGN_OF_PROLOGUE && exit != FOUND_CASE &&
-        !(is_tail && subject->is_generated) && search_in_prologue(subject, &found)) {
+    if (ahead.role == ROLE_PROLOGUE && exit != FOUND_CASE && !(is_tail && subject->is_generated) &&
+        search_in_prologue(subject, &found)) {
         *rule = found;
         return true;
     }
     /* Where instructions vary in length, the constants in a run of stubs can look like a prologue.
      */
     bool is_stub =
-        is_tail && (subject->is_generated || (ahead.sign == SIGN_NONE && !ahead.may_go_to_case));
+        is_tail && (subject->is_generated || (ahead.role == ROLE_UNKNOWN && !ahead.may_go_to_case));
     if (is_stub && !subject->arch->fixed_length)
         return true;
     if (is_tail && !(rule->flags & JITUNWIND_RULE_TAIL_JUMP))
@@ -269,18 +269,17 @@ static bool guess(const struct subject *subject, enum finding exit, struct jitun
     }
     /* It may be another part of a function with computed gotos, or another function. */
     bool is_unclear = (entry == FOUND_NEAR || entry == FOUND_CASE) && exit != FOUND_CASE &&
-                      !is_stub && ahead.sign == SIGN_NONE && !ahead.has_popped;
+                      !is_stub && ahead.role == ROLE_UNKNOWN && !ahead.has_popped;
     return exit != FOUND_NOTHING && !is_unclear;
 }
 
 /* In a large function that never returns, this would leave nothing for the search from the entry.
  */
-static enum finding search_to_exit_within_share(const struct subject *subject,
-                                                struct jitunwind_rule *rule)
+static enum finding search_to_exit_capped(const struct subject *subject,
+                                          struct jitunwind_rule *rule)
 {
     struct budget *budget = subject->code->budget;
-    int32_t kept =
-        budget->left > SHARE_OF_EXIT + SHARE_OF_EXIT / 2 ? budget->left - SHARE_OF_EXIT : 0;
+    int32_t kept = budget->left > EXIT_BUDGET + EXIT_BUDGET / 2 ? budget->left - EXIT_BUDGET : 0;
     budget->left -= kept;
     enum finding finding = search_to_exit(subject, thorough, rule);
     budget->left += kept;
@@ -291,7 +290,7 @@ bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
 {
     if (analysis_ucontext_rule(subject, rule))
         return true;
-    enum finding exit = search_to_exit_within_share(subject, rule);
+    enum finding exit = search_to_exit_capped(subject, rule);
     if (exit == FOUND_PROOF || (exit == FOUND_RETURN && rule->flags & JITUNWIND_RULE_BUILDS_FRAME))
         return true;
     if (exit == FOUND_LEAVING)
@@ -320,7 +319,7 @@ int32_t analysis_frame_size(const struct subject *subject)
     struct jitunwind_rule rule;
     struct effort effort = {for_function.reach, thorough};
     effort.limits.prefers_sp = true;
-    effort.limits.doubts_entry = !subject->start;
+    effort.limits.guessed_entry = !subject->start;
     enum finding finding = subject->start
                                ? search_from_entry(subject, subject->start, effort.limits, &rule)
                                : search_from_guessed_entry(subject, effort, &rule);

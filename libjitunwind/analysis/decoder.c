@@ -100,22 +100,22 @@ void decode_with_capstone(const struct arch *arch, const uint8_t *bytes, size_t 
 
 /* Returns how many of the bytes are real. Near the end of a run, they are a padded copy. */
 static inline size_t fetch(const struct arch *arch, struct reader *code, uint64_t address,
-                           uint8_t copy[QUICK_DECODE_REACH], const uint8_t **bytes)
+                           uint8_t copy[QUICK_DECODE_PADDING], const uint8_t **bytes)
 {
     if ((arch->fixed_length && address % sizeof(uint32_t) != 0) ||
         !budget_spend(code->budget, COST_INSTRUCTION))
         return 0;
     size_t longest = arch->fixed_length ? arch->fixed_length : LONGEST_INSTRUCTION;
-    if (reader_run(code, address, bytes) >= (arch->fixed_length ? longest : QUICK_DECODE_REACH))
+    if (reader_run(code, address, bytes) >= (arch->fixed_length ? longest : QUICK_DECODE_PADDING))
         return longest;
-    *bytes = memset(copy, 0, QUICK_DECODE_REACH);
+    *bytes = memset(copy, 0, QUICK_DECODE_PADDING);
     return reader_get_some(code, address, copy, longest);
 }
 
 bool decode_quickly(const struct arch *arch, struct reader *code, uint64_t address,
                     struct instruction *instruction)
 {
-    uint8_t copy[QUICK_DECODE_REACH];
+    uint8_t copy[QUICK_DECODE_PADDING];
     const uint8_t *bytes;
     size_t size = fetch(arch, code, address, copy, &bytes);
     memset(instruction, 0, offsetof(struct instruction, effects));
@@ -128,7 +128,7 @@ bool decode(const struct arch *arch, struct reader *code, uint64_t address,
 {
     if (decode_quickly(arch, code, address, instruction))
         return true;
-    uint8_t copy[QUICK_DECODE_REACH];
+    uint8_t copy[QUICK_DECODE_PADDING];
     const uint8_t *bytes;
     size_t size = fetch(arch, code, address, copy, &bytes);
     const struct decoder *decoder = scratch_data();
@@ -141,7 +141,7 @@ bool decode(const struct arch *arch, struct reader *code, uint64_t address,
 
 enum call_kind decode_call_before(const struct arch *arch, struct reader *code, uint64_t address)
 {
-    uint8_t bytes[CALL_REACH] = {0};
+    uint8_t bytes[CALL_LOOKBACK] = {0};
     if (arch->fixed_length && address % sizeof(uint32_t) != 0)
         return CALL_NONE;
     /* The call may be the first thing that can be read. */

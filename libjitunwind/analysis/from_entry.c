@@ -101,14 +101,14 @@ static bool describe(const struct arch *arch, const struct machine *machine, boo
     }
     if (!describe_cfa(arch, machine, prefers_sp, rule))
         return false;
-    rule_doubt_vectors(arch, rule);
+    rule_lose_vectors(arch, rule);
     return describe_return(arch, machine, rule);
 }
 
 /* In a function with computed gotos, most code is reached only by one. */
-static enum finding standing(const struct search *search, const struct path *path)
+static enum finding path_strength(const struct search *search, const struct path *path)
 {
-    if (!path->is_unconfirmed || !search->limits.doubts_entry)
+    if (!path->is_unconfirmed || !search->limits.guessed_entry)
         return FOUND_PROOF;
     if (!path->has_computed_goto)
         return FOUND_ADJOINING;
@@ -133,7 +133,7 @@ static void note(struct search *search, const struct path *path, enum stage stag
         return;
     bool is_described =
         describe(search->subject->arch, &path->machine, search->limits.prefers_sp, &rule);
-    enum finding finding = stage == STAGE_ARRIVED ? standing(search, path) : FOUND_HINT;
+    enum finding finding = stage == STAGE_ARRIVED ? path_strength(search, path) : FOUND_HINT;
     if (stage == STAGE_ARRIVED && (!is_described || finding < search->finding))
         return;
     search->stage = stage;
@@ -152,7 +152,7 @@ static enum verdict visit(void *argument, const struct path *path,
     struct position position = subject->position;
     bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
     bool is_indirect = instruction->flow == FLOW_INDIRECT || instruction->flow == FLOW_SWITCH;
-    if (calls && search->limits.doubts_entry &&
+    if (calls && search->limits.guessed_entry &&
         values_equal(path->machine.registers[arch->sp], first_value(arch->sp)))
         return PATH_ENDS; /* with no frame, it did not start at an entry */
     if (position.exact ? path->address == position.pc

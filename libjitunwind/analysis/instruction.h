@@ -35,7 +35,7 @@ struct effect {
     int32_t immediate;
 };
 
-enum { MOST_EFFECTS = 3, INSERTED_BITS = 16 };
+enum { MAX_EFFECTS = 3, INSERTED_BITS = 16 };
 
 struct instruction {
     uint8_t length;
@@ -46,12 +46,12 @@ struct instruction {
     uint32_t clobbered;   /* after the effects, these hold something unknown */
     uint32_t read;        /* some of the registers that it reads; only the quick decoders say */
     int32_t displacement; /* from the instruction's own address */
-    struct effect effects[MOST_EFFECTS];
+    struct effect effects[MAX_EFFECTS];
 };
 
 enum {
     LONGEST_INSTRUCTION = 15,
-    QUICK_DECODE_REACH = 32, /* how far a quick decoder may look, whatever the size */
+    QUICK_DECODE_PADDING = 32, /* how far a quick decoder may look, whatever the size */
 };
 
 /* The quick decoders know the instructions that make up nearly all code, and are some twenty times
@@ -72,7 +72,7 @@ static inline void instruction_clobber(struct instruction *instruction, uint8_t 
 static inline void instruction_add(struct instruction *instruction, enum effect_kind kind,
                                    uint8_t target, uint8_t source, int64_t immediate)
 {
-    if (immediate == (int32_t)immediate && instruction->effect_count < MOST_EFFECTS)
+    if (immediate == (int32_t)immediate && instruction->effect_count < MAX_EFFECTS)
         instruction->effects[instruction->effect_count++] =
             (struct effect){(uint8_t)kind, target, source, 0, (int32_t)immediate};
     else if (kind != EFFECT_STORE)

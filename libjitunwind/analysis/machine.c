@@ -120,10 +120,10 @@ static void store(const struct arch *arch, struct machine *machine, struct value
     unsigned place = 0;
     while (place < machine->store_count && !values_equal(machine->stores[place].address, address))
         place++;
-    if (place == MOST_STORES) {
-        for (place = 0; place < MOST_STORES && matters(arch, machine->stores[place].value);)
+    if (place == MAX_STORES) {
+        for (place = 0; place < MAX_STORES && matters(arch, machine->stores[place].value);)
             place++;
-        if (place == MOST_STORES || !matters(arch, value))
+        if (place == MAX_STORES || !matters(arch, value))
             return;
     }
     if (place == machine->store_count)

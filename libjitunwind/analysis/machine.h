@@ -28,11 +28,11 @@ struct store {
     struct value value;
 };
 
-enum { MOST_STORES = 20 };
+enum { MAX_STORES = 20 };
 
 struct machine {
     struct value registers[REGISTER_COUNT];
-    struct store stores[MOST_STORES];
+    struct store stores[MAX_STORES];
     uint8_t store_count;
     uint8_t realignments;
     bool has_called;

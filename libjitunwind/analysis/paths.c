@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    MOST_WAITING = 256,
+    MAX_WAITING = 256,
     SEEN_BITS = 12,
     SEEN_SIZE = 1 << SEEN_BITS,
     SEEN_FOR_EACH_INSTRUCTION = 4,
@@ -27,7 +27,7 @@ struct frontier {
     struct budget *budget;
     uint64_t farthest; /* the function reaches at least this far */
     uint32_t seen[SEEN_SIZE];
-    struct path waiting[MOST_WAITING]; /* a ring, used from both ends */
+    struct path waiting[MAX_WAITING]; /* a ring, used from both ends */
 };
 
 _Static_assert(DECODER_SIZE + sizeof(struct frontier) <= SCRATCH_DATA_SIZE, "it must fit");
@@ -49,7 +49,7 @@ static uint32_t bit_of(uint8_t number)
     return number == NO_REGISTER ? 0 : BIT(number);
 }
 
-enum sign instruction_sign(const struct arch *arch, const struct instruction *instruction)
+enum role instruction_role(const struct arch *arch, const struct instruction *instruction)
 {
     const struct effect *effects = instruction->effects;
     uint32_t used = instruction->clobbered | instruction->read;
@@ -65,11 +65,11 @@ enum sign instruction_sign(const struct arch *arch, const struct instruction *in
     }
     if (instruction->opens_function || stored & bit_of(arch->lr) ||
         (stored & arch->callee_saved && lowers_sp))
-        return SIGN_OF_PROLOGUE;
+        return ROLE_PROLOGUE;
     bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
     /* With no red zone, only a function that has a frame keeps anything on the stack. */
     bool uses_frame = !arch->red_zone && instruction->read & BIT(arch->sp);
-    return calls || uses_frame || used & arch->callee_saved ? SIGN_OF_BODY : SIGN_NONE;
+    return calls || uses_frame || used & arch->callee_saved ? ROLE_BODY : ROLE_UNKNOWN;
 }
 
 /* Paths that meet are told apart only by what decides where they go, and where the caller is. */
@@ -99,11 +99,11 @@ static bool is_new(const struct arch *arch, struct frontier *frontier, uint64_t 
 static void postpone(struct frontier *frontier, const struct path *path, uint64_t address,
                      bool until_last)
 {
-    if (frontier->count == MOST_WAITING || !budget_spend(frontier->budget, COST_POSTPONING))
+    if (frontier->count == MAX_WAITING || !budget_spend(frontier->budget, COST_POSTPONING))
         return;
     if (!until_last)
-        frontier->first = (frontier->first + MOST_WAITING - 1) % MOST_WAITING;
-    unsigned place = (frontier->first + (until_last ? frontier->count : 0)) % MOST_WAITING;
+        frontier->first = (frontier->first + MAX_WAITING - 1) % MAX_WAITING;
+    unsigned place = (frontier->first + (until_last ? frontier->count : 0)) % MAX_WAITING;
     frontier->waiting[place] = *path;
     frontier->waiting[place].address = address;
     if (address + NEAREST_COLD_PART < path->address)
@@ -115,7 +115,7 @@ static bool resume(const struct arch *arch, struct frontier *frontier, struct pa
 {
     while (frontier->count > 0) {
         const struct path *next = &frontier->waiting[frontier->first];
-        frontier->first = (frontier->first + 1) % MOST_WAITING;
+        frontier->first = (frontier->first + 1) % MAX_WAITING;
         frontier->count--;
         if ((!next->may_be_outside || next->address < frontier->farthest) &&
             is_new(arch, frontier, next->address, &next->machine)) {
@@ -165,9 +165,8 @@ static void run_outlined_epilogue(const struct subject *subject, uint64_t addres
     const struct arch *arch = subject->arch;
     struct instruction instruction;
     uint64_t end = address + (uint64_t)LONGEST_OUTLINED * arch->fixed_length;
-    for (;
-         address < end && decode_quickly(arch, subject->code, address, &instruction) &&
-         instruction.flow == FLOW_NEXT && instruction_sign(arch, &instruction) != SIGN_OF_PROLOGUE;
+    for (; address < end && decode_quickly(arch, subject->code, address, &instruction) &&
+           instruction.flow == FLOW_NEXT && instruction_role(arch, &instruction) != ROLE_PROLOGUE;
          address += arch->fixed_length) {
         const struct effect *effect = instruction.effects;
         if (instruction.effect_count == 1 && effect->kind == EFFECT_ADD &&
@@ -262,9 +261,9 @@ static bool has_left_function(const struct arch *arch, struct path *path,
 {
     if (!path->is_unconfirmed)
         return false;
-    enum sign sign = instruction_sign(arch, instruction);
-    path->is_unconfirmed = sign == SIGN_NONE;
-    return sign == SIGN_OF_PROLOGUE &&
+    enum role role = instruction_role(arch, instruction);
+    path->is_unconfirmed = role == ROLE_UNKNOWN;
+    return role == ROLE_PROLOGUE &&
            (!arch->call_push || path->has_computed_goto || path->address % STACK_ALIGNMENT == 0);
 }
 

@@ -9,7 +9,7 @@ struct limits {
     unsigned instructions;
     bool cross_calls;
     bool prefers_sp; /* as the base of a rule that is found from the entry */
-    bool doubts_entry;
+    bool guessed_entry;
     bool skips_switches; /* where a switch's cases lie is a guess, which a proof cannot use */
 };
 
@@ -72,5 +72,5 @@ static inline bool may_be_computed_goto(const struct arch *arch,
 
 /* What an instruction shows about the code that it is in. A function saves a register before it
  * uses it, and has a frame when it calls. */
-enum sign { SIGN_NONE, SIGN_OF_PROLOGUE, SIGN_OF_BODY };
-enum sign instruction_sign(const struct arch *arch, const struct instruction *instruction);
+enum role { ROLE_UNKNOWN, ROLE_PROLOGUE, ROLE_BODY };
+enum role instruction_role(const struct arch *arch, const struct instruction *instruction);

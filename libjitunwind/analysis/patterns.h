@@ -7,9 +7,9 @@
 #include "os/reader.h"
 
 enum call_kind { CALL_NONE, CALL_DIRECT, CALL_INDIRECT };
-enum { CALL_REACH = 8 };
+enum { CALL_LOOKBACK = 8 };
 
-struct outline;
+struct frame_summary;
 
 struct patterns {
     bool (*quick_decode)(const uint8_t *bytes, size_t size, struct instruction *instruction);
@@ -17,7 +17,7 @@ struct patterns {
      */
     size_t (*skip_plain)(const uint8_t *bytes, size_t size);
     /* Optional. Recognises code that runs straight into the usual epilogue, and gives its frame. */
-    bool (*read_usual_exit)(const uint8_t *bytes, size_t size, struct outline *outline);
+    bool (*read_usual_exit)(const uint8_t *bytes, size_t size, struct frame_summary *summary);
     void (*lower)(const struct cs_insn *decoded, struct instruction *instruction);
     /* The kind of call that ends at a pointer, which has CALL_REACH bytes before it. */
     enum call_kind (*call_ending_at)(const uint8_t *end);

@@ -1,8 +1,8 @@
 /* ARM64 encodings that are matched without a disassembler, since they are searched backwards. */
-#include "analysis/outline.h"
 #include "analysis/patterns.h"
+#include "analysis/summary.h"
 
-enum { INSTRUCTION_SIZE = 4, SCANNED_FOR_A_UNIT = 16 };
+enum { INSTRUCTION_SIZE = 4, SCANNED_PER_UNIT = 16 };
 
 struct pattern {
     uint32_t mask;
@@ -59,7 +59,7 @@ static size_t skip_plain(const uint8_t *bytes, size_t size)
 }
 
 /* One load that restores LR and pops the whole frame, then a return. */
-static bool read_usual_exit(const uint8_t *bytes, size_t size, struct outline *outline)
+static bool read_usual_exit(const uint8_t *bytes, size_t size, struct frame_summary *summary)
 {
     static const struct pattern pop_fp_and_lr = {0xffe07fff, 0xa8c07bfd}; /* ldp fp, lr, [sp], #n */
     static const struct pattern pop_lr = {0xfff00fff, 0xf84007fe};        /* ldr lr, [sp], #n */
@@ -72,8 +72,8 @@ static bool read_usual_exit(const uint8_t *bytes, size_t size, struct outline *o
     bool has_record = matches(words[0], pop_fp_and_lr);
     int32_t frame = has_record ? (int32_t)(words[0] >> 15 & 0x3f) * WORD_SIZE
                                : (int32_t)(words[0] >> 12 & 0xff);
-    *outline = (struct outline){ARM64_SP, frame, (has_record ? WORD_SIZE : 0) - frame,
-                                has_record ? -frame : NO_SLOT};
+    *summary = (struct frame_summary){ARM64_SP, frame, (has_record ? WORD_SIZE : 0) - frame,
+                                      has_record ? -frame : NO_SLOT};
     return words[1] == ret && (has_record || matches(words[0], pop_lr));
 }
 
@@ -122,7 +122,7 @@ static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t
         uint32_t word;
         address -= INSTRUCTION_SIZE;
         if (!reader_get(code, address, &word, sizeof word) ||
-            (address % SCANNED_FOR_A_UNIT == 0 && !budget_spend(code->budget, 1)))
+            (address % SCANNED_PER_UNIT == 0 && !budget_spend(code->budget, 1)))
             break;
         if (matches(word, stp_any_lr) || matches(word, stp_lr_any) || matches(word, str_lr) ||
             matches(word, go_record))

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { SYSCALL_LENGTH = 2, LONGEST_CALL = 7, SCANNED_FOR_A_UNIT = 8 };
+enum { SYSCALL_LENGTH = 2, LONGEST_CALL = 7, SCANNED_PER_UNIT = 8 };
 enum { FUNCTION_ALIGNMENT = 16, OPCODE_LEAVE = 0xc9 };
 enum { MOD_NO_DISPLACEMENT, MOD_DISP8, MOD_DISP32, MOD_REGISTER };
 enum { RM_SIB = 4, RM_DISP32 = 5, RM_MASK = 7 };
@@ -106,7 +106,7 @@ static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t
         const uint8_t *bytes;
         if (reader_run(code, address - REL32_LENGTH, &bytes) < sizeof copy)
             bytes = reader_get(code, address - REL32_LENGTH, copy, sizeof copy) ? copy : NULL;
-        if (!bytes || (address % SCANNED_FOR_A_UNIT == 0 && !budget_spend(code->budget, 1)))
+        if (!bytes || (address % SCANNED_PER_UNIT == 0 && !budget_spend(code->budget, 1)))
             break;
         /* Long no-ops end in a zero. A function after them may do a little before its prologue. */
         const uint8_t *at = bytes + REL32_LENGTH;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum { REX_R = 4, REX_X = 2, HIGH_REGISTERS = 8, MOD_REGISTER = 3, RM_SIB = 4, RM_DISP32 = 5 };
-enum { PREFIX_SIZE = 0x66, PREFIX_REPNE = 0xf2, MOST_PREFIXES = 8 };
+enum { PREFIX_SIZE = 0x66, PREFIX_REPNE = 0xf2, MAX_PREFIXES = 8 };
 enum { GROUP1_ADD = 0, GROUP1_SUB = 5, GROUP1_CMP = 7 };
 
 struct decoding {
@@ -452,7 +452,7 @@ bool quick_decode_x64(const uint8_t *bytes, size_t size, struct instruction *ins
         instruction->length = 2;
         return flows(&decoding, FLOW_STOP) && size >= instruction->length;
     }
-    for (int i = 0; i < MOST_PREFIXES && take_prefix(&decoding); i++)
+    for (int i = 0; i < MAX_PREFIXES && take_prefix(&decoding); i++)
         continue;
     if ((*decoding.at & REX_MASK) == OPCODE_REX)
         decoding.rex = *decoding.at++;

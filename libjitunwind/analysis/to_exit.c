@@ -11,10 +11,10 @@ struct search {
     const struct subject *subject;
     struct jitunwind_rule *rule;
     enum finding finding;
-    bool lacks_frame_size;   /* an exit adds an unknown amount to SP */
-    uint64_t doubted_callee; /* if this function returns, the next field is a proof */
-    struct jitunwind_rule doubted;
-    bool has_asked;
+    bool lacks_frame_size;    /* an exit adds an unknown amount to SP */
+    uint64_t callee_to_check; /* if this function returns, the next field is a proof */
+    struct jitunwind_rule unproven;
+    bool has_checked_callee;
 };
 
 static void note(struct search *search, enum finding finding, const struct jitunwind_rule *rule)
@@ -45,7 +45,7 @@ static bool describe_cfa(const struct arch *arch, struct value sp, struct jitunw
 }
 
 /* GCC keeps the old SP in one of two registers, which its prologue pushes once FP is set. */
-static bool has_yet_to_save_sp(const struct arch *arch, const struct machine *machine)
+static bool will_save_sp(const struct arch *arch, const struct machine *machine)
 {
     for (unsigned i = 0; arch->call_push && i < machine->store_count; i++) {
         const struct store *store = &machine->stores[i];
@@ -84,7 +84,7 @@ static bool describe_return(const struct arch *arch, const struct machine *machi
         arch->call_push ? machine_load(arch, machine, sp) : machine_register(machine, via);
     struct slot slot;
     if (!describe_cfa(arch, sp, rule) ||
-        (rule->flags & JITUNWIND_RULE_INDIRECT && has_yet_to_save_sp(arch, machine)))
+        (rule->flags & JITUNWIND_RULE_INDIRECT && will_save_sp(arch, machine)))
         return false;
     /* Only a shadow call stack, or a context that is being resumed, is read off the stack. */
     if (find_slot(rule, address, &slot) &&
@@ -104,14 +104,14 @@ static bool describe_return(const struct arch *arch, const struct machine *machi
         else if (!values_equal(value, first_value(number)))
             rule->lost |= BIT(number);
     }
-    rule_doubt_vectors(arch, rule);
+    rule_lose_vectors(arch, rule);
     return is_in_frame(arch, rule);
 }
 
 /* A function that makes a call has a frame. If the exit takes none down, the path probably ran past
  * a call that never returns. With a link register, that shows in a lost return address. */
-static bool is_in_step(const struct arch *arch, const struct machine *machine,
-                       const struct jitunwind_rule *rule)
+static bool has_frame_at_call(const struct arch *arch, const struct machine *machine,
+                              const struct jitunwind_rule *rule)
 {
     if (!is_offset_from(machine->call_sp, rule->cfa_register) ||
         rule->flags & JITUNWIND_RULE_INDIRECT)
@@ -225,7 +225,7 @@ static enum verdict leave(struct search *search, const struct path *path, uint8_
         note(search, is_sure ? FOUND_RETURN : FOUND_HINT, &rule);
         return is_sure ? SEARCH_ENDS : PATH_ENDS;
     }
-    bool is_sound = is_in_step(arch, machine, &rule);
+    bool is_sound = has_frame_at_call(arch, machine, &rule);
     if (is_sound && !path->has_computed_goto && is_aligned(arch, machine, &rule) &&
         !(arch->call_push && path->has_crossed_cold_call)) {
         note(search, FOUND_PROOF, &rule);
@@ -237,11 +237,11 @@ static enum verdict leave(struct search *search, const struct path *path, uint8_
         search->finding = FOUND_BARE;
     bool is_likely = is_sound && path->has_computed_goto && had_frame_at_jump(arch, machine, &rule);
     note(search, is_likely ? FOUND_CASE : FOUND_HINT, &rule);
-    if (search->has_asked || !arch->call_push || !is_ordinary || !path->callee ||
+    if (search->has_checked_callee || !arch->call_push || !is_ordinary || !path->callee ||
         path->has_computed_goto || path->has_crossed_cold_call)
         return PATH_ENDS;
-    search->doubted = rule;
-    search->doubted_callee = path->callee;
+    search->unproven = rule;
+    search->callee_to_check = path->callee;
     return SEARCH_ENDS;
 }
 
@@ -451,14 +451,14 @@ enum finding search_to_exit(const struct subject *subject, struct limits limits,
     if (!subject->position.exact && subject->position.pc == subject->end)
         return FOUND_NOTHING;
     follow(&search, limits, &path);
-    if (search.doubted_callee && surely_returns(subject, search.doubted_callee, &path)) {
-        *rule = search.doubted;
+    if (search.callee_to_check && surely_returns(subject, search.callee_to_check, &path)) {
+        *rule = search.unproven;
         rule->flags &= ~(uint32_t)JITUNWIND_RULE_GUESSED;
         return FOUND_PROOF;
     }
-    search.has_asked = true;
-    if (search.doubted_callee || (search.finding != FOUND_PROOF && search.lacks_frame_size &&
-                                  subject->position.exact && subject->arch->fixed_length))
+    search.has_checked_callee = true;
+    if (search.callee_to_check || (search.finding != FOUND_PROOF && search.lacks_frame_size &&
+                                   subject->position.exact && subject->arch->fixed_length))
         follow(&search, limits, &path);
     return search.finding;
 }

@@ -21,7 +21,7 @@ __asm__(".pushsection .note.jitunwind, \"a\", %note\n"
         ".long 2f - 1f, 4, 1\n"
         "1: .asciz \"" NOTE_NAME "\"\n"
         "2: .balign 4\n"
-        ".long serving_instance - .\n"
+        ".long active_instance - .\n"
         ".popsection");
 
 struct note {
@@ -93,7 +93,7 @@ static void choose_instance(void)
         setup_process();
         instance = &own_instance;
     }
-    atomic_store_explicit(&serving_instance, instance, memory_order_release); /* see instance_get */
+    atomic_store_explicit(&active_instance, instance, memory_order_release); /* see instance_get */
 }
 
 const struct instance *instance_start(void)

@@ -26,12 +26,12 @@ struct instance {
 };
 
 /* NULL until this copy's constructor has run. Other copies find it through an ELF note. */
-extern _Atomic(const struct instance *) serving_instance __attribute__((visibility("hidden")));
+extern _Atomic(const struct instance *) active_instance __attribute__((visibility("hidden")));
 
 static inline const struct instance *instance_get(void)
 {
     /* Acquire: the instance was set up before it was published. */
-    return atomic_load_explicit(&serving_instance, memory_order_acquire);
+    return atomic_load_explicit(&active_instance, memory_order_acquire);
 }
 
 /* For calls that another constructor may make before ours. Not signal-safe. */

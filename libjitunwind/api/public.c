@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-_Atomic(const struct instance *) serving_instance;
+_Atomic(const struct instance *) active_instance;
 
 /* Asking for the frame's address makes the compiler build a frame record there. */
 #define CALLER(ucontext)                                                                           \

@@ -32,15 +32,15 @@ static int answer(const struct jitunwind_rule_query *theirs, struct jitunwind_ru
 {
     struct jitunwind_rule_query query;
     struct jitunwind_method method;
-    int error = sized_import(&query, sizeof query, theirs, FIRST_RULE_QUERY_SIZE);
+    int error = struct_import(&query, sizeof query, theirs, MIN_RULE_QUERY_SIZE);
     if (!error)
-        error = sized_import(&method, sizeof method, query.method, FIRST_METHOD_SIZE);
+        error = struct_import(&method, sizeof method, query.method, MIN_METHOD_SIZE);
     if (error)
         return error;
     bool exact = !(query.flags & JITUNWIND_WALK_FROM_RETURN);
     if ((query.arch != JITUNWIND_ARCH_ARM64 && query.arch != JITUNWIND_ARCH_X64) ||
         (query.flags & ~(uint32_t)(JITUNWIND_WALK_FROM_RETURN | JITUNWIND_QUERY_EXTENDED)) ||
-        !rule || rule->struct_size < FIRST_RULE_SIZE || query.offset - !exact >= method.code_size)
+        !rule || rule->struct_size < MIN_RULE_SIZE || query.offset - !exact >= method.code_size)
         return -EINVAL;
 
     const struct arch *arch = query.arch == JITUNWIND_ARCH_ARM64 ? &arch_arm64 : &arch_x64;
@@ -62,7 +62,7 @@ static int answer(const struct jitunwind_rule_query *theirs, struct jitunwind_ru
           (may_extend || narrow(&found))) &&
         !(analysis_rule(&subject, &found) && (may_extend || narrow(&found))))
         return -ENODATA;
-    sized_export(rule, &found, sizeof found);
+    struct_export(rule, &found, sizeof found);
     return 0;
 }
 

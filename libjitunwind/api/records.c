@@ -27,17 +27,17 @@ static struct record *allocate(const struct record *header, const char *name)
 static void map_calls(struct record *record)
 {
     uint8_t *map = record->data + record_call_map_offset(record);
-    uint8_t bytes[CALL_REACH + MAPPED_AT_ONCE] = {0};
+    uint8_t bytes[CALL_LOOKBACK + MAPPED_AT_ONCE] = {0};
     for (uint32_t done = 0, size; done < record->size; done += size) {
         size = record->size - done < MAPPED_AT_ONCE ? record->size - done : MAPPED_AT_ONCE;
-        if (!memory_read_checked(record->start + done, bytes + CALL_REACH, size))
+        if (!memory_read_checked(record->start + done, bytes + CALL_LOOKBACK, size))
             return;
         for (uint32_t end = HOST_CODE_ALIGNMENT; end <= size; end += HOST_CODE_ALIGNMENT) {
             uint64_t bit = call_map_bit(done + end);
-            if (HOST_PATTERNS->call_ending_at(bytes + CALL_REACH + end) != CALL_NONE)
+            if (HOST_PATTERNS->call_ending_at(bytes + CALL_LOOKBACK + end) != CALL_NONE)
                 map[bit / CHAR_BIT] |= (uint8_t)BIT(bit % CHAR_BIT);
         }
-        memmove(bytes, bytes + size, CALL_REACH);
+        memmove(bytes, bytes + size, CALL_LOOKBACK);
     }
 }
 

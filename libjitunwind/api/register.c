@@ -80,7 +80,7 @@ static int add(struct record *record)
 int register_method(const struct jitunwind_method *method)
 {
     struct jitunwind_method given;
-    int error = sized_import(&given, sizeof given, method, FIRST_METHOD_SIZE);
+    int error = struct_import(&given, sizeof given, method, MIN_METHOD_SIZE);
     if (error)
         return error;
     if (!range_is_possible(given.code, given.code_size))
@@ -96,7 +96,7 @@ int register_method(const struct jitunwind_method *method)
 int register_table(const struct jitunwind_table *table)
 {
     struct jitunwind_table given;
-    int error = sized_import(&given, sizeof given, table, FIRST_TABLE_SIZE);
+    int error = struct_import(&given, sizeof given, table, MIN_TABLE_SIZE);
     if (error)
         return error;
     if (!range_is_possible(given.code, given.code_size))

@@ -24,7 +24,7 @@ static void find_loader_debug(const Elf64_Dyn *dynamic)
     }
 }
 
-struct survey {
+struct scan {
     unsigned index;
     unsigned last_permanent;
     bool has_overflowed;
@@ -34,18 +34,18 @@ struct survey {
  * was everything before it. */
 static int find_loader(struct dl_phdr_info *object, size_t size, void *argument)
 {
-    struct survey *survey = argument;
+    struct scan *scan = argument;
     (void)size;
     if (!LIBC_UNLOADS_LIBRARIES || object->dlpi_addr == getauxval(AT_SYSINFO_EHDR) ||
         (object->dlpi_addr && object->dlpi_addr == getauxval(AT_BASE)))
-        survey->last_permanent = survey->index;
-    survey->index++;
+        scan->last_permanent = scan->index;
+    scan->index++;
     return 0;
 }
 
-static int keep_object(struct dl_phdr_info *object, size_t size, void *argument)
+static int add_permanent_object(struct dl_phdr_info *object, size_t size, void *argument)
 {
-    struct survey *survey = argument;
+    struct scan *scan = argument;
     uint64_t headers = (uintptr_t)object->dlpi_phdr;
     struct reader memory = reader_over_process(NULL, &BUDGET_UNLIMITED);
     (void)size;
@@ -53,18 +53,18 @@ static int keep_object(struct dl_phdr_info *object, size_t size, void *argument)
     for (unsigned i = 0; i < object->dlpi_phnum; i++) {
         const Elf64_Phdr *header = &object->dlpi_phdr[i];
         uint64_t start = object->dlpi_addr + header->p_vaddr;
-        struct module module;
-        if (header->p_type == PT_DYNAMIC && survey->index == 0)
+        struct elf_module module;
+        if (header->p_type == PT_DYNAMIC && scan->index == 0)
             find_loader_debug(memory_at(start));
         if (header->p_type == PT_LOAD && (header->p_flags & PF_R) &&
             module_parse(&memory, object->dlpi_addr, headers, object->dlpi_phnum, start, &module) &&
-            (survey->index <= survey->last_permanent ||
+            (scan->index <= scan->last_permanent ||
              range_holds(module.code, (uintptr_t)setup_process))) {
             module_locate_frames(&module, &BUDGET_UNLIMITED);
-            survey->has_overflowed |= !module_keep(&module);
+            scan->has_overflowed |= !module_add_permanent(&module);
         }
     }
-    survey->index++;
+    scan->index++;
     return 0;
 }
 
@@ -114,15 +114,15 @@ void setup_process(void)
         if (!process.find_object)
             (void)dlerror();
     }
-    struct survey survey = {0};
-    dl_iterate_phdr(find_loader, &survey);
-    survey.index = 0;
-    dl_iterate_phdr(keep_object, &survey);
-    if (process.loader_debug && !survey.has_overflowed) {
+    struct scan scan = {0};
+    dl_iterate_phdr(find_loader, &scan);
+    scan.index = 0;
+    dl_iterate_phdr(add_permanent_object, &scan);
+    if (process.loader_debug && !scan.has_overflowed) {
         const struct link_map *link = process.loader_debug->r_map;
-        for (unsigned i = 0; link && i < survey.last_permanent; i++)
+        for (unsigned i = 0; link && i < scan.last_permanent; i++)
             link = link->l_next;
-        process.last_kept_link = link;
+        process.last_permanent_link = link;
     }
 
     libc_start();
@@ -145,14 +145,14 @@ bool setup_keep_loaded(const void *address)
 
 int setup_pin_library(const void *address)
 {
-    struct module module;
+    struct elf_module module;
     bool is_kept = setup_keep_loaded(address);
     struct reader memory = reader_over_process(NULL, &BUDGET_UNLIMITED);
     register_lock();
     bool is_found = module_find(&memory, (uintptr_t)address, &module);
     if (is_found && is_kept && !module.is_permanent) {
         module_locate_frames(&module, &BUDGET_UNLIMITED);
-        module_keep(&module);
+        module_add_permanent(&module);
     }
     register_unlock();
     return is_found && (is_kept || module.is_permanent) ? 0 : -ENOENT;

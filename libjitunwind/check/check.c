@@ -139,8 +139,8 @@ static uint64_t frame_bit(const struct jitunwind_rule *rule)
 }
 
 /* Code that no branch reaches is entered by an indirect jump, or by an exception during a call. */
-static void note_way_out(struct checker *checker, const struct instruction *instruction,
-                         const struct jitunwind_rule *rule)
+static void record_exit_frame(struct checker *checker, const struct instruction *instruction,
+                              const struct jitunwind_rule *rule)
 {
     bool jumps = instruction->flow == FLOW_INDIRECT || instruction->flow == FLOW_SWITCH;
     checker->is_seed_tested |= instruction->flow == FLOW_RETURN;
@@ -169,7 +169,7 @@ static bool visit(struct checker *checker, struct track *track)
         return false;
     *place = (struct place){checker->seed, instruction.length, state->registers[arch->sp]};
     if (has_rule)
-        note_way_out(checker, &instruction, &rule);
+        record_exit_frame(checker, &instruction, &rule);
     uint32_t word;
     if (arch->fixed_length &&
         reader_get(&checker->code, checker->function.start + track->offset, &word, sizeof word))
@@ -294,9 +294,9 @@ int check_method(const struct jitunwind_rule_query *theirs, struct jitunwind_fin
 {
     struct jitunwind_rule_query query;
     struct jitunwind_method method;
-    int error = sized_import(&query, sizeof query, theirs, FIRST_RULE_QUERY_SIZE);
+    int error = struct_import(&query, sizeof query, theirs, MIN_RULE_QUERY_SIZE);
     if (!error)
-        error = sized_import(&method, sizeof method, query.method, FIRST_METHOD_SIZE);
+        error = struct_import(&method, sizeof method, query.method, MIN_METHOD_SIZE);
     if (error)
         return error;
     if ((query.arch != JITUNWIND_ARCH_ARM64 && query.arch != JITUNWIND_ARCH_X64) || !findings)

@@ -58,10 +58,10 @@ static void store(struct state *state, struct content address, struct content co
     const struct frame_slot *slot =
         address.kind == CONTENT_FRAME ? slot_at(state, address.number) : NULL;
     bool matters = content.kind == CONTENT_CALLERS ||
-                   (content.kind == CONTENT_FRAME && state->slot_count < MOST_SLOTS / 2);
+                   (content.kind == CONTENT_FRAME && state->slot_count < MAX_SLOTS / 2);
     if (slot)
         state->slots[slot - state->slots].content = content;
-    else if (matters && address.kind == CONTENT_FRAME && state->slot_count < MOST_SLOTS)
+    else if (matters && address.kind == CONTENT_FRAME && state->slot_count < MAX_SLOTS)
         state->slots[state->slot_count++] = (struct frame_slot){address.number, content};
     else if (content.kind == CONTENT_CALLERS)
         state->escaped |= UINT64_C(1) << content.number;

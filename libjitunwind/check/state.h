@@ -12,7 +12,7 @@ enum content_kind {
     CONTENT_FRAME,   /* the CFA + number */
 };
 
-enum { RETURN_ADDRESS = REGISTER_COUNT, MOST_SLOTS = 24, NOT_STORED = INT32_MIN };
+enum { RETURN_ADDRESS = REGISTER_COUNT, MAX_SLOTS = 24, NOT_STORED = INT32_MIN };
 
 struct content {
     uint8_t kind;
@@ -26,7 +26,7 @@ struct frame_slot {
 
 struct state {
     struct content registers[REGISTER_COUNT];
-    struct frame_slot slots[MOST_SLOTS]; /* those that have held a CALLERS or FRAME value */
+    struct frame_slot slots[MAX_SLOTS]; /* those that have held a CALLERS or FRAME value */
     int32_t vector_slots[JITUNWIND_VECTOR_COUNT];
     int32_t offset_before_move; /* from SP to the CFA, before SP moved by an amount that varies */
     uint64_t escaped; /* the caller's values that have been stored where they are not followed */

@@ -136,7 +136,7 @@ static bool parse(const struct function *function, struct xdata *xdata)
     uint64_t size = address + xdata->code_size - function->info_address;
     uint8_t last;
     return reader_get(function->info, function->info_address + size - 1, &last, sizeof last) &&
-           budget_spend(function->info->budget, (uint32_t)(size / BYTES_FOR_A_UNIT));
+           budget_spend(function->info->budget, (uint32_t)(size / BYTES_PER_UNIT));
 }
 
 static inline bool next_code(const struct xdata *xdata, uint32_t *index, struct code *code)

@@ -81,13 +81,13 @@ static inline struct cfi_cell cfi_cell(const struct cfi_row *row, uint64_t colum
                                                                 : (struct cfi_cell){CFI_SAME, 0};
 }
 
-enum { CFI_MOST_REMEMBERED = 6 }; /* levels of DW_CFA_remember_state; compilers use one */
+enum { CFI_MAX_REMEMBERED = 6 }; /* levels of DW_CFA_remember_state; compilers use one */
 
 /* The evaluator's storage, and what a run has found. */
 struct cfi_machine {
     struct cfi_row row;
     struct cfi_row initial;
-    struct cfi_row remembered[CFI_MOST_REMEMBERED];
+    struct cfi_row remembered[CFI_MAX_REMEMBERED];
     /* The CFA at the function's first instruction, as in a row, and which cells were set there. */
     struct cfi_cell first_cfa;
     int32_t first_cfa_offset;

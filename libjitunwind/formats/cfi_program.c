@@ -168,7 +168,7 @@ static __attribute__((noinline)) void run_extended(struct run *run, uint8_t opco
         run->location += stream_fixed(stream, sizeof(uint32_t)) * run->fde->code_factor;
         break;
     case DW_CFA_REMEMBER_STATE:
-        if (run->remembered == CFI_MOST_REMEMBERED)
+        if (run->remembered == CFI_MAX_REMEMBERED)
             stream_fail(stream);
         else
             copy_row(&machine->remembered[run->remembered++], &machine->row);
@@ -219,7 +219,7 @@ bool cfi_run(struct reader *info, const struct fde *fde, uint64_t address,
              struct cfi_machine *machine)
 {
     uint64_t size = fde->initial_end - fde->initial + fde->program_end - fde->program;
-    if (!budget_spend(info->budget, (uint32_t)(size / BYTES_FOR_A_UNIT)))
+    if (!budget_spend(info->budget, (uint32_t)(size / BYTES_PER_UNIT)))
         return false;
     struct run run = {.fde = fde, .machine = machine, .location = fde->start};
     machine->row.described = machine->initial.described = 0;

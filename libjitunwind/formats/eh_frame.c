@@ -145,7 +145,7 @@ uint64_t eh_frame_hdr_search(struct reader *info, uint64_t header_address, uint6
     return header_address + (uint64_t)entry.fde;
 }
 
-enum { ENTRY_ALIGNMENT = 4, LONGEST_SEARCH = 16 << 10, LOOKS_FOR_A_UNIT = 8 };
+enum { ENTRY_ALIGNMENT = 4, LONGEST_SEARCH = 16 << 10, LOOKS_PER_UNIT = 8 };
 
 /* As compilers write them: no id, version 1, and an augmentation that starts with "z". */
 static bool is_cie(struct reader *info, uint64_t address)
@@ -163,7 +163,7 @@ static bool is_cie(struct reader *info, uint64_t address)
 static uint64_t previous_cie(struct reader *info, uint64_t before, bool adjoins)
 {
     struct entry_header header;
-    budget_spend(info->budget, LONGEST_SEARCH / HASHED_FOR_A_UNIT);
+    budget_spend(info->budget, LONGEST_SEARCH / HASHED_PER_UNIT);
     for (uint64_t at = before - sizeof header;
          before - at < LONGEST_SEARCH && reader_get(info, at, &header, sizeof header);
          at -= ENTRY_ALIGNMENT) {
@@ -195,7 +195,7 @@ uint64_t eh_frame_scan(struct reader *info, uint64_t first, uint64_t address)
     } fde;
     unsigned looks = 0;
     for (uint64_t at = first; reader_get(info, at, &fde, sizeof fde) && fde.header.length != 0 &&
-                              budget_spend(info->budget, ++looks % LOOKS_FOR_A_UNIT == 0);
+                              budget_spend(info->budget, ++looks % LOOKS_PER_UNIT == 0);
          at += sizeof fde.header.length + fde.header.length) {
         if (fde.header.cie_distance != 0 &&
             address - (at + sizeof fde.header + (uint64_t)fde.start) < fde.size)

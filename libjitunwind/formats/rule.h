@@ -113,7 +113,7 @@ static inline void rule_save_vector(struct jitunwind_rule *rule, unsigned index,
 }
 
 /* Analysis does not follow vector registers. Only code with no frame has surely left them alone. */
-static inline void rule_doubt_vectors(const struct arch *arch, struct jitunwind_rule *rule)
+static inline void rule_lose_vectors(const struct arch *arch, struct jitunwind_rule *rule)
 {
     if (arch->id == JITUNWIND_ARCH_ARM64 && !rule_has_no_frame(arch, rule))
         rule->lost_vectors = BIT(JITUNWIND_VECTOR_COUNT) - 1;

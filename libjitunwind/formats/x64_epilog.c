@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { LONGEST_STEP = 8, MOST_STEPS = 20, HIGH_REGISTERS = 8 };
+enum { LONGEST_STEP = 8, MAX_STEPS = 20, HIGH_REGISTERS = 8 };
 
 struct step {
     uint8_t rex;
@@ -63,7 +63,7 @@ bool x64_epilog_rule(const struct function *function, struct reader *code, uint6
 {
     int64_t depth = 0;
     rule_at_entry(&arch_x64, JITUNWIND_SOURCE_X64_UNWIND_INFO, rule);
-    for (int i = 0; i < MOST_STEPS && pc < function->end && offset_is_sane(depth); i++) {
+    for (int i = 0; i < MAX_STEPS && pc < function->end && offset_is_sane(depth); i++) {
         uint8_t bytes[LONGEST_STEP] = {0};
         if (reader_get_some(code, pc, bytes, sizeof bytes) == 0)
             return false;

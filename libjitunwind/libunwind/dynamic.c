@@ -111,7 +111,7 @@ JITUNWIND_API void _U_dyn_provider_register(const unw_dyn_info_t *entry)
 }
 
 /* The newest entry wins, so they are added again from the oldest. */
-static void uncover(const unw_dyn_info_t *newest, uint64_t start, uint64_t end)
+static void restore_shadowed(const unw_dyn_info_t *newest, uint64_t start, uint64_t end)
 {
     const unw_dyn_info_t *entry = newest;
     while (entry && entry->next)
@@ -129,7 +129,7 @@ JITUNWIND_API void _U_dyn_provider_cancel(const unw_dyn_info_t *entry, const unw
 {
     ranges_remove(&ranges, entry->start_ip, entry->end_ip);
     if (has_overlaps)
-        uncover(rest, entry->start_ip, entry->end_ip);
+        restore_shadowed(rest, entry->start_ip, entry->end_ip);
     readers_close_epoch();
     readers_wait_for((uintptr_t)entry);
 }

@@ -23,9 +23,9 @@ static struct followed {
 
 enum { FOLLOWED_COUNT = sizeof followed / sizeof *followed };
 
-static void complain(const struct followed *one, const char *fault)
+static void report_error(const struct followed *one, const char *problem)
 {
-    (void)dprintf(STDERR_FILENO, "jitunwind: %s: %s\n", one->setting, fault);
+    (void)dprintf(STDERR_FILENO, "jitunwind: %s: %s\n", one->setting, problem);
 }
 
 /* Returns whether there was anything new. The JIT may not have made its file yet. */
@@ -34,9 +34,9 @@ static bool update(struct followed *one)
     int result = one->file ? jitunwind_file_read(one->file) : 0;
     if (result < 0 && result != -ENOENT && result != one->last_error) {
         one->last_error = result;
-        complain(one, result == -EBADMSG ? "the file is malformed, or another architecture's"
-                      : result == -EPERM ? "it is not a regular file of this user's"
-                                         : strerror(-result));
+        report_error(one, result == -EBADMSG ? "the file is malformed, or another architecture's"
+                          : result == -EPERM ? "it is not a regular file of this user's"
+                                             : strerror(-result));
     }
     return result > 0;
 }
@@ -82,12 +82,12 @@ static bool open_file(struct followed *one)
     const char *value = secure_getenv(one->setting);
     if (!value || !*value)
         return false;
-    const char *fault = expand(value, path);
-    if (!fault && jitunwind_file_open(one->format, path, &one->file) != 0)
-        fault = strerror(ENOMEM);
-    if (fault)
-        complain(one, fault);
-    return !fault;
+    const char *problem = expand(value, path);
+    if (!problem && jitunwind_file_open(one->format, path, &one->file) != 0)
+        problem = strerror(ENOMEM);
+    if (problem)
+        report_error(one, problem);
+    return !problem;
 }
 
 /* With every signal blocked, so that none of the program's is handled there. */
@@ -119,7 +119,7 @@ __attribute__((constructor)) static void start_following(void)
     if (opened) {
         instance_pin();
         if (start_thread() != 0)
-            complain(opened, "cannot start a thread to read it");
+            report_error(opened, "cannot start a thread to read it");
     }
     errno = saved_errno;
 }

@@ -14,8 +14,8 @@ enum {
     COST_KERNEL_READ = 48, /* up to a window of bytes */
     COST_CAPSTONE = 32,    /* an instruction that the quick decoders leave to capstone */
     COST_SCRATCH = 16,     /* moving to a scratch stack, with signals blocked */
-    BYTES_FOR_A_UNIT = 8,  /* of unwind information that is interpreted */
-    HASHED_FOR_A_UNIT = 128,
+    BYTES_PER_UNIT = 8,    /* of unwind information that is interpreted */
+    HASHED_PER_UNIT = 128,
 };
 
 struct budget {

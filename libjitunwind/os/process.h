@@ -12,8 +12,8 @@ struct process {
     uint64_t program_name;  /* argv[0] */
     uint64_t address_mask;  /* removes a pointer authentication code */
     uint32_t vector_length; /* SVE's, in bytes, or 0 */
-    const struct r_debug *loader_debug;    /* NULL in a static program */
-    const struct link_map *last_kept_link; /* it and all before it are kept modules, or NULL */
+    const struct r_debug *loader_debug;         /* NULL in a static program */
+    const struct link_map *last_permanent_link; /* it and all before it are kept modules, or NULL */
     int (*find_object)(const void *address, void *result); /* glibc's _dl_find_object, or NULL */
 };
 

@@ -7,13 +7,13 @@ static bool fill_window(struct reader *reader, unsigned index, uint64_t start)
     if (!budget_spend(reader->budget, COST_KERNEL_READ))
         return false;
     if (!memory_read_checked(start, windows->bytes[index], READER_WINDOW)) {
-        windows->is_witness_whole = false;
+        windows->is_fingerprint_complete = false;
         return false;
     }
     windows->starts[index] = start;
-    if (windows->is_witness_whole && !witness_holds(&windows->witness, start))
-        windows->is_witness_whole =
-            witness_add(&windows->witness, start, windows->bytes[index], READER_WINDOW);
+    if (windows->is_fingerprint_complete && !fingerprint_covers(&windows->fingerprint, start))
+        windows->is_fingerprint_complete =
+            fingerprint_add(&windows->fingerprint, start, windows->bytes[index], READER_WINDOW);
     return true;
 }
 

@@ -3,19 +3,19 @@
 #pragma once
 
 #include "os/budget.h"
+#include "os/fingerprint.h"
 #include "os/memory.h"
-#include "os/witness.h"
 
 #include <string.h>
 
 /* A window divides a page, so it is readable whole or not at all. */
-enum { READER_WINDOW = WITNESS_PIECE, READER_WINDOWS = 4 };
+enum { READER_WINDOW = FINGERPRINT_BLOCK, READER_WINDOWS = 4 };
 
 /* Copies of this process's memory, which the kernel made. Several readers may share them. */
 struct windows {
     uint64_t starts[READER_WINDOWS]; /* 0 while a window is empty */
-    struct witness witness;          /* everything that has been copied */
-    bool is_witness_whole;           /* it had room, and nothing was unreadable */
+    struct fingerprint fingerprint;  /* everything that has been copied */
+    bool is_fingerprint_complete;    /* it had room, and nothing was unreadable */
     uint8_t bytes[READER_WINDOWS][READER_WINDOW];
 };
 
@@ -31,7 +31,7 @@ struct reader {
 static inline void windows_clear(struct windows *windows)
 {
     memset(windows, 0, offsetof(struct windows, bytes));
-    windows->is_witness_whole = true;
+    windows->is_fingerprint_complete = true;
 }
 
 static inline struct reader reader_over_bytes(const void *bytes, uint64_t address, uint64_t size,

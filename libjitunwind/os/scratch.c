@@ -12,13 +12,13 @@
 enum {
     AREA_SIZE = 512 * 1024,
     GUARD_SIZE = 64 * 1024, /* the largest page */
-    MOST_AREAS = 1024,
+    MAX_AREAS = 1024,
 };
 
 static struct area {
     atomic_bool is_taken;
     uint64_t start; /* 0 until it is mapped; only the area's holder uses this */
-} areas[MOST_AREAS];
+} areas[MAX_AREAS];
 
 void call_on_stack(void *argument, void (*function)(void *), void *stack_top);
 
@@ -51,7 +51,7 @@ static bool map_area(struct area *area)
 
 static struct area *take_area(void)
 {
-    for (struct area *area = areas; area < areas + MOST_AREAS; area++) {
+    for (struct area *area = areas; area < areas + MAX_AREAS; area++) {
         /* Acquire: pairs with give_back, so that the area is as its last holder left it. */
         if (!atomic_load_explicit(&area->is_taken, memory_order_relaxed) &&
             !atomic_exchange_explicit(&area->is_taken, true, memory_order_acquire))
@@ -60,7 +60,7 @@ static struct area *take_area(void)
     return NULL;
 }
 
-static void give_back(struct area *area)
+static void release_area(struct area *area)
 {
     atomic_store_explicit(&area->is_taken, false, memory_order_release);
 }
@@ -72,11 +72,11 @@ void scratch_start(void)
 
 void scratch_reset(void)
 {
-    for (struct area *area = areas; area < areas + MOST_AREAS; area++) {
+    for (struct area *area = areas; area < areas + MAX_AREAS; area++) {
         /* Its holder may have been half-way through changing the data, so it gets a new mapping. */
         if (atomic_load_explicit(&area->is_taken, memory_order_relaxed)) {
             area->start = 0;
-            give_back(area);
+            release_area(area);
         }
     }
 }
@@ -93,7 +93,7 @@ bool scratch_run(void (*function)(void *), void *argument)
     if (has_stack)
         call_on_stack(argument, function, (void *)(area->start + AREA_SIZE - SCRATCH_DATA_SIZE));
     if (area)
-        give_back(area);
+        release_area(area);
     change_signal_mask(SIG_SETMASK, previous);
     return has_stack;
 }

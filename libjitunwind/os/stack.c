@@ -4,7 +4,7 @@
 
 enum {
     /* Bounds the work of one walk. A deeper stack is learned over several. */
-    MOST_PROBES = 256,
+    MAX_PROBES = 256,
     /* An address further below the top than this is taken to be on some other stack. */
     LARGEST_STACK = 1 << 30,
     /* Start-up code aligns SP, and a loader that is run as a command drops an argument. */
@@ -37,7 +37,7 @@ uint64_t stack_learn(uint64_t wanted)
     if (word == 0)
         word = first_word(stack_thread_has_process_id());
     if (stack_top(word) - wanted <= LARGEST_STACK) {
-        for (int i = 0; i < MOST_PROBES && !(word & STACK_BOTTOM_FOUND); i++) {
+        for (int i = 0; i < MAX_PROBES && !(word & STACK_BOTTOM_FOUND); i++) {
             uint64_t low = word & -(uint64_t)MEMORY_PAGE;
             uint8_t byte;
             if (low <= wanted)

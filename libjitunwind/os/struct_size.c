@@ -13,12 +13,12 @@ static void copy_padded(uint8_t *target, size_t target_size, const void *source,
     memset(target + common, 0, target_size - common);
 }
 
-int sized_check(const void *theirs, size_t our_size, size_t first_size)
+int struct_check(const void *theirs, size_t our_size, size_t min_size)
 {
     if (!theirs)
         return -EINVAL;
     size_t their_size = *(const size_t *)theirs;
-    if (their_size < first_size)
+    if (their_size < min_size)
         return -EINVAL;
     if (their_size > LARGEST_STRUCT)
         return -E2BIG;
@@ -29,15 +29,15 @@ int sized_check(const void *theirs, size_t our_size, size_t first_size)
     return 0;
 }
 
-int sized_import(void *ours, size_t our_size, const void *theirs, size_t first_size)
+int struct_import(void *ours, size_t our_size, const void *theirs, size_t min_size)
 {
-    int error = sized_check(theirs, our_size, first_size);
+    int error = struct_check(theirs, our_size, min_size);
     if (!error)
         copy_padded(ours, our_size, theirs, *(const size_t *)theirs);
     return error;
 }
 
-void sized_export(void *theirs, const void *ours, size_t our_size)
+void struct_export(void *theirs, const void *ours, size_t our_size)
 {
     size_t their_size = *(size_t *)theirs;
     copy_padded(theirs, their_size, ours, our_size);

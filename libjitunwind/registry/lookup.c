@@ -28,7 +28,7 @@ static void describe(int slot, const struct record *record, uint64_t address,
         found.function = function.start;
         found.function_size = function.end - function.start;
     }
-    sized_export(code, &found, sizeof found);
+    struct_export(code, &found, sizeof found);
 }
 
 static void copy_name(const struct record *record, char *name, size_t name_size)
@@ -41,7 +41,7 @@ static void copy_name(const struct record *record, char *name, size_t name_size)
 
 int lookup_code(const void *address, struct jitunwind_code *code, char *name, size_t name_size)
 {
-    if (code && code->struct_size < FIRST_CODE_SIZE)
+    if (code && code->struct_size < MIN_CODE_SIZE)
         return -EINVAL;
     int slot = readers_enter();
     if (slot < 0)
@@ -68,7 +68,7 @@ static void answer_for_native_code(void *argument)
     struct native_question *question = argument;
     struct windows windows;
     struct reader info = reader_over_process(&windows, &BUDGET_UNLIMITED);
-    struct module module;
+    struct elf_module module;
     struct fde fde;
     uint64_t nearest;
     windows_clear(&windows);
@@ -103,7 +103,7 @@ int lookup_function(const void *address, uint64_t *start)
 bool lookup_object(uint64_t address, struct loaded_object *object)
 {
     struct native_question question = {.address = address, .object = object};
-    const struct module *kept = module_find_kept(address);
+    const struct elf_module *kept = module_find_permanent(address);
     if (kept)
         *object = kept->object;
     return kept || (scratch_run(answer_for_native_code, &question) && question.has_module);

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { MOST_PERMANENT = 256, MOST_LINKS = 96, FIND_OBJECT_RESERVED = 8 };
+enum { MAX_PERMANENT = 256, MAX_LINKS = 96, FIND_OBJECT_RESERVED = 8 };
 
 /* glibc's struct dl_find_object, which older headers lack. */
 struct found_object {
@@ -18,19 +18,19 @@ struct found_object {
     uint64_t reserved[FIND_OBJECT_RESERVED];
 };
 
-static struct module permanent[MOST_PERMANENT];
+static struct elf_module permanent[MAX_PERMANENT];
 static atomic_uint permanent_count;
 
-bool module_keep(const struct module *module)
+bool module_add_permanent(const struct elf_module *module)
 {
     unsigned count = atomic_load_explicit(&permanent_count, memory_order_relaxed); /* one writer */
-    if (count < MOST_PERMANENT) {
+    if (count < MAX_PERMANENT) {
         permanent[count] = *module;
         permanent[count].is_permanent = true;
         /* Release: pairs with module_find_kept, which then sees the entry whole. */
         atomic_store_explicit(&permanent_count, count + 1, memory_order_release);
     }
-    return count < MOST_PERMANENT;
+    return count < MAX_PERMANENT;
 }
 
 static bool ask_loader(uint64_t address, struct found_object *found)
@@ -50,9 +50,9 @@ static uint64_t scan_link_map(uint64_t address, struct budget *budget)
     struct link_map link = {.l_next =
                                 atomic_exchange_explicit(&unscanned, NULL, memory_order_relaxed)};
     if (!link.l_next)
-        link.l_next =
-            process.last_kept_link ? process.last_kept_link->l_next : process.loader_debug->r_map;
-    for (int i = 0; i < MOST_LINKS && link.l_next; i++) {
+        link.l_next = process.last_permanent_link ? process.last_permanent_link->l_next
+                                                  : process.loader_debug->r_map;
+    for (int i = 0; i < MAX_LINKS && link.l_next; i++) {
         if (!budget_spend(budget, COST_KERNEL_READ) ||
             !memory_read_checked((uintptr_t)link.l_next, &link, sizeof link))
             return nearest;
@@ -78,13 +78,13 @@ static bool read_identity(uint64_t extent, struct budget *budget, uint64_t *word
         if (budget && (!budget_spend(budget, COST_KERNEL_READ) ||
                        !memory_read_checked(start, &header, sizeof header)))
             return false;
-        *word += witness_hash(start, budget ? &header : memory_at(start), sizeof header);
+        *word += fingerprint_hash(start, budget ? &header : memory_at(start), sizeof header);
     }
     return true;
 }
 
 static bool parse_library(struct reader *memory, uint64_t base, uint64_t address,
-                          struct module *module)
+                          struct elf_module *module)
 {
     Elf64_Ehdr header;
     if (!base || !reader_get(memory, base, &header, sizeof header) ||
@@ -107,7 +107,7 @@ static bool parse_library(struct reader *memory, uint64_t base, uint64_t address
     return true;
 }
 
-const struct module *module_find_kept(uint64_t address)
+const struct elf_module *module_find_permanent(uint64_t address)
 {
     unsigned count = atomic_load_explicit(&permanent_count, memory_order_acquire);
     for (unsigned i = 0; i < count; i++) {
@@ -117,7 +117,7 @@ const struct module *module_find_kept(uint64_t address)
     return NULL;
 }
 
-bool module_find_loaded(struct reader *memory, uint64_t address, struct module *module)
+bool module_find_loaded(struct reader *memory, uint64_t address, struct elf_module *module)
 {
     struct found_object found;
     /* The loader runs a library's indirect function resolvers before it can find that library. */

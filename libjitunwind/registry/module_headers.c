@@ -4,13 +4,13 @@
 #include "base/build_id.h"
 #include "formats/eh_frame.h"
 
-enum { MOST_HEADERS = 128, MOST_NOTES = 16 };
+enum { MAX_HEADERS = 128, MAX_NOTES = 16 };
 
 static void find_identity(struct reader *memory, struct range notes, struct identity *identity)
 {
     uint64_t at = notes.start;
     Elf64_Nhdr note;
-    for (int i = 0; i < MOST_NOTES && range_holds(notes, at + sizeof note); i++) {
+    for (int i = 0; i < MAX_NOTES && range_holds(notes, at + sizeof note); i++) {
         if (!reader_get(memory, at, &note, sizeof note))
             return;
         uint64_t content = build_id_parse_note(&note, &at);
@@ -22,15 +22,15 @@ static void find_identity(struct reader *memory, struct range notes, struct iden
 
 static bool get_header(struct reader *memory, uint64_t headers, unsigned index, Elf64_Phdr *header)
 {
-    return index < MOST_HEADERS &&
+    return index < MAX_HEADERS &&
            reader_get(memory, headers + index * sizeof *header, header, sizeof *header);
 }
 
 bool module_parse(struct reader *memory, uint64_t bias, uint64_t headers, unsigned count,
-                  uint64_t address, struct module *module)
+                  uint64_t address, struct elf_module *module)
 {
     Elf64_Phdr header;
-    *module = (struct module){.object = {bias, headers, count}};
+    *module = (struct elf_module){.object = {bias, headers, count}};
     for (unsigned i = 0; i < count && get_header(memory, headers, i, &header); i++) {
         struct range segment = {bias + header.p_vaddr, header.p_filesz};
         if (header.p_type == PT_LOAD && (header.p_flags & PF_X) && range_holds(segment, address)) {
@@ -53,7 +53,7 @@ bool module_parse(struct reader *memory, uint64_t bias, uint64_t headers, unsign
     return module->code.size > 0;
 }
 
-void module_locate_frames(struct module *module, struct budget *budget)
+void module_locate_frames(struct elf_module *module, struct budget *budget)
 {
     struct reader segment = reader_over_bytes(memory_at(module->info.start), module->info.start,
                                               module->info.size, budget);
@@ -61,7 +61,7 @@ void module_locate_frames(struct module *module, struct budget *budget)
         module->eh_frame = eh_frame_locate(&segment);
 }
 
-bool module_find_fde(const struct module *module, struct reader *info, uint64_t address,
+bool module_find_fde(const struct elf_module *module, struct reader *info, uint64_t address,
                      struct fde *fde, uint64_t *nearest)
 {
     *nearest = module->eh_frame_hdr ? eh_frame_hdr_search(info, module->eh_frame_hdr, address) : 0;

@@ -17,7 +17,7 @@ static _Alignas(64) _Atomic uint64_t borrowed[READER_SLOTS];
 int readers_enter(void)
 {
     uint64_t epoch = atomic_load_explicit(&current_epoch, memory_order_relaxed);
-    unsigned first = thread_spread(READER_SLOTS / SLOTS_IN_A_CACHE_LINE) * SLOTS_IN_A_CACHE_LINE;
+    unsigned first = thread_hash(READER_SLOTS / SLOTS_IN_A_CACHE_LINE) * SLOTS_IN_A_CACHE_LINE;
     for (unsigned turn = 0; turn < READER_SLOTS; turn++) {
         unsigned slot = (first + turn) % READER_SLOTS;
         uint64_t expected = FREE;
@@ -37,7 +37,7 @@ int readers_enter(void)
     return -1;
 }
 
-static void give_back(int slot, uint64_t next_name)
+static void set_borrowed(int slot, uint64_t next_name)
 {
     /* Release: our reads of what was borrowed come first. */
     atomic_store_explicit(&borrowed[slot], next_name, memory_order_release);
@@ -45,7 +45,7 @@ static void give_back(int slot, uint64_t next_name)
 
 void readers_borrow(int slot, uint64_t name)
 {
-    give_back(slot, name);
+    set_borrowed(slot, name);
     /* As in readers_enter: either the writer sees the name, or the search that follows fails. */
     atomic_thread_fence(memory_order_seq_cst);
 }
@@ -53,7 +53,7 @@ void readers_borrow(int slot, uint64_t name)
 void readers_leave(int slot)
 {
     if (atomic_load_explicit(&borrowed[slot], memory_order_relaxed))
-        give_back(slot, 0);
+        set_borrowed(slot, 0);
     /* Release: our reads of records come first. */
     atomic_store_explicit(&slots[slot], FREE, memory_order_release);
 }

@@ -19,7 +19,7 @@ struct jitunwind_file {
     char path[];
 };
 
-int parser_note(struct parser *parser, int error)
+int parser_count(struct parser *parser, int error)
 {
     parser->registered += error == 0 && parser->registered < INT_MAX;
     return error == -ENOMEM ? error : 0;

@@ -21,4 +21,4 @@ record_parser parse_jitdump;
 record_parser parse_perf_map;
 
 /* Counts a registration. Only a lack of memory is worth another try. */
-int parser_note(struct parser *parser, int error);
+int parser_count(struct parser *parser, int error);

@@ -87,7 +87,7 @@ static int take_load(struct parser *parser, const uint8_t *body, size_t size)
             /* It is written as if it came straight after the code. */
             .info_address = load.address + load.size + -load.size % CODE_ALIGNMENT,
             .name = (const char *)body + sizeof load};
-        error = parser_note(parser, ranges_replace(&parser->ranges, method));
+        error = parser_count(parser, ranges_replace(&parser->ranges, method));
     }
     if (!error)
         drop_unwinding(parser);
@@ -100,7 +100,7 @@ static int take_move(struct parser *parser, const uint8_t *body, size_t size)
     if (size < sizeof move)
         return 0;
     memcpy(&move, body, sizeof move);
-    return parser_note(parser, ranges_move(&parser->ranges, move.from, move.to));
+    return parser_count(parser, ranges_move(&parser->ranges, move.from, move.to));
 }
 
 static int64_t take_header(struct parser *parser, const uint8_t *bytes, size_t size)
@@ -117,7 +117,7 @@ static int64_t take_header(struct parser *parser, const uint8_t *bytes, size_t s
 
 int64_t parse_jitdump(struct parser *parser, uint8_t *bytes, size_t size)
 {
-    static int (*const takers[])(struct parser *, const uint8_t *, size_t) = {
+    static int (*const handlers[])(struct parser *, const uint8_t *, size_t) = {
         [CODE_LOAD] = take_load, [CODE_MOVE] = take_move, [CODE_UNWINDING_INFO] = take_unwinding};
     struct record_header header;
     if (!parser->has_header)
@@ -127,10 +127,10 @@ int64_t parse_jitdump(struct parser *parser, uint8_t *bytes, size_t size)
     memcpy(&header, bytes, sizeof header);
     if (header.size < sizeof header)
         return -EBADMSG;
-    if (header.kind >= sizeof takers / sizeof *takers || !takers[header.kind])
+    if (header.kind >= sizeof handlers / sizeof *handlers || !handlers[header.kind])
         return header.size;
     if (header.size > size)
         return 0;
-    int error = takers[header.kind](parser, bytes + sizeof header, header.size - sizeof header);
+    int error = handlers[header.kind](parser, bytes + sizeof header, header.size - sizeof header);
     return error ? error : (int64_t)header.size;
 }

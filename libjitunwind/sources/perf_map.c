@@ -30,6 +30,6 @@ int64_t parse_perf_map(struct parser *parser, uint8_t *bytes, size_t size)
     struct jitunwind_method method = {.code = (const void *)(uintptr_t)take_number(&text)};
     method.code_size = take_number(&text);
     method.name = text + strspn(text, BLANKS);
-    int error = parser_note(parser, ranges_replace(&parser->ranges, method));
+    int error = parser_count(parser, ranges_replace(&parser->ranges, method));
     return error ? error : length;
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct kept {
+struct entry {
     uint64_t start;
     uint64_t end;
     struct jitunwind_method method; /* with its info and name in data, to be moved */
@@ -15,21 +15,22 @@ struct kept {
 /* The set's ranges are disjoint, so one that overlaps can count as equal. */
 static int compare(const void *left, const void *right)
 {
-    const struct kept *a = left;
-    const struct kept *b = right;
+    const struct entry *a = left;
+    const struct entry *b = right;
     return a->end <= b->start ? -1 : b->end <= a->start;
 }
 
-static struct kept *find(const struct ranges *ranges, uint64_t start, uint64_t end)
+static struct entry *find(const struct ranges *ranges, uint64_t start, uint64_t end)
 {
-    struct kept **node = tfind(&(struct kept){.start = start, .end = end}, &ranges->tree, compare);
+    struct entry **node =
+        tfind(&(struct entry){.start = start, .end = end}, &ranges->tree, compare);
     return node ? *node : NULL;
 }
 
-static void withdraw(struct ranges *ranges, const struct kept *kept)
+static void remove_entry(struct ranges *ranges, const struct entry *entry)
 {
-    jitunwind_unregister(kept->method.code);
-    tdelete(kept, &ranges->tree, compare);
+    jitunwind_unregister(entry->method.code);
+    tdelete(entry, &ranges->tree, compare);
 }
 
 bool ranges_overlap(const struct ranges *ranges, uint64_t start, uint64_t end)
@@ -39,27 +40,27 @@ bool ranges_overlap(const struct ranges *ranges, uint64_t start, uint64_t end)
 
 void ranges_remove(struct ranges *ranges, uint64_t start, uint64_t end)
 {
-    for (struct kept *kept; (kept = find(ranges, start, end));) {
-        withdraw(ranges, kept);
-        free(kept);
+    for (struct entry *entry; (entry = find(ranges, start, end));) {
+        remove_entry(ranges, entry);
+        free(entry);
     }
 }
 
-static struct kept *copy(struct jitunwind_method method)
+static struct entry *copy(struct jitunwind_method method)
 {
     const char *name = method.name ? method.name : "";
     size_t name_size = strlen(name) + 1;
-    struct kept *kept = malloc(sizeof *kept + method.info_size + name_size);
-    if (!kept)
+    struct entry *entry = malloc(sizeof *entry + method.info_size + name_size);
+    if (!entry)
         return NULL;
     if (method.info_size > 0)
-        memcpy(kept->data, method.info, method.info_size);
-    method.info = kept->data;
-    method.name = memcpy(kept->data + method.info_size, name, name_size);
-    kept->start = (uintptr_t)method.code;
-    kept->end = kept->start + method.code_size;
-    kept->method = method;
-    return kept;
+        memcpy(entry->data, method.info, method.info_size);
+    method.info = entry->data;
+    method.name = memcpy(entry->data + method.info_size, name, name_size);
+    entry->start = (uintptr_t)method.code;
+    entry->end = entry->start + method.code_size;
+    entry->method = method;
+    return entry;
 }
 
 int ranges_replace(struct ranges *ranges, struct jitunwind_method method)
@@ -76,23 +77,23 @@ int ranges_replace(struct ranges *ranges, struct jitunwind_method method)
     }
     if (error)
         return error;
-    struct kept *kept = copy(method);
-    if (kept && tsearch(kept, &ranges->tree, compare))
+    struct entry *entry = copy(method);
+    if (entry && tsearch(entry, &ranges->tree, compare))
         return 0;
     jitunwind_unregister(method.code);
-    free(kept);
+    free(entry);
     return -ENOMEM;
 }
 
 int ranges_move(struct ranges *ranges, uint64_t from, uint64_t to)
 {
-    struct kept *kept = find(ranges, from, from + 1);
-    if (!kept || kept->start != from)
+    struct entry *entry = find(ranges, from, from + 1);
+    if (!entry || entry->start != from)
         return -ENOENT;
-    withdraw(ranges, kept);
-    kept->method.code = (const void *)(uintptr_t)to;
-    kept->method.info_address += to - from;
-    int error = ranges_replace(ranges, kept->method);
-    free(kept);
+    remove_entry(ranges, entry);
+    entry->method.code = (const void *)(uintptr_t)to;
+    entry->method.info_address += to - from;
+    int error = ranges_replace(ranges, entry->method);
+    free(entry);
     return error;
 }

@@ -16,14 +16,14 @@ enum {
     EXACT_SET_BITS = 10,
     RETURN_SITES = SET_WAYS << RETURN_SET_BITS,
     SITES = RETURN_SITES + (SET_WAYS << EXACT_SET_BITS),
-    PAYLOAD_ONLY_WHOLE = 1,
+    PAYLOAD_ONLY_FULL = 1,
     PAYLOAD_ALSO_COMPACT = 2,
 };
 
 _Static_assert(BELOW_SHIFT + BELOW_BITS == KEY_SHIFT + WAY_BITS + COMPACT_SET_BITS,
                "a rule fills a payload");
 
-struct whole_site {
+struct full_site {
     _Atomic uint64_t header;
     _Atomic uint64_t words[SITE_WORDS];
 };
@@ -31,7 +31,7 @@ struct whole_site {
 _Alignas(64) slot_word cache_compact_words[2][COMPACT_SLOTS];
 _Alignas(64) struct description cache_descriptions[2][COMPACT_SLOTS];
 static _Alignas(64) slot_word site_words[SITES];
-static struct whole_site sites[SITES];
+static struct full_site sites[SITES];
 static _Atomic uint64_t generations[STRIPE_COUNT];
 static _Atomic uint64_t marks[MARK_COUNT / MARKS_IN_WORD]; /* relaxed: the fences order them */
 
@@ -41,7 +41,7 @@ static struct slots site_slots(bool exact)
                  : (struct slots){site_words, RETURN_SET_BITS};
 }
 
-static struct whole_site *site_at(bool exact, size_t index)
+static struct full_site *site_at(bool exact, size_t index)
 {
     return &sites[(exact ? RETURN_SITES : 0) + index];
 }
@@ -64,19 +64,19 @@ bool cache_find(struct position position, struct site *site)
                                              : slots_find(site_slots(false), position.pc);
     if (!found.word)
         return false;
-    struct whole_site *whole = site_at(position.exact, found.index);
-    uint64_t header = cache_begin_read(&whole->header);
+    struct full_site *full = site_at(position.exact, found.index);
+    uint64_t header = cache_begin_read(&full->header);
 #pragma GCC unroll 32
     for (size_t i = 0; i < SITE_WORDS; i++) {
-        uint64_t word = atomic_load_explicit(&whole->words[i], memory_order_relaxed);
+        uint64_t word = atomic_load_explicit(&full->words[i], memory_order_relaxed);
         memcpy((uint8_t *)site + i * WORD_SIZE, &word, WORD_SIZE);
     }
-    return slots_peek(slots, found.index) == found.word && cache_end_read(&whole->header, header);
+    return slots_peek(slots, found.index) == found.word && cache_end_read(&full->header, header);
 }
 
-bool cache_has_only_whole(uint64_t pc)
+bool cache_has_only_full(uint64_t pc)
 {
-    return slots_search(site_slots(false), pc).word & PAYLOAD_ONLY_WHOLE;
+    return slots_search(site_slots(false), pc).word & PAYLOAD_ONLY_FULL;
 }
 
 /* Returns false if another writer has the lock. Otherwise gives the next version, in its place. */
@@ -106,9 +106,9 @@ struct insertion {
     struct position position;
     uint64_t generation;
     uint32_t ticket;
-    uint32_t chance;
+    uint32_t random_bits;
     uint32_t ahead; /* PAYLOAD_AHEAD, or 0 */
-    enum vacancy vacancy;
+    enum placement placement;
 };
 
 static ALWAYS_INLINE void fill_slot(const struct insertion *insertion, struct slots slots,
@@ -124,33 +124,33 @@ static ALWAYS_INLINE void fill_slot(const struct insertion *insertion, struct sl
     slots_commit(slots, index, mark, is_current ? payload | insertion->ahead : 0);
 }
 
-static NOINLINE void insert_whole(struct insertion *insertion, const struct site *site)
+static NOINLINE void insert_full(struct insertion *insertion, const struct site *site)
 {
     struct slots slots = site_slots(insertion->position.exact);
     size_t index =
-        slots_choose(slots, insertion->position.pc, insertion->chance, &insertion->vacancy);
-    struct whole_site *whole = site_at(insertion->position.exact, index);
+        slots_choose(slots, insertion->position.pc, insertion->random_bits, &insertion->placement);
+    struct full_site *full = site_at(insertion->position.exact, index);
     uint64_t version;
-    if (!lock_data(&whole->header, &version))
+    if (!lock_data(&full->header, &version))
         return;
     for (size_t i = 0; i < SITE_WORDS; i++) {
         uint64_t word;
         memcpy(&word, (const uint8_t *)site + i * WORD_SIZE, WORD_SIZE);
-        atomic_store_explicit(&whole->words[i], word, memory_order_relaxed);
+        atomic_store_explicit(&full->words[i], word, memory_order_relaxed);
     }
-    fill_slot(insertion, slots, index, site->compact ? PAYLOAD_ALSO_COMPACT : PAYLOAD_ONLY_WHOLE);
-    unlock_data(&whole->header, version);
+    fill_slot(insertion, slots, index, site->compact ? PAYLOAD_ALSO_COMPACT : PAYLOAD_ONLY_FULL);
+    unlock_data(&full->header, version);
 }
 
 static void insert_compact(struct insertion *insertion, const struct site *site, bool is_described)
 {
     struct position position = insertion->position;
     struct slots slots = cache_compact(position.exact);
-    size_t index = slots_choose(slots, position.pc, insertion->chance, &insertion->vacancy);
+    size_t index = slots_choose(slots, position.pc, insertion->random_bits, &insertion->placement);
     struct description *description = &cache_descriptions[position.exact][index];
     /* An entry that is replaced for another reason keeps its description. */
     is_described |=
-        insertion->vacancy == VACANCY_SAME_ADDRESS && slots_peek(slots, index) & COMPACT_DESCRIBED;
+        insertion->placement == PLACED_OVER_SAME && slots_peek(slots, index) & COMPACT_DESCRIBED;
     uint64_t version;
     if (!is_described || !lock_data(&description->header, &version))
         return fill_slot(insertion, slots, index, site->compact);
@@ -159,19 +159,19 @@ static void insert_compact(struct insertion *insertion, const struct site *site,
     unlock_data(&description->header, version | site->function);
 }
 
-enum vacancy cache_insert(const struct site_request *request, uint64_t generation,
-                          const struct site *site, uint32_t ticket, uint32_t chance)
+enum placement cache_insert(const struct site_request *request, uint64_t generation,
+                            const struct site *site, uint32_t ticket, uint32_t random_bits)
 {
     struct insertion insertion = {
-        request->position, generation, ticket, chance, request->is_ahead ? PAYLOAD_AHEAD : 0,
-        VACANCY_EMPTY};
+        request->position, generation, ticket, random_bits, request->is_ahead ? PAYLOAD_AHEAD : 0,
+        PLACED_IN_EMPTY};
     if (request->position.pc >> ADDRESS_BITS)
-        return VACANCY_EMPTY;
-    if (!site->compact || request->need == NEED_WHOLE)
-        insert_whole(&insertion, site);
+        return PLACED_IN_EMPTY;
+    if (!site->compact || request->need == NEED_FULL)
+        insert_full(&insertion, site);
     if (site->compact)
         insert_compact(&insertion, site, request->need == NEED_DESCRIBED);
-    return insertion.vacancy;
+    return insertion.placement;
 }
 
 void cache_invalidate(uint64_t start, uint64_t size)

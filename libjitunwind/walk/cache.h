@@ -70,13 +70,13 @@ static ALWAYS_INLINE bool cache_describe(bool exact, struct found_slot found,
 
 bool cache_find(struct position position, struct site *site);
 /* Whether a return address has a site with no compact form. It may not hold any more. */
-bool cache_has_only_whole(uint64_t pc);
+bool cache_has_only_full(uint64_t pc);
 
 /* To insert, take the generation before looking in the registry. The site is dropped if the code
  * around it has been registered or removed since. The ticket is the caller's reader slot. */
 uint64_t cache_generation(struct position position);
-enum vacancy cache_insert(const struct site_request *request, uint64_t generation,
-                          const struct site *site, uint32_t ticket, uint32_t chance);
+enum placement cache_insert(const struct site_request *request, uint64_t generation,
+                            const struct site *site, uint32_t ticket, uint32_t random_bits);
 
 /* After the registry has changed. On return, no rule from before is left or can arrive. */
 void cache_invalidate(uint64_t start, uint64_t size);

@@ -50,8 +50,8 @@ uint32_t compact_from_site(const struct site *site, struct position position)
     if (!site->source ||
         (site->rule_flags &
          (JITUNWIND_RULE_INDIRECT | JITUNWIND_RULE_BUILDS_FRAME | JITUNWIND_RULE_EXTENDED)) ||
-        (!position.exact && !site_is_plain_return(site)) || site->witness.extents[0] ||
-        (site->identity.extent && !(site->flags & SITE_NOTED_LIBRARY)))
+        (!position.exact && !site_is_plain_return(site)) || site->fingerprint.extents[0] ||
+        (site->identity.extent && !(site->flags & SITE_RECORDED_LIBRARY)))
         return 0;
     uint32_t payload = from_rule(site, position.exact);
     if (!payload)

@@ -83,7 +83,7 @@ static inline bool compact_is_leaf(uint64_t rule)
 uint32_t compact_from_site(const struct site *site, struct position position);
 
 /* The registers that compact rules keep track of. */
-struct trace {
+struct fast_regs {
     uint64_t pc;
     uint64_t sp;
     uint64_t fp;
@@ -91,61 +91,61 @@ struct trace {
 
 /* What steps may read: SP is on the thread's stack and only rises, so the top is the one bound to
  * check. */
-struct reach {
+struct stack_limit {
     uint64_t last_record;
     uint64_t address_mask;
 };
 
-static ALWAYS_INLINE struct reach reach_in(struct stack_bounds bounds)
+static ALWAYS_INLINE struct stack_limit stack_limit_of(struct stack_bounds bounds)
 {
-    return (struct reach){bounds.high - (uint64_t)2 * WORD_SIZE, process_address_mask()};
+    return (struct stack_limit){bounds.high - (uint64_t)2 * WORD_SIZE, process_address_mask()};
 }
 
-static ALWAYS_INLINE uint64_t reach_mask(struct reach reach)
+static ALWAYS_INLINE uint64_t pac_mask(struct stack_limit limit)
 {
-    return HOST_SIGNS_ADDRESSES ? reach.address_mask : UINT64_MAX;
+    return HOST_SIGNS_ADDRESSES ? limit.address_mask : UINT64_MAX;
 }
 
 /* The pop functions move to the caller. This one is for a frame whose record FP points to. */
-static ALWAYS_INLINE void pop_by_fp(struct trace *trace, uint64_t rule, struct reach reach)
+static ALWAYS_INLINE void pop_by_fp(struct fast_regs *regs, uint64_t rule, struct stack_limit limit)
 {
-    uint64_t record = trace->fp;
-    trace->sp = record + WORD_SIZE + compact_above(rule, WORD_SIZE);
-    trace->pc = memory_word(record + WORD_SIZE) & reach_mask(reach);
-    trace->fp = memory_word(record);
+    uint64_t record = regs->fp;
+    regs->sp = record + WORD_SIZE + compact_above(rule, WORD_SIZE);
+    regs->pc = memory_word(record + WORD_SIZE) & pac_mask(limit);
+    regs->fp = memory_word(record);
 }
 
-static ALWAYS_INLINE bool stack_rule_fits(const struct trace *trace, uint64_t rule,
-                                          struct reach reach)
+static ALWAYS_INLINE bool stack_rule_fits(const struct fast_regs *regs, uint64_t rule,
+                                          struct stack_limit limit)
 {
-    return trace->sp + compact_below(rule, compact_link(rule)) <= reach.last_record;
+    return regs->sp + compact_below(rule, compact_link(rule)) <= limit.last_record;
 }
 
-static ALWAYS_INLINE void pop_by_sp(struct trace *trace, uint64_t rule, struct reach reach)
+static ALWAYS_INLINE void pop_by_sp(struct fast_regs *regs, uint64_t rule, struct stack_limit limit)
 {
     uint64_t link = compact_link(rule);
-    uint64_t slot = trace->sp + compact_below(rule, link);
+    uint64_t slot = regs->sp + compact_below(rule, link);
     uint64_t saved = memory_word(slot - link);
-    trace->fp = link ? saved : trace->fp;
-    trace->pc = memory_word(slot) & reach_mask(reach);
-    trace->sp = slot + compact_above(rule, link);
+    regs->fp = link ? saved : regs->fp;
+    regs->pc = memory_word(slot) & pac_mask(limit);
+    regs->sp = slot + compact_above(rule, link);
 }
 
-static ALWAYS_INLINE void pop_leaf(struct trace *trace, uint64_t rule, uint64_t link_register)
+static ALWAYS_INLINE void pop_leaf(struct fast_regs *regs, uint64_t rule, uint64_t link_register)
 {
-    trace->pc = process_strip(link_register);
-    trace->sp += compact_above(rule, 0);
+    regs->pc = process_strip(link_register);
+    regs->sp += compact_above(rule, 0);
 }
 
 /* For a rule of any kind. Returns false, and changes nothing, for one that reads nothing or would
  * leave the stack. */
-static ALWAYS_INLINE bool pop_frame(struct trace *trace, uint64_t rule, struct reach reach)
+static ALWAYS_INLINE bool pop_frame(struct fast_regs *regs, uint64_t rule, struct stack_limit limit)
 {
-    if ((rule & COMPACT_KIND) == COMPACT_RECORD && trace->fp >= trace->sp &&
-        trace->fp <= reach.last_record)
-        pop_by_fp(trace, rule, reach);
-    else if ((rule & COMPACT_KIND) == COMPACT_STACK && stack_rule_fits(trace, rule, reach))
-        pop_by_sp(trace, rule, reach);
+    if ((rule & COMPACT_KIND) == COMPACT_RECORD && regs->fp >= regs->sp &&
+        regs->fp <= limit.last_record)
+        pop_by_fp(regs, rule, limit);
+    else if ((rule & COMPACT_KIND) == COMPACT_STACK && stack_rule_fits(regs, rule, limit))
+        pop_by_sp(regs, rule, limit);
     else
         return false;
     return true;

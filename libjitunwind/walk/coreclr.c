@@ -1,11 +1,11 @@
 #include "walk/coreclr.h"
 
-enum { MOST_STUB_ARGUMENTS = 2 };
+enum { MAX_STUB_ARGUMENTS = 2 };
 
 int coreclr_skip_stub_arguments(struct cursor *cursor)
 {
     int result = JITUNWIND_END_BAD_RETURN;
-    for (int i = 0; i < MOST_STUB_ARGUMENTS && result == JITUNWIND_END_BAD_RETURN; i++) {
+    for (int i = 0; i < MAX_STUB_ARGUMENTS && result == JITUNWIND_END_BAD_RETURN; i++) {
         cursor->return_slot += WORD_SIZE;
         cursor->value[HOST_SP] += WORD_SIZE;
         if (!cursor_read_word(cursor, cursor->return_slot, &cursor->pc))
@@ -20,7 +20,7 @@ int coreclr_find_faulting_frame(struct cursor *cursor, uint8_t callee_source, bo
     if (callee_source != JITUNWIND_SOURCE_EH_FRAME || callee_was_exact)
         return JITUNWIND_END_BAD_RETURN;
     cursor->flags |= JITUNWIND_FRAME_EXACT_PC;
-    int result = cursor_locate(cursor, NEED_WHOLE);
+    int result = cursor_locate(cursor, NEED_FULL);
     bool is_bad = result == STEPPED && !(cursor->site.flags & SITE_REGISTERED);
     return is_bad ? JITUNWIND_END_BAD_RETURN : result;
 }

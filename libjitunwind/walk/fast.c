@@ -16,8 +16,8 @@ enum { NO_SLOTS_BITS = COMPACT_REGISTERED }; /* neither an entry nor a reservati
 /* A walk's state, as local variables. A callback's frames are counted as if they were stored in
  * an array that ends at address 0. */
 struct progress {
-    struct trace trace;
-    struct reach reach;
+    struct fast_regs regs;
+    struct stack_limit limit;
     uint32_t flags;
     uintptr_t next_pc;
     uintptr_t end;
@@ -34,21 +34,21 @@ struct candidate {
 #define BOTH(first, second)                                                                        \
     (HOST_HAS_LR ? (first) & (second) : !UNLIKELY(!(first)) && !UNLIKELY(!(second)))
 
-static ALWAYS_INLINE bool fp_is_record(const struct trace *trace, uint64_t rule)
+static ALWAYS_INLINE bool fp_is_record(const struct fast_regs *regs, uint64_t rule)
 {
-    uint64_t record = trace->sp + compact_below(rule, WORD_SIZE) - WORD_SIZE;
-    uint64_t fp = trace->fp;
+    uint64_t record = regs->sp + compact_below(rule, WORD_SIZE) - WORD_SIZE;
+    uint64_t fp = regs->fp;
     OPAQUE(record);
     return record == fp;
 }
 
 static ALWAYS_INLINE bool can_pop(enum shape shape, const struct progress *progress, uint64_t rule)
 {
-    const struct trace *trace = &progress->trace;
+    const struct fast_regs *regs = &progress->regs;
     if (shape == SHAPE_STACK)
-        return stack_rule_fits(trace, rule, progress->reach);
-    return BOTH(shape == SHAPE_CHAINED ? fp_is_record(trace, rule) : trace->fp >= trace->sp,
-                trace->fp <= progress->reach.last_record);
+        return stack_rule_fits(regs, rule, progress->limit);
+    return BOTH(shape == SHAPE_CHAINED ? fp_is_record(regs, rule) : regs->fp >= regs->sp,
+                regs->fp <= progress->limit.last_record);
 }
 
 /* Whether a slot is the return address's, with these bits of its rule. */
@@ -125,7 +125,7 @@ static ALWAYS_INLINE bool follow_run(bool calls_back, enum shape shape, struct p
     const uint64_t run_bits = RUN_BITS | (calls_back ? COMPACT_DESCRIBED : 0) |
                               (shape == SHAPE_CHAINED ? COMPACT_LINK : 0);
     const uintptr_t first = progress->next_pc;
-    struct trace *trace = &progress->trace;
+    struct fast_regs *regs = &progress->regs;
     struct jitunwind_frame frame;
     if (UNLIKELY(!can_pop(shape, progress, next.rule)))
         return true;
@@ -141,27 +141,27 @@ static ALWAYS_INLINE bool follow_run(bool calls_back, enum shape shape, struct p
     }
     do {
         if (calls_back) {
-            frame.pc = trace->pc;
-            frame.sp = trace->sp;
+            frame.pc = regs->pc;
+            frame.sp = regs->sp;
             if (UNLIKELY(!cache_finish_describing(next.description, next.header, &frame))) {
                 progress->flags = frame.flags & JITUNWIND_FRAME_GUESSED;
                 break;
             }
             if (UNLIKELY(sink->on_frame(sink->argument, &frame) != 0)) {
-                *trace = (struct trace){0}; /* so that no register keeps it across the call */
+                *regs = (struct fast_regs){0}; /* so that no register keeps it across the call */
                 return false;
             }
         } else {
-            *(uint64_t *)progress->next_pc = trace->pc;
+            *(uint64_t *)progress->next_pc = regs->pc;
         }
-        progress->next_pc += sizeof trace->pc;
+        progress->next_pc += sizeof regs->pc;
         if (shape == SHAPE_STACK)
-            pop_by_sp(trace, next.rule, progress->reach);
+            pop_by_sp(regs, next.rule, progress->limit);
         else
-            pop_by_fp(trace, next.rule, progress->reach);
+            pop_by_fp(regs, next.rule, progress->limit);
     } while (
-        (!library || !UNLIKELY(!range_holds(*library, trace->pc - 1))) &&
-        !UNLIKELY(!find_next(calls_back, &trace->pc, bits, mask, &next)) &&
+        (!library || !UNLIKELY(!range_holds(*library, regs->pc - 1))) &&
+        !UNLIKELY(!find_next(calls_back, &regs->pc, bits, mask, &next)) &&
         !UNLIKELY(!BOTH(can_pop(shape, progress, next.rule), progress->next_pc != progress->end)));
     if (!calls_back && sink->flags)
         fill_flags(sink, first, progress->next_pc, frame.flags);
@@ -174,16 +174,16 @@ static ALWAYS_INLINE bool follow_shape(bool calls_back, struct progress *progres
 {
     if ((next.rule & COMPACT_KIND) == COMPACT_RECORD)
         return follow_run(calls_back, SHAPE_RECORD, progress, sink, next, library);
-    if ((next.rule & COMPACT_LINK) == ONE_LINK && fp_is_record(&progress->trace, next.rule))
+    if ((next.rule & COMPACT_LINK) == ONE_LINK && fp_is_record(&progress->regs, next.rule))
         return follow_run(calls_back, SHAPE_CHAINED, progress, sink, next, library);
     return follow_run(calls_back, SHAPE_STACK, progress, sink, next, library);
 }
 
 static ALWAYS_INLINE bool is_verified(uint64_t rule, struct position position,
-                                      const struct allowance *allowance)
+                                      const struct walk_state *state)
 {
     return !UNLIKELY(rule & COMPACT_UNLOADABLE) ||
-           range_holds(allowance->library, position_address(position));
+           range_holds(state->library, position_address(position));
 }
 
 static ALWAYS_INLINE bool is_usable(uint64_t rule, bool calls_back)
@@ -197,8 +197,8 @@ static ALWAYS_INLINE int report_one(bool calls_back, struct fast_walk *walk, boo
 {
     struct jitunwind_frame frame;
     frame.struct_size = sizeof frame;
-    frame.pc = walk->trace.pc;
-    frame.sp = walk->trace.sp;
+    frame.pc = walk->regs.pc;
+    frame.sp = walk->regs.sp;
     frame.source = compact_source(found.word);
     frame.flags = walk->flags | (uint32_t)(found.word & COMPACT_REGISTERED);
     if (!calls_back)
@@ -214,13 +214,13 @@ enum { HAS_LEFT_LIBRARY = NEEDS_LIBRARY - 1 };
 
 /* Goes on for as long as the frames are all in a library that has been verified, or all need no
  * verifying. It calls nothing but the callback, so that its state can stay in registers. */
-static ALWAYS_INLINE int follow_runs(bool calls_back, struct fast_walk *walk, struct reach reach,
-                                     const struct range *library)
+static ALWAYS_INLINE int follow_runs(bool calls_back, struct fast_walk *walk,
+                                     struct stack_limit limit, const struct range *library)
 {
     struct sink *sink = &walk->sink;
     const uintptr_t base =
         calls_back ? -(sink->capacity * sizeof *sink->pcs) : (uintptr_t)sink->pcs;
-    struct progress progress = {walk->trace, reach, walk->flags,
+    struct progress progress = {walk->regs, limit, walk->flags,
                                 base + sink->depth * sizeof *sink->pcs,
                                 base + sink->capacity * sizeof *sink->pcs};
     int result = STEPPED;
@@ -228,15 +228,15 @@ static ALWAYS_INLINE int follow_runs(bool calls_back, struct fast_walk *walk, st
     uintptr_t before;
     do {
         before = progress.next_pc;
-        OPAQUE(progress.trace.pc);
-        found = slots_find(cache_compact(false), progress.trace.pc);
+        OPAQUE(progress.regs.pc);
+        found = slots_find(cache_compact(false), progress.regs.pc);
         struct candidate next =
             calls_back ? read_slot(true, found.index) : (struct candidate){.rule = found.word};
         if (UNLIKELY(!is_usable(found.word, calls_back) || next.rule != found.word))
             break;
-        if (library ? !(found.word & COMPACT_UNLOADABLE) ||
-                          !range_holds(*library, progress.trace.pc - 1)
-                    : UNLIKELY(found.word & COMPACT_UNLOADABLE))
+        if (library
+                ? !(found.word & COMPACT_UNLOADABLE) || !range_holds(*library, progress.regs.pc - 1)
+                : UNLIKELY(found.word & COMPACT_UNLOADABLE))
             result = library ? HAS_LEFT_LIBRARY : NEEDS_LIBRARY;
         else if (compact_is_end(found.word))
             result = JITUNWIND_END_COMPLETE;
@@ -244,52 +244,54 @@ static ALWAYS_INLINE int follow_runs(bool calls_back, struct fast_walk *walk, st
                           progress.next_pc == progress.end))
             result = JITUNWIND_END_TRUNCATED;
     } while (result == STEPPED && progress.next_pc != before);
-    walk->trace = progress.trace;
+    walk->regs = progress.regs;
     walk->flags = progress.flags;
     sink->depth = (uint32_t)((progress.next_pc - base) / sizeof *sink->pcs);
     return result == JITUNWIND_END_COMPLETE ? report_one(calls_back, walk, false, found) : result;
 }
 
-int fast_into_arrays(struct fast_walk *walk, struct reach reach)
+int fast_into_arrays(struct fast_walk *walk, struct stack_limit limit)
 {
-    return follow_runs(false, walk, reach, NULL);
+    return follow_runs(false, walk, limit, NULL);
 }
 
-int fast_into_callback(struct fast_walk *walk, struct reach reach)
+int fast_into_callback(struct fast_walk *walk, struct stack_limit limit)
 {
-    return follow_runs(true, walk, reach, NULL);
+    return follow_runs(true, walk, limit, NULL);
 }
 
-static NOINLINE int in_library(struct fast_walk *walk, struct reach reach, struct range library)
+static NOINLINE int in_library(struct fast_walk *walk, struct stack_limit limit,
+                               struct range library)
 {
-    return walk->sink.on_frame ? follow_runs(true, walk, reach, &library)
-                               : follow_runs(false, walk, reach, &library);
+    return walk->sink.on_frame ? follow_runs(true, walk, limit, &library)
+                               : follow_runs(false, walk, limit, &library);
 }
 
-int fast_through_libraries(struct fast_walk *walk, struct reach reach, struct allowance *allowance)
+int fast_through_libraries(struct fast_walk *walk, struct stack_limit limit,
+                           struct walk_state *state)
 {
     int result = NEEDS_LIBRARY;
     for (uint32_t depth = UINT32_MAX; result == NEEDS_LIBRARY;) {
-        uint64_t address = walk->trace.pc - 1;
+        uint64_t address = walk->regs.pc - 1;
         if (depth == walk->sink.depth ||
-            (!range_holds(allowance->library, address) && !libraries_verify(allowance, address)))
+            (!range_holds(state->library, address) && !libraries_verify(state, address)))
             return STEPPED;
         depth = walk->sink.depth;
-        result = in_library(walk, reach, allowance->library);
+        result = in_library(walk, limit, state->library);
         if (result == HAS_LEFT_LIBRARY)
-            result = fast_outside_libraries(walk, reach);
+            result = fast_outside_libraries(walk, limit);
     }
     return result;
 }
 
 int fast_from_interrupt(struct fast_walk *walk, uint64_t link_register, struct stack_bounds bounds,
-                        struct allowance *allowance)
+                        struct walk_state *state)
 {
-    const struct position position = {walk->trace.pc, true};
-    struct trace caller = walk->trace;
+    const struct position position = {walk->regs.pc, true};
+    struct fast_regs caller = walk->regs;
     struct found_slot found = slots_find(cache_compact(true), position.pc);
-    if (!is_verified(found.word, position, allowance)) {
-        if (!libraries_verify(allowance, position.pc))
+    if (!is_verified(found.word, position, state)) {
+        if (!libraries_verify(state, position.pc))
             return STEPPED;
         found = slots_find(cache_compact(true), position.pc);
     }
@@ -297,15 +299,16 @@ int fast_from_interrupt(struct fast_walk *walk, uint64_t link_register, struct s
         return STEPPED;
     if (compact_is_leaf(found.word)) {
         pop_leaf(&caller, found.word, link_register);
-    } else if (!compact_is_end(found.word) && (!stack_holds_word(bounds, caller.sp) ||
-                                               !pop_frame(&caller, found.word, reach_in(bounds)))) {
+    } else if (!compact_is_end(found.word) &&
+               (!stack_holds_word(bounds, caller.sp) ||
+                !pop_frame(&caller, found.word, stack_limit_of(bounds)))) {
         return STEPPED;
     }
     int result = report_one(walk->sink.on_frame != NULL, walk, true, found);
     if (result != STEPPED || walk->sink.depth == 0)
         return result;
-    walk->trace = caller;
+    walk->regs = caller;
     walk->flags = flags_after(found.word);
     return walk->sink.capacity == 1 ? JITUNWIND_END_TRUNCATED
-                                    : fast_from_return(walk, bounds, allowance);
+                                    : fast_from_return(walk, bounds, state);
 }

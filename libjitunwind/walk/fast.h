@@ -14,39 +14,40 @@ struct sink {
 };
 
 struct fast_walk {
-    struct trace trace; /* the next frame to report */
-    uint32_t flags;     /* that frame's, as far as the step to it decides them */
+    struct fast_regs regs; /* the next frame to report */
+    uint32_t flags;        /* that frame's, as far as the step to it decides them */
     struct sink sink;
 };
 
 /* The parts of fast_from_return. The first two stop with NEEDS_LIBRARY at a frame whose library
  * has to be verified, and the last goes on from there. */
 enum { NEEDS_LIBRARY = STEPPED - 1 };
-int fast_into_arrays(struct fast_walk *walk, struct reach reach);
-int fast_into_callback(struct fast_walk *walk, struct reach reach);
-int fast_through_libraries(struct fast_walk *walk, struct reach reach, struct allowance *allowance);
+int fast_into_arrays(struct fast_walk *walk, struct stack_limit limit);
+int fast_into_callback(struct fast_walk *walk, struct stack_limit limit);
+int fast_through_libraries(struct fast_walk *walk, struct stack_limit limit,
+                           struct walk_state *state);
 
-static ALWAYS_INLINE int fast_outside_libraries(struct fast_walk *walk, struct reach reach)
+static ALWAYS_INLINE int fast_outside_libraries(struct fast_walk *walk, struct stack_limit limit)
 {
-    return walk->sink.on_frame ? fast_into_callback(walk, reach) : fast_into_arrays(walk, reach);
+    return walk->sink.on_frame ? fast_into_callback(walk, limit) : fast_into_arrays(walk, limit);
 }
 
 /* Goes on from a return address, with room in the sink for it. Returns STEPPED at a frame that
  * needs the general step, which it has not reported, or else an enum jitunwind_end. */
 static ALWAYS_INLINE int fast_from_return(struct fast_walk *walk, struct stack_bounds bounds,
-                                          struct allowance *allowance)
+                                          struct walk_state *state)
 {
-    if (UNLIKELY(!stack_holds_word(bounds, walk->trace.sp)))
+    if (UNLIKELY(!stack_holds_word(bounds, walk->regs.sp)))
         return STEPPED;
-    int result = fast_outside_libraries(walk, reach_in(bounds));
+    int result = fast_outside_libraries(walk, stack_limit_of(bounds));
     return UNLIKELY(result == NEEDS_LIBRARY)
-               ? fast_through_libraries(walk, reach_in(bounds), allowance)
+               ? fast_through_libraries(walk, stack_limit_of(bounds), state)
                : result;
 }
 
 /* Likewise from a walk's first frame, which was interrupted. */
 int fast_from_interrupt(struct fast_walk *walk, uint64_t link_register, struct stack_bounds bounds,
-                        struct allowance *allowance);
+                        struct walk_state *state);
 
 static ALWAYS_INLINE void sink_store(struct sink *sink, uint64_t pc, uint32_t flags)
 {

@@ -2,21 +2,21 @@
 
 #include "walk/cache.h"
 
-enum { MOST_LIBRARIES = 1024 };
+enum { MAX_LIBRARIES = 1024 };
 
 /* An entry is written once, before is_live is first set, and never reused. The modules are kept
  * apart, so that a search reads little. */
 static struct library {
     atomic_bool is_live;
     struct range code;
-} libraries[MOST_LIBRARIES];
-static struct module modules[MOST_LIBRARIES];
+} libraries[MAX_LIBRARIES];
+static struct elf_module modules[MAX_LIBRARIES];
 static _Atomic unsigned claimed; /* relaxed: is_live orders each entry's contents */
 
 static unsigned library_count(void)
 {
     unsigned count = atomic_load_explicit(&claimed, memory_order_relaxed);
-    return count < MOST_LIBRARIES ? count : MOST_LIBRARIES;
+    return count < MAX_LIBRARIES ? count : MAX_LIBRARIES;
 }
 
 static bool is_live(unsigned index)
@@ -25,7 +25,7 @@ static bool is_live(unsigned index)
     return atomic_load_explicit(&libraries[index].is_live, memory_order_acquire);
 }
 
-static bool note(const struct module *module)
+static bool record_library(const struct elf_module *module)
 {
     unsigned count = library_count();
     for (unsigned index = 0; index < count; index++) {
@@ -41,10 +41,10 @@ static bool note(const struct module *module)
         /* Release: see is_live. */
         atomic_store_explicit(&libraries[index].is_live, false, memory_order_release);
     }
-    if (count == MOST_LIBRARIES)
+    if (count == MAX_LIBRARIES)
         return false;
     unsigned index = atomic_fetch_add_explicit(&claimed, 1, memory_order_relaxed);
-    if (index >= MOST_LIBRARIES)
+    if (index >= MAX_LIBRARIES)
         return false;
     libraries[index].code = module->code;
     modules[index] = *module;
@@ -52,39 +52,38 @@ static bool note(const struct module *module)
     return true;
 }
 
-bool libraries_is_loaded(struct allowance *allowance, struct identity identity)
+bool libraries_is_loaded(struct walk_state *state, struct identity identity)
 {
     uint64_t mark = identity.word ^ identity.extent;
-    if (allowance->identity != mark && !module_is_loaded(identity, &allowance->budget))
+    if (state->identity != mark && !module_is_loaded(identity, &state->budget))
         return false;
-    allowance->identity = mark;
+    state->identity = mark;
     return true;
 }
 
-const struct module *libraries_verify(struct allowance *allowance, uint64_t address)
+const struct elf_module *libraries_verify(struct walk_state *state, uint64_t address)
 {
     for (unsigned index = library_count(); index-- > 0;) {
         if (is_live(index) && range_holds(libraries[index].code, address) &&
-            (modules[index].is_permanent ||
-             libraries_is_loaded(allowance, modules[index].identity))) {
-            allowance->library = libraries[index].code;
+            (modules[index].is_permanent || libraries_is_loaded(state, modules[index].identity))) {
+            state->library = libraries[index].code;
             return &modules[index];
         }
     }
     return NULL;
 }
 
-const struct module *libraries_locate(struct allowance *allowance, struct reader *memory,
-                                      const struct site_request *request, struct module *storage,
-                                      bool *is_noted)
+const struct elf_module *libraries_locate(struct walk_state *state, struct reader *memory,
+                                          const struct site_request *request,
+                                          struct elf_module *storage, bool *is_recorded)
 {
     uint64_t address = position_address(request->position);
-    const struct module *known = libraries_verify(allowance, address);
-    *is_noted = true;
+    const struct elf_module *known = libraries_verify(state, address);
+    *is_recorded = true;
     if (known || !module_find_loaded(memory, address, storage))
         return known;
     if (storage->is_permanent || request->is_live)
         module_locate_frames(storage, memory->budget);
-    *is_noted = (storage->is_permanent || storage->identity.extent) && note(storage);
+    *is_recorded = (storage->is_permanent || storage->identity.extent) && record_library(storage);
     return storage;
 }

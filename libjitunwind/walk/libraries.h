@@ -7,13 +7,13 @@
 
 /* Finds the ELF object at an address, or NULL, and remembers it. is_noted says whether there was
  * room to. The result may be in storage. */
-const struct module *libraries_locate(struct allowance *allowance, struct reader *memory,
-                                      const struct site_request *request, struct module *storage,
-                                      bool *is_noted);
+const struct elf_module *libraries_locate(struct walk_state *state, struct reader *memory,
+                                          const struct site_request *request,
+                                          struct elf_module *storage, bool *is_recorded);
 
 /* The noted library at an address, if it is still loaded; otherwise NULL. It becomes the
  * allowance's library. Compact rules that are looked up afterwards are that library's. */
-const struct module *libraries_verify(struct allowance *allowance, uint64_t address);
+const struct elf_module *libraries_verify(struct walk_state *state, uint64_t address);
 
 /* Whether the library with an identity is loaded, which is checked once in a run of its frames. */
-bool libraries_is_loaded(struct allowance *allowance, struct identity identity);
+bool libraries_is_loaded(struct walk_state *state, struct identity identity);

@@ -12,25 +12,25 @@
 #include "walk/stats.h"
 
 enum {
-    MOST_HITS_AHEAD = 8,     /* in a row; the rest of the stack is then taken to be cached */
-    KEPT_FOR_THE_WALK = 500, /* of the budget, so that it can report what has been found */
+    MAX_HITS_AHEAD = 8,    /* in a row; the rest of the stack is then taken to be cached */
+    RESERVED_BUDGET = 500, /* of the budget, so that it can report what has been found */
 };
 
 struct miss {
     struct cursor *cursor;
     const struct site_request *request;
-    enum site_standing standing;
+    enum site_status status;
     int result;
 };
 
-static enum statistic cause_of(enum vacancy vacancy)
+static enum statistic cause_of(enum placement placement)
 {
-    if (vacancy == VACANCY_SAME_ADDRESS)
+    if (placement == PLACED_OVER_SAME)
         return STAT_DETAIL_MISSES;
-    return vacancy == VACANCY_EMPTY ? STAT_NEW_MISSES : STAT_CROWDED_MISSES;
+    return placement == PLACED_IN_EMPTY ? STAT_NEW_MISSES : STAT_CROWDED_MISSES;
 }
 
-static uint32_t next_chance(int slot)
+static uint32_t next_random(int slot)
 {
     enum { MULTIPLIER = 1664525, INCREMENT = 1013904223 }; /* the high bits are the random ones */
     static uint32_t states[READER_SLOTS];
@@ -39,7 +39,7 @@ static uint32_t next_chance(int slot)
 }
 
 /* Works a site out, caches it and counts it. */
-static int learn(struct resolution *work, bool has_changed, enum vacancy *vacancy)
+static int resolve_and_cache(struct resolution *work, bool has_changed, enum placement *placement)
 {
     const struct site_request *request = work->request;
     struct site *site = work->site;
@@ -48,13 +48,13 @@ static int learn(struct resolution *work, bool has_changed, enum vacancy *vacanc
     if (result != STEPPED)
         return result;
     site->compact = compact_from_site(site, request->position);
-    *vacancy = VACANCY_EMPTY;
+    *placement = PLACED_IN_EMPTY;
     if (work->is_cacheable)
-        *vacancy =
-            cache_insert(request, generation, site, (uint32_t)work->slot, next_chance(work->slot));
+        *placement =
+            cache_insert(request, generation, site, (uint32_t)work->slot, next_random(work->slot));
     stats_count(!work->is_cacheable ? STAT_UNCACHED_RULES
                 : has_changed       ? STAT_CHANGED_MISSES
-                                    : cause_of(*vacancy));
+                                    : cause_of(*placement));
     if (request->position.exact)
         stats_count(STAT_INTERRUPTED_MISSES);
     if (site->source == JITUNWIND_SOURCE_ANALYSIS)
@@ -63,49 +63,49 @@ static int learn(struct resolution *work, bool has_changed, enum vacancy *vacanc
 }
 
 /* The compact rule at a return address, if it is cached with what the walk needs. */
-static uint64_t cached_rule(uint64_t pc, enum site_need need, struct allowance *allowance)
+static uint64_t cached_rule(uint64_t pc, enum site_need need, struct walk_state *state)
 {
     uint64_t rule = slots_search(cache_compact(false), pc).word;
-    if (rule & COMPACT_UNLOADABLE && !range_holds(allowance->library, pc - 1))
-        rule =
-            libraries_verify(allowance, pc - 1) ? slots_search(cache_compact(false), pc).word : 0;
+    if (rule & COMPACT_UNLOADABLE && !range_holds(state->library, pc - 1))
+        rule = libraries_verify(state, pc - 1) ? slots_search(cache_compact(false), pc).word : 0;
     return need != NEED_DESCRIBED || rule & COMPACT_DESCRIBED ? rule : 0;
 }
 
 /* It follows compact rules alone, and reports nothing: whatever it finds, the walk finds again. */
 static void look_ahead(struct cursor *cursor, const struct site_request *first, int slot)
 {
-    const struct reach reach = reach_in(cursor->bounds);
+    const struct stack_limit limit = stack_limit_of(cursor->bounds);
     struct site site;
     struct resolution work;
     struct site_request request = {.need = first->need == NEED_DESCRIBED ? NEED_DESCRIBED
                                                                          : NEED_COMPACT,
                                    .is_live = first->is_live,
                                    .is_ahead = true};
-    struct trace trace = {cursor->pc, cursor->value[HOST_SP], 0};
+    struct fast_regs regs = {cursor->pc, cursor->value[HOST_SP], 0};
     uint64_t rule = cursor->site.compact;
     uint64_t link = 0;
-    if (!cursor_is_on_own_stack(cursor) || !cursor_get(cursor, HOST_FP, &trace.fp) ||
+    if (!cursor_is_on_own_stack(cursor) || !cursor_get(cursor, HOST_FP, &regs.fp) ||
         (compact_is_leaf(rule) && !cursor_get(cursor, HOST_LR, &link)))
         return;
     work.request = &request;
-    work.allowance = cursor->allowance;
+    work.state = cursor->state;
     work.site = &site;
     work.slot = slot;
-    for (uint32_t left = cursor->frames_ahead, hits = 0; left > 0 && hits < MOST_HITS_AHEAD;
+    for (uint32_t left = cursor->frames_ahead, hits = 0; left > 0 && hits < MAX_HITS_AHEAD;
          left--) {
-        enum vacancy vacancy;
+        enum placement placement;
         if (compact_is_leaf(rule))
-            pop_leaf(&trace, rule, link);
-        else if (!pop_frame(&trace, rule, reach))
+            pop_leaf(&regs, rule, link);
+        else if (!pop_frame(&regs, rule, limit))
             return;
-        request.position.pc = trace.pc;
+        request.position.pc = regs.pc;
         request.is_live &= !(rule & COMPACT_GUESSED);
-        rule = cached_rule(trace.pc, request.need, cursor->allowance);
+        rule = cached_rule(regs.pc, request.need, cursor->state);
         hits = rule ? hits + 1 : 0;
         if (rule)
             continue;
-        if (!trace.pc || cache_has_only_whole(trace.pc) || learn(&work, false, &vacancy) != STEPPED)
+        if (!regs.pc || cache_has_only_full(regs.pc) ||
+            resolve_and_cache(&work, false, &placement) != STEPPED)
             return;
         rule = site.compact;
     }
@@ -116,39 +116,38 @@ static void serve(void *argument)
     struct miss *miss = argument;
     struct cursor *cursor = miss->cursor;
     struct resolution work;
-    enum vacancy vacancy;
+    enum placement placement;
     miss->result = STEPPED;
-    if (miss->standing == SITE_UNCHECKED && site_check_witness(&cursor->site, cursor->allowance))
+    if (miss->status == SITE_UNCHECKED && site_check_fingerprint(&cursor->site, cursor->state))
         return;
     work.request = miss->request;
-    work.allowance = cursor->allowance;
+    work.state = cursor->state;
     work.site = &cursor->site;
     work.slot = readers_enter();
     if (work.slot < 0) {
         miss->result = JITUNWIND_END_BUSY;
         return;
     }
-    miss->result = learn(&work, miss->standing != SITE_ABSENT, &vacancy);
+    miss->result = resolve_and_cache(&work, miss->status != SITE_ABSENT, &placement);
     /* If only the whole site was missing, the frames below have their compact rules too. */
-    struct budget *budget = &cursor->allowance->budget;
-    if (miss->result == STEPPED && budget->left > KEPT_FOR_THE_WALK &&
-        (vacancy != VACANCY_SAME_ADDRESS || miss->request->need != NEED_WHOLE)) {
-        budget->left -= KEPT_FOR_THE_WALK;
+    struct budget *budget = &cursor->state->budget;
+    if (miss->result == STEPPED && budget->left > RESERVED_BUDGET &&
+        (placement != PLACED_OVER_SAME || miss->request->need != NEED_FULL)) {
+        budget->left -= RESERVED_BUDGET;
         look_ahead(cursor, miss->request, work.slot);
-        budget->left += KEPT_FOR_THE_WALK;
+        budget->left += RESERVED_BUDGET;
     }
     readers_leave(work.slot);
 }
 
-int miss_serve(struct cursor *cursor, const struct site_request *request,
-               enum site_standing standing)
+int miss_serve(struct cursor *cursor, const struct site_request *request, enum site_status status)
 {
-    struct miss miss = {cursor, request, standing, JITUNWIND_END_OVER_BUDGET};
+    struct miss miss = {cursor, request, status, JITUNWIND_END_OVER_BUDGET};
     if (!request->position.pc && !request->position.exact) { /* where musl's first thread ends */
         memset(&cursor->site, 0, sizeof cursor->site);
         return STEPPED;
     }
-    if (budget_spend(&cursor->allowance->budget, COST_SCRATCH) && !scratch_run(serve, &miss))
+    if (budget_spend(&cursor->state->budget, COST_SCRATCH) && !scratch_run(serve, &miss))
         miss.result = JITUNWIND_END_BUSY;
     if (miss.result != STEPPED)
         memset(&cursor->site, 0, sizeof cursor->site);
@@ -166,7 +165,7 @@ static void measure(void *argument)
 {
     struct measuring *work = argument;
     struct cursor *cursor = work->cursor;
-    const int32_t allowed = allowance_for_code(cursor->allowance);
+    const int32_t allowed = walk_code_budget(cursor->state);
     struct budget budget = {allowed};
     struct windows windows;
     struct reader code = reader_over_process(&windows, &budget);
@@ -174,13 +173,13 @@ static void measure(void *argument)
     int32_t size = analysis_frame_size(&(struct subject){
         HOST_ARCH, &code, cursor->site.function, 0, {cursor->pc, cursor_is_exact(cursor)}, false});
     work->size = budget_is_spent(&budget) ? -1 : size;
-    allowance_spend(cursor->allowance, (uint32_t)(allowed - budget.left), true);
+    walk_spend(cursor->state, (uint32_t)(allowed - budget.left), true);
 }
 
 int32_t miss_frame_size(struct cursor *cursor)
 {
     struct measuring work = {cursor, -1};
-    if (budget_spend(&cursor->allowance->budget, COST_SCRATCH))
+    if (budget_spend(&cursor->state->budget, COST_SCRATCH))
         scratch_run(measure, &work);
     return work.size;
 }

@@ -1,7 +1,7 @@
 #include "walk/ranking.h"
 
-#include "analysis/outline.h"
 #include "analysis/search.h"
+#include "analysis/summary.h"
 #include "formats/rule.h"
 
 enum {
@@ -27,7 +27,7 @@ static bool is_small(const struct subject *subject)
 }
 
 /* Searches cannot express these, so they cannot be compared. */
-static bool is_beyond_check(const struct jitunwind_rule *data)
+static bool is_incomparable(const struct jitunwind_rule *data)
 {
     return data->flags &
            (JITUNWIND_RULE_OUTERMOST | JITUNWIND_RULE_INDIRECT | JITUNWIND_RULE_EXTENDED);
@@ -50,7 +50,7 @@ static bool fits(const struct arch *arch, const struct jitunwind_rule *claim,
         (arch->call_push && rule_return_base(shown) != NO_REGISTER))
         return false;
     return shown->flags & JITUNWIND_RULE_INDIRECT ||
-           outline_fits(arch, outline_of(arch, claim), outline_of(arch, shown));
+           summary_fits(arch, summary_of(arch, claim), summary_of(arch, shown));
 }
 
 /* The call has overwritten the link register. Outlined code is called without a word in the CFI. */
@@ -60,7 +60,7 @@ static bool claims_link_in_caller(const struct subject *subject, const struct ji
            data->return_register == subject->arch->lr;
 }
 
-static bool contradicts_itself(const struct arch *arch, struct outline data)
+static bool contradicts_itself(const struct arch *arch, struct frame_summary data)
 {
     if (data.return_slot != NO_SLOT ? data.return_slot >= 0
                                     : data.cfa_register == arch->fp && data.fp_slot == NO_SLOT)
@@ -69,7 +69,7 @@ static bool contradicts_itself(const struct arch *arch, struct outline data)
 }
 
 /* A path from the entry still finds FP's slot, so only an exit shows that it has been reloaded. */
-static bool counts_from_callers_fp(const struct arch *arch, struct outline data,
+static bool counts_from_callers_fp(const struct arch *arch, struct frame_summary data,
                                    const struct evidence *exit)
 {
     return exit->finding >= FOUND_TAIL && data.cfa_register == arch->fp &&
@@ -78,7 +78,7 @@ static bool counts_from_callers_fp(const struct arch *arch, struct outline data,
 
 /* An exit that pops an unknown number of arguments does not give the CFA. It still proves that the
  * frame is gone, which the data may deny. */
-static bool describes_a_frame_that_is_gone(const struct arch *arch, struct outline data,
+static bool describes_a_frame_that_is_gone(const struct arch *arch, struct frame_summary data,
                                            const struct evidence *exit)
 {
     return exit->finding == FOUND_RETURN && !(exit->rule.flags & JITUNWIND_RULE_RETURN_SAVED) &&
@@ -97,8 +97,8 @@ static bool holds_across_calls(const struct arch *arch, bool is_entered,
 
 /* Assembly may jump on without reloading the link register. Then an exit does not show where the
  * return address is, and the entry does. */
-static bool may_abandon_link(const struct subject *subject, const struct jitunwind_rule *data,
-                             const struct jitunwind_rule *exit)
+static bool may_skip_lr_reload(const struct subject *subject, const struct jitunwind_rule *data,
+                               const struct jitunwind_rule *exit)
 {
     return is_small(subject) && data->flags & ~exit->flags & JITUNWIND_RULE_RETURN_SAVED &&
            !fits(subject->arch, data, exit);
@@ -107,7 +107,7 @@ static bool may_abandon_link(const struct subject *subject, const struct jitunwi
 /* Some compilers describe a prologue only at its end. */
 static bool may_be_in_prologue(const struct arch *arch, const struct jitunwind_rule *data)
 {
-    return rule_has_no_frame(arch, data) || contradicts_itself(arch, outline_of(arch, data));
+    return rule_has_no_frame(arch, data) || contradicts_itself(arch, summary_of(arch, data));
 }
 
 /* A proof is a path that makes no assumption, to an exit or from the entry, or else two paths that
@@ -121,7 +121,7 @@ static const struct jitunwind_rule *prove(const struct subject *subject, bool is
     if (subject->position.exact) {
         exit->finding = search_to_exit(subject, nearby, &exit->rule);
         if (exit->finding == FOUND_PROOF)
-            return may_abandon_link(subject, data, &exit->rule) && is_entered &&
+            return may_skip_lr_reload(subject, data, &exit->rule) && is_entered &&
                            search_from_entry(subject, subject->start, small_function, entry) ==
                                FOUND_PROOF
                        ? entry
@@ -140,22 +140,22 @@ static const struct jitunwind_rule *prove(const struct subject *subject, bool is
             holds_across_calls(arch, is_entered, data, &exit->rule))
             return &exit->rule;
     }
-    bool is_seconded =
+    bool both_agree =
         exit->finding >= FOUND_TAIL && is_entered && !fits(arch, data, &exit->rule) &&
         search_from_entry(subject, subject->start, any_function, entry) == FOUND_PROOF &&
         fits(arch, entry, &exit->rule);
-    return is_seconded ? entry : NULL;
+    return both_agree ? entry : NULL;
 }
 
-bool ranking_has_doubt(const struct subject *subject, const struct jitunwind_rule *data)
+bool ranking_needs_check(const struct subject *subject, const struct jitunwind_rule *data)
 {
-    struct outline claim = outline_of(subject->arch, data);
-    if (is_beyond_check(data))
+    struct frame_summary claim = summary_of(subject->arch, data);
+    if (is_incomparable(data))
         return subject->position.exact && data->flags & JITUNWIND_RULE_EXTENDED;
     return subject->position.exact || claims_link_in_caller(subject, data) ||
            contradicts_itself(subject->arch, claim) ||
            (is_small(subject) &&
-            !outline_is_confirmed(subject, claim, small_function.instructions));
+            !summary_is_confirmed(subject, claim, small_function.instructions));
 }
 
 /* GCC never says that a register with an expression for its slot has been restored. */
@@ -174,13 +174,13 @@ static bool check_extended(const struct subject *subject, struct jitunwind_rule 
 bool ranking_check(const struct subject *subject, bool is_entered, struct jitunwind_rule *rule)
 {
     const struct arch *arch = subject->arch;
-    struct outline data = outline_of(arch, rule);
+    struct frame_summary data = summary_of(arch, rule);
     struct evidence exit;
     struct jitunwind_rule other;
     bool is_on_stack = rule->cfa_register == arch->sp || rule->cfa_register == arch->fp;
     if ((rule_has_no_frame(arch, rule) || !is_on_stack) && analysis_ucontext_rule(subject, rule))
         return true;
-    if (is_beyond_check(rule))
+    if (is_incomparable(rule))
         return check_extended(subject, rule);
     const struct jitunwind_rule *better = prove(subject, is_entered, rule, &exit, &other);
     bool counts_from_lost =

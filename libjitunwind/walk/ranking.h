@@ -13,7 +13,7 @@
 #include "analysis/analysis.h"
 
 /* The subject is the FDE's range. The first call is the cheap confirmation. */
-bool ranking_has_doubt(const struct subject *subject, const struct jitunwind_rule *data);
+bool ranking_needs_check(const struct subject *subject, const struct jitunwind_rule *data);
 
 /* The full check. is_entered says that the range is entered at its start, with
  * no frame. Returns true if it has replaced the rule. It leaves the rule with no source if

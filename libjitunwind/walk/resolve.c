@@ -12,7 +12,7 @@
 #include "walk/ranking.h"
 #include "walk/stats.h"
 
-enum { LARGEST_WITNESSED_FUNCTION = 8192, LONGEST_FIBER_ROOT = 32 };
+enum { LARGEST_HASHED_FUNCTION = 8192, LONGEST_FIBER_ROOT = 32 };
 
 /* What the data has given, and what is left to do. */
 struct findings {
@@ -114,17 +114,17 @@ static void in_module(struct resolution *work, struct findings *found)
         return ask_for_analysis(found, found->is_entered ? work->fde.start : 0, work->fde.end);
     found->has_rule = true;
     found->can_resume = fde_can_resume(&work->machine);
-    found->needs_check = found->can_resume || ranking_has_doubt(&found->subject, found->rule);
+    found->needs_check = found->can_resume || ranking_needs_check(&found->subject, found->rule);
 }
 
 static void open_module(struct resolution *work)
 {
-    bool is_noted = true;
+    bool is_recorded = true;
     uint64_t address = position_address(work->request->position);
-    const struct module *module = module_find_kept(address);
+    const struct elf_module *module = module_find_permanent(address);
     if (!module) {
-        module = libraries_locate(work->allowance, &work->info, work->request,
-                                  &work->unnoted_module, &is_noted);
+        module = libraries_locate(work->state, &work->info, work->request, &work->module_storage,
+                                  &is_recorded);
         windows_clear(&work->windows); /* no rule depends on the headers that they held */
     }
     work->module = module;
@@ -136,7 +136,7 @@ static void open_module(struct resolution *work)
     }
     if (!module->is_permanent) {
         work->site->identity = module->identity;
-        work->site->flags |= is_noted ? SITE_NOTED_LIBRARY : 0;
+        work->site->flags |= is_recorded ? SITE_RECORDED_LIBRARY : 0;
     }
     work->is_cacheable = module->is_permanent || module->has_build_id;
 }
@@ -159,7 +159,7 @@ static void in_native_code(struct resolution *work, struct findings *found)
 }
 
 /* A check that the budget cuts short changes nothing. */
-static void study_code(struct site *site, struct findings *found)
+static void analyse_code(struct site *site, struct findings *found)
 {
     const struct budget *budget = found->subject.code->budget;
     struct jitunwind_rule rule = *found->rule;
@@ -169,7 +169,7 @@ static void study_code(struct site *site, struct findings *found)
         found->has_rule = !found->subject.position.exact || analysis_will_call(&found->subject);
         found->rule->saved = found->rule->saved_vectors = 0;
         found->rule->lost = HOST_CALLEE_SAVED;
-        rule_doubt_vectors(HOST_ARCH, found->rule);
+        rule_lose_vectors(HOST_ARCH, found->rule);
         site->flags |= SITE_RESUMING;
     } else {
         bool is_replaced = ranking_check(&found->subject, found->is_entered, &rule);
@@ -181,46 +181,46 @@ static void study_code(struct site *site, struct findings *found)
 }
 
 /* Returns whether the study had all that a rule may have. */
-static bool study_within_allowance(struct resolution *work, struct findings *found)
+static bool analyse_within_budget(struct resolution *work, struct findings *found)
 {
-    int32_t withheld = work->budget.left - allowance_for_code(work->allowance);
+    int32_t withheld = work->budget.left - walk_code_budget(work->state);
     withheld = withheld > 0 ? withheld : 0;
     int32_t before = work->budget.left -= withheld;
-    study_code(work->site, found);
-    work->allowance->spent_on_code += (uint32_t)(before - work->budget.left);
+    analyse_code(work->site, found);
+    work->state->spent_on_code += (uint32_t)(before - work->budget.left);
     work->budget.left += budget_is_spent(&work->budget) ? 0 : withheld;
     return withheld == 0;
 }
 
-static bool witness_range(struct witness *witness, struct range segment, uint64_t start,
-                          uint64_t end)
+static bool fingerprint_range(struct fingerprint *fingerprint, struct range segment, uint64_t start,
+                              uint64_t end)
 {
     return range_holds(segment, start) && range_holds(segment, end - 1) &&
-           witness_add(witness, start, memory_at(start), end - start);
+           fingerprint_add(fingerprint, start, memory_at(start), end - start);
 }
 
 /* The headers of a library with no build id do not tell it from another build of the same size. So
  * its rule also depends on the FDE, and on the code if that gave the rule. */
-static bool witness_in_library(struct resolution *work, const struct findings *found)
+static bool fingerprint_in_library(struct resolution *work, const struct findings *found)
 {
-    struct witness *witness = &work->site->witness;
+    struct fingerprint *fingerprint = &work->site->fingerprint;
     const struct range code = work->module->code;
     uint64_t pc = work->request->position.pc;
-    work->site->flags |= SITE_WITNESS_IN_LIBRARY;
+    work->site->flags |= SITE_HASHES_LIBRARY;
     if (!work->module->identity.extent || !work->code.size)
         return false;
-    if (found->has_fde &&
-        !witness_range(witness, work->module->info, work->fde.address, work->fde.program_end))
+    if (found->has_fde && !fingerprint_range(fingerprint, work->module->info, work->fde.address,
+                                             work->fde.program_end))
         return false;
     if (found->has_rule && found->rule->source == JITUNWIND_SOURCE_EH_FRAME)
         return true;
-    if (found->has_fde && work->fde.end - work->fde.start <= LARGEST_WITNESSED_FUNCTION)
-        return witness_range(witness, code, work->fde.start, work->fde.end);
+    if (found->has_fde && work->fde.end - work->fde.start <= LARGEST_HASHED_FUNCTION)
+        return fingerprint_range(fingerprint, code, work->fde.start, work->fde.end);
     /* With no bounds for the function, the code around the position has to stand for it. */
-    uint64_t start = pc - code.start > WITNESS_PIECE ? pc - WITNESS_PIECE : code.start;
-    uint64_t end =
-        code.start + code.size - pc > WITNESS_PIECE ? pc + WITNESS_PIECE : code.start + code.size;
-    return witness_range(witness, code, start, end);
+    uint64_t start = pc - code.start > FINGERPRINT_BLOCK ? pc - FINGERPRINT_BLOCK : code.start;
+    uint64_t end = code.start + code.size - pc > FINGERPRINT_BLOCK ? pc + FINGERPRINT_BLOCK
+                                                                   : code.start + code.size;
+    return fingerprint_range(fingerprint, code, start, end);
 }
 
 static void keep_rule(const struct jitunwind_rule *rule, struct site *site)
@@ -286,7 +286,7 @@ static int fill_site(struct resolution *work, bool is_final)
     if (budget_is_spent(&work->budget) && !is_final)
         return JITUNWIND_END_OVER_BUDGET;
     if (found.needs_analysis || found.needs_check)
-        is_final &= study_within_allowance(work, &found);
+        is_final &= analyse_within_budget(work, &found);
     if (found.has_rule)
         keep_rule(found.rule, site);
     if (budget_is_spent(&work->budget) && !is_final) {
@@ -297,27 +297,27 @@ static int fill_site(struct resolution *work, bool is_final)
                    : JITUNWIND_END_OVER_BUDGET;
     }
     if (!work->is_cacheable && work->module) {
-        work->is_cacheable = witness_in_library(work, &found);
+        work->is_cacheable = fingerprint_in_library(work, &found);
     } else if (!work->is_cacheable) {
-        site->witness = work->windows.witness;
-        work->is_cacheable = work->windows.is_witness_whole && site->witness.extents[0];
+        site->fingerprint = work->windows.fingerprint;
+        work->is_cacheable = work->windows.is_fingerprint_complete && site->fingerprint.extents[0];
     }
     return STEPPED;
 }
 
 int resolve(struct resolution *work)
 {
-    struct budget *whole = &work->allowance->budget;
+    struct budget *whole = &work->state->budget;
     if (!budget_spend(whole, COST_MISS))
         return JITUNWIND_END_OVER_BUDGET;
-    const int32_t allowed = whole->left < WORK_FOR_A_RULE ? whole->left : WORK_FOR_A_RULE;
+    const int32_t allowed = whole->left < RULE_BUDGET ? whole->left : RULE_BUDGET;
     work->budget.left = allowed;
     work->is_cacheable = false;
     work->module = NULL;
     work->code = work->info = reader_over_process(&work->windows, &work->budget);
     windows_clear(&work->windows);
     memset(work->site, 0, sizeof *work->site);
-    int result = fill_site(work, allowed == WORK_FOR_A_RULE);
-    allowance_spend(work->allowance, (uint32_t)(allowed - work->budget.left), false);
+    int result = fill_site(work, allowed == RULE_BUDGET);
+    walk_spend(work->state, (uint32_t)(allowed - work->budget.left), false);
     return result;
 }

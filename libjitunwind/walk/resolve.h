@@ -5,7 +5,7 @@
 
 struct resolution {
     const struct site_request *request;
-    struct allowance *allowance;
+    struct walk_state *state;
     struct site *site;
     int slot;          /* the caller is a reader of the registry */
     bool is_cacheable; /* the result */
@@ -15,8 +15,8 @@ struct resolution {
     struct reader code;
     struct reader info;
     struct jitunwind_rule rule;
-    const struct module *module;
-    struct module unnoted_module;
+    const struct elf_module *module;
+    struct elf_module module_storage;
     struct fde fde;
     struct cfi_machine machine;
     struct windows windows;

@@ -12,16 +12,16 @@ static uint64_t find_rule(struct quick_step *frame, bool exact)
     uint64_t rule = slots_find(cache_compact(exact), frame->pc).word;
     if (!(rule & COMPACT_UNLOADABLE) || range_holds(frame->verified, frame->pc - 1))
         return rule;
-    struct allowance allowance;
-    allowance_start(&allowance, 0);
-    if (!libraries_verify(&allowance, frame->pc - 1))
+    struct walk_state state;
+    walk_state_start(&state, 0);
+    if (!libraries_verify(&state, frame->pc - 1))
         return 0;
-    frame->verified = allowance.library;
+    frame->verified = state.library;
     return slots_find(cache_compact(exact), frame->pc).word;
 }
 
 /* Only a plain return address has a compact rule. */
-static ALWAYS_INLINE int arrive(struct quick_step *frame, struct trace caller, uint64_t rule)
+static ALWAYS_INLINE int arrive(struct quick_step *frame, struct fast_regs caller, uint64_t rule)
 {
     if (!rule)
         return NEEDS_SINGLE_STEP;
@@ -38,23 +38,23 @@ static NOINLINE int arrive_after_search(struct quick_step *frame, uint64_t pc, u
     struct quick_step caller = {.pc = pc, .verified = frame->verified};
     uint64_t rule = find_rule(&caller, false);
     frame->verified = caller.verified;
-    return arrive(frame, (struct trace){pc, sp, fp}, rule);
+    return arrive(frame, (struct fast_regs){pc, sp, fp}, rule);
 }
 
 /* Its calls are all tail calls, so it needs no frame. */
 static ALWAYS_INLINE int follow_rule(struct quick_step *frame, struct stack_bounds bounds)
 {
-    struct trace trace = {frame->pc, frame->sp, frame->fp};
-    if (UNLIKELY(!stack_holds_word(bounds, trace.sp)))
+    struct fast_regs regs = {frame->pc, frame->sp, frame->fp};
+    if (UNLIKELY(!stack_holds_word(bounds, regs.sp)))
         return NEEDS_SINGLE_STEP;
-    if (!pop_frame(&trace, frame->rule, reach_in(bounds)))
+    if (!pop_frame(&regs, frame->rule, stack_limit_of(bounds)))
         return compact_is_end(frame->rule) ? HAS_NO_CALLER : NEEDS_SINGLE_STEP;
     struct slots slots = cache_compact(false);
-    uint64_t rule = slots_peek(slots, slots_home(slots, trace.pc));
-    if (UNLIKELY(!slots_is_used_entry(slots, rule, trace.pc)) ||
-        (UNLIKELY(rule & COMPACT_UNLOADABLE) && !range_holds(frame->verified, trace.pc - 1)))
-        return arrive_after_search(frame, trace.pc, trace.sp, trace.fp);
-    return arrive(frame, trace, rule);
+    uint64_t rule = slots_peek(slots, slots_home(slots, regs.pc));
+    if (UNLIKELY(!slots_is_used_entry(slots, rule, regs.pc)) ||
+        (UNLIKELY(rule & COMPACT_UNLOADABLE) && !range_holds(frame->verified, regs.pc - 1)))
+        return arrive_after_search(frame, regs.pc, regs.sp, regs.fp);
+    return arrive(frame, regs, rule);
 }
 
 /* As cursor_locate_loosely. On ARM64, unw_getcontext's pc follows no call. */
@@ -123,11 +123,11 @@ static void move_vectors(const struct cursor *cursor, const struct site_vectors 
 
 int walk_single_step(struct single_step *frame, uint64_t *vectors)
 {
-    struct allowance allowance;
+    struct walk_state state;
     struct cursor cursor;
     struct callee callee;
-    allowance_start(&allowance, frame->spent_on_code);
-    cursor_prepare(&cursor, frame->value, stack_bounds(frame->sp), &allowance);
+    walk_state_start(&state, frame->spent_on_code);
+    cursor_prepare(&cursor, frame->value, stack_bounds(frame->sp), &state);
     cursor.frames_ahead = LIKELY_FRAMES_AHEAD;
     cursor.pc = frame->pc;
     cursor.flags = frame->is_return ? 0 : JITUNWIND_FRAME_EXACT_PC;
@@ -135,14 +135,14 @@ int walk_single_step(struct single_step *frame, uint64_t *vectors)
     cursor.in_memory = frame->in_memory & ~BIT(HOST_SP);
     cursor.value[HOST_SP] = frame->sp;
 
-    int result = cursor_locate_loosely(&cursor, NEED_WHOLE);
+    int result = cursor_locate_first(&cursor, NEED_FULL);
     bool is_signal_frame = cursor.site.source == JITUNWIND_SOURCE_SIGNAL_FRAME;
     const struct site_vectors vector_rule = cursor.site.vectors;
     if (result == STEPPED)
         result = cursor_leave(&cursor, &callee);
     if (result == STEPPED)
-        result = cursor_arrive(&cursor, &callee, NEED_WHOLE);
-    frame->spent_on_code = allowance.spent_on_code;
+        result = cursor_arrive(&cursor, &callee, NEED_FULL);
+    frame->spent_on_code = state.spent_on_code;
     if (result == JITUNWIND_END_OVER_BUDGET)
         stats_count(STAT_OVER_BUDGET_WALKS);
     if (result != STEPPED)

@@ -3,15 +3,15 @@
 
 #include "formats/formats.h"
 #include "host.h"
-#include "walk/allowance.h"
+#include "walk/walk_state.h"
 
 enum site_flags {
     SITE_REGISTERED = 1 << 0,
     SITE_FOLLOWS_CALL = 1 << 1,
-    SITE_AT_EDGE = 1 << 2,       /* as a return address, it may be the start of the next function */
-    SITE_NOTED_LIBRARY = 1 << 3, /* see libraries.h */
-    SITE_WITNESS_IN_LIBRARY = 1 << 4, /* so it can be read directly, once the identity holds */
-    SITE_RESUMING = 1 << 5,           /* an exception is overwriting its saved registers */
+    SITE_AT_EDGE = 1 << 2, /* as a return address, it may be the start of the next function */
+    SITE_RECORDED_LIBRARY = 1 << 3, /* see libraries.h */
+    SITE_HASHES_LIBRARY = 1 << 4,   /* so it can be read directly, once the identity holds */
+    SITE_RESUMING = 1 << 5,         /* an exception is overwriting its saved registers */
 };
 
 enum { SITE_SLOTS = __builtin_popcount(HOST_CALLEE_SAVED) };
@@ -32,7 +32,7 @@ struct site {
     uint64_t function;
     uint64_t cookie;
     struct identity identity;
-    struct witness witness;
+    struct fingerprint fingerprint;
     int32_t cfa_offset;
     int32_t cfa_addend;
     int32_t return_offset;
@@ -60,7 +60,7 @@ static inline bool site_is_plain_return(const struct site *site)
 }
 
 /* What later walks of this kind will look for, and so what a miss caches. */
-enum site_need { NEED_COMPACT, NEED_DESCRIBED, NEED_WHOLE };
+enum site_need { NEED_COMPACT, NEED_DESCRIBED, NEED_FULL };
 
 struct site_request {
     struct position position;
@@ -74,14 +74,14 @@ struct site_request {
 /* Calls in this folder return STEPPED, or an enum jitunwind_end. */
 enum { STEPPED = -1 };
 
-enum site_standing {
+enum site_status {
     SITE_FOUND,
     SITE_ABSENT,
     SITE_CHANGED,   /* the code is not what it was */
     SITE_UNCHECKED, /* it holds if site_check_witness says so */
 };
 
-enum site_standing site_find(const struct site_request *request, struct allowance *allowance,
-                             struct site *site);
+enum site_status site_find(const struct site_request *request, struct walk_state *state,
+                           struct site *site);
 /* On a scratch stack: reads the site's witness through the kernel. */
-bool site_check_witness(const struct site *site, struct allowance *allowance);
+bool site_check_fingerprint(const struct site *site, struct walk_state *state);

@@ -6,18 +6,18 @@ enum {
     AGEING_PERIOD = 64,
 };
 
-size_t slots_choose_victim(struct slots slots, size_t home, uint32_t chance)
+size_t slots_choose_victim(struct slots slots, size_t home, uint32_t random_bits)
 {
-    size_t victim = home ^ chance % SET_WAYS;
+    size_t victim = home ^ random_bits % SET_WAYS;
     for (size_t turn = 0; turn < SET_WAYS; turn++) {
         if (slots_peek(slots, victim ^ turn) & PAYLOAD_UNUSED) {
             victim ^= turn;
             break;
         }
     }
-    size_t aged = home ^ chance / SET_WAYS % SET_WAYS;
+    size_t aged = home ^ random_bits / SET_WAYS % SET_WAYS;
     uint64_t word = slots_peek(slots, aged);
-    if (chance / SET_WAYS / SET_WAYS % AGEING_PERIOD == 0 && word & PAYLOAD_PRESENT)
+    if (random_bits / SET_WAYS / SET_WAYS % AGEING_PERIOD == 0 && word & PAYLOAD_PRESENT)
         slots_replace(slots, aged, word, word | PAYLOAD_UNUSED);
     return victim;
 }

@@ -127,26 +127,26 @@ static ALWAYS_INLINE struct found_slot slots_find(struct slots slots, uint64_t a
     return found;
 }
 
-enum vacancy { VACANCY_EMPTY, VACANCY_SAME_ADDRESS, VACANCY_EVICTED };
+enum placement { PLACED_IN_EMPTY, PLACED_OVER_SAME, PLACED_BY_EVICTION };
 
 /* For a set that is full. `chance` should differ from call to call. */
-size_t slots_choose_victim(struct slots slots, size_t home, uint32_t chance);
+size_t slots_choose_victim(struct slots slots, size_t home, uint32_t random_bits);
 
 /* Chooses the slot that a new entry will take. */
-static inline size_t slots_choose(struct slots slots, uint64_t address, uint32_t chance,
-                                  enum vacancy *vacancy)
+static inline size_t slots_choose(struct slots slots, uint64_t address, uint32_t random_bits,
+                                  enum placement *placement)
 {
     struct found_slot found = slots_search(slots, address);
     size_t home = slots_home(slots, address);
-    *vacancy = found.word ? VACANCY_SAME_ADDRESS : VACANCY_EMPTY;
+    *placement = found.word ? PLACED_OVER_SAME : PLACED_IN_EMPTY;
     if (found.word)
         return found.index;
     for (size_t way = 0; way < SET_WAYS; way++) {
         if (slots_peek(slots, home ^ way) == 0)
             return home ^ way;
     }
-    *vacancy = VACANCY_EVICTED;
-    return slots_choose_victim(slots, home, chance);
+    *placement = PLACED_BY_EVICTION;
+    return slots_choose_victim(slots, home, random_bits);
 }
 
 /* Takes the slot, and returns the mark that it now holds. No two reservations under way may have

@@ -17,7 +17,7 @@ static struct {
 
 void stats_count(enum statistic which)
 {
-    atomic_fetch_add_explicit(&shards[thread_spread(SHARDS)].counters[which], 1,
+    atomic_fetch_add_explicit(&shards[thread_hash(SHARDS)].counters[which], 1,
                               memory_order_relaxed);
 }
 
@@ -36,7 +36,7 @@ static uint64_t value(enum statistic which)
 
 int stats_get(struct jitunwind_stats *stats)
 {
-    if (!stats || stats->struct_size < FIRST_STATS_SIZE)
+    if (!stats || stats->struct_size < MIN_STATS_SIZE)
         return -EINVAL;
     struct jitunwind_stats now = {
         .methods = value(STAT_METHODS),
@@ -55,6 +55,6 @@ int stats_get(struct jitunwind_stats *stats)
     };
     now.cache_misses = now.new_misses + now.crowded_misses + now.changed_misses +
                        now.detail_misses + now.uncached_rules;
-    sized_export(stats, &now, sizeof now);
+    struct_export(stats, &now, sizeof now);
     return 0;
 }

@@ -8,17 +8,17 @@ enum { LARGEST_RESUMING_FRAME = 4096 };
 _Atomic(struct repair_hook *) repair_hook;
 
 void cursor_prepare(struct cursor *cursor, uint64_t *registers, struct stack_bounds bounds,
-                    struct allowance *allowance)
+                    struct walk_state *state)
 {
     cursor->value = registers;
     cursor->bounds = bounds;
     cursor->in_memory = 0;
     cursor->return_slot = 0;
     cursor->read = NULL;
-    cursor->allowance = allowance;
+    cursor->state = state;
     cursor->frames_ahead = 0;
     cursor->has_lost_frame_pointer = false;
-    cursor->piece = (struct piece){0};
+    cursor->copy = (struct stack_copy){0};
 }
 
 void cursor_load(struct cursor *cursor, const struct start *start)
@@ -54,7 +54,7 @@ bool cursor_read_word(struct cursor *cursor, uint64_t address, uint64_t *value)
     if (cursor->read)
         return cursor->read(cursor->argument, address, value) == 0;
     if (!stack_holds_word(cursor->bounds, address))
-        return piece_read_word(&cursor->piece, &cursor->allowance->budget, address, value);
+        return stack_copy_read(&cursor->copy, &cursor->state->budget, address, value);
     *value = memory_word(address);
     return true;
 }
@@ -74,21 +74,21 @@ int cursor_locate(struct cursor *cursor, enum site_need need)
                                          cursor_is_on_own_stack(cursor) &&
                                              !(cursor->flags & JITUNWIND_FRAME_GUESSED),
                                          false};
-    enum site_standing standing = site_find(&request, cursor->allowance, &cursor->site);
-    int result = standing == SITE_FOUND ? STEPPED : miss_serve(cursor, &request, standing);
+    enum site_status status = site_find(&request, cursor->state, &cursor->site);
+    int result = status == SITE_FOUND ? STEPPED : miss_serve(cursor, &request, status);
     cursor->flags &= ~(uint32_t)JITUNWIND_FRAME_REGISTERED;
     if (cursor->site.flags & SITE_REGISTERED)
         cursor->flags |= JITUNWIND_FRAME_REGISTERED;
     return result;
 }
 
-int cursor_locate_loosely(struct cursor *cursor, enum site_need need)
+int cursor_locate_first(struct cursor *cursor, enum site_need need)
 {
     int result = cursor_locate(cursor, need);
     if (result != STEPPED || cursor_is_exact(cursor) || (cursor->site.flags & SITE_FOLLOWS_CALL))
         return result;
     cursor->flags |= JITUNWIND_FRAME_EXACT_PC;
-    return cursor_locate(cursor, NEED_WHOLE);
+    return cursor_locate(cursor, NEED_FULL);
 }
 
 static int load_context(struct cursor *cursor, uint64_t context)
@@ -143,7 +143,7 @@ static uint64_t find_copied_return(struct cursor *cursor, uint64_t cfa)
 {
     uint64_t words[2] = {0};
     uint64_t sp = cursor->value[HOST_SP];
-    budget_spend(&cursor->allowance->budget, COST_KERNEL_READ);
+    budget_spend(&cursor->state->budget, COST_KERNEL_READ);
     for (uint64_t at = sp;
          at < cfa && at - sp < LARGEST_RESUMING_FRAME && cursor_read_word(cursor, at, &words[1]);
          at += WORD_SIZE) {
@@ -254,12 +254,12 @@ static bool repair(struct cursor *cursor, uint64_t callee_pc)
 
 int cursor_locate_after_call(struct cursor *cursor)
 {
-    int result = cursor_locate(cursor, NEED_WHOLE);
+    int result = cursor_locate(cursor, NEED_FULL);
     bool is_bad = result == STEPPED && !(cursor->site.flags & SITE_FOLLOWS_CALL);
     return is_bad ? JITUNWIND_END_BAD_RETURN : result;
 }
 
-static int judge_return(struct cursor *cursor, struct callee callee)
+static int check_return_address(struct cursor *cursor, struct callee callee)
 {
     if (repair(cursor, callee.pc))
         return cursor_locate_after_call(cursor);
@@ -271,7 +271,7 @@ static int judge_return(struct cursor *cursor, struct callee callee)
         return JITUNWIND_END_COMPLETE;
     if (callee.rule_flags & JITUNWIND_RULE_EXTENDED && callee.was_exact) {
         cursor->flags |= JITUNWIND_FRAME_EXACT_PC | JITUNWIND_FRAME_GUESSED;
-        int result = cursor_locate(cursor, NEED_WHOLE); /* a switch may be to a new fiber's entry */
+        int result = cursor_locate(cursor, NEED_FULL); /* a switch may be to a new fiber's entry */
         if (result != STEPPED || cursor->site.function == cursor->pc)
             return result;
     }
@@ -297,7 +297,7 @@ static int rewind_to_entry(struct cursor *cursor)
         return JITUNWIND_END_NO_RULE;
     cursor->pc = cursor->site.function;
     cursor->flags |= JITUNWIND_FRAME_EXACT_PC;
-    return cursor_locate(cursor, NEED_WHOLE);
+    return cursor_locate(cursor, NEED_FULL);
 }
 
 int cursor_leave(struct cursor *cursor, struct callee *callee)
@@ -308,7 +308,7 @@ int cursor_leave(struct cursor *cursor, struct callee *callee)
         return JITUNWIND_END_NO_RULE;
     if (callee->rule_flags & JITUNWIND_RULE_OUTERMOST)
         return JITUNWIND_END_COMPLETE;
-    if (!budget_spend(&cursor->allowance->budget, COST_STEP))
+    if (!budget_spend(&cursor->state->budget, COST_STEP))
         return JITUNWIND_END_OVER_BUDGET;
     if (!(callee->rule_flags & JITUNWIND_RULE_SIGNAL))
         return apply_rule(cursor);
@@ -325,5 +325,5 @@ int cursor_arrive(struct cursor *cursor, const struct callee *callee, enum site_
     keep_return_register(cursor, callee->known);
     if (callee->rule_flags & JITUNWIND_RULE_BUILDS_FRAME)
         return rewind_to_entry(cursor);
-    return site_is_plain_return(&cursor->site) ? STEPPED : judge_return(cursor, *callee);
+    return site_is_plain_return(&cursor->site) ? STEPPED : check_return_address(cursor, *callee);
 }

@@ -2,8 +2,8 @@
  * steps, or of compact ones that give the same result. */
 #pragma once
 
-#include "os/piece.h"
 #include "os/stack.h"
+#include "os/stack_copy.h"
 #include "walk/site.h"
 
 #include <stdatomic.h>
@@ -29,8 +29,8 @@ struct cursor {
     struct stack_bounds bounds;
     int (*read)(void *argument, uint64_t address, uint64_t *value); /* optional */
     void *argument;
-    struct allowance *allowance;
-    struct piece piece;
+    struct walk_state *state;
+    struct stack_copy copy;
     struct site site;
 };
 
@@ -54,14 +54,14 @@ struct callee {
 
 /* Prepares a cursor, all but the contents of its registers, to read this process's memory. */
 void cursor_prepare(struct cursor *cursor, uint64_t *registers, struct stack_bounds bounds,
-                    struct allowance *allowance);
+                    struct walk_state *state);
 void cursor_load(struct cursor *cursor, const struct start *start);
 void cursor_load_registers(struct cursor *cursor, const struct jitunwind_registers *registers,
                            bool is_return);
 /* Finds the site of the frame that the registers describe. */
 int cursor_locate(struct cursor *cursor, enum site_need need);
 /* For a first frame that is said to be at a return address, which libunwind's need not be. */
-int cursor_locate_loosely(struct cursor *cursor, enum site_need need);
+int cursor_locate_first(struct cursor *cursor, enum site_need need);
 
 /* A step has two halves. The first moves the registers to the caller's. The second checks the
  * return address, and finds its site. */

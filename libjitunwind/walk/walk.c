@@ -14,18 +14,18 @@
 #include <errno.h>
 
 enum {
-    DEFAULT_MOST_FRAMES = 1 << 16,
-    MOST_REPLAYS = 2, /* after these, the cursor takes every step itself */
+    DEFAULT_MAX_FRAMES = 1 << 16,
+    MAX_REPLAYS = 2, /* after these, the cursor takes every step itself */
     NEEDS_REPLAY = NEEDS_LIBRARY - 1,
 };
 
 struct walk {
     struct fast_walk fast;
-    struct allowance allowance;
+    struct walk_state state;
     const struct start *start;
     const struct jitunwind_walk_options *options; /* NULL for a backtrace */
     struct stack_bounds bounds;
-    bool has_hurried; /* the fast path has taken a step since the cursor was at the start */
+    bool has_used_fast_path; /* the fast path has taken a step since the cursor was at the start */
     uint8_t replays;
 };
 
@@ -49,7 +49,7 @@ static int leave(const struct walk *walk, struct cursor *cursor, struct callee *
     int result = cursor_leave(cursor, callee);
     if (result != JITUNWIND_END_UNKNOWN_REGISTER)
         return result;
-    if (walk->has_hurried)
+    if (walk->has_used_fast_path)
         return NEEDS_REPLAY;
     bool may_guess = cursor->has_lost_frame_pointer ||
                      (walk->options && walk->options->flags & JITUNWIND_WALK_GUESS_FP);
@@ -64,21 +64,21 @@ static int leave(const struct walk *walk, struct cursor *cursor, struct callee *
 static enum site_need need_at(const struct walk *walk, const struct cursor *cursor)
 {
     if (!cursor_is_on_own_stack(cursor))
-        return NEED_WHOLE;
+        return NEED_FULL;
     return walk->fast.sink.on_frame ? NEED_DESCRIBED : NEED_COMPACT;
 }
 
 /* Puts the cursor at the frame where the fast path stopped. */
-static int take_over(struct walk *walk, struct cursor *cursor)
+static int leave_fast_path(struct walk *walk, struct cursor *cursor)
 {
-    cursor->pc = walk->fast.trace.pc;
+    cursor->pc = walk->fast.regs.pc;
     cursor->flags = walk->fast.flags;
     cursor->known = BIT(HOST_SP) | BIT(HOST_FP);
     cursor->in_memory = 0;
-    cursor->value[HOST_SP] = walk->fast.trace.sp;
-    cursor->value[HOST_FP] = walk->fast.trace.fp;
+    cursor->value[HOST_SP] = walk->fast.regs.sp;
+    cursor->value[HOST_FP] = walk->fast.regs.fp;
     cursor->frames_ahead = walk->fast.sink.capacity - walk->fast.sink.depth - 1;
-    walk->has_hurried = true;
+    walk->has_used_fast_path = true;
     int result = cursor_locate(cursor, need_at(walk, cursor));
     return result == STEPPED && !site_is_plain_return(&cursor->site) ? NEEDS_REPLAY : result;
 }
@@ -92,23 +92,24 @@ static int advance(struct walk *walk, struct cursor *cursor, uint32_t *index)
     if (result != STEPPED)
         return result;
     cursor->frames_ahead = fast->sink.capacity - ++*index - 1;
-    bool may_hurry = *index == fast->sink.depth && walk->replays < MOST_REPLAYS &&
-                     !(callee.rule_flags & (JITUNWIND_RULE_SIGNAL | JITUNWIND_RULE_BUILDS_FRAME)) &&
-                     cursor_is_on_own_stack(cursor) && cursor->known & BIT(HOST_FP);
-    if (may_hurry && !slots_has(cache_compact(false), cursor->pc))
+    bool may_use_fast_path =
+        *index == fast->sink.depth && walk->replays < MAX_REPLAYS &&
+        !(callee.rule_flags & (JITUNWIND_RULE_SIGNAL | JITUNWIND_RULE_BUILDS_FRAME)) &&
+        cursor_is_on_own_stack(cursor) && cursor->known & BIT(HOST_FP);
+    if (may_use_fast_path && !slots_has(cache_compact(false), cursor->pc))
         return cursor_arrive(cursor, &callee, need_at(walk, cursor));
-    if (!may_hurry || !cursor_get(cursor, HOST_FP, &fast->trace.fp))
-        return cursor_arrive(cursor, &callee, NEED_WHOLE);
-    fast->trace.pc = cursor->pc;
-    fast->trace.sp = cursor->value[HOST_SP];
+    if (!may_use_fast_path || !cursor_get(cursor, HOST_FP, &fast->regs.fp))
+        return cursor_arrive(cursor, &callee, NEED_FULL);
+    fast->regs.pc = cursor->pc;
+    fast->regs.sp = cursor->value[HOST_SP];
     fast->flags = cursor->flags;
-    result = fast_from_return(fast, cursor->bounds, &walk->allowance);
+    result = fast_from_return(fast, cursor->bounds, &walk->state);
     if (result != STEPPED)
         return result;
     if (fast->sink.depth == *index)
         return cursor_arrive(cursor, &callee, need_at(walk, cursor));
     *index = fast->sink.depth;
-    return take_over(walk, cursor);
+    return leave_fast_path(walk, cursor);
 }
 
 static NOINLINE bool call_back(struct sink *sink, const struct cursor *cursor)
@@ -157,14 +158,14 @@ static int from_start(struct walk *walk, struct cursor *cursor)
         cursor_load_registers(cursor, options->registers, walk->start->is_return);
     else
         cursor_load(cursor, walk->start);
-    cursor_prepare(cursor, cursor->value, walk->bounds, &walk->allowance);
+    cursor_prepare(cursor, cursor->value, walk->bounds, &walk->state);
     cursor->read = options ? options->read : NULL;
     cursor->argument = options ? options->argument : NULL;
     cursor->frames_ahead = walk->fast.sink.capacity - 1;
-    walk->has_hurried = false;
-    enum site_need need = has_registers || walk->replays > 0 ? NEED_WHOLE : need_at(walk, cursor);
+    walk->has_used_fast_path = false;
+    enum site_need need = has_registers || walk->replays > 0 ? NEED_FULL : need_at(walk, cursor);
     /* A backtrace may be libunwind's, whose first address need not follow a call. */
-    int result = options ? cursor_locate(cursor, need) : cursor_locate_loosely(cursor, need);
+    int result = options ? cursor_locate(cursor, need) : cursor_locate_first(cursor, need);
     /* The first address is right, whatever is known about it. */
     if (result != STEPPED && walk->fast.sink.depth == 0)
         report(&walk->fast.sink, cursor);
@@ -178,8 +179,8 @@ static NOINLINE int finish(struct walk *walk)
     struct cursor cursor;
     uint32_t index = walk->fast.sink.depth;
     walk->replays = 0;
-    cursor_prepare(&cursor, registers, walk->bounds, &walk->allowance);
-    int result = index > 0 ? take_over(walk, &cursor) : from_start(walk, &cursor);
+    cursor_prepare(&cursor, registers, walk->bounds, &walk->state);
+    int result = index > 0 ? leave_fast_path(walk, &cursor) : from_start(walk, &cursor);
     for (;; index = 0) {
         if (result == STEPPED)
             result = follow(walk, &cursor, index);
@@ -190,7 +191,7 @@ static NOINLINE int finish(struct walk *walk)
     }
     /* A read that the budget refused looks like a bad one. */
     if (result != JITUNWIND_END_COMPLETE && result != JITUNWIND_END_TRUNCATED &&
-        budget_is_spent(&walk->allowance.budget))
+        budget_is_spent(&walk->state.budget))
         result = JITUNWIND_END_OVER_BUDGET;
     if (result == JITUNWIND_END_OVER_BUDGET)
         stats_count(STAT_OVER_BUDGET_WALKS);
@@ -203,27 +204,27 @@ static ALWAYS_INLINE int run(struct walk *walk)
     const struct start *start = walk->start;
     const void *context = start->context;
     struct fast_walk *fast = &walk->fast;
-    allowance_start(&walk->allowance, 0);
-    fast->trace = (struct trace){start->pc, start->sp, start->fp};
+    walk_state_start(&walk->state, 0);
+    fast->regs = (struct fast_regs){start->pc, start->sp, start->fp};
     if (context)
-        fast->trace = (struct trace){context_word(context, HOST_CONTEXT_PC),
-                                     context_word(context, host_context_offset(HOST_SP)),
-                                     context_word(context, host_context_offset(HOST_FP))};
+        fast->regs = (struct fast_regs){context_word(context, HOST_CONTEXT_PC),
+                                        context_word(context, host_context_offset(HOST_SP)),
+                                        context_word(context, host_context_offset(HOST_FP))};
     if (walk->options && UNLIKELY(walk->options->registers || walk->options->read)) {
         const struct jitunwind_registers *registers = walk->options->registers;
         walk->bounds = walk->options->read ? NO_STACK : stack_bounds(registers->value[HOST_SP]);
         return finish(walk);
     }
-    walk->bounds = stack_bounds(fast->trace.sp);
+    walk->bounds = stack_bounds(fast->regs.sp);
     int result;
     if (context && !start->is_return) {
         fast->flags = JITUNWIND_FRAME_EXACT_PC;
         result = fast_from_interrupt(fast, context_word(context, host_context_offset(HOST_LR)),
-                                     walk->bounds, &walk->allowance);
+                                     walk->bounds, &walk->state);
     } else {
         fast->flags = 0;
-        fast->trace.pc = process_strip(fast->trace.pc);
-        result = fast_from_return(fast, walk->bounds, &walk->allowance);
+        fast->regs.pc = process_strip(fast->regs.pc);
+        result = fast_from_return(fast, walk->bounds, &walk->state);
     }
     return UNLIKELY(result == STEPPED) ? finish(walk) : result;
 }
@@ -246,7 +247,7 @@ static ALWAYS_INLINE int take_options(struct walk *walk,
                                       struct jitunwind_walk_options *copy, struct start *start)
 {
     if (UNLIKELY(!options || options->struct_size != sizeof *options)) {
-        int error = sized_import(copy, sizeof *copy, options, FIRST_WALK_OPTIONS_SIZE);
+        int error = struct_import(copy, sizeof *copy, options, MIN_WALK_OPTIONS_SIZE);
         if (error)
             return error;
         options = copy;
@@ -273,7 +274,7 @@ int walk_capture(const struct jitunwind_walk_options *options, struct jitunwind_
     if (UNLIKELY(!stack))
         return -EINVAL;
     if (!error && UNLIKELY(stack->struct_size != sizeof *stack))
-        error = sized_check(stack, sizeof *stack, FIRST_STACK_SIZE);
+        error = struct_check(stack, sizeof *stack, MIN_STACK_SIZE);
     if (UNLIKELY(error))
         return error;
     if (UNLIKELY(!stack->pcs || stack->capacity == 0 || walk.options->on_frame))
@@ -299,6 +300,6 @@ int walk_frames(const struct jitunwind_walk_options *options, struct start *call
     uint32_t most = walk.options->max_frames;
     walk.fast.sink = (struct sink){.on_frame = walk.options->on_frame,
                                    .argument = walk.options->argument,
-                                   .capacity = most ? most : DEFAULT_MOST_FRAMES};
+                                   .capacity = most ? most : DEFAULT_MAX_FRAMES};
     return run(&walk);
 }

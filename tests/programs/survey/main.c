@@ -48,7 +48,7 @@ static void survey(struct surveyed *function, uint64_t header)
         struct budget budget = BUDGET_UNLIMITED;
         struct reader memory = reader_over_process(NULL, &budget);
         uint64_t start = header + (uint64_t)entries[i].start;
-        static struct module module;
+        static struct elf_module module;
         static struct windows windows;
         if (!range_holds(module.code, start) && !module_find(&memory, start, &module))
             continue;

@@ -23,7 +23,7 @@ static bool judge(struct surveyed *function, struct position position, struct ju
         return false;
     }
     function->checked++;
-    judgement->has_doubt = ranking_has_doubt(&subject, &rule);
+    judgement->has_doubt = ranking_needs_check(&subject, &rule);
     judgement->is_overruled =
         ranking_check(&subject, fde_starts_with_no_frame(HOST_ARCH, &machine), &rule);
     return true;

@@ -6,10 +6,11 @@
 #include "os/budget.h"
 
 /* The piece that a walk read last. It holds no buffer, so a walk may be abandoned at any point. */
-struct piece {
+struct stack_copy {
     uint64_t start; /* 0 while there is none */
     uint64_t ticket;
 };
 
 /* Returns false if the word is unreadable, or the budget is spent. */
-bool piece_read_word(struct piece *piece, struct budget *budget, uint64_t address, uint64_t *value);
+bool stack_copy_read(struct stack_copy *copy, struct budget *budget, uint64_t address,
+                     uint64_t *value);

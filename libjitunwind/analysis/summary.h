@@ -4,7 +4,7 @@
 #include "analysis/analysis.h"
 #include "formats/rule.h"
 
-struct outline {
+struct frame_summary {
     uint32_t cfa_register;
     int32_t cfa_offset;
     int32_t return_slot; /* these two count from the CFA, and are NO_SLOT if it is in a register */
@@ -14,19 +14,21 @@ struct outline {
 enum { NO_SLOT = INT32_MIN };
 
 /* A slot that does not count from the CFA is no slot here. */
-static inline struct outline outline_of(const struct arch *arch, const struct jitunwind_rule *rule)
+static inline struct frame_summary summary_of(const struct arch *arch,
+                                              const struct jitunwind_rule *rule)
 {
     bool has_return =
         rule->flags & JITUNWIND_RULE_RETURN_SAVED && rule_return_base(rule) == NO_REGISTER;
     bool has_fp = rule->saved & BIT(arch->fp) && rule_slots_base(rule) == NO_REGISTER;
-    return (struct outline){rule->cfa_register, rule->cfa_offset,
-                            has_return ? rule->return_offset : NO_SLOT,
-                            has_fp ? rule->offsets[arch->fp] : NO_SLOT};
+    return (struct frame_summary){rule->cfa_register, rule->cfa_offset,
+                                  has_return ? rule->return_offset : NO_SLOT,
+                                  has_fp ? rule->offsets[arch->fp] : NO_SLOT};
 }
 
 /* Whether a claim fits what the code shows. A value may be both in its register and in its slot,
  * and a frame may have two bases. */
-static inline bool outline_fits(const struct arch *arch, struct outline claim, struct outline shown)
+static inline bool summary_fits(const struct arch *arch, struct frame_summary claim,
+                                struct frame_summary shown)
 {
     if ((shown.return_slot != NO_SLOT && claim.return_slot != shown.return_slot) ||
         (shown.fp_slot != NO_SLOT && claim.fp_slot != shown.fp_slot))
@@ -41,4 +43,4 @@ static inline bool outline_fits(const struct arch *arch, struct outline claim, s
 /* Follows a function from a return address to its exits, tracking only SP, FP and the return
  * address. Returns true if the first exit that it finds fits the claim, or if the function has no
  * exit from there. It gives up after some instructions, and at one that only capstone knows. */
-bool outline_is_confirmed(const struct subject *subject, struct outline claim, unsigned most);
+bool summary_is_confirmed(const struct subject *subject, struct frame_summary claim, unsigned most);

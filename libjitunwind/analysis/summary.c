@@ -1,12 +1,12 @@
 /* The cheap confirmation of a caller's rule, for this machine's code. */
-#include "analysis/outline.h"
+#include "analysis/summary.h"
 
 #include "analysis/decoder.h"
 #include "formats/rule.h"
 #include "host.h"
 #include "os/compiler.h"
 
-enum { MOST_WAITING = 6, LOADED = 0x40, SKIPPED_FOR_A_UNIT = 32 };
+enum { MAX_WAITING = 6, LOADED = 0x40, SKIPPED_PER_UNIT = 32 };
 
 /* base's first value + offset, or with LOADED what lay there. NO_REGISTER is anything else. */
 struct place {
@@ -62,20 +62,20 @@ static void execute(struct track *track, const struct instruction *instruction)
     track->distance += instruction->length;
 }
 
-static int32_t slot_of(struct place place, struct outline shown)
+static int32_t slot_of(struct place place, struct frame_summary shown)
 {
     return place.base == (shown.cfa_register | LOADED) ? place.offset - shown.cfa_offset : NO_SLOT;
 }
 
-static bool exit_fits(const struct track *track, struct outline claim)
+static bool exit_fits(const struct track *track, struct frame_summary claim)
 {
-    struct outline shown = {track->sp.base, track->sp.offset + (HOST_HAS_LR ? 0 : WORD_SIZE),
-                            -WORD_SIZE, 0};
+    struct frame_summary shown = {track->sp.base, track->sp.offset + (HOST_HAS_LR ? 0 : WORD_SIZE),
+                                  -WORD_SIZE, 0};
     shown.fp_slot = slot_of(track->fp, shown);
     if (HOST_HAS_LR)
         shown.return_slot = slot_of(track->lr, shown);
     return track->sp.base < LOADED && shown.return_slot != NO_SLOT &&
-           outline_fits(HOST_ARCH, claim, shown);
+           summary_fits(HOST_ARCH, claim, shown);
 }
 
 static uint32_t plain_bytes_at(const struct subject *subject, uint64_t address)
@@ -84,16 +84,16 @@ static uint32_t plain_bytes_at(const struct subject *subject, uint64_t address)
     uint64_t size = reader_run(subject->code, address, &run);
     size = size < subject->end - address ? size : subject->end - address;
     uint32_t skipped = size ? (uint32_t)HOST_PATTERNS->skip_plain(run, size) : 0;
-    budget_spend(subject->code->budget, skipped / SKIPPED_FOR_A_UNIT);
+    budget_spend(subject->code->budget, skipped / SKIPPED_PER_UNIT);
     return skipped;
 }
 
-static NOINLINE bool follow_to_exit(const struct subject *subject, struct outline claim,
+static NOINLINE bool follow_to_exit(const struct subject *subject, struct frame_summary claim,
                                     unsigned most)
 {
     const struct arch *arch = subject->arch;
     uint64_t size = subject->end - subject->start;
-    struct track waiting[MOST_WAITING];
+    struct track waiting[MAX_WAITING];
     struct track track = {
         (uint32_t)(subject->position.pc - subject->start), {HOST_SP, 0}, {HOST_FP, 0}, unknown};
     unsigned count = 0;
@@ -114,7 +114,7 @@ static NOINLINE bool follow_to_exit(const struct subject *subject, struct outlin
         case FLOW_RETURN:
             return exit_fits(&track, claim);
         case FLOW_BRANCH: /* forwards, which skips code and leaves loops */
-            if (target <= here || target >= size || count == MOST_WAITING) {
+            if (target <= here || target >= size || count == MAX_WAITING) {
                 has_seen_all = false;
                 break;
             }
@@ -143,14 +143,14 @@ static NOINLINE bool follow_to_exit(const struct subject *subject, struct outlin
     return false;
 }
 
-bool outline_is_confirmed(const struct subject *subject, struct outline claim, unsigned most)
+bool summary_is_confirmed(const struct subject *subject, struct frame_summary claim, unsigned most)
 {
     const uint8_t *run;
-    struct outline shown;
+    struct frame_summary shown;
     uint64_t size =
         HOST_PATTERNS->read_usual_exit ? reader_run(subject->code, subject->position.pc, &run) : 0;
     uint64_t rest = subject->end - subject->position.pc;
     if (size > 0 && HOST_PATTERNS->read_usual_exit(run, size < rest ? size : rest, &shown))
-        return outline_fits(HOST_ARCH, claim, shown);
+        return summary_fits(HOST_ARCH, claim, shown);
     return follow_to_exit(subject, claim, most);
 }

@@ -1,0 +1,57 @@
+#include "os/stack_copy.h"
+
+#include "os/memory.h"
+
+#include <stdatomic.h>
+
+enum {
+    COPY_SIZE = 2048, /* within a page, so all of it is readable or none is */
+    BUFFERS = 64,
+    BEING_FILLED = 1, /* no ticket has this value */
+};
+
+/* Tickets are never used twice, and each one selects a buffer. */
+static _Atomic uint64_t next_ticket = BUFFERS;
+static _Atomic uint64_t tickets[BUFFERS];
+static uint8_t buffers[BUFFERS][COPY_SIZE];
+
+static void fill(struct stack_copy *copy, uint64_t start)
+{
+    uint64_t ticket = atomic_fetch_add_explicit(&next_ticket, 1, memory_order_relaxed);
+    size_t index = ticket % BUFFERS;
+    copy->start = 0;
+    /* Acquire: the last filling is over. */
+    if (atomic_exchange_explicit(&tickets[index], BEING_FILLED, memory_order_acquire) ==
+        BEING_FILLED)
+        return;
+    /* Pairs with the fence in read_copied_word: whoever sees new bytes sees that the ticket has
+     * gone. */
+    atomic_thread_fence(memory_order_release);
+    if (memory_read_checked(start, buffers[index], COPY_SIZE))
+        *copy = (struct stack_copy){start, ticket};
+    atomic_store_explicit(&tickets[index], ticket, memory_order_release);
+}
+
+static bool read_copied_word(const struct stack_copy *copy, uint64_t address, uint64_t *value)
+{
+    size_t index = copy->ticket % BUFFERS;
+    if (copy->start == 0 || address - copy->start > COPY_SIZE - sizeof *value)
+        return false;
+    *value = memory_word((uintptr_t)buffers[index] + (address - copy->start));
+    atomic_thread_fence(memory_order_acquire);
+    return atomic_load_explicit(&tickets[index], memory_order_relaxed) == copy->ticket;
+}
+
+bool stack_copy_read(struct stack_copy *copy, struct budget *budget, uint64_t address,
+                     uint64_t *value)
+{
+    if (read_copied_word(copy, address, value))
+        return true;
+    if (!budget_spend(budget, COST_KERNEL_READ))
+        return false;
+    fill(copy, address & -(uint64_t)COPY_SIZE);
+    /* The word may straddle two pieces, or another walk may have taken the buffer. */
+    return read_copied_word(copy, address, value) ||
+           (budget_spend(budget, COST_KERNEL_READ) &&
+            memory_read_checked(address, value, sizeof *value));
+}
