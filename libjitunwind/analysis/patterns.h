@@ -13,25 +13,29 @@ struct frame_summary;
 
 struct patterns {
     bool (*quick_decode)(const uint8_t *bytes, size_t size, struct instruction *instruction);
-    /* Optional. How many bytes from here, up to size, surely leave SP, FP, LR and the flow alone.
-     */
+    /* Optional. Returns how many of the bytes certainly hold instructions that change neither SP,
+     * FP, LR nor the flow of control. */
     size_t (*skip_plain)(const uint8_t *bytes, size_t size);
-    /* Optional. Recognises code that runs straight into the usual epilogue, and gives its frame. */
+    /* Optional. Recognises code that runs straight into the usual epilogue, and describes the frame
+     * that this epilogue pops. */
     bool (*read_usual_exit)(const uint8_t *bytes, size_t size, struct frame_summary *summary);
     void (*lower)(const struct cs_insn *decoded, struct instruction *instruction);
-    /* The kind of call that ends at a pointer, which has CALL_REACH bytes before it. */
+    /* Returns the kind of call that ends at a pointer. CALL_LOOKBACK bytes before the pointer must
+     * be readable. */
     enum call_kind (*call_ending_at)(const uint8_t *end);
-    /* Whether an address is inside the stub that returns from a signal handler. */
+    /* Returns whether an address is in the stub that returns from a signal handler. */
     bool (*is_sigreturn)(struct reader *code, uint64_t address, bool exact);
-    /* Whether a return address is the one at the root of every goroutine's stack. It lies in
-     * runtime.goexit, between an instruction that does nothing and a call. */
+    /* Returns whether a return address is the one at the root of every goroutine's stack. That one
+     * lies in runtime.goexit, between a no-op and a call. */
     bool (*is_goroutine_root)(struct reader *code, uint64_t address);
-    /* Whether an address is in the stub that glibc's makecontext has a fiber return to. */
+    /* Returns whether an address is in the stub that a fiber from glibc's makecontext returns
+     * to. */
     bool (*is_fiber_root)(struct reader *code, uint64_t address);
-    /* Where instructions vary in length: whether the one before seems to restore a register. */
+    /* Only where instructions vary in length. Returns whether the previous instruction seems to
+     * restore a register. */
     bool (*follows_pop)(struct reader *code, uint64_t address);
-    /* The nearest address in [floor, before) that may be part of a prologue or lead to one, or 0.
-     */
+    /* Returns the highest address in [floor, before) that may be part of a prologue or lead to one,
+     * or 0. */
     uint64_t (*previous_prologue)(struct reader *code, uint64_t before, uint64_t floor);
 };
 

@@ -1,4 +1,5 @@
-/* ARM64 encodings that are matched without a disassembler, since they are searched backwards. */
+/* The ARM64 byte patterns. They are matched without a disassembler, which suits searching
+ * backwards. The encodings are those of the Arm Architecture Reference Manual. */
 #include "analysis/patterns.h"
 #include "analysis/summary.h"
 
@@ -32,8 +33,9 @@ static enum call_kind call_ending_at(const uint8_t *end)
     return matches(word, blr) || matches(word, blr_authenticated) ? CALL_INDIRECT : CALL_NONE;
 }
 
-/* x29, x30 and SP are the three highest numbers, and an instruction writes only the registers in
- * its lowest field, in that of a pair's second load, or in that of a base that it moves. */
+/* Returns whether an instruction certainly leaves FP, LR, SP and the flow of control alone. Those
+ * registers have the three highest numbers. An instruction can write only the register in its
+ * lowest field, the second register of a pair that it loads, and a base that it writes back. */
 static bool is_plain(uint32_t word)
 {
     enum { FIELD_MASK = 0x1f, SECOND_SHIFT = 10 };
@@ -58,7 +60,8 @@ static size_t skip_plain(const uint8_t *bytes, size_t size)
     return done;
 }
 
-/* One load that restores LR and pops the whole frame, then a return. */
+/* The usual epilogue is one load that restores LR and pops the whole frame, followed by a
+ * return. */
 static bool read_usual_exit(const uint8_t *bytes, size_t size, struct frame_summary *summary)
 {
     static const struct pattern pop_fp_and_lr = {0xffe07fff, 0xa8c07bfd}; /* ldp fp, lr, [sp], #n */
@@ -96,7 +99,7 @@ static bool is_goroutine_root(struct reader *code, uint64_t address)
            words[0] == mov_x0_x0 && call_ending_at((const uint8_t *)(words + 2)) != CALL_NONE;
 }
 
-/* nop or bti; mov x0, x19; cbnz x0, setcontext; b exit */
+/* The stub is: nop or bti; mov x0, x19; cbnz x0, setcontext; b exit. */
 static bool is_fiber_root(struct reader *code, uint64_t address)
 {
     enum { LENGTH = 4 };
@@ -107,7 +110,7 @@ static bool is_fiber_root(struct reader *code, uint64_t address)
     uint32_t words[2 * LENGTH];
     if (!reader_get(code, address - sizeof words / 2, words, sizeof words))
         return false;
-    /* No code runs on into it. */
+    /* The test of at[-1] makes sure that no other code falls through into the stub. */
     for (const uint32_t *at = words + 1; at <= words + LENGTH; at++) {
         if (at[1] == mov_x0_x19 && matches(at[0], hint) && matches(at[2], cbnz_x0_back) &&
             matches(at[3], b) && (matches(at[-1], hint) || matches(at[-1], b)))

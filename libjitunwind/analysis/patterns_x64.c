@@ -1,4 +1,5 @@
-/* x86-64 encodings that are matched without a disassembler, since they are searched backwards. */
+/* The x86-64 byte patterns. They are matched without a disassembler, which cannot search backwards.
+ * The encodings are those of volume 2 of Intel's manual. */
 #include "analysis/patterns.h"
 #include "arch/x64_encoding.h"
 
@@ -9,7 +10,7 @@ enum { FUNCTION_ALIGNMENT = 16, OPCODE_LEAVE = 0xc9 };
 enum { MOD_NO_DISPLACEMENT, MOD_DISP8, MOD_DISP32, MOD_REGISTER };
 enum { RM_SIB = 4, RM_DISP32 = 5, RM_MASK = 7 };
 
-/* Of an opcode byte with this operand. */
+/* Returns the length of an instruction that has one opcode byte and this operand. */
 static size_t instruction_length(uint8_t modrm, uint8_t sib)
 {
     unsigned mod = modrm >> 6;
@@ -58,7 +59,7 @@ static bool is_goroutine_root(struct reader *code, uint64_t address)
 
 static bool is_fiber_root(struct reader *code, uint64_t address)
 {
-    /* mov rsp, rbx; mov rdi, [rsp]; test rdi, rdi; je. Two calls follow. */
+    /* The stub starts with: mov rsp, rbx; mov rdi, [rsp]; test rdi, rdi; je. Two calls follow. */
     static const uint8_t stub[] = {0x48, 0x89, 0xdc, 0x48, 0x8b, 0x3c,
                                    0x24, 0x48, 0x85, 0xff, 0x74};
     enum { LENGTH = 25 };
@@ -72,7 +73,7 @@ static bool is_fiber_root(struct reader *code, uint64_t address)
     return false;
 }
 
-/* Whether the bytes before could be a function's last instruction. */
+/* Returns whether the preceding bytes could be the last instruction of a function. */
 static bool follows_function(const uint8_t *at)
 {
     return at[-1] == OPCODE_RET || at[-1] == OPCODE_INT3 || at[-1] == OPCODE_NOP ||
@@ -81,7 +82,8 @@ static bool follows_function(const uint8_t *at)
            (at[-2] == OPCODE_GROUP5 && modrm_reg(at[-1]) == GROUP5_JMP);
 }
 
-/* The same byte names rbx in an operand, after an opcode that has its low bit set. */
+/* The opcode of ret is also a ModRM byte that names rbx. In that role it follows an opcode whose
+ * low bit is set, so the byte before it tells the two apart. */
 static bool follows_return(const uint8_t *at)
 {
     return at[-1] == OPCODE_RET &&
@@ -108,7 +110,8 @@ static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t
             bytes = reader_get(code, address - REL32_LENGTH, copy, sizeof copy) ? copy : NULL;
         if (!bytes || (address % SCANNED_PER_UNIT == 0 && !budget_spend(code->budget, 1)))
             break;
-        /* Long no-ops end in a zero. A function after them may do a little before its prologue. */
+        /* A long no-op, as used for padding, ends in a zero byte. The aligned function after it may
+         * run a few instructions before its prologue. */
         const uint8_t *at = bytes + REL32_LENGTH;
         if (address % FUNCTION_ALIGNMENT == 0
                 ? follows_function(at) || at[-1] == 0

@@ -1,4 +1,5 @@
-/* Loads are relaxed, since writers hold a lock. Stores are releases, for the readers. */
+/* Loads here are relaxed, because writers hold a lock. Stores are releases, which pair with the
+ * readers' acquires in registry/registry.c. */
 #include "api/index.h"
 
 #include "registry/readers.h"
@@ -12,7 +13,8 @@ typedef _Atomic(struct record *) record_link;
 
 typedef _Atomic(struct index_leaf *) leaf_link;
 
-/* The leaf that became empty last stays, since code often comes and goes in one place. */
+/* The leaf that became empty last is kept as a spare, since code often comes and goes in one
+ * place. */
 static leaf_link *spare;
 static struct index_leaf *retired;
 
@@ -23,10 +25,11 @@ static struct record *follow(record_link *from)
 
 static void publish(record_link *at, struct record *record)
 {
+    /* Model: publish_release. */
     atomic_store_explicit(at, record, memory_order_release);
 }
 
-/* The link to the first record in a granule that ends after an address. */
+/* Returns the link to the first record in a granule that ends after an address. */
 static record_link *link_reaching(record_link *cell, uint64_t address)
 {
     while (follow(cell) && record_end(follow(cell)) <= address)
@@ -57,7 +60,7 @@ static bool overlaps(enum index_kind kind, const struct record *record)
     for (uint64_t granule = span.first; granule <= span.last; granule++) {
         record_link *cell = index_cell(kind, granule);
         if (!cell) {
-            granule |= RADIX_FANOUT - 1; /* the whole leaf is absent */
+            granule |= RADIX_FANOUT - 1; /* skips the rest of the absent leaf */
             continue;
         }
         const struct record *other = follow(link_reaching(cell, record->start));
@@ -76,12 +79,14 @@ static bool make_leaf(enum index_kind kind, uint64_t number)
         branch = calloc(1, sizeof *branch);
         if (!branch)
             return false;
+        /* Model: publish_release. */
         atomic_store_explicit(to_branch, branch, memory_order_release);
     }
     leaf_link *to_leaf = &branch->leaves[number % RADIX_FANOUT];
     if (atomic_load_explicit(to_leaf, memory_order_relaxed))
         return true;
     struct index_leaf *leaf = calloc(1, sizeof *leaf);
+    /* Model: publish_release. */
     atomic_store_explicit(to_leaf, leaf, memory_order_release);
     return leaf != NULL;
 }
@@ -98,11 +103,13 @@ static struct index_leaf *leaf_at(leaf_link *from)
     return atomic_load_explicit(from, memory_order_relaxed);
 }
 
-/* A runtime may move through gigabytes of addresses, and never come back. */
+/* Makes a newly empty leaf the spare, and retires the old spare if it is still empty. Leaves must
+ * be freed, because a runtime may move through gigabytes of addresses and never return to them. */
 static void replace_spare(leaf_link *emptied)
 {
     struct index_leaf *leaf = spare && spare != emptied ? leaf_at(spare) : NULL;
     if (leaf && leaf->record_count == 0) {
+        /* Model: publish_release. */
         atomic_store_explicit(spare, NULL, memory_order_release);
         leaf->retired_epoch = readers_close_epoch();
         leaf->next_retired = retired;
@@ -125,7 +132,7 @@ void index_free_retired(void)
     }
 }
 
-/* The link that holds, or would hold, a record in one of its granules. */
+/* Returns the link that points to a record, or would point to it, in one of its granules. */
 static record_link *place_in(struct span span, uint64_t granule, const struct record *record)
 {
     return link_reaching(index_cell(span.kind, granule), record->start);

@@ -1,11 +1,12 @@
-/* Changes to the registry's indexes. The caller holds the writers' lock. */
+/* Changes the registry's indexes, which registry/registry.h describes. The caller must hold the
+ * writers' lock. Not signal-safe. */
 #pragma once
 
 #include "registry/registry.h"
 
 /* Returns 0, -EEXIST or -ENOMEM. */
 int index_insert(struct record *record);
-/* Readers may still hold the record afterwards, and follow its next pointer. */
+/* Unlinks a record. Readers may still hold it afterwards, and follow its next pointer. */
 void index_remove(const struct record *record);
-/* Frees the empty parts of the index that no reader can still be in. */
+/* Frees the empty leaves that no reader can still be using. */
 void index_free_retired(void);

@@ -1,4 +1,6 @@
-/* At load: finding an earlier copy of the library, or becoming the one that serves. */
+/* Runs when the library is loaded. It looks for an earlier copy of the same version in the process,
+ * and otherwise makes this copy the active one. Copies find each other by an ELF note, which also
+ * works for static copies whose symbols are hidden. */
 #include "api/instance.h"
 
 #include "api/query.h"
@@ -15,7 +17,7 @@
 /* The version is part of the name, so that copies of different versions do not find each other. */
 #define NOTE_NAME "jitunwind " JITUNWIND_VERSION
 
-/* The note's content is the distance from itself to serving_instance. */
+/* The note's content is the distance from itself to active_instance. */
 __asm__(".pushsection .note.jitunwind, \"a\", %note\n"
         ".balign 4\n"
         ".long 2f - 1f, 4, 1\n"
@@ -49,7 +51,7 @@ static const struct instance own_instance = {
     .pin_library = setup_pin_library,
 };
 
-/* Notes are aligned to four bytes, so ours is found without parsing the others. */
+/* Notes are aligned to four bytes, so a scan finds ours without parsing the others. */
 __attribute__((no_sanitize("address"))) static const struct instance *
 instance_in_notes(const uint8_t *notes, size_t size)
 {
@@ -81,7 +83,8 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *argumen
 
 void instance_pin(void)
 {
-    setup_keep_loaded(&own_instance); /* the program itself needs no pin, so this may fail */
+    /* This fails for the main program, which needs no pinning. */
+    setup_keep_loaded(&own_instance);
 }
 
 static void choose_instance(void)
@@ -89,7 +92,7 @@ static void choose_instance(void)
     const struct instance *instance = NULL;
     dl_iterate_phdr(search_object, &instance);
     if (!instance) {
-        instance_pin(); /* later copies keep pointers to this one */
+        instance_pin(); /* later copies will keep pointers into this one */
         setup_process();
         instance = &own_instance;
     }
@@ -104,7 +107,8 @@ const struct instance *instance_start(void)
     return instance_get();
 }
 
-/* Before the constructors of a program that links the library statically. */
+/* The priority makes this run before the constructors of a program that links the library
+ * statically. */
 __attribute__((constructor(101))) static void start_at_load(void)
 {
     instance_start();

@@ -1,5 +1,6 @@
-/* One registry for each process. Every copy of the library sends its calls through the table of the
- * first copy of its own version that was loaded. */
+/* Keeps one registry in each process, however many copies of the library it holds. Every copy sends
+ * its calls through the function table of the first copy of its own version that was loaded. The
+ * table is private, and may change between versions. */
 #pragma once
 
 #include "walk/single.h"
@@ -25,7 +26,8 @@ struct instance {
     int (*pin_library)(const void *address);
 };
 
-/* NULL until this copy's constructor has run. Other copies find it through an ELF note. */
+/* The table that this copy calls. It is NULL until this copy's constructor has run. Other copies
+ * find it through an ELF note. */
 extern _Atomic(const struct instance *) active_instance __attribute__((visibility("hidden")));
 
 static inline const struct instance *instance_get(void)
@@ -34,7 +36,8 @@ static inline const struct instance *instance_get(void)
     return atomic_load_explicit(&active_instance, memory_order_acquire);
 }
 
-/* For calls that another constructor may make before ours. Not signal-safe. */
+/* Returns the instance, and sets it up first if another constructor calls before ours has run. Not
+ * signal-safe. */
 const struct instance *instance_start(void);
 
 /* Keeps the object that holds this copy from being unloaded. Not signal-safe. */

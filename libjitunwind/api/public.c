@@ -1,11 +1,14 @@
-/* The public functions. */
+/* The public functions of jitunwind.h, apart from those in sources/. Most forward to the active
+ * instance. The signal-safe ones cannot set that up, so they fail if they are called before the
+ * library's constructor. */
 #include "api/instance.h"
 
 #include <errno.h>
 
 _Atomic(const struct instance *) active_instance;
 
-/* Asking for the frame's address makes the compiler build a frame record there. */
+/* Builds a struct start for the caller of the current function. __builtin_frame_address makes the
+ * compiler build a frame record, from which the caller's FP is read. */
 #define CALLER(ucontext)                                                                           \
     {                                                                                              \
         (ucontext), (uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(),      \

@@ -14,7 +14,8 @@ struct request {
     int result;
 };
 
-/* Does without a rule's last fields, if that only loses saved registers. */
+/* Converts an extended rule to a plain one, for a caller that does not understand the extension.
+ * Returns false if that would lose more than some saved registers. */
 static bool narrow(struct jitunwind_rule *rule)
 {
     if (!(rule->flags & JITUNWIND_RULE_EXTENDED))

@@ -1,4 +1,5 @@
-/* Rules for code that is not registered, and need not be this machine's. */
+/* Implements jitunwind_rule_at: the rule for code that is not registered, and may be for another
+ * architecture. */
 #pragma once
 
 #include <jitunwind.h>

@@ -6,12 +6,15 @@
 #include <stdlib.h>
 
 enum {
-    LARGEST_MAPPED = 1 << 16, /* bytes of code; a miss in a larger method reads the code instead */
+    /* The most bytes of code that get a map of calls. A miss in a larger method reads the code
+     * instead. */
+    LARGEST_MAPPED = 1 << 16,
     MAPPED_AT_ONCE = 2048,
-    SHORT_EH_FRAME = 256, /* bytes; this much is searched from its start, with no index */
+    /* Information of up to this many bytes is searched linearly, and gets no index. */
+    SHORT_EH_FRAME = 256,
 };
 
-/* Copies the header and the name, and leaves the rest zero. */
+/* Allocates a record, copies its header and name, and leaves the rest zero. */
 static struct record *allocate(const struct record *header, const char *name)
 {
     size_t name_size = name ? strlen(name) + 1 : 1;
@@ -23,7 +26,8 @@ static struct record *allocate(const struct record *header, const char *name)
     return record;
 }
 
-/* The code is read through the kernel, since a caller need not have mapped it yet. */
+/* Fills in the map of calls. The code is read through the kernel, because the caller need not have
+ * mapped it yet. */
 static void map_calls(struct record *record)
 {
     uint8_t *map = record->data + record_call_map_offset(record);
@@ -51,7 +55,7 @@ static int compare_entries(const void *first, const void *second)
 struct record *record_of_method(const struct jitunwind_method *method,
                                 const struct function *function)
 {
-    /* Code that has no information is read at every miss anyway. */
+    /* Code with no unwind information needs no map, since every miss reads it anyway. */
     bool has_map = method->format != JITUNWIND_ANALYZE && method->code_size <= LARGEST_MAPPED &&
                    function->start % HOST_CODE_ALIGNMENT == 0;
     bool has_index = method->format == JITUNWIND_EH_FRAME && method->info_size > SHORT_EH_FRAME;

@@ -1,5 +1,5 @@
-/* Making the registry's records, from what has been validated. Both return NULL if there is no
- * memory. A record is one block, for free. */
+/* Builds the registry's records from validated input. Both functions return NULL if there is no
+ * memory. A record is a single block, which is released with free. Not signal-safe. */
 #pragma once
 
 #include "registry/registry.h"

@@ -57,7 +57,7 @@ static bool range_is_possible(const void *code, size_t size)
     return code && size > 0 && size <= UINT32_MAX && (uintptr_t)code <= limit - size;
 }
 
-/* Takes over a record, which is NULL if there was no memory for it. */
+/* Publishes a record, and takes ownership of it. record is NULL if its allocation failed. */
 static int add(struct record *record)
 {
     if (!record)
@@ -65,7 +65,7 @@ static int add(struct record *record)
     register_lock();
     int error = index_insert(record);
     if (!error) {
-        /* The range may have been cached as part of a native module. */
+        /* The cache may hold rules for this range from when it was not registered. */
         cache_invalidate(record->start, record->size);
         stats_add(record->is_table ? STAT_TABLES : STAT_METHODS, 1);
         stats_add(STAT_RECORD_BYTES, record_bytes(record));
@@ -132,13 +132,15 @@ int register_remove(const void *code)
 
 int register_repair_hook(jitunwind_repair_hook *function, void *argument)
 {
-    /* Never freed, since walks call hooks without being readers. */
+    /* Hooks are never freed, because walks call them without holding a reader slot. This list keeps
+     * them reachable. */
     static struct repair_hook *every_hook;
     int error = 0;
     struct repair_hook *hook = NULL;
 
     register_lock();
-    if (function && atomic_load_explicit(&repair_hook, memory_order_relaxed)) { /* under the lock */
+    /* Relaxed: the lock orders the writers. */
+    if (function && atomic_load_explicit(&repair_hook, memory_order_relaxed)) {
         error = -EBUSY;
     } else if (function) {
         hook = malloc(sizeof *hook);
@@ -149,7 +151,8 @@ int register_repair_hook(jitunwind_repair_hook *function, void *argument)
             error = -ENOMEM;
         }
     }
-    if (!error) /* Release: walks see the hook filled in. */
+    /* Release: a walk that sees the hook also sees its fields. */
+    if (!error)
         atomic_store_explicit(&repair_hook, hook, memory_order_release);
     register_unlock();
     return error;

@@ -30,8 +30,8 @@ struct scan {
     bool has_overflowed;
 };
 
-/* Objects are listed as they were loaded. The loader itself was there before any dlopen, and so
- * was everything before it. */
+/* Finds the last object that cannot be unloaded. Objects are listed in the order of loading. The
+ * loader and the vDSO were there before any dlopen, and so was everything before them. */
 static int find_loader(struct dl_phdr_info *object, size_t size, void *argument)
 {
     struct scan *scan = argument;
@@ -68,9 +68,10 @@ static int add_permanent_object(struct dl_phdr_info *object, size_t size, void *
     return 0;
 }
 
-/* The library may be loaded in a child that another thread forked, whose one thread has the
- * process's id but not its first stack. Asking is slow for a true first thread, so that is done
- * only if the calling frame lies under the thread's control block, as on any other thread. */
+/* Returns whether this thread runs on the process's first stack. The thread id is not enough: the
+ * library may be loaded in a child that another thread forked, whose only thread has the process id
+ * but another stack. pthread_getattr_np is slow for a true first thread. So it is called only if
+ * this frame lies below the thread's control block, as it does on every other thread. */
 static bool is_on_first_stack(void)
 {
     pthread_attr_t attributes;
@@ -79,8 +80,8 @@ static bool is_on_first_stack(void)
     bool is_first = stack_thread_has_process_id();
     if (is_first && (uintptr_t)&attributes < host_thread_pointer() &&
         pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        /* Another thread's stack ends at its control block, with none of the first stack between.
-         */
+        /* Any other thread's stack reaches up to its control block, with no part of the first stack
+         * in between. */
         if (pthread_attr_getstack(&attributes, &low, &size) == 0)
             is_first = process.stack_top - (uintptr_t)low < host_thread_pointer() - (uintptr_t)low;
         pthread_attr_destroy(&attributes);

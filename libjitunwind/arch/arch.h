@@ -1,4 +1,6 @@
-/* What differs between instruction sets. Both descriptions are present on every host. */
+/* Describes the registers and calling convention of each instruction set. Both descriptions exist
+ * on every host, so the rules of either can be derived and tested anywhere. Register numbers are
+ * those of the System V x86-64 psABI and of Arm's DWARF supplement (AADWARF64). */
 #pragma once
 
 #include <jitunwind.h>
@@ -29,7 +31,8 @@ enum x64_register {
     X64_R14,
     X64_R15,
     X64_RETURN_COLUMN,
-    X64_OPERAND = X64_RETURN_COLUMN, /* in analysis, holds what an instruction reads from memory */
+    /* A pseudo-register in which analysis holds an instruction's memory operand. */
+    X64_OPERAND = X64_RETURN_COLUMN,
 };
 
 enum arm64_register {
@@ -53,13 +56,13 @@ struct arch {
     enum jitunwind_format native_format;
     uint8_t sp;
     uint8_t fp;
-    uint8_t lr;               /* NO_REGISTER where a call pushes its return address */
-    uint8_t call_push;        /* bytes that a call pushes */
-    uint8_t fixed_length;     /* of every instruction, or 0 */
+    uint8_t lr;           /* the link register, or NO_REGISTER if calls push the return address */
+    uint8_t call_push;    /* the number of bytes that a call pushes */
+    uint8_t fixed_length; /* the length of every instruction, or 0 if it varies */
     uint8_t syscall_register; /* holds a system call's number */
-    int32_t exit_syscall;     /* ends the calling thread */
+    int32_t exit_syscall;     /* the number of the system call that ends a thread */
     uint32_t callee_saved;
-    bool red_zone; /* signals leave the words just below SP alone */
+    bool red_zone; /* signal handlers leave the words just below SP intact */
 };
 
 extern const struct arch arch_arm64;

@@ -1,4 +1,5 @@
-/* The few x86-64 encodings that are matched without a disassembler. */
+/* The few x86-64 encodings that are matched without a disassembler. They come from volume 2 of
+ * Intel's manual. */
 #pragma once
 
 #include "arch/arch.h"
@@ -29,7 +30,7 @@ enum {
     MODRM_ADD_RSP = 0xc4,
     MODRM_SUB_RSP = 0xec,
     MODRM_JMP_RIP_RELATIVE = 0x25,
-    REL8_LENGTH = 2, /* of the whole instruction */
+    REL8_LENGTH = 2, /* the length of the whole instruction */
     REL32_LENGTH = 5,
 };
 
@@ -38,7 +39,7 @@ static inline unsigned modrm_reg(uint8_t modrm)
     return (modrm >> 3) & 7U;
 }
 
-/* The register that an instruction encodes with this number. */
+/* Converts a register's number in an instruction to its DWARF number. */
 static inline unsigned x64_register_from_encoding(unsigned encoding)
 {
     static const uint8_t low[] = {X64_RAX, X64_RCX, X64_RDX, X64_RBX,

@@ -1,6 +1,9 @@
-/* Windows ARM64 .xdata. Each unwind code stands for one instruction: a prolog's are listed last
- * instruction first, and an epilog's in order. So undoing a frame from part-way through either one
- * is the same thing: skip some codes, and apply the rest. */
+/* Derives rules from Windows ARM64 .xdata, as Microsoft's "ARM64 exception handling" specifies it.
+ * CoreCLR uses that format on Linux too.
+ *
+ * Each unwind code stands for one instruction. A prolog's codes are listed last instruction first,
+ * and an epilog's in the order of execution. So part-way through either one, the frame is undone in
+ * the same way: skip some codes, and apply the rest. */
 #include "formats/formats.h"
 #include "formats/rule.h"
 
@@ -22,16 +25,17 @@ enum operation {
     XDATA_SAVE_NEXT,
 };
 
-/* A code's bytes are most significant first. z is its lowest field, and x the one above. */
+/* The layout of an unwind code. Its bytes are most significant first. As in the specification, z is
+ * the lowest field and x is the one above it. */
 struct encoding {
     uint8_t length; /* 0 for a code that is unknown */
     uint8_t x_bits;
     uint8_t z_bits;
-    bool decrements; /* an _x form: it lowers SP by (z + 1) * 8, and stores there */
+    bool decrements; /* an _x form, which lowers SP by (z + 1) * 8 and stores there */
     enum operation operation;
 };
 
-/* By the first byte. */
+/* Indexed by a code's first byte. */
 static const struct encoding encodings[UINT8_MAX + 1] = {
     [0x00 ... 0x1f] = {1, 0, 5, false, XDATA_ALLOC},         /* alloc_s */
     [0x20 ... 0x3f] = {1, 0, 5, false, XDATA_SAVE_R19R20_X}, /* lowers SP by z * 8 */
@@ -54,7 +58,8 @@ static const struct encoding encodings[UINT8_MAX + 1] = {
     [0xe4] = {1, 0, 0, false, XDATA_END},
     [0xe5] = {1, 0, 0, false, XDATA_END_C},
     [0xe6] = {1, 0, 0, false, XDATA_SAVE_NEXT},
-    [0xfc] = {1, 0, 0, false, XDATA_NOP}, /* pac_sign_lr: every return address is stripped */
+    /* pac_sign_lr can be ignored, since the walk strips every return address. */
+    [0xfc] = {1, 0, 0, false, XDATA_NOP},
 };
 
 struct header {
@@ -82,7 +87,7 @@ struct xdata {
     struct reader *info;
     uint32_t length; /* in instructions */
     uint32_t epilog_count;
-    bool single_epilog; /* it ends the function, and has no scope word */
+    bool single_epilog; /* the only epilog ends the function, and has no scope word */
     uint32_t single_index;
     uint64_t scopes;
     uint64_t codes;
@@ -102,12 +107,13 @@ struct epilog {
     uint32_t index;
 };
 
-/* The frame as codes are applied. Slots count from the lowest SP that the codes describe. */
+/* The state of the frame while codes are applied. Offsets count from the lowest SP that the codes
+ * describe. */
 struct undo {
     struct jitunwind_rule *rule;
     int32_t depth;
     int32_t fp_depth;
-    uint32_t next_pairs; /* save_next codes that wait for the pair that they extend */
+    uint32_t next_pairs; /* save_next codes seen before the pair that they extend */
 };
 
 static bool parse(const struct function *function, struct xdata *xdata)
@@ -160,7 +166,8 @@ static inline bool next_code(const struct xdata *xdata, uint32_t *index, struct 
     return true;
 }
 
-/* The instructions that a sequence stands for. An epilog's `end` is its return. */
+/* Counts the instructions that the codes from an index on stand for. In an epilog, the `end` code
+ * stands for the return. */
 static bool count_instructions(const struct xdata *xdata, uint32_t index, bool is_epilog,
                                uint32_t *count)
 {
@@ -193,7 +200,8 @@ static bool get_epilog(const struct xdata *xdata, uint32_t number, struct epilog
     return epilog->start < xdata->length;
 }
 
-/* The only epilog that can hold an instruction is the last to start at or before it. */
+/* Returns the last epilog that starts at or before an instruction, which is the only one that can
+ * hold it. */
 static uint32_t nearest_epilog(const struct xdata *xdata, uint64_t done)
 {
     uint32_t nearest = 0;
@@ -276,8 +284,8 @@ static bool apply(struct undo *undo, struct code code)
     return undo->next_pairs == 0;
 }
 
-/* Applies the codes from an index on. Those after an end_c describe instructions that have always
- * run: an earlier fragment's prolog. */
+/* Skips some codes from an index on, and applies the rest. Codes after an end_c describe the prolog
+ * of an earlier fragment, which has always run. */
 static bool undo_frame(const struct xdata *xdata, uint32_t index, uint32_t skip,
                        struct jitunwind_rule *rule)
 {

@@ -1,4 +1,5 @@
-/* The headers of CIEs and FDEs. */
+/* Parses the headers of CIEs and FDEs. The Linux Standard Base describes their layout, under
+ * "Exception Frames". */
 #include "formats/cfi.h"
 
 enum { LONGEST_AUGMENTATION = 8, CIE_VERSION_1 = 1, CIE_VERSION_3 = 3, CIE_VERSION_4 = 4 };
@@ -28,7 +29,7 @@ static uint64_t any_number(struct stream *stream, uint8_t encoding)
 
 static inline uint64_t encoded_number(struct stream *stream, uint8_t encoding)
 {
-    if ((encoding & DW_EH_PE_FORMAT_MASK) == DW_EH_PE_SDATA4) /* nearly always */
+    if ((encoding & DW_EH_PE_FORMAT_MASK) == DW_EH_PE_SDATA4) /* by far the commonest */
         return (uint64_t)(int32_t)stream_fixed(stream, sizeof(int32_t));
     return any_number(stream, encoding);
 }
@@ -47,7 +48,7 @@ uint64_t cfi_pointer(struct stream *stream, uint8_t encoding)
     return encoded_pointer(stream, encoding);
 }
 
-/* The 64-bit format is refused: its length field reads as too long. */
+/* DWARF's 64-bit format is refused, because its length field reads as too large. */
 static inline bool read_header(struct reader *info, uint64_t address, struct entry_header *header,
                                uint64_t *end)
 {
@@ -58,8 +59,8 @@ static inline bool read_header(struct reader *info, uint64_t address, struct ent
     return *end > address;
 }
 
-/* Each letter after 'z' has its data in turn. An unknown letter ends them, and the size of the
- * whole says where the instructions start. */
+/* Each letter of the augmentation string after 'z' has its data, in the same order. Parsing stops
+ * at an unknown letter. The size of the data still says where the instructions start. */
 static void read_augmentation(struct stream *stream, uint64_t letters, struct fde *fde)
 {
     uint64_t size = stream_unsigned(stream);
@@ -81,7 +82,8 @@ static void read_augmentation(struct stream *stream, uint64_t letters, struct fd
     stream_skip(stream, size - (stream_address(stream) - start));
 }
 
-/* What compilers write for code with no exception handlers, which needs no parsing. */
+/* A shortcut for the CIE that compilers write for code with no exception handlers, which has a
+ * fixed layout. */
 static bool read_common_cie(struct stream *stream, struct fde *fde)
 {
     struct {

@@ -1,5 +1,6 @@
-/* DWARF expressions, evaluated with the registers left as symbols. The PC and the SVE vector length
- * are known, so a PLT's expression and an SVE frame's both come to a register and an offset. */
+/* Evaluates DWARF expressions (section 2.5 of DWARF 5), with the registers left as symbols. The PC
+ * and the SVE vector length are known, so the expressions for a PLT and for an SVE frame both
+ * reduce to a register and an offset. */
 #include "formats/cfi.h"
 #include "os/process.h"
 
@@ -48,7 +49,8 @@ static bool push_register(struct evaluation *evaluation, uint64_t number)
     bool is_arm64 = evaluation->arch->id == JITUNWIND_ARCH_ARM64;
     if (!is_arm64 && number == X64_RETURN_COLUMN)
         return push(evaluation, NO_REGISTER, evaluation->pc + offset);
-    if (is_arm64 && number == ARM64_VG_COLUMN && process.vector_length) /* it counts words */
+    /* VG is the vector length in 64-bit words. */
+    if (is_arm64 && number == ARM64_VG_COLUMN && process.vector_length)
         return push(evaluation, NO_REGISTER, process.vector_length / WORD_SIZE + offset);
     return number < REGISTER_COUNT && push(evaluation, (uint8_t)number, offset);
 }
@@ -80,7 +82,8 @@ static bool add(struct cfi_value *left, const struct cfi_value *right)
     return true;
 }
 
-/* Replaces the top two values. A register may be part of a sum, or be scaled to index words. */
+/* Replaces the top two values with the result of a binary operation. A register may only be part of
+ * a sum, or be multiplied by eight to become an index. */
 static bool combine(struct evaluation *evaluation, uint8_t operation)
 {
     if (evaluation->depth < 2)

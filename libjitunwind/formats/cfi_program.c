@@ -1,4 +1,4 @@
-/* Running the call frame instructions of a CIE and an FDE. */
+/* Runs the call frame instructions of a CIE and an FDE. See section 6.4.2 of DWARF 5. */
 #include "formats/cfi.h"
 
 enum opcode {
@@ -51,7 +51,7 @@ static int32_t narrow(uint64_t value)
     return (int64_t)value == (int32_t)value ? (int32_t)value : INT32_MIN;
 }
 
-/* CFI_COLUMNS stands for every register that no rule can describe. */
+/* Returns a register's column, or CFI_COLUMNS for a register that no rule can describe. */
 static unsigned column_of(uint64_t number)
 {
     if (number < REGISTER_COUNT)
@@ -82,7 +82,7 @@ static void copy_row(struct cfi_row *to, const struct cfi_row *from)
         to->cells[__builtin_ctzll(rest)] = from->cells[__builtin_ctzll(rest)];
 }
 
-/* Passes over an expression, and returns its distance from the FDE. */
+/* Skips an expression, and returns its distance from the FDE. */
 static uint64_t skip_block(struct run *run)
 {
     uint64_t block = stream_address(&run->stream);
@@ -139,7 +139,8 @@ static void define_cfa(struct run *run, uint8_t opcode)
         row->last_cfa_register = row->cfa.value;
 }
 
-/* After an SVE frame's expression, GCC gives an offset alone, and means the register before it. */
+/* After an SVE frame's CFA expression, GCC emits only a new offset. It means that offset to apply
+ * to the register that was in use before the expression. */
 static inline void define_cfa_offset(struct cfi_row *row, int32_t offset)
 {
     row->cfa_offset = offset;
@@ -152,7 +153,8 @@ static __attribute__((noinline)) void run_extended(struct run *run, uint8_t opco
     struct stream *stream = &run->stream;
     struct cfi_machine *machine = run->machine;
     switch (opcode) {
-    case DW_CFA_AARCH64_NEGATE_RA_STATE: /* every return address is stripped of its signature */
+    /* These can be ignored, since the walk strips the signature from every return address. */
+    case DW_CFA_AARCH64_NEGATE_RA_STATE:
     case DW_CFA_AARCH64_NEGATE_RA_STATE_WITH_PC:
         break;
     case DW_CFA_SET_LOC:
@@ -194,7 +196,8 @@ static __attribute__((noinline)) void run_extended(struct run *run, uint8_t opco
     }
 }
 
-/* Runs instructions until the row is the one for an address. The commonest are decoded here. */
+/* Runs instructions until the row is the one for an address. The commonest ones are decoded here,
+ * and the rest in run_extended. */
 static inline __attribute__((always_inline)) void run_to(struct run *run, uint64_t address)
 {
     while (run->location <= address && stream_has_more(&run->stream)) {

@@ -1,4 +1,4 @@
-/* From a row of an FDE's table to a rule. */
+/* Converts a row of an FDE's table to a struct jitunwind_rule. */
 #include "formats/eh_frame.h"
 #include "formats/rule.h"
 
@@ -46,8 +46,8 @@ static bool convert_cfa(const struct conversion *conversion)
     return value.is_loaded || value.index == NO_REGISTER;
 }
 
-/* A context switch, such as longjmp, says that SP is something other than the CFA. Its "CFA" points
- * to the context, and its caller is the code that it goes on in. */
+/* The CFI of a context switch, such as longjmp, says that SP is something other than the CFA. Its
+ * "CFA" then points to the saved context, and its "caller" is the code that will be resumed. */
 static bool convert_switch(struct conversion *conversion, struct cfi_cell sp)
 {
     struct jitunwind_rule *rule = conversion->rule;
@@ -66,7 +66,8 @@ static bool convert_switch(struct conversion *conversion, struct cfi_cell sp)
            (sp.place == CFI_IN_REGISTER && rule->cfa_register < REGISTER_COUNT);
 }
 
-/* Finds the slot of a cell that is in memory. */
+/* Finds the slot that a cell names. Returns false if the cell is not in memory, or no rule can
+ * express its address. */
 static inline bool find_slot(const struct conversion *conversion, struct cfi_cell cell,
                              struct slot *slot)
 {
@@ -85,8 +86,8 @@ static inline bool find_slot(const struct conversion *conversion, struct cfi_cel
     return !value.is_loaded && value.index == NO_REGISTER;
 }
 
-/* Compilers often say nothing when a register is restored. Without a red zone, its slot is then
- * free for a signal to overwrite. */
+/* Compilers often emit no CFI when an epilogue restores a register. Without a red zone, a signal
+ * handler may overwrite the slot once it is below SP, so the register itself must be used. */
 static bool was_popped(const struct conversion *conversion, struct slot slot)
 {
     const struct jitunwind_rule *rule = conversion->rule;

@@ -1,3 +1,4 @@
+/* The slow paths of a stream: refilling it, and numbers that are long or cross the end of a run. */
 #include "formats/dwarf.h"
 
 bool stream_refill(struct stream *stream)

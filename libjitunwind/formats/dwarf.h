@@ -1,5 +1,5 @@
-/* Reading DWARF's numbers from a range of bytes. A read that fails gives zero and marks the stream,
- * so that callers check once, at the end. */
+/* Reads DWARF's fixed-size and LEB128 numbers from a range of bytes. A read that fails returns zero
+ * and sets has_failed, so callers need to check only once, at the end. */
 #pragma once
 
 #include "os/reader.h"
@@ -7,7 +7,7 @@
 enum { LEB128_MORE = 0x80, LEB128_BITS = 7, LONGEST_LEB128 = 10 };
 
 struct stream {
-    const uint8_t *next; /* a run of bytes that can be read without more checks */
+    const uint8_t *next; /* [next, run_end) can be read without further checks */
     const uint8_t *run_end;
     uint64_t run_end_address;
     uint64_t end;
@@ -15,8 +15,8 @@ struct stream {
     bool has_failed;
 };
 
-/* Makes the next run current, or fails. Another read through the same reader may replace the run,
- * so after one a stream must be started again. */
+/* Fetches the next run of bytes, or fails the stream. Any other read through the same reader may
+ * overwrite the run, so a stream must be started again after one. */
 bool stream_refill(struct stream *stream);
 
 static inline void stream_start(struct stream *stream, struct reader *reader, uint64_t address,
@@ -36,7 +36,7 @@ static inline uint64_t stream_address(const struct stream *stream)
     return stream->run_end_address - (uint64_t)(stream->run_end - stream->next);
 }
 
-/* It also ends the stream. */
+/* Marks the stream as failed, and ends it. */
 static inline void stream_fail(struct stream *stream)
 {
     stream->has_failed = true;
@@ -58,7 +58,7 @@ static inline uint8_t stream_byte(struct stream *stream)
 
 uint64_t stream_fixed_by_bytes(struct stream *stream, size_t size);
 
-/* Both architectures are little-endian. */
+/* Reads a number of `size` bytes. Both architectures are little-endian. */
 static inline __attribute__((always_inline)) uint64_t stream_fixed(struct stream *stream,
                                                                    size_t size)
 {
@@ -91,7 +91,8 @@ static inline uint64_t stream_unsigned(struct stream *stream)
     return stream_leb128(stream, false);
 }
 
-/* In two's complement, so that sums and products of hostile numbers wrap. */
+/* The result is unsigned, in two's complement, so that arithmetic on hostile input wraps and is
+ * never undefined. */
 static inline uint64_t stream_signed(struct stream *stream)
 {
     return stream_leb128(stream, true);

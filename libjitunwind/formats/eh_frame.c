@@ -1,9 +1,10 @@
-/* Finding FDEs. */
+/* Finds the FDE for an address: by a sorted index where there is one, and otherwise by a linear
+ * scan. The Linux Standard Base describes .eh_frame and .eh_frame_hdr. */
 #include "formats/eh_frame.h"
 
 enum next { NEXT_FDE, NEXT_END, NEXT_MALFORMED };
 
-/* Opens the next FDE, and moves a cursor past it. */
+/* Parses the next FDE, and moves the cursor past it. */
 static enum next next_fde(struct reader *info, uint64_t *cursor, struct fde *fde)
 {
     uint64_t end = info->address + info->size;
@@ -36,7 +37,7 @@ bool eh_frame_is_valid(const struct function *function)
     struct fde fde;
     enum next next;
     while ((next = next_fde(function->info, &cursor, &fde)) == NEXT_FDE) {
-        if (!cfi_run(function->info, &fde, UINT64_MAX, &machine)) /* every instruction */
+        if (!cfi_run(function->info, &fde, UINT64_MAX, &machine)) /* runs every instruction */
             return false;
         describes_code |= describes(&fde, function->start, function->end);
     }
@@ -61,14 +62,15 @@ size_t eh_frame_list(const struct function *function, struct fde_index_entry *en
     return count;
 }
 
-/* Finds the last of some sorted entries that starts at or before a distance. */
+/* Finds the last entry whose start is at most `distance`, by binary search. */
 static inline __attribute__((always_inline)) bool search(struct reader *index, uint64_t first,
                                                          uint64_t count, int64_t distance,
                                                          struct fde_index_entry *entry)
 {
     int32_t start;
     const uint8_t *run = NULL;
-    /* Until what is left can be read in one piece, which it mostly can from the start. */
+    /* This slower loop runs only until the remaining entries can be read as one run, which is
+     * usually so from the start. */
     for (; count > 1 && reader_run(index, first, &run) < count * sizeof *entry;
          count -= count / 2) {
         uint64_t middle = first + count / 2 * sizeof *entry;
@@ -121,7 +123,7 @@ bool eh_frame_rule(const struct function *function, struct position position,
                FDE_HAS_RULE;
 }
 
-/* The one layout that linkers write. */
+/* The header of .eh_frame_hdr, in the one layout that linkers write. */
 struct search_header {
     uint8_t version;
     uint8_t eh_frame_encoding;
@@ -147,7 +149,8 @@ uint64_t eh_frame_hdr_search(struct reader *info, uint64_t header_address, uint6
 
 enum { ENTRY_ALIGNMENT = 4, LONGEST_SEARCH = 16 << 10, LOOKS_PER_UNIT = 8 };
 
-/* As compilers write them: no id, version 1, and an augmentation that starts with "z". */
+/* Recognises a CIE as compilers write it: an id of 0, version 1, and an augmentation that starts
+ * with "z". */
 static bool is_cie(struct reader *info, uint64_t address)
 {
     struct {
@@ -159,7 +162,8 @@ static bool is_cie(struct reader *info, uint64_t address)
            cie.version == 1 && cie.augmentation == 'z';
 }
 
-/* Searches back for an FDE, which must end at `before` if it adjoins. Returns its CIE, or 0. */
+/* Searches backwards from `before` for an FDE. With adjoins, the FDE must end exactly there.
+ * Returns the address of its CIE, or 0. */
 static uint64_t previous_cie(struct reader *info, uint64_t before, bool adjoins)
 {
     struct entry_header header;
@@ -190,7 +194,7 @@ uint64_t eh_frame_scan(struct reader *info, uint64_t first, uint64_t address)
 {
     struct {
         struct entry_header header;
-        int32_t start; /* from this field, which is how compilers encode it */
+        int32_t start; /* relative to this field, which is how compilers encode it */
         uint32_t size;
     } fde;
     unsigned looks = 0;

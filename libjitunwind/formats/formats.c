@@ -1,3 +1,4 @@
+/* Dispatches validation and rule lookup to the format that a method uses. */
 #include "formats/formats.h"
 
 #include "formats/eh_frame.h"

@@ -1,4 +1,6 @@
-/* Unwind information: pure, bounded functions from its bytes and a position to a rule. */
+/* The common interface of the formats of unwind information. Each format is a pure, bounded
+ * function from its bytes and a position to a rule, so it can run in a signal handler and on any
+ * host. */
 #pragma once
 
 #include "arch/arch.h"
@@ -7,7 +9,7 @@
 struct cfi_machine;
 struct fde_index_entry;
 
-/* A range of code, and what describes it. */
+/* A range of code, and the unwind information that describes it. */
 struct function {
     const struct arch *arch;
     enum jitunwind_format format;
@@ -16,7 +18,7 @@ struct function {
     struct reader *info;
     uint64_t info_address;
     uint64_t base;
-    /* For .eh_frame: the storage to run it in, and optionally its FDEs, sorted. */
+    /* Only for .eh_frame: storage for the evaluator, and an optional sorted index of the FDEs. */
     struct cfi_machine *machine;
     const struct fde_index_entry *index;
     size_t index_count;
@@ -24,17 +26,18 @@ struct function {
 
 struct position {
     uint64_t pc;
-    bool exact; /* otherwise pc is a return address */
+    bool exact; /* pc is an interrupted instruction, and not a return address */
 };
 
-/* An address inside the instruction that is under way. */
+/* Returns an address inside the instruction that is executing. For a return address, that
+ * instruction is the call before it. */
 static inline uint64_t position_address(struct position position)
 {
     return position.exact ? position.pc : position.pc - 1;
 }
 
-/* Checks a caller's method, whose code lies at start, and describes it through info, whose budget
- * must be set. Returns 0, or an error of jitunwind_register. */
+/* Validates a caller's method, whose code has the address start, and fills in function and info.
+ * info's budget must already be set. Returns 0, or an error of jitunwind_register. */
 int format_open(const struct arch *arch, const struct jitunwind_method *method, uint64_t start,
                 struct function *function, struct reader *info);
 
@@ -43,7 +46,7 @@ bool format_rule(const struct function *function, struct reader *code, struct po
                  struct jitunwind_rule *rule);
 
 bool arm64_xdata_is_valid(const struct function *function);
-/* The length of code that the record at an address describes, or 0. */
+/* Returns the length of the code that the record at an address describes, or 0. */
 uint64_t arm64_xdata_length(struct reader *info, uint64_t address);
 bool arm64_xdata_rule(const struct function *function, struct position position,
                       struct jitunwind_rule *rule);
@@ -51,6 +54,7 @@ bool arm64_xdata_rule(const struct function *function, struct position position,
 bool x64_unwind_info_is_valid(const struct function *function);
 bool x64_unwind_info_rule(const struct function *function, struct reader *code,
                           struct position position, struct jitunwind_rule *rule);
-/* UNWIND_INFO leaves epilogs out. Returns false if pc is not part-way through one. */
+/* Derives the rule in an epilog from the code, since UNWIND_INFO does not describe epilogs. Returns
+ * false if pc is not in one. */
 bool x64_epilog_rule(const struct function *function, struct reader *code, uint64_t pc,
                      bool has_fragments, struct jitunwind_rule *rule);

@@ -1,9 +1,9 @@
-/* Building a struct jitunwind_rule. */
+/* Helpers that build and inspect a struct jitunwind_rule. */
 #pragma once
 
 #include "arch/arch.h"
 
-/* No real frame is this large, and sums of a few such offsets fit 32 bits. */
+/* No real frame is this large, and the sum of a few such offsets still fits in 32 bits. */
 enum { LARGEST_FRAME = 1 << 28 };
 
 static inline bool offset_is_sane(int64_t offset)
@@ -11,7 +11,7 @@ static inline bool offset_is_sane(int64_t offset)
     return offset >= -LARGEST_FRAME && offset <= LARGEST_FRAME;
 }
 
-/* The rule at a function's first instruction. */
+/* Sets the rule that holds at any function's first instruction. */
 static inline void rule_at_entry(const struct arch *arch, enum jitunwind_source source,
                                  struct jitunwind_rule *rule)
 {
@@ -33,7 +33,8 @@ static inline bool rule_has_no_frame(const struct arch *arch, const struct jitun
            !(rule->flags & (JITUNWIND_RULE_INDIRECT | JITUNWIND_RULE_OUTERMOST));
 }
 
-/* Lets a rule use its last fields, without changing what it means. */
+/* Sets JITUNWIND_RULE_EXTENDED, and initialises the extended fields so that the rule's meaning does
+ * not change. */
 static inline void rule_extend(struct jitunwind_rule *rule)
 {
     if (rule->flags & JITUNWIND_RULE_EXTENDED)
@@ -44,7 +45,8 @@ static inline void rule_extend(struct jitunwind_rule *rule)
         rule->flags & JITUNWIND_RULE_INDIRECT ? (uint8_t)rule->cfa_register : NO_REGISTER;
 }
 
-/* What the slots of the saved registers count from; NO_REGISTER stands for the CFA. */
+/* Returns the register that the saved registers' offsets count from. NO_REGISTER stands for the
+ * CFA. */
 static inline uint8_t rule_slots_base(const struct jitunwind_rule *rule)
 {
     if (rule->flags & JITUNWIND_RULE_EXTENDED)
@@ -57,13 +59,14 @@ static inline uint8_t rule_return_base(const struct jitunwind_rule *rule)
     return rule->flags & JITUNWIND_RULE_EXTENDED ? rule->return_base : NO_REGISTER;
 }
 
-/* A place in memory: a register's value, or with NO_REGISTER the CFA, and an offset. */
+/* A place in memory, as an offset from a register's value. A base of NO_REGISTER stands for the
+ * CFA. */
 struct slot {
     uint8_t base;
     int32_t offset;
 };
 
-/* Counts a slot from the CFA if it can be. The rule's CFA must be set. */
+/* Rewrites a slot relative to the CFA, if that is possible. The rule's CFA must already be set. */
 static inline struct slot rule_normalise(const struct jitunwind_rule *rule, struct slot slot)
 {
     if (slot.base != rule->cfa_register || rule->flags & JITUNWIND_RULE_INDIRECT)
@@ -93,7 +96,8 @@ static inline void rule_save_return_in(struct jitunwind_rule *rule, struct slot 
     }
 }
 
-/* All slots share a base. The first sets it, and a register that needs another is lost. */
+/* Records a saved register. A rule has one base for all of its slots. The first register sets that
+ * base, and a later one that needs a different base is marked as lost. */
 static inline void rule_save_in(struct jitunwind_rule *rule, unsigned number, struct slot slot)
 {
     if (slot.base != rule_slots_base(rule) && !rule->saved) {
@@ -112,14 +116,16 @@ static inline void rule_save_vector(struct jitunwind_rule *rule, unsigned index,
     rule->vector_offsets[index] = offset;
 }
 
-/* Analysis does not follow vector registers. Only code with no frame has surely left them alone. */
+/* Marks the vector registers as lost, for a rule from analysis, which does not track them. Only
+ * code with no frame has certainly left them alone. */
 static inline void rule_lose_vectors(const struct arch *arch, struct jitunwind_rule *rule)
 {
     if (arch->id == JITUNWIND_ARCH_ARM64 && !rule_has_no_frame(arch, rule))
         rule->lost_vectors = BIT(JITUNWIND_VECTOR_COUNT) - 1;
 }
 
-/* For formats that count slots up from the stack pointer, before the frame's size is known. */
+/* Rebases the slots from SP to the CFA. Some formats give offsets from SP before the size of the
+ * frame is known. */
 static inline void rule_count_from_cfa(struct jitunwind_rule *rule, int32_t frame_size)
 {
     for (uint32_t rest = rule->saved; rest; rest &= rest - 1)

@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
-/* ARM64's packed form, which JIT compilers do not emit. Such a function is analysed. */
+/* ARM64's packed unwind data, which JIT compilers do not emit. Only its length is used, and the
+ * function is analysed. */
 struct packed_unwind_data {
     uint32_t flag : 2;
     uint32_t function_length : 11;
@@ -12,7 +13,7 @@ struct packed_unwind_data {
 
 struct entry {
     uint32_t begin;
-    uint32_t end; /* on ARM64 only the unwind data knows, and this equals begin */
+    uint32_t end; /* equals begin on ARM64, where only the unwind data has the length */
     uint32_t unwind_data;
 };
 
@@ -37,7 +38,7 @@ int table_validate(const struct arch *arch, const struct jitunwind_table *table)
         return table->entry_count == 0 ? 0 : -EINVAL;
     if (table->format != arch->native_format)
         return -ENOTSUP;
-    uint64_t free_from = 0; /* an offset into the code */
+    uint64_t free_from = 0; /* the offset at which the previous entry ends */
     for (size_t i = 0; i < table->entry_count; i++) {
         struct entry entry = entry_at(table, i);
         uint64_t offset = table->base + entry.begin - (uintptr_t)table->code;

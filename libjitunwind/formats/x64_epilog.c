@@ -1,5 +1,6 @@
-/* The Windows x64 convention restricts epilogs so that an unwinder can recognise them: one
- * adjustment of RSP, pops, and a return or a jump. CoreCLR's OSR methods adjust it twice. */
+/* Derives the rule inside an x86-64 epilog. The Windows convention, in Microsoft's "x64 prolog and
+ * epilog", restricts epilogs so that an unwinder can recognise them: one adjustment of RSP, some
+ * pops, and a return or a jump. CoreCLR's OSR (on-stack replacement) methods adjust RSP twice. */
 #include "arch/x64_encoding.h"
 #include "formats/formats.h"
 #include "formats/rule.h"
@@ -21,7 +22,7 @@ static int32_t immediate(const uint8_t *at, size_t size)
     return size == sizeof(int8_t) ? (int8_t)*at : wide;
 }
 
-/* The size of the immediate in `add $n, %rsp`, or 0 for any other instruction. */
+/* Returns the size of the immediate in `add $n, %rsp`, or 0 for any other instruction. */
 static size_t stack_adjustment(struct step step)
 {
     if (step.rex != (OPCODE_REX | REX_W) || step.opcode[1] != MODRM_ADD_RSP)
@@ -31,7 +32,8 @@ static size_t stack_adjustment(struct step step)
     return step.opcode[0] == OPCODE_ARITHMETIC_IMM32 ? sizeof(int32_t) : 0;
 }
 
-/* Whether a jump follows a pop, which tells a fragment's tail call from a jump to its parent. */
+/* Returns whether a jump follows a pop. That tells a fragment's tail call from a jump back to its
+ * parent. */
 static bool follows_pop(struct reader *code, uint64_t address)
 {
     uint8_t previous;
@@ -45,7 +47,8 @@ static bool leaves(const struct function *function, struct reader *code, struct 
     const uint8_t *opcode = step.opcode;
     if (opcode[0] == OPCODE_RET || (opcode[0] == OPCODE_REP && opcode[1] == OPCODE_RET))
         return true;
-    if (opcode[0] == OPCODE_GROUP5 && modrm_reg(opcode[1]) == GROUP5_JMP) /* not a switch */
+    /* These forms are tail calls. Any other indirect jump is a switch. */
+    if (opcode[0] == OPCODE_GROUP5 && modrm_reg(opcode[1]) == GROUP5_JMP)
         return has_popped || (step.rex & REX_W) || opcode[1] == MODRM_JMP_RIP_RELATIVE;
     if (opcode[0] != OPCODE_JMP_REL8 && opcode[0] != OPCODE_JMP_REL32)
         return false;
@@ -82,7 +85,8 @@ bool x64_epilog_rule(const struct function *function, struct reader *code, uint6
             depth += WORD_SIZE;
             pc = step.opcode_address + 1;
         } else {
-            /* An addition alone may be the end of a dynamic allocation, before a local jump. */
+            /* An addition to RSP without pops proves no epilog. It may free a dynamic allocation,
+             * before a local jump. */
             bool has_popped = rule->saved != 0;
             rule->cfa_offset = (int32_t)depth + WORD_SIZE;
             rule_count_from_cfa(rule, rule->cfa_offset);

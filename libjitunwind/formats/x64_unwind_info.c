@@ -1,4 +1,5 @@
-/* Windows x64 UNWIND_INFO, with CoreCLR's addition for large frames. */
+/* Derives rules from Windows x64 UNWIND_INFO, as Microsoft's "x64 exception handling" specifies it.
+ * CoreCLR adds UWOP_SET_FPREG_LARGE, for large frames. */
 #include "arch/x64_encoding.h"
 #include "formats/formats.h"
 #include "formats/rule.h"
@@ -30,7 +31,7 @@ struct header {
 };
 
 struct code {
-    uint8_t prolog_offset; /* of the end of its instruction */
+    uint8_t prolog_offset; /* where its instruction ends */
     uint8_t operation : 4;
     uint8_t info : 4;
 };
@@ -41,17 +42,20 @@ struct runtime_function {
     uint32_t unwind_data;
 };
 
-/* The frame as codes are applied. Slots count from the lowest RSP that the codes describe. */
+/* The state of the frame while codes are applied. Offsets count from the lowest RSP that the codes
+ * describe. */
 struct undo {
     struct jitunwind_rule *rule;
     int64_t depth;
     int64_t frame_depth; /* where the frame register points */
-    int64_t base_depth;  /* RSP when it was set, which is what moved registers count from */
+    /* RSP when the frame register was set, which is the base for registers saved with mov. */
+    int64_t base_depth;
     uint32_t moved;
     bool is_chained;
 };
 
-/* The slots that follow a code, or -1 if it is unknown or has no place in user code. */
+/* Returns the number of operand slots that follow a code, or -1 if the code is unknown or cannot
+ * occur in user code. */
 static int operand_slots(struct header header, struct code code)
 {
     switch (code.operation) {

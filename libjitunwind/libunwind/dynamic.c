@@ -1,5 +1,6 @@
-/* Entries given to _U_dyn_register go in the registry, a range for each FDE. libunwind holds its
- * list's lock while it calls the writers here. */
+/* Copies the entries that programs give to libunwind's _U_dyn_register into our registry, with one
+ * range for each FDE. libunwind holds the lock of its list while it calls the register and cancel
+ * functions here. */
 #define UNW_LOCAL_ONLY
 #include "api/instance.h"
 #include "formats/eh_frame.h"
@@ -14,9 +15,10 @@
 enum { TAG_SHIFT = 48, LONGEST_NAME = 1024, LARGEST_ENTRY = 1 << 24 };
 
 static struct ranges ranges;
-static bool has_overlaps; /* so some entries in the list are not in the registry */
+static bool has_overlaps; /* if so, some entries in libunwind's list may be hidden by newer ones */
 
-/* A cookie is an entry's address, under a tag that tells this copy's from other owners'. */
+/* A range's cookie is its entry's address, with a tag in the top bits. The tag tells this copy's
+ * ranges from those of other owners. */
 static uint64_t tag(void)
 {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
@@ -31,7 +33,8 @@ static size_t entry_size(uint64_t address, struct entry_header *header)
                : 0;
 }
 
-/* Copies an FDE, with its CIE straight before it. The caller frees the result. */
+/* Copies an FDE with its CIE straight before it, and makes that the method's information. The
+ * caller frees the result. */
 static void *copy_fde(uint64_t fde, uint64_t load_offset, struct jitunwind_method *method)
 {
     struct entry_header header;
@@ -51,7 +54,8 @@ static void *copy_fde(uint64_t fde, uint64_t load_offset, struct jitunwind_metho
     return info;
 }
 
-/* Stock libunwind reads the name only when it is asked for, so the pointer may be unset. */
+/* Stock libunwind reads the name only on request, so a program may have left the pointer unset. It
+ * is therefore read through the kernel. */
 static const char *copy_name(const unw_dyn_info_t *entry, char name[LONGEST_NAME])
 {
     struct windows windows;
@@ -95,7 +99,8 @@ static void add_table(const unw_dyn_info_t *entry)
     }
 }
 
-/* Code in the other formats is analysed: libunwind itself reads neither of them. */
+/* Only the two table formats are read. Code in the other formats is analysed, since libunwind
+ * itself cannot read them either. */
 static void add(const unw_dyn_info_t *entry)
 {
     if (entry->format == UNW_INFO_FORMAT_REMOTE_TABLE || entry->format == UNW_INFO_FORMAT_IP_OFFSET)
@@ -110,7 +115,8 @@ JITUNWIND_API void _U_dyn_provider_register(const unw_dyn_info_t *entry)
     add(entry);
 }
 
-/* The newest entry wins, so they are added again from the oldest. */
+/* Registers again the entries that a cancelled one was hiding. The newest entry must win, so they
+ * are added from the oldest on. */
 static void restore_shadowed(const unw_dyn_info_t *newest, uint64_t start, uint64_t end)
 {
     const unw_dyn_info_t *entry = newest;
@@ -144,7 +150,8 @@ static uint64_t entry_in(uint64_t cookie)
     return cookie % (UINT64_C(1) << TAG_SHIFT);
 }
 
-/* Looks an address up. If an entry describes it, _U_dyn_cancel then waits for this reader. */
+/* Looks up an address. If one of our entries describes it, this borrows the entry, so that
+ * _U_dyn_cancel waits for this reader. */
 static bool look_up_and_borrow(int slot, unw_word_t ip, struct jitunwind_code *code)
 {
     if (jitunwind_lookup(memory_at(ip), code, NULL, 0) != 0)
@@ -175,7 +182,8 @@ JITUNWIND_API int _U_dyn_provider_get_proc_info(unw_word_t ip, unw_proc_info_t *
     return result;
 }
 
-/* This copy's readers are its own, unless it serves the process. */
+/* Only the active copy of the library resets its reader slots after a fork. This copy uses its own
+ * slots even if it is not the active one, so it must reset them too. */
 __attribute__((constructor)) static void prepare_for_fork(void)
 {
     pthread_atfork(NULL, NULL, readers_reset);

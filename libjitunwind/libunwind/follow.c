@@ -1,5 +1,6 @@
-/* JITUNWIND_JITDUMP and JITUNWIND_PERF_MAP: a thread that follows a JIT's files, for profilers that
- * know only libunwind. With neither setting there is no thread. */
+/* Implements the environment variables JITUNWIND_JITDUMP and JITUNWIND_PERF_MAP. A thread polls the
+ * files that they name, for profilers that know only libunwind's interface. If neither is set,
+ * there is no thread. */
 #include "api/instance.h"
 
 #include <errno.h>
@@ -28,7 +29,8 @@ static void report_error(const struct followed *one, const char *problem)
     (void)dprintf(STDERR_FILENO, "jitunwind: %s: %s\n", one->setting, problem);
 }
 
-/* Returns whether there was anything new. The JIT may not have made its file yet. */
+/* Reads a file, and returns whether it had anything new. A missing file is no error, since the JIT
+ * may not have created it yet. */
 static bool update(struct followed *one)
 {
     int result = one->file ? jitunwind_file_read(one->file) : 0;
@@ -54,7 +56,8 @@ static void *follow(void *unused)
     return unused;
 }
 
-/* Fills in %p, and fixes the folder in case the program leaves it. Returns a fault, or NULL. */
+/* Expands %p, and makes the path absolute in case the program changes directory. Returns an error
+ * message, or NULL. */
 static const char *expand(const char *value, char path[PATH_MAX])
 {
     size_t length = 0;
@@ -90,7 +93,8 @@ static bool open_file(struct followed *one)
     return !problem;
 }
 
-/* With every signal blocked, so that none of the program's is handled there. */
+/* Starts the thread with every signal blocked, so that none of the program's handlers runs on
+ * it. */
 static int start_thread(void)
 {
     sigset_t all;

@@ -1,4 +1,5 @@
-/* What the patched libunwind calls, to find registered methods in its dynamic registry. */
+/* The functions that the patched libunwind calls to step, to take a backtrace and to look up code.
+ * They forward to the active instance. */
 #define UNW_LOCAL_ONLY
 #include "api/instance.h"
 

@@ -9,7 +9,8 @@ static uint64_t mix(uint64_t hash, uint64_t word)
     return hash ^ hash >> 32;
 }
 
-/* The bytes may be another object's, which the address sanitizer knows nothing about. */
+/* The address sanitizer is off, because the bytes may belong to an object that it knows nothing
+ * about. */
 __attribute__((no_sanitize("address"))) static uint64_t
 hash_block(uint64_t address, const uint8_t *bytes, size_t size)
 {

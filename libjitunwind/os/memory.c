@@ -9,18 +9,21 @@
 
 enum { INVALID_HOW = -1, KERNEL_SIGSET_SIZE = 8 };
 
-/* Relaxed: a thread that misses the news is refused once more. */
+/* Set once the kernel has refused process_vm_readv. Relaxed: a thread that sees a stale value is
+ * only refused once more. */
 static atomic_bool copy_refused;
 
-/* The kernel reads the set before it looks at `how`, so the error tells whether it could. */
+/* rt_sigprocmask reads the signal set before it validates `how`. So with an invalid `how` it
+ * changes nothing, and fails with EINVAL if the page is readable and with EFAULT if not. */
 static bool page_is_readable(uint64_t page)
 {
     const uint64_t arguments[6] = {(uint64_t)INVALID_HOW, page, 0, KERNEL_SIGSET_SIZE};
     return host_syscall(SYS_rt_sigprocmask, arguments) == -EINVAL;
 }
 
-/* Unlike the kernel's copy, this can lose a race with munmap. The volatile keeps it from becoming
- * a call to memcpy, which sanitizers intercept. */
+/* The fallback for process_vm_readv. Unlike that call, it can fault if another thread unmaps the
+ * page after the probe. The volatile keeps the loops from becoming a call to memcpy, which
+ * sanitizers intercept. */
 __attribute__((no_sanitize("address", "thread"))) static bool
 probe_and_copy(uint64_t address, uint8_t *buffer, size_t size)
 {
@@ -46,7 +49,8 @@ bool memory_read_checked(uint64_t address, void *buffer, size_t size)
     if (!atomic_load_explicit(&copy_refused, memory_order_relaxed)) {
         const struct iovec local = {buffer, size};
         const struct iovec remote = {(void *)(uintptr_t)address, size};
-        /* By thread id, since the process id names no memory once the main thread has exited. */
+        /* The call names this thread, because the process id no longer refers to any memory once
+         * the main thread has exited. */
         uint64_t self = (uint64_t)host_syscall(SYS_gettid, (const uint64_t[6]){0});
         const uint64_t arguments[6] = {self, (uintptr_t)&local, 1, (uintptr_t)&remote, 1};
         long copied = host_syscall(SYS_process_vm_readv, arguments);

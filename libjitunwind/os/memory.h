@@ -1,14 +1,16 @@
-/* Reading memory that may not be there. */
+/* Reads memory that may not be mapped, without ever faulting. The kernel does the copying, with
+ * process_vm_readv. Where a sandbox refuses that call, each page is probed and then read
+ * directly. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-/* The smallest page of either architecture. Nothing here depends on the real size. */
+/* The smallest page size of either architecture. No code depends on the real page size. */
 enum { MEMORY_PAGE = 4096 };
 
-/* Copies all of the bytes or fails, and never faults. It makes system calls. */
+/* Copies all of the bytes, or returns false. It never faults, but it makes system calls. */
 bool memory_read_checked(uint64_t address, void *buffer, size_t size);
 
 static inline const void *memory_at(uint64_t address)
@@ -16,7 +18,8 @@ static inline const void *memory_at(uint64_t address)
     return (const void *)(uintptr_t)address;
 }
 
-/* For an address known to be readable. It may lie in another function's sanitizer red zone. */
+/* Reads a word that is known to be readable. Sanitizers are off, because the word may lie in a red
+ * zone that they put in another function's frame. */
 __attribute__((no_sanitize("address", "thread"))) static inline uint64_t
 memory_word(uint64_t address)
 {

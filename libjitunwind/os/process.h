@@ -1,4 +1,5 @@
-/* Facts about the process, noted at load and never changed. */
+/* Facts about the process. api/setup.c records them when the library is loaded, and they never
+ * change. */
 #pragma once
 
 #include "host.h"
@@ -7,13 +8,14 @@ struct link_map;
 struct r_debug;
 
 struct process {
-    uint64_t entry;         /* the program's first instruction */
-    uint64_t stack_top;     /* an address on the first thread's stack, above all of its frames */
+    uint64_t entry;         /* the address of the program's first instruction */
+    uint64_t stack_top;     /* an address on the main thread's stack, above all of its frames */
     uint64_t program_name;  /* argv[0] */
-    uint64_t address_mask;  /* removes a pointer authentication code */
-    uint32_t vector_length; /* SVE's, in bytes, or 0 */
-    const struct r_debug *loader_debug;         /* NULL in a static program */
-    const struct link_map *last_permanent_link; /* it and all before it are kept modules, or NULL */
+    uint64_t address_mask;  /* removes a pointer authentication code from an address */
+    uint32_t vector_length; /* the SVE vector length in bytes, or 0 without SVE */
+    const struct r_debug *loader_debug; /* the loader's list of objects; NULL in a static program */
+    /* This object and all before it in the loader's list are permanent modules. It may be NULL. */
+    const struct link_map *last_permanent_link;
     int (*find_object)(const void *address, void *result); /* glibc's _dl_find_object, or NULL */
 };
 
@@ -29,7 +31,7 @@ static inline uint64_t process_strip(uint64_t address)
     return address & process_address_mask();
 }
 
-/* Whether an address is in the program's first few instructions, which have no caller. */
+/* Returns whether an address is in the program's first few instructions, which have no caller. */
 static inline bool process_entry_holds(uint64_t address)
 {
     const uint64_t longest_entry_stub = 64;

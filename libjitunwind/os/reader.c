@@ -1,3 +1,4 @@
+/* The slow paths of a reader, for addresses outside the range that it reads directly. */
 #include "os/reader.h"
 
 static bool fill_window(struct reader *reader, unsigned index, uint64_t start)

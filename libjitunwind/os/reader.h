@@ -1,5 +1,6 @@
-/* Bounded access to code and unwind information, by the address that it has or was meant to have.
- */
+/* Bounds-checked access to code and unwind information. A reader takes the address that the bytes
+ * have, or would have in the process that they were made for. It reads one range directly. A reader
+ * over this process can also read any other address, through the kernel. */
 #pragma once
 
 #include "os/budget.h"
@@ -8,14 +9,15 @@
 
 #include <string.h>
 
-/* A window divides a page, so it is readable whole or not at all. */
+/* A window is a block that the kernel has copied. Its size divides a page, so it is either all
+ * readable or not at all. */
 enum { READER_WINDOW = FINGERPRINT_BLOCK, READER_WINDOWS = 4 };
 
-/* Copies of this process's memory, which the kernel made. Several readers may share them. */
+/* A small direct-mapped cache of windows. Several readers may share one. */
 struct windows {
     uint64_t starts[READER_WINDOWS]; /* 0 while a window is empty */
-    struct fingerprint fingerprint;  /* everything that has been copied */
-    bool is_fingerprint_complete;    /* it had room, and nothing was unreadable */
+    struct fingerprint fingerprint;  /* covers everything that has been copied */
+    bool is_fingerprint_complete;    /* the fingerprint had room, and no read failed */
     uint8_t bytes[READER_WINDOWS][READER_WINDOW];
 };
 
@@ -23,9 +25,10 @@ struct reader {
     const uint8_t *bytes; /* a range that is known to be readable; it may be empty */
     uint64_t address;
     uint64_t size;
-    bool is_process;         /* other addresses are this process's, and are read with a check */
-    struct windows *windows; /* where those are kept; without any, each read is a system call */
-    struct budget *budget;   /* pays for reading, and for interpreting what is read */
+    bool is_process; /* addresses outside that range are read through the kernel */
+    /* Caches those reads. If it is NULL, each of them is a system call. */
+    struct windows *windows;
+    struct budget *budget; /* pays for reading, and for interpreting what is read */
 };
 
 static inline void windows_clear(struct windows *windows)
@@ -40,13 +43,14 @@ static inline struct reader reader_over_bytes(const void *bytes, uint64_t addres
     return (struct reader){bytes, address, size, false, NULL, budget};
 }
 
-/* Reads this process through the kernel. */
+/* Makes a reader that reads this process through the kernel. */
 static inline struct reader reader_over_process(struct windows *windows, struct budget *budget)
 {
     return (struct reader){.is_process = true, .windows = windows, .budget = budget};
 }
 
-/* From now on, this range of the process is read without a check. */
+/* Declares that a range of this process is readable, so that the reader reads it directly from now
+ * on. */
 static inline void reader_trust(struct reader *reader, uint64_t address, uint64_t size)
 {
     reader->bytes = memory_at(address);
@@ -56,8 +60,8 @@ static inline void reader_trust(struct reader *reader, uint64_t address, uint64_
 
 uint64_t reader_window_run(struct reader *reader, uint64_t address, const uint8_t **run);
 
-/* Points to the bytes at an address, and returns how many follow without a break. They stay valid
- * until the next read through the same windows. */
+/* Points *run to the bytes at an address, and returns how many contiguous bytes are there, or 0.
+ * They stay valid until the next read through the same windows. */
 static inline uint64_t reader_run(struct reader *reader, uint64_t address, const uint8_t **run)
 {
     uint64_t offset = address - reader->address;
@@ -67,7 +71,7 @@ static inline uint64_t reader_run(struct reader *reader, uint64_t address, const
     return reader->size - offset;
 }
 
-/* Copies up to size bytes, and returns how many there were. */
+/* Copies up to size bytes, and returns how many could be read. */
 size_t reader_get_some(struct reader *reader, uint64_t address, void *buffer, size_t size);
 
 static inline bool reader_get(struct reader *reader, uint64_t address, void *buffer, size_t size)

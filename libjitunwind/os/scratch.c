@@ -8,10 +8,11 @@
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
-/* An area is aligned to its size, and holds a guard, the stack, then the data. */
+/* An area holds a guard region, the stack and then the data. It is aligned to its size, so
+ * scratch_data can find it from the stack pointer. */
 enum {
     AREA_SIZE = 512 * 1024,
-    GUARD_SIZE = 64 * 1024, /* the largest page */
+    GUARD_SIZE = 64 * 1024, /* the largest page size */
     MAX_AREAS = 1024,
 };
 
@@ -31,7 +32,8 @@ static uint64_t change_signal_mask(int how, uint64_t mask)
     return previous;
 }
 
-/* By system calls, which take no lock of the process's. A page costs memory once it is used. */
+/* Makes the system calls directly, which takes none of the process's locks. A page costs memory
+ * only once it is used. */
 static bool map_area(struct area *area)
 {
     const uint64_t size = (uint64_t)2 * AREA_SIZE;
@@ -52,7 +54,7 @@ static bool map_area(struct area *area)
 static struct area *take_area(void)
 {
     for (struct area *area = areas; area < areas + MAX_AREAS; area++) {
-        /* Acquire: pairs with give_back, so that the area is as its last holder left it. */
+        /* Acquire: pairs with release_area, so the area is as its last holder left it. */
         if (!atomic_load_explicit(&area->is_taken, memory_order_relaxed) &&
             !atomic_exchange_explicit(&area->is_taken, true, memory_order_acquire))
             return area;
@@ -73,7 +75,8 @@ void scratch_start(void)
 void scratch_reset(void)
 {
     for (struct area *area = areas; area < areas + MAX_AREAS; area++) {
-        /* Its holder may have been half-way through changing the data, so it gets a new mapping. */
+        /* The holder may have been part-way through changing the data, so the area gets a new
+         * mapping. */
         if (atomic_load_explicit(&area->is_taken, memory_order_relaxed)) {
             area->start = 0;
             release_area(area);
@@ -83,8 +86,9 @@ void scratch_reset(void)
 
 bool scratch_run(void (*function)(void *), void *argument)
 {
-    /* The host's handlers must not find themselves on a stack of ours, nor jump out of it.
-     * Blocking a synchronous signal would turn it into a kill, so those are left. */
+    /* The program's signal handlers must not run on our stack, nor longjmp out of it, so signals
+     * are blocked. Synchronous signals stay unblocked, because the kernel kills a process that
+     * raises one while it is blocked. */
     const uint64_t synchronous =
         SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP);
     uint64_t previous = change_signal_mask(SIG_BLOCK, ~synchronous);

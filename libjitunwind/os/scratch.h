@@ -1,4 +1,4 @@
-/* A pool of stacks for work that is too large for a signal handler's own. */
+/* A pool of scratch stacks, for work that needs more stack than a signal handler can spare. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,15 +6,18 @@
 
 enum { SCRATCH_DATA_SIZE = 256 * 1024 };
 
-/* At load: maps the first stack. Others are mapped when that many threads first need one at once.
- */
+/* Maps the first stack, when the library is loaded. Others are mapped when that many threads first
+ * need one at the same time. */
 void scratch_start(void);
-/* In the child of a fork, where the other threads are gone. */
+/* Frees the stacks that other threads held. Called in the child of a fork, where those threads are
+ * gone. */
 void scratch_reset(void);
 
 /* Runs a function on a scratch stack, with signals blocked. Returns false, without waiting, if
  * every stack is taken or there is no memory for another. */
 bool scratch_run(void (*function)(void *), void *argument);
 
-/* Inside such a function: SCRATCH_DATA_SIZE bytes that start as zero and stay with the stack. */
+/* Returns SCRATCH_DATA_SIZE bytes that belong to the current scratch stack. They start as zero, and
+ * keep their contents from one use of that stack to the next. Only code that runs under scratch_run
+ * may call this. */
 void *scratch_data(void);

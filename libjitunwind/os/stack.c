@@ -3,11 +3,12 @@
 #include <sys/syscall.h>
 
 enum {
-    /* Bounds the work of one walk. A deeper stack is learned over several. */
+    /* This bounds the work of one walk. A deeper stack is probed over several walks. */
     MAX_PROBES = 256,
     /* An address further below the top than this is taken to be on some other stack. */
     LARGEST_STACK = 1 << 30,
-    /* Start-up code aligns SP, and a loader that is run as a command drops an argument. */
+    /* The search for argc allows for start-up code that aligns SP, and for a loader that is run as
+     * a command and drops an argument. */
     ARGUMENT_SEARCH_WORDS = 4,
 };
 
@@ -44,13 +45,14 @@ uint64_t stack_learn(uint64_t wanted)
                 break;
             if (memory_read_checked(low - 1, &byte, sizeof byte))
                 word -= MEMORY_PAGE;
-            else if (word & STACK_OF_FIRST_THREAD) /* this one grows on demand */
+            else if (word & STACK_OF_FIRST_THREAD) /* the first stack may yet grow */
                 break;
             else
                 word |= STACK_BOTTOM_FOUND;
         }
     }
-    /* A nested signal may have stored a word meanwhile. Either one is true. */
+    /* A nested signal handler may have stored a word meanwhile. Both words are correct, so either
+     * may win. */
     libc_set_thread_word(word);
     return word;
 }

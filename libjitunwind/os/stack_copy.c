@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 enum {
-    COPY_SIZE = 2048, /* within a page, so all of it is readable or none is */
+    COPY_SIZE = 2048, /* divides a page, so a block is all readable or not at all */
     BUFFERS = 64,
     BEING_FILLED = 1, /* no ticket has this value */
 };
@@ -20,7 +20,7 @@ static void fill(struct stack_copy *copy, uint64_t start)
     uint64_t ticket = atomic_fetch_add_explicit(&next_ticket, 1, memory_order_relaxed);
     size_t index = ticket % BUFFERS;
     copy->start = 0;
-    /* Acquire: the last filling is over. */
+    /* Acquire: pairs with the release below, so the previous copy into this buffer is complete. */
     if (atomic_exchange_explicit(&tickets[index], BEING_FILLED, memory_order_acquire) ==
         BEING_FILLED)
         return;
@@ -50,7 +50,8 @@ bool stack_copy_read(struct stack_copy *copy, struct budget *budget, uint64_t ad
     if (!budget_spend(budget, COST_KERNEL_READ))
         return false;
     fill(copy, address & -(uint64_t)COPY_SIZE);
-    /* The word may straddle two pieces, or another walk may have taken the buffer. */
+    /* The copy can still fail to serve, if the word straddles two blocks or another walk has taken
+     * the buffer. The word is then read by itself. */
     return read_copied_word(copy, address, value) ||
            (budget_spend(budget, COST_KERNEL_READ) &&
             memory_read_checked(address, value, sizeof *value));

@@ -1,16 +1,20 @@
-/* Reading a stack that is not the thread's own, such as a fiber's. It can be unmapped at any time,
- * so the kernel copies it, a piece at a time. The copies are in buffers that all walks share, since
- * a signal handler's stack has no room for one. */
+/* Reads a stack that is not the thread's own, such as a fiber's. Such a stack can be unmapped at
+ * any time, so the kernel copies it, one block at a time. The copies go in buffers that all walks
+ * share, because a signal handler's stack has no room for one.
+ *
+ * No walk owns a buffer. Each copy gets a unique ticket, which is stored with the buffer. A walk
+ * reads a word and then checks that the ticket is still its own, as with a sequence lock. */
 #pragma once
 
 #include "os/budget.h"
 
-/* The piece that a walk read last. It holds no buffer, so a walk may be abandoned at any point. */
+/* Identifies the block that a walk copied last. It needs no release, so a walk may be abandoned at
+ * any point. */
 struct stack_copy {
-    uint64_t start; /* 0 while there is none */
+    uint64_t start; /* the block's address, or 0 if there is none */
     uint64_t ticket;
 };
 
-/* Returns false if the word is unreadable, or the budget is spent. */
+/* Reads one word. Returns false if the word is unreadable, or if the budget is spent. */
 bool stack_copy_read(struct stack_copy *copy, struct budget *budget, uint64_t address,
                      uint64_t *value);

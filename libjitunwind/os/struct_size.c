@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-/* Anything larger is an unset struct_size. */
+/* A larger struct_size is taken to be uninitialised. */
 enum { LARGEST_STRUCT = 4096 };
 
 static void copy_padded(uint8_t *target, size_t target_size, const void *source, size_t source_size)

@@ -1,11 +1,13 @@
-/* Structs that carry their own size, so that programs and library can differ in age. */
+/* Handles the public structs that start with struct_size, so that a program and the library may be
+ * built against different versions of the header. */
 #pragma once
 
 #include <jitunwind.h>
 
 #define END_OF(type, field) (offsetof(struct type, field) + sizeof(((struct type *)0)->field))
 
-/* The least that a caller may pass: each struct as it was first released. */
+/* The smallest size that a caller may pass for each struct. These are the sizes in release 0.3.0,
+ * or in the later release that introduced the struct. */
 enum {
     MIN_METHOD_SIZE = END_OF(jitunwind_method, flags),
     MIN_TABLE_SIZE = END_OF(jitunwind_table, flags),
@@ -17,11 +19,13 @@ enum {
     MIN_STATS_SIZE = END_OF(jitunwind_stats, busy_walks),
 };
 
-/* Whether this library can use a caller's struct. Returns 0, -EINVAL or -E2BIG. */
+/* Checks that this library can use a caller's struct. Returns 0, -EINVAL or -E2BIG. */
 int struct_check(const void *theirs, size_t our_size, size_t min_size);
 
-/* Likewise, and copies it, with zeros for what it lacks. */
+/* Checks a caller's struct in the same way, and copies it. Fields that the caller lacks become
+ * zero. */
 int struct_import(void *ours, size_t our_size, const void *theirs, size_t min_size);
 
-/* Fills a caller's struct, with zeros for what we lack, and keeps its struct_size. */
+/* Fills in a caller's struct, and keeps its struct_size. Fields that this library lacks become
+ * zero. */
 void struct_export(void *theirs, const void *ours, size_t our_size);

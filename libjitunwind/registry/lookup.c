@@ -57,12 +57,12 @@ int lookup_code(const void *address, struct jitunwind_code *code, char *name, si
 
 struct native_question {
     uint64_t address;
-    struct loaded_object *object; /* NULL to ask for the function */
+    struct loaded_object *object; /* NULL to ask for the function instead */
     uint64_t function;
     bool has_module;
 };
 
-/* On a scratch stack, for the windows. */
+/* Runs on a scratch stack, because the windows are too large for a signal handler's. */
 static void answer_for_native_code(void *argument)
 {
     struct native_question *question = argument;

@@ -1,4 +1,5 @@
-/* Questions about an address that need no rule. */
+/* Answers the questions about an address that need no rule. These implement jitunwind_lookup,
+ * jitunwind_find_function, and the drop-in's search for an ELF object. */
 #pragma once
 
 #include "registry/module.h"

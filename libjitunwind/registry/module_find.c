@@ -1,3 +1,6 @@
+/* Finds the ELF object at an address, and checks later that it is still loaded. Permanent modules
+ * are in a table. Others are found with glibc's _dl_find_object, or else by scanning the loader's
+ * list. */
 #include "libc.h"
 #include "os/process.h"
 #include "registry/module.h"
@@ -23,11 +26,12 @@ static atomic_uint permanent_count;
 
 bool module_add_permanent(const struct elf_module *module)
 {
-    unsigned count = atomic_load_explicit(&permanent_count, memory_order_relaxed); /* one writer */
+    /* There is one writer. */
+    unsigned count = atomic_load_explicit(&permanent_count, memory_order_relaxed);
     if (count < MAX_PERMANENT) {
         permanent[count] = *module;
         permanent[count].is_permanent = true;
-        /* Release: pairs with module_find_kept, which then sees the entry whole. */
+        /* Release: pairs with module_find_permanent, which then sees the complete entry. */
         atomic_store_explicit(&permanent_count, count + 1, memory_order_release);
     }
     return count < MAX_PERMANENT;
@@ -38,12 +42,13 @@ static bool ask_loader(uint64_t address, struct found_object *found)
     return process.find_object(memory_at(address), found) == 0;
 }
 
-/* A library's ELF header lies at its bias. The list may change meanwhile, so reads are checked, and
- * so is the result. If the list is too long for one scan, the next starts where this one stopped.
- */
+/* Returns the highest load bias at or below an address, which is where that library's ELF header
+ * lies. The loader may change its list meanwhile, so every read goes through the kernel, and the
+ * caller validates the result. If the list is too long for one scan, the next scan starts where
+ * this one stopped. */
 static uint64_t scan_link_map(uint64_t address, struct budget *budget)
 {
-    static _Atomic(struct link_map *) unscanned; /* relaxed: only a hint */
+    static _Atomic(struct link_map *) unscanned; /* relaxed, since it is only a hint */
     if (!process.loader_debug)
         return 0;
     uint64_t nearest = 0;
@@ -63,8 +68,8 @@ static uint64_t scan_link_map(uint64_t address, struct budget *budget)
     return nearest;
 }
 
-/* What the bytes of an identity come to. Program headers are hashed a few words at a time, since
- * this runs on the caller's stack. Without a budget they are read directly. */
+/* Computes an identity's word from memory. Program headers are hashed one at a time, because this
+ * runs on the caller's small stack. If budget is NULL, they are read directly. */
 static bool read_identity(uint64_t extent, struct budget *budget, uint64_t *word)
 {
     uint64_t start = extent_start(extent);
@@ -93,7 +98,8 @@ static bool parse_library(struct reader *memory, uint64_t base, uint64_t address
                       header.e_phnum, address, module))
         return false;
     module->is_permanent = !LIBC_UNLOADS_LIBRARIES;
-    /* module_is_loaded knows no more than that an object's first page is readable. */
+    /* module_is_loaded can rely only on an object's first page being readable, so the identity must
+     * lie there. */
     struct identity *identity = &module->identity;
     module->has_build_id &=
         extent_start(identity->extent) - base <= MEMORY_PAGE - sizeof identity->word;
@@ -120,7 +126,8 @@ const struct elf_module *module_find_permanent(uint64_t address)
 bool module_find_loaded(struct reader *memory, uint64_t address, struct elf_module *module)
 {
     struct found_object found;
-    /* The loader runs a library's indirect function resolvers before it can find that library. */
+    /* The loader runs a library's indirect function (IFUNC) resolvers before _dl_find_object knows
+     * that library. So the list is also scanned while the loader is busy. */
     bool is_settled = !process.loader_debug || process.loader_debug->r_state == RT_CONSISTENT;
     uint64_t base = 0;
     if (process.find_object && ask_loader(address, &found))
@@ -133,7 +140,8 @@ bool module_find_loaded(struct reader *memory, uint64_t address, struct elf_modu
 static __attribute__((noinline)) bool is_in_first_page(uint64_t address)
 {
     struct found_object found;
-    /* While it unloads a library, the loader still reports pages that it has unmapped. */
+    /* While the loader unloads a library, it still reports pages that it has unmapped. So its
+     * answer counts only if it is idle. */
     return process.find_object && process.loader_debug && ask_loader(address, &found) &&
            address - found.map_start < MEMORY_PAGE &&
            *(const volatile int *)&process.loader_debug->r_state == RT_CONSISTENT;

@@ -1,4 +1,4 @@
-/* Reading an object's program headers. */
+/* Builds a struct elf_module from an object's program headers, and finds FDEs in it. */
 #include "registry/module.h"
 
 #include "base/build_id.h"

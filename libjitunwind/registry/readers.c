@@ -25,10 +25,11 @@ int readers_enter(void)
             atomic_compare_exchange_strong_explicit(&slots[slot], &expected, epoch,
                                                     memory_order_relaxed, memory_order_relaxed)) {
             /* Pairs with the fence in readers_close_epoch: either the writer sees this slot, or
-             * this reader sees the record unlinked. It also acquires what came before the epoch,
-             * and whatever else goes with the slot as its last user left it. */
+             * this reader sees the record unlinked. The fence also acquires what was written before
+             * the epoch began, and what the slot's last user wrote to per-slot data. Model:
+             * reader_fence. */
             atomic_thread_fence(memory_order_seq_cst);
-#ifdef __SANITIZE_THREAD__ /* which does not understand fences */
+#ifdef __SANITIZE_THREAD__ /* ThreadSanitizer does not understand fences */
             __tsan_acquire(&slots[slot]);
 #endif
             return (int)slot;
@@ -39,14 +40,16 @@ int readers_enter(void)
 
 static void set_borrowed(int slot, uint64_t next_name)
 {
-    /* Release: our reads of what was borrowed come first. */
+    /* Release: our reads of the borrowed memory come before its owner frees it. Model:
+     * give_back_release. */
     atomic_store_explicit(&borrowed[slot], next_name, memory_order_release);
 }
 
 void readers_borrow(int slot, uint64_t name)
 {
     set_borrowed(slot, name);
-    /* As in readers_enter: either the writer sees the name, or the search that follows fails. */
+    /* Pairs with the fence in readers_close_epoch: either the writer sees the name, or the lookup
+     * that follows fails. Model: borrow_fence. */
     atomic_thread_fence(memory_order_seq_cst);
 }
 
@@ -54,14 +57,15 @@ void readers_leave(int slot)
 {
     if (atomic_load_explicit(&borrowed[slot], memory_order_relaxed))
         set_borrowed(slot, 0);
-    /* Release: our reads of records come first. */
+    /* Release: our reads of records come before a writer frees them. Model: leave_release. */
     atomic_store_explicit(&slots[slot], FREE, memory_order_release);
 }
 
 uint64_t readers_close_epoch(void)
 {
-    /* Release: see readers_enter, for this and for the fence. */
+    /* Release: a reader that sees the new epoch also sees the unlinking. Model: epoch_release. */
     uint64_t epoch = atomic_fetch_add_explicit(&current_epoch, 1, memory_order_release);
+    /* Pairs with the fences in readers_enter and readers_borrow. Model: writer_fence. */
     atomic_thread_fence(memory_order_seq_cst);
     return epoch;
 }
@@ -70,7 +74,7 @@ uint64_t readers_oldest_epoch(void)
 {
     uint64_t oldest = UINT64_MAX;
     for (int slot = 0; slot < READER_SLOTS; slot++) {
-        /* Acquire: pairs with readers_leave, before a record is freed. */
+        /* Acquire: pairs with readers_leave, before a record is freed. Model: have_left_acquire. */
         uint64_t held = atomic_load_explicit(&slots[slot], memory_order_acquire);
         if (held != FREE && held < oldest)
             oldest = held;
@@ -81,7 +85,8 @@ uint64_t readers_oldest_epoch(void)
 void readers_wait_for(uint64_t name)
 {
     for (int slot = 0; slot < READER_SLOTS; slot++) {
-        /* Acquire: pairs with readers_leave, before the memory is given back. */
+        /* Acquire: pairs with set_borrowed, before the owner gets its memory back. Model:
+         * wait_acquire. */
         while (atomic_load_explicit(&borrowed[slot], memory_order_acquire) == name)
             nanosleep(&(struct timespec){.tv_nsec = POLL_NANOSECONDS}, NULL);
     }

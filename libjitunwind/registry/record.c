@@ -1,4 +1,4 @@
-/* Reading one record. */
+/* Reads the parts of one registry record: its map of calls and its unwind information. */
 #include "formats/table.h"
 #include "registry/readers.h"
 #include "registry/registry.h"

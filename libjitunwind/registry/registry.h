@@ -1,10 +1,11 @@
-/* The registered ranges, as readers see them. control/ holds the writers.
+/* The registry of code ranges, as readers see it. Readers take no lock. The writers are in
+ * api/register.c and api/index.c.
  *
- * An index divides the address space into granules, and reaches each one's cell through a radix
- * tree of fixed depth. A cell points to the first record that touches its granule, and a record
- * points to the next one that touches its own last granule. So a lookup takes a bounded number of
- * steps, and a writer changes single pointers and never copies. Large ranges have an index of
- * their own with larger granules, so that they fill few cells. */
+ * An index divides the address space into granules, and reaches each granule's cell through a radix
+ * tree of fixed depth. A cell points to the first record that touches its granule. A record points
+ * to the next record that touches its own last granule. So a lookup takes a bounded number of
+ * steps, and a writer changes single pointers and never copies. Large ranges have a second index
+ * with larger granules, so that they fill few cells. */
 #pragma once
 
 #include "formats/eh_frame.h"
@@ -20,7 +21,7 @@ enum {
     LARGE_GRANULE_BITS = 18,
 };
 
-/* Immutable once published, apart from next. */
+/* One registered method or table. Once it is published, readers see only `next` change. */
 struct record {
     _Atomic(struct record *) next;
     uint64_t start;
@@ -29,21 +30,22 @@ struct record {
     uint64_t info_address;
     uint64_t base;
     uint64_t cookie;
-    struct record *next_retired; /* the writers' */
+    struct record *next_retired; /* only writers use this field and the next */
     uint64_t retired_epoch;
-    uint32_t fde_count;     /* in its index, if it has one */
+    uint32_t fde_count;     /* the length of its index of FDEs, or 0 */
     uint16_t call_map_size; /* 0 if it has none */
     uint8_t format;
     bool is_table;
-    /* A method's index of FDEs, its map of calls and its info; then the name. The map has a bit for
-     * each place in the code, which is set if a call ended there when the method was registered. A
-     * miss can then confirm a return address without reading code that may have been unmapped. */
+    /* For a method, this holds the index of FDEs, the map of calls and the unwind information. The
+     * name comes last. The map has a bit for each position in the code, which is set if a call
+     * ended there when the method was registered. With it, a cache miss can confirm a return
+     * address without reading code that may have been unmapped. */
     _Alignas(struct fde_index_entry) uint8_t data[];
 };
 
 struct index_leaf {
     _Atomic(struct record *) cells[RADIX_FANOUT];
-    size_t record_count; /* the rest is the writers' */
+    size_t record_count; /* only writers use this field and the rest */
     struct index_leaf *next_retired;
     uint64_t retired_epoch;
 };
@@ -52,7 +54,8 @@ struct index_branch {
     _Atomic(struct index_leaf *) leaves[RADIX_FANOUT];
 };
 
-/* Branches are never freed. Empty leaves are, as records are. */
+/* The root of a radix tree. Branches are never freed. Empty leaves are freed by epoch, as records
+ * are. */
 struct index {
     _Atomic(struct index_branch *) branches[RADIX_FANOUT];
 };
@@ -66,10 +69,11 @@ static inline unsigned index_granule_bits(enum index_kind kind)
     return kind == INDEX_SMALL ? SMALL_GRANULE_BITS : LARGE_GRANULE_BITS;
 }
 
-/* NULL if no record is near. */
+/* Returns a granule's cell, or NULL if its leaf does not exist. */
 _Atomic(struct record *) *index_cell(enum index_kind kind, uint64_t granule);
 
-/* The caller is a reader, or holds the writers' lock. */
+/* Returns the record that holds an address, or NULL. The caller must have called readers_enter, or
+ * hold the writers' lock. */
 const struct record *registry_find(uint64_t address);
 
 static inline uint64_t record_end(const struct record *record)
@@ -97,20 +101,20 @@ static inline const char *record_name(const struct record *record)
     return (const char *)record->data + record_name_offset(record);
 }
 
-/* The number of the bit in a map of calls, for a call that ends this far into the code. */
+/* Returns the bit in a map of calls for a call that ends this many bytes into the code. */
 static inline uint64_t call_map_bit(uint64_t distance)
 {
     return (distance - 1) / HOST_CODE_ALIGNMENT;
 }
 
-/* False means only that the map does not say so. */
+/* A result of false proves nothing, since a record may have no map. */
 bool record_has_call_ending_at(const struct record *record, uint64_t address);
 
-/* Lets a reader read a table's range directly, which unregistering it then waits for. Returns false
- * if the table has just been removed. */
+/* Borrows a table, so that `reader` may read its range directly. jitunwind_unregister then waits
+ * for this slot. Returns false if the table has just been removed. */
 bool record_borrow_table(const struct record *table, int slot, struct reader *reader);
 
-/* Describes the function at an address. A table's unwind data is read through info, and for a
- * method info is pointed at the record's copy. Returns false between a table's entries. */
+/* Describes the function at an address. For a table, the unwind data is read through info. For a
+ * method, info is set to read the record's copy. Returns false between a table's entries. */
 bool record_function(const struct record *record, struct reader *info, uint64_t address,
                      struct function *function);

@@ -1,4 +1,4 @@
-/* Following a file that a JIT is still writing. */
+/* Implements the jitunwind_file functions, which follow a file that a JIT is still writing. */
 #include "sources/file.h"
 
 #include <errno.h>
@@ -14,8 +14,8 @@ enum { FIRST_BUFFER = 64 << 10, MARK_SIZE = 64 };
 struct jitunwind_file {
     record_parser *parse;
     struct parser parser;
-    off_t offset;            /* of the next record */
-    uint8_t mark[MARK_SIZE]; /* the bytes before it, which a rewritten file would not have */
+    off_t offset;            /* where the next record starts */
+    uint8_t mark[MARK_SIZE]; /* the bytes before offset; if they change, the file was rewritten */
     char path[];
 };
 
@@ -62,7 +62,7 @@ static bool read_mark(int descriptor, off_t offset, uint8_t mark[MARK_SIZE])
     return pread(descriptor, mark, (size_t)size, offset - size) == size;
 }
 
-/* Returns 0 once it needs more bytes, or a negative errno. */
+/* Parses records until it needs more bytes. Returns 0, or a negative errno value. */
 static int parse_records(struct jitunwind_file *file, uint8_t *bytes, size_t size, off_t end)
 {
     for (size_t used = 0; used < size;) {
@@ -89,7 +89,7 @@ static int read_records(struct jitunwind_file *file, int descriptor, off_t end)
         free(bytes);
         if (file->offset != before)
             continue;
-        if (size < (ssize_t)capacity) /* the last record is not whole yet */
+        if (size < (ssize_t)capacity) /* the last record is still incomplete */
             break;
         if (capacity >= LARGEST_RECORD)
             return -EBADMSG;
@@ -104,7 +104,7 @@ static int read_open_file(struct jitunwind_file *file, int descriptor)
     uint8_t mark[MARK_SIZE];
     if (fstat(descriptor, &status) != 0)
         return -errno;
-    /* Anyone can put a file in /tmp. */
+    /* These files are usually in /tmp, where anyone can create one. */
     if (!S_ISREG(status.st_mode) || (status.st_uid != geteuid() && status.st_uid != 0))
         return -EPERM;
     if (file->offset > 0 &&

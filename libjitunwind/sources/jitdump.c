@@ -1,4 +1,6 @@
-/* perf's jitdump: a header, then records that each start with their kind and size. */
+/* Parses perf's jitdump format: a file header, then records that each start with their kind and
+ * size. The specification is tools/perf/Documentation/jitdump-specification.txt in the Linux
+ * sources. */
 #include "sources/file.h"
 
 #include <elf.h>
@@ -29,7 +31,7 @@ struct record_header {
     uint64_t time;
 };
 
-struct load { /* the name and the code follow */
+struct load { /* followed by the name and the code */
     uint64_t unused[2];
     uint64_t address;
     uint64_t size;
@@ -42,7 +44,7 @@ struct move {
     uint64_t to;
 };
 
-struct unwinding { /* an .eh_frame follows, and then its header */
+struct unwinding { /* followed by an .eh_frame, and then its .eh_frame_hdr */
     uint64_t size;
     uint64_t header_size;
     uint64_t mapped_size;
@@ -84,7 +86,7 @@ static int take_load(struct parser *parser, const uint8_t *body, size_t size)
             .format = parser->unwinding ? JITUNWIND_EH_FRAME : JITUNWIND_ANALYZE,
             .info = parser->unwinding,
             .info_size = parser->unwinding_size,
-            /* It is written as if it came straight after the code. */
+            /* The JIT encodes the .eh_frame as if it came straight after the aligned code. */
             .info_address = load.address + load.size + -load.size % CODE_ALIGNMENT,
             .name = (const char *)body + sizeof load};
         error = parser_count(parser, ranges_replace(&parser->ranges, method));

@@ -1,4 +1,5 @@
-/* A perf map has a line for each method: its start and size in hexadecimal, then its name. */
+/* Parses a perf map, which has a line for each method: its start and size in hexadecimal, then its
+ * name. See tools/perf/Documentation/jit-interface.txt in the Linux sources. */
 #include "sources/file.h"
 
 #include <ctype.h>
@@ -9,7 +10,7 @@
 
 enum { HEXADECIMAL = 16 };
 
-/* Returns 0 for anything but a number and a blank. */
+/* Parses a hexadecimal number that ends at a blank. Returns 0 for anything else. */
 static uint64_t take_number(char **text)
 {
     char *start = *text + strspn(*text, BLANKS);

@@ -8,11 +8,11 @@
 struct entry {
     uint64_t start;
     uint64_t end;
-    struct jitunwind_method method; /* with its info and name in data, to be moved */
+    struct jitunwind_method method; /* its info and name are copied to data, for ranges_move */
     char data[];
 };
 
-/* The set's ranges are disjoint, so one that overlaps can count as equal. */
+/* The set's ranges are disjoint, so a key that overlaps one can compare as equal to it. */
 static int compare(const void *left, const void *right)
 {
     const struct entry *a = left;

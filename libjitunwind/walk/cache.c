@@ -1,7 +1,14 @@
-/* An insertion reserves its slot, checks the generation, and commits. An invalidation advances the
- * generation, and clears slots. With a full fence in the middle of each, either the check fails or
- * the reservation is cleared, so a stale rule is never visible afterwards. An insertion also marks
- * its stripe before its fence, so that code which was never walked costs no clearing. */
+/* Inserts and invalidates cached rules. The hard case is a walk that derives a rule from code that
+ * is being replaced, and inserts it after the invalidation has passed.
+ *
+ * To prevent that, the address space is divided into stripes, and each stripe has a generation
+ * count.
+ * - An insertion reserves its slot, checks that the generation is unchanged, and commits.
+ * - An invalidation advances the generation, and then clears slots and reservations.
+ *
+ * Each has a full fence after its first step. So either the check fails or the reservation is
+ * cleared, and a stale rule is never visible afterwards. An insertion also marks its stripe before
+ * its fence, so that invalidating code which no walk has met needs no clearing. */
 #include "walk/cache.h"
 
 #include "registry/registry.h"
@@ -33,7 +40,8 @@ _Alignas(64) struct description cache_descriptions[2][COMPACT_SLOTS];
 static _Alignas(64) slot_word site_words[SITES];
 static struct full_site sites[SITES];
 static _Atomic uint64_t generations[STRIPE_COUNT];
-static _Atomic uint64_t marks[MARK_COUNT / MARKS_IN_WORD]; /* relaxed: the fences order them */
+/* One bit for each stripe that has had an insertion. Relaxed: the fences order these. */
+static _Atomic uint64_t marks[MARK_COUNT / MARKS_IN_WORD];
 
 static struct slots site_slots(bool exact)
 {
@@ -79,24 +87,28 @@ bool cache_has_only_full(uint64_t pc)
     return slots_search(site_slots(false), pc).word & PAYLOAD_ONLY_FULL;
 }
 
-/* Returns false if another writer has the lock. Otherwise gives the next version, in its place. */
+/* Takes the sequence lock, or returns false if another writer has it. *version gets the next
+ * version, shifted to its place in the header. */
 static bool lock_data(_Atomic uint64_t *header, uint64_t *version)
 {
-    /* Acquire: the last writer's stores come before ours. */
+    /* Acquire: the previous writer's stores come before ours. Model: claim_acquire. */
     uint64_t before = atomic_fetch_or_explicit(header, BEING_WRITTEN, memory_order_acquire);
-    atomic_thread_fence(memory_order_release); /* see cache_end_read */
+    /* Pairs with the fence in cache_end_read. Model: write_fence. */
+    atomic_thread_fence(memory_order_release);
     *version = ((before >> VERSION_SHIFT) + 1) << VERSION_SHIFT & ~BEING_WRITTEN;
     return !(before & BEING_WRITTEN);
 }
 
 static void unlock_data(_Atomic uint64_t *header, uint64_t value)
 {
+    /* Release: pairs with cache_begin_read and lock_data. Model: finish_release. */
     atomic_store_explicit(header, value, memory_order_release);
 }
 
 uint64_t cache_generation(struct position position)
 {
-    /* Acquire: with a new generation comes the registry's change that preceded it. */
+    /* Acquire: whoever sees a new generation also sees the change to the registry that preceded it.
+     * Model: generation_acquire. */
     return atomic_load_explicit(
         &generations[(position_address(position) >> STRIPE_BITS) % STRIPE_COUNT],
         memory_order_acquire);
@@ -119,6 +131,7 @@ static ALWAYS_INLINE void fill_slot(const struct insertion *insertion, struct sl
         atomic_fetch_or_explicit(mark_word(stripe), UINT64_C(1) << stripe % MARKS_IN_WORD,
                                  memory_order_relaxed);
     uint64_t mark = slots_reserve(slots, index, insertion->position.pc, insertion->ticket);
+    /* Orders the mark and the reservation before the check. Model: insert_fence. */
     atomic_thread_fence(memory_order_seq_cst);
     bool is_current = cache_generation(insertion->position) == insertion->generation;
     slots_commit(slots, index, mark, is_current ? payload | insertion->ahead : 0);
@@ -148,7 +161,8 @@ static void insert_compact(struct insertion *insertion, const struct site *site,
     struct slots slots = cache_compact(position.exact);
     size_t index = slots_choose(slots, position.pc, insertion->random_bits, &insertion->placement);
     struct description *description = &cache_descriptions[position.exact][index];
-    /* An entry that is replaced for another reason keeps its description. */
+    /* If the new entry replaces one for the same address, it must have a description if that one
+     * had. */
     is_described |=
         insertion->placement == PLACED_OVER_SAME && slots_peek(slots, index) & COMPACT_DESCRIBED;
     uint64_t version;
@@ -178,15 +192,17 @@ void cache_invalidate(uint64_t start, uint64_t size)
 {
     uint64_t last = start + size - 1;
     uint64_t stripes = (last >> STRIPE_BITS) - (start >> STRIPE_BITS) + 1;
-    for (uint64_t i = 0; i < stripes && i < STRIPE_COUNT; i++) /* Release: see cache_generation. */
+    /* Release: pairs with cache_generation. Model: generation_release. */
+    for (uint64_t i = 0; i < stripes && i < STRIPE_COUNT; i++)
         atomic_fetch_add_explicit(&generations[((start >> STRIPE_BITS) + i) % STRIPE_COUNT], 1,
                                   memory_order_release);
+    /* Orders the new generation before the clearing. Model: invalidate_fence. */
     atomic_thread_fence(memory_order_seq_cst);
     bool was_walked = false;
     for (uint64_t i = 0; i < stripes && !was_walked; i++)
         was_walked = is_marked((start >> STRIPE_BITS) + i);
     for (unsigned exact = 0; was_walked && exact <= 1; exact++) {
-        /* A return address belongs to the code before it. */
+        /* A return address belongs to the call before it, so its range is shifted by one. */
         slots_clear(cache_compact(exact), start + !exact, last + !exact);
         slots_clear(site_slots(exact), start + !exact, last + !exact);
     }

@@ -1,3 +1,4 @@
+/* Encodes a site as a compact rule, where it fits. compact.h describes the encoding. */
 #include "walk/compact.h"
 
 static bool put(uint32_t *payload, int32_t bytes, unsigned shift, unsigned bits)

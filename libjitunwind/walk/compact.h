@@ -1,11 +1,12 @@
-/* The common rules, in a slot's payload. All distances are in words.
+/* Compact rules: the common kinds of rule, encoded in the payload of a cache slot. They recover
+ * only PC, SP and FP. The fields `below`, `above` and `link` are stored in words.
  *
- *   COMPACT_RECORD  FP points to the saved FP, and the return address lies above it
- *   COMPACT_STACK   the return address lies `below` above SP, and any saved FP `link` under that
+ *   COMPACT_RECORD  slot = fp + 8      fp = *fp
+ *   COMPACT_STACK   slot = sp + below  fp = link ? *(slot - link) : fp
+ *   for both        pc = *slot         sp = slot + above
  *
- * The CFA is `above` over the return address. Both bits together mark the two rules that read
- * nothing: the end of the stack if `link` is set, and otherwise a return to the link register with
- * the CFA `above` over SP. */
+ * Both bits together, COMPACT_OTHER, mark the two rules that read no memory. If `link` is set, the
+ * frame is the outermost one. Otherwise it is a leaf, with pc = lr and sp = sp + above. */
 #pragma once
 
 #include "os/stack.h"
@@ -19,15 +20,17 @@ enum {
     COMPACT_KIND = PAYLOAD_PRESENT,
     COMPACT_REGISTERED = JITUNWIND_FRAME_REGISTERED,
     COMPACT_GUESSED = 1 << 4,
-    COMPACT_UNLOADABLE = 1 << 5, /* the rule holds once its library is verified */
-    /* Two bits for the rule's source. They are 0 unless the cache also has the frame's description.
-     */
+    /* The rule may be used only once the walk has verified that its library is still loaded. */
+    COMPACT_UNLOADABLE = 1 << 5,
+    /* Two bits give the rule's source. They are 0 unless the cache also has the frame's
+     * description. */
     SOURCE_SHIFT = 6,
     COMPACT_DESCRIBED = 3 << SOURCE_SHIFT,
     LINK_SHIFT = 8,
     LINK_BITS = HOST_HAS_LR ? 1 : 3,
     ABOVE_SHIFT =
-        LINK_SHIFT + LINK_BITS, /* where a call pushes, `above` is one word and is not kept */
+        /* On x86-64, `above` is always one word and is not stored. */
+    LINK_SHIFT + LINK_BITS,
     ABOVE_BITS = AHEAD_SHIFT - ABOVE_SHIFT,
     BELOW_SHIFT = GAP_SHIFT,
     BELOW_BITS = 32 - GAP_SHIFT,
@@ -45,8 +48,8 @@ static inline uint64_t compact_link(uint64_t rule)
     return compact_bytes(rule, LINK_SHIFT, LINK_BITS);
 }
 
-/* With a link register, both fields count from the saved FP if there is one. That is the address
- * that one instruction loads a frame record from. */
+/* On ARM64, `below` and `above` are stored relative to the saved FP, if there is one, because one
+ * instruction loads the whole frame record from that address. These two functions convert them. */
 static inline uint64_t compact_below(uint64_t rule, uint64_t link)
 {
     return compact_bytes(rule, BELOW_SHIFT, BELOW_BITS) + (HOST_HAS_LR ? link : 0);
@@ -57,7 +60,8 @@ static inline uint64_t compact_above(uint64_t rule, uint64_t link)
     return HOST_HAS_LR ? compact_bytes(rule, ABOVE_SHIFT, ABOVE_BITS) - link : WORD_SIZE;
 }
 
-/* A host has one of the two native formats, so it has three sources that give compact rules. */
+/* Only one of the two Windows formats can occur on a host, so three sources give compact rules, and
+ * they fit in two bits. */
 static inline uint32_t compact_source_bits(enum jitunwind_source source)
 {
     return (source < JITUNWIND_SOURCE_EH_FRAME ? 1U : source - 1U) << SOURCE_SHIFT;
@@ -79,7 +83,7 @@ static inline bool compact_is_leaf(uint64_t rule)
     return HOST_HAS_LR && (rule & COMPACT_END) == COMPACT_OTHER;
 }
 
-/* Returns 0 for a site that has no compact form. */
+/* Encodes a site as a compact rule. Returns 0 if it has no compact form. */
 uint32_t compact_from_site(const struct site *site, struct position position);
 
 /* The registers that compact rules keep track of. */
@@ -89,8 +93,8 @@ struct fast_regs {
     uint64_t fp;
 };
 
-/* What steps may read: SP is on the thread's stack and only rises, so the top is the one bound to
- * check. */
+/* The bounds check of the fast path, and the mask that strips return addresses. SP starts on the
+ * thread's stack and only rises, so only the top of the stack needs checking. */
 struct stack_limit {
     uint64_t last_record;
     uint64_t address_mask;
@@ -106,7 +110,8 @@ static ALWAYS_INLINE uint64_t pac_mask(struct stack_limit limit)
     return HOST_SIGNS_ADDRESSES ? limit.address_mask : UINT64_MAX;
 }
 
-/* The pop functions move to the caller. This one is for a frame whose record FP points to. */
+/* The pop functions move the registers to the caller. This one is for a frame in which FP points to
+ * the frame record, that is, the saved FP and the return address. */
 static ALWAYS_INLINE void pop_by_fp(struct fast_regs *regs, uint64_t rule, struct stack_limit limit)
 {
     uint64_t record = regs->fp;
@@ -137,8 +142,8 @@ static ALWAYS_INLINE void pop_leaf(struct fast_regs *regs, uint64_t rule, uint64
     regs->sp += compact_above(rule, 0);
 }
 
-/* For a rule of any kind. Returns false, and changes nothing, for one that reads nothing or would
- * leave the stack. */
+/* Applies a compact rule of any kind. Returns false, and changes nothing, if the rule is
+ * COMPACT_OTHER or would read outside the stack. */
 static ALWAYS_INLINE bool pop_frame(struct fast_regs *regs, uint64_t rule, struct stack_limit limit)
 {
     if ((rule & COMPACT_KIND) == COMPACT_RECORD && regs->fp >= regs->sp &&

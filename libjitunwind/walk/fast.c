@@ -1,20 +1,29 @@
-/* Frames of one kind come in runs, and each kind has a loop of its own. One comparison then tells
- * that the next frame is cached and is of the same kind, and the loop needs no other decision. The
- * functions here are inlined with constant arguments, so that each loop is compiled on its own. */
+/* The loops of the fast path.
+ *
+ * A general loop would decode each rule and branch on its kind. But frames of one shape come in
+ * runs, since they come from the same compiler, so each shape has a loop of its own. follow_runs
+ * looks up the first frame of a run and picks the loop. In that loop, follow_run, one masked
+ * comparison of the next slot shows both that it is the right address's and that its rule has the
+ * same shape and flags. When the comparison fails, the run ends and follow_runs looks again.
+ *
+ * The functions are inlined with constant arguments, so that the compiler generates each loop
+ * separately and keeps its state in registers. */
 #include "walk/fast.h"
 
 #include "walk/cache.h"
 #include "walk/libraries.h"
 
-/* A chained frame has a rule that counts from SP, and FP turns out to point to its frame record.
- * Reading through FP gives the same words, and the CPU need not wait for the rule to do that. */
+/* SHAPE_RECORD and SHAPE_STACK are the two kinds of compact rule. SHAPE_CHAINED is a frame whose
+ * rule counts from SP, but whose FP turns out to point to its frame record. Reading through FP
+ * gives the same words, and the CPU can start those loads before the rule has arrived. */
 enum shape { SHAPE_RECORD, SHAPE_CHAINED, SHAPE_STACK };
 
 enum { RUN_BITS = BIT(SOURCE_SHIFT) - 1, ONE_LINK = 1 << LINK_SHIFT };
-enum { NO_SLOTS_BITS = COMPACT_REGISTERED }; /* neither an entry nor a reservation: it ends a run */
+/* These bits match neither an entry nor a reservation, so expecting them ends a run. */
+enum { NO_SLOTS_BITS = COMPACT_REGISTERED };
 
-/* A walk's state, as local variables. A callback's frames are counted as if they were stored in
- * an array that ends at address 0. */
+/* A walk's state, copied into local variables. With a callback there is no array, but frames are
+ * counted as if they were stored in one that ends at address 0. */
 struct progress {
     struct fast_regs regs;
     struct stack_limit limit;
@@ -23,14 +32,16 @@ struct progress {
     uintptr_t end;
 };
 
-/* The rule for a frame. For a callback it has a description, whose header was read first. */
+/* The slot that may hold a frame's rule. With a callback, it also has the description, whose header
+ * was read before the slot. */
 struct candidate {
     uint64_t rule;
     struct description *description;
     uint64_t header;
 };
 
-/* ARM64 can chain comparisons into one branch. x86-64 does better with a branch for each. */
+/* A logical AND. ARM64 can chain two comparisons into one branch, while x86-64 is faster with a
+ * branch for each. */
 #define BOTH(first, second)                                                                        \
     (HOST_HAS_LR ? (first) & (second) : !UNLIKELY(!(first)) && !UNLIKELY(!(second)))
 
@@ -51,7 +62,7 @@ static ALWAYS_INLINE bool can_pop(enum shape shape, const struct progress *progr
                 regs->fp <= progress->limit.last_record);
 }
 
-/* Whether a slot is the return address's, with these bits of its rule. */
+/* Returns whether a slot is the entry for pc, and its rule has the given bits under the mask. */
 static ALWAYS_INLINE bool matches(uint64_t word, uint64_t pc, uint64_t bits, uint64_t mask)
 {
     return ((word ^ (pc << KEY_SHIFT | bits)) & mask) == 0;
@@ -72,7 +83,8 @@ static ALWAYS_INLINE struct candidate read_slot(bool calls_back, size_t index)
 static ALWAYS_INLINE bool find_next(bool calls_back, uint64_t *pc, uint64_t bits, uint64_t mask,
                                     struct candidate *next)
 {
-    /* Removing a signature has cut the address to 48 bits already. */
+    /* A key has only 48 bits. On ARM64, stripping the signature has already cut the address to
+     * that. */
     if (!HOST_SIGNS_ADDRESSES && UNLIKELY(*pc >> (64 - KEY_SHIFT)))
         return false;
     size_t home = slots_home(cache_compact(false), *pc);
@@ -84,7 +96,7 @@ static ALWAYS_INLINE bool find_next(bool calls_back, uint64_t *pc, uint64_t bits
         if (!UNLIKELY(!matches(next->rule, *pc, bits, mask)))
             return true;
         if (way == 0 && (uint32_t)(next->rule >> 32) == (uint32_t)(*pc >> KEY_SHIFT))
-            break; /* it is probably there, and of another kind */
+            break; /* this is probably pc's entry, with a rule of another shape */
     }
     return false;
 }
@@ -94,8 +106,8 @@ static ALWAYS_INLINE uint32_t flags_after(uint64_t rule)
     return rule & COMPACT_GUESSED ? JITUNWIND_FRAME_GUESSED : 0;
 }
 
-/* Gives the flags of the frames from first to end. It may set later ones too, up to the capacity.
- */
+/* Sets the flags of the frames from first to end. It may also overwrite later flags, up to the
+ * capacity. */
 static ALWAYS_INLINE void fill_flags(const struct sink *sink, uintptr_t first, uintptr_t end,
                                      uint32_t flags)
 {
@@ -116,8 +128,9 @@ static ALWAYS_INLINE void fill_flags(const struct sink *sink, uintptr_t first, u
     while ((next += AT_ONCE) < stop);
 }
 
-/* Follows frames for as long as their rules are like the first, and so their flags are the same.
- * library is NULL for frames that need no verifying. Returns false if the callback asks to stop. */
+/* Unwinds frames for as long as their rules have the same shape and flags as the first. library is
+ * the verified range that they must stay in, or NULL for frames that need no verifying. Returns
+ * false if the callback asks to stop. */
 static ALWAYS_INLINE bool follow_run(bool calls_back, enum shape shape, struct progress *progress,
                                      const struct sink *sink, struct candidate next,
                                      const struct range *library)
@@ -148,7 +161,9 @@ static ALWAYS_INLINE bool follow_run(bool calls_back, enum shape shape, struct p
                 break;
             }
             if (UNLIKELY(sink->on_frame(sink->argument, &frame) != 0)) {
-                *regs = (struct fast_regs){0}; /* so that no register keeps it across the call */
+                /* This is dead afterwards, and clearing it frees the registers that would hold it
+                 * across the call. */
+                *regs = (struct fast_regs){0};
                 return false;
             }
         } else {
@@ -191,7 +206,7 @@ static ALWAYS_INLINE bool is_usable(uint64_t rule, bool calls_back)
     return calls_back ? rule & COMPACT_DESCRIBED : rule != 0;
 }
 
-/* For a frame that is no part of a run. */
+/* Reports a frame that is not part of a run: an interrupted frame, or the outermost one. */
 static ALWAYS_INLINE int report_one(bool calls_back, struct fast_walk *walk, bool exact,
                                     struct found_slot found)
 {
@@ -212,7 +227,7 @@ static ALWAYS_INLINE int report_one(bool calls_back, struct fast_walk *walk, boo
 
 enum { HAS_LEFT_LIBRARY = NEEDS_LIBRARY - 1 };
 
-/* Goes on for as long as the frames are all in a library that has been verified, or all need no
+/* Unwinds one run after another, while all frames are in one verified library, or while none needs
  * verifying. It calls nothing but the callback, so that its state can stay in registers. */
 static ALWAYS_INLINE int follow_runs(bool calls_back, struct fast_walk *walk,
                                      struct stack_limit limit, const struct range *library)

@@ -1,26 +1,27 @@
-/* The fast path, which every kind of walk takes wherever it can: frames that have compact rules. */
+/* The fast path, which unwinds frames that have a cached compact rule. Every kind of walk takes it
+ * wherever it can. */
 #pragma once
 
 #include "walk/compact.h"
 
-/* Where a walk's frames go: into arrays, or to a callback. */
+/* Receives a walk's frames, either in arrays or through a callback. */
 struct sink {
     uint64_t *pcs;
     uint8_t *flags; /* optional */
     int (*on_frame)(void *argument, const struct jitunwind_frame *frame);
     void *argument;
-    uint32_t depth; /* how many it has had */
+    uint32_t depth; /* the number of frames so far */
     uint32_t capacity;
 };
 
 struct fast_walk {
     struct fast_regs regs; /* the next frame to report */
-    uint32_t flags;        /* that frame's, as far as the step to it decides them */
+    uint32_t flags;        /* that frame's flags, as far as the step to it decides them */
     struct sink sink;
 };
 
-/* The parts of fast_from_return. The first two stop with NEEDS_LIBRARY at a frame whose library
- * has to be verified, and the last goes on from there. */
+/* These are the parts of fast_from_return. The first two return NEEDS_LIBRARY at a frame whose
+ * library has to be verified, and the third continues from there. */
 enum { NEEDS_LIBRARY = STEPPED - 1 };
 int fast_into_arrays(struct fast_walk *walk, struct stack_limit limit);
 int fast_into_callback(struct fast_walk *walk, struct stack_limit limit);
@@ -32,8 +33,8 @@ static ALWAYS_INLINE int fast_outside_libraries(struct fast_walk *walk, struct s
     return walk->sink.on_frame ? fast_into_callback(walk, limit) : fast_into_arrays(walk, limit);
 }
 
-/* Goes on from a return address, with room in the sink for it. Returns STEPPED at a frame that
- * needs the general step, which it has not reported, or else an enum jitunwind_end. */
+/* Continues a walk from a return address. The sink must have room for that frame. Returns STEPPED
+ * at a frame that needs the general step, without reporting it, or else an enum jitunwind_end. */
 static ALWAYS_INLINE int fast_from_return(struct fast_walk *walk, struct stack_bounds bounds,
                                           struct walk_state *state)
 {
@@ -45,7 +46,7 @@ static ALWAYS_INLINE int fast_from_return(struct fast_walk *walk, struct stack_b
                : result;
 }
 
-/* Likewise from a walk's first frame, which was interrupted. */
+/* Does the same from a walk's first frame, which is at an interrupted PC. */
 int fast_from_interrupt(struct fast_walk *walk, uint64_t link_register, struct stack_bounds bounds,
                         struct walk_state *state);
 

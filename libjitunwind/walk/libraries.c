@@ -4,8 +4,8 @@
 
 enum { MAX_LIBRARIES = 1024 };
 
-/* An entry is written once, before is_live is first set, and never reused. The modules are kept
- * apart, so that a search reads little. */
+/* An entry is written once, before is_live is first set, and is never reused. The modules are in a
+ * separate array, so that a search touches few cache lines. */
 static struct library {
     atomic_bool is_live;
     struct range code;
@@ -21,7 +21,8 @@ static unsigned library_count(void)
 
 static bool is_live(unsigned index)
 {
-    /* Acquire: its fields are set, and the rules of what it replaced are gone. */
+    /* Acquire: a live entry's fields are set, and the rules of the library that it replaced are
+     * gone. */
     return atomic_load_explicit(&libraries[index].is_live, memory_order_acquire);
 }
 
@@ -48,7 +49,8 @@ static bool record_library(const struct elf_module *module)
         return false;
     libraries[index].code = module->code;
     modules[index] = *module;
-    atomic_store_explicit(&libraries[index].is_live, true, memory_order_release); /* see is_live */
+    /* Release: see is_live. */
+    atomic_store_explicit(&libraries[index].is_live, true, memory_order_release);
     return true;
 }
 

@@ -1,19 +1,22 @@
-/* The libraries that walks have met, apart from those that were there at load. A compact rule has
- * no room for an identity, so all of those in a library's range are cleared before another library
- * takes it. */
+/* A table of the libraries that walks have met, apart from the permanent modules. dlclose notifies
+ * nobody, so each walk verifies that such a library is still loaded before it uses that library's
+ * rules. A compact rule has no room for the library's identity. Instead, all cached rules in a
+ * library's range are cleared before another library is recorded there. */
 #pragma once
 
 #include "walk/site.h"
 
-/* Finds the ELF object at an address, or NULL, and remembers it. is_noted says whether there was
- * room to. The result may be in storage. */
+/* Finds the ELF object at the requested position, or returns NULL, and records it in the table.
+ * *is_recorded says whether that was possible. The result may point to storage. */
 const struct elf_module *libraries_locate(struct walk_state *state, struct reader *memory,
                                           const struct site_request *request,
                                           struct elf_module *storage, bool *is_recorded);
 
-/* The noted library at an address, if it is still loaded; otherwise NULL. It becomes the
- * allowance's library. Compact rules that are looked up afterwards are that library's. */
+/* Returns the recorded library at an address if it is still loaded, and otherwise NULL. The library
+ * becomes state->library. Compact rules in its range that are looked up after this call belong to
+ * it. */
 const struct elf_module *libraries_verify(struct walk_state *state, uint64_t address);
 
-/* Whether the library with an identity is loaded, which is checked once in a run of its frames. */
+/* Returns whether the library with an identity is still loaded. Consecutive frames in one library
+ * share one check. */
 bool libraries_is_loaded(struct walk_state *state, struct identity identity);

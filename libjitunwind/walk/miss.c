@@ -1,6 +1,7 @@
-/* A miss needs more stack than a signal handler can spare, and moving to a scratch stack takes two
- * system calls. So while it is there, a miss looks ahead: it goes on down the stack and caches the
- * rules that the walk is about to need. A cold walk then moves once, and not for each frame. */
+/* A miss needs more stack than a signal handler can spare, and switching to a scratch stack costs
+ * two system calls. So while it is there, a miss looks ahead: it continues through the callers, and
+ * caches the rules that the walk is about to need. A cold walk then switches once, and not for each
+ * frame. */
 #include "walk/miss.h"
 
 #include "analysis/analysis.h"
@@ -12,8 +13,10 @@
 #include "walk/stats.h"
 
 enum {
-    MAX_HITS_AHEAD = 8,    /* in a row; the rest of the stack is then taken to be cached */
-    RESERVED_BUDGET = 500, /* of the budget, so that it can report what has been found */
+    /* After this many hits in a row, the rest of the stack is assumed to be cached. */
+    MAX_HITS_AHEAD = 8,
+    /* Looking ahead leaves this much of the budget, so that the walk can report what was found. */
+    RESERVED_BUDGET = 500,
 };
 
 struct miss {
@@ -32,13 +35,14 @@ static enum statistic cause_of(enum placement placement)
 
 static uint32_t next_random(int slot)
 {
-    enum { MULTIPLIER = 1664525, INCREMENT = 1013904223 }; /* the high bits are the random ones */
+    /* A linear congruential generator, in which only the high bits are random. */
+    enum { MULTIPLIER = 1664525, INCREMENT = 1013904223 };
     static uint32_t states[READER_SLOTS];
     states[slot] = states[slot] * MULTIPLIER + INCREMENT;
     return states[slot] >> 16;
 }
 
-/* Works a site out, caches it and counts it. */
+/* Derives a site, caches it, and updates the statistics. */
 static int resolve_and_cache(struct resolution *work, bool has_changed, enum placement *placement)
 {
     const struct site_request *request = work->request;
@@ -62,7 +66,8 @@ static int resolve_and_cache(struct resolution *work, bool has_changed, enum pla
     return STEPPED;
 }
 
-/* The compact rule at a return address, if it is cached with what the walk needs. */
+/* Returns the compact rule at a return address if it is cached with the detail that the walk needs,
+ * and otherwise 0. */
 static uint64_t cached_rule(uint64_t pc, enum site_need need, struct walk_state *state)
 {
     uint64_t rule = slots_search(cache_compact(false), pc).word;
@@ -71,7 +76,8 @@ static uint64_t cached_rule(uint64_t pc, enum site_need need, struct walk_state 
     return need != NEED_DESCRIBED || rule & COMPACT_DESCRIBED ? rule : 0;
 }
 
-/* It follows compact rules alone, and reports nothing: whatever it finds, the walk finds again. */
+/* Caches the rules of the callers. It follows only compact rules and reports nothing, since the
+ * walk itself will visit the same frames. */
 static void look_ahead(struct cursor *cursor, const struct site_request *first, int slot)
 {
     const struct stack_limit limit = stack_limit_of(cursor->bounds);
@@ -129,7 +135,8 @@ static void serve(void *argument)
         return;
     }
     miss->result = resolve_and_cache(&work, miss->status != SITE_ABSENT, &placement);
-    /* If only the whole site was missing, the frames below have their compact rules too. */
+    /* If only the full site was missing, the callers already have their compact rules too, so there
+     * is no need to look ahead. */
     struct budget *budget = &cursor->state->budget;
     if (miss->result == STEPPED && budget->left > RESERVED_BUDGET &&
         (placement != PLACED_OVER_SAME || miss->request->need != NEED_FULL)) {
@@ -143,7 +150,8 @@ static void serve(void *argument)
 int miss_serve(struct cursor *cursor, const struct site_request *request, enum site_status status)
 {
     struct miss miss = {cursor, request, status, JITUNWIND_END_OVER_BUDGET};
-    if (!request->position.pc && !request->position.exact) { /* where musl's first thread ends */
+    /* The stack of musl's first thread ends with a return address of 0. */
+    if (!request->position.pc && !request->position.exact) {
         memset(&cursor->site, 0, sizeof cursor->site);
         return STEPPED;
     }

@@ -1,4 +1,4 @@
-/* What a walk does when the cache has no answer. */
+/* Handles a cache miss: derives the rule on a scratch stack, and caches it. */
 #pragma once
 
 #include "walk/step.h"
@@ -7,5 +7,6 @@
  * or JITUNWIND_END_OVER_BUDGET. */
 int miss_serve(struct cursor *cursor, const struct site_request *request, enum site_status status);
 
-/* From SP to the CFA at the cursor, by the code alone, or -1. It is not cached. */
+/* Returns the distance from SP to the CFA at the cursor, by analysis alone, or -1. The result is
+ * not cached. */
 int32_t miss_frame_size(struct cursor *cursor);

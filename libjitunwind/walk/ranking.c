@@ -5,11 +5,13 @@
 #include "formats/rule.h"
 
 enum {
-    /* In bytes. Only so small a function may be assembly with a wrong rule in its body. */
+    /* In bytes. Only a function this small is suspected of being assembly with a wrong rule in its
+     * body. */
     LARGEST_HAND_WRITTEN = 512,
 };
 
-/* Prologues and epilogues are short, and have no calls. */
+/* The limits of the searches. The first suits prologues and epilogues, which are short and make no
+ * calls. */
 static const struct limits nearby = {.instructions = 32, .skips_switches = true};
 static const struct limits small_function = {
     .instructions = LARGEST_HAND_WRITTEN / 4, .cross_calls = true, .skips_switches = true};
@@ -26,15 +28,15 @@ static bool is_small(const struct subject *subject)
     return subject->end - subject->start <= LARGEST_HAND_WRITTEN;
 }
 
-/* Searches cannot express these, so they cannot be compared. */
+/* The searches cannot express these kinds of rule, so there is nothing to compare them with. */
 static bool is_incomparable(const struct jitunwind_rule *data)
 {
     return data->flags &
            (JITUNWIND_RULE_OUTERMOST | JITUNWIND_RULE_INDIRECT | JITUNWIND_RULE_EXTENDED);
 }
 
-/* A register that the data names may hold the return address too, but only the code's is sure to.
- */
+/* Returns whether the data puts the return address in a register where the code does not. That
+ * register may hold a copy, but only the place that the code uses is certain. */
 static bool has_return_elsewhere(const struct jitunwind_rule *claim,
                                  const struct jitunwind_rule *shown)
 {
@@ -53,7 +55,8 @@ static bool fits(const struct arch *arch, const struct jitunwind_rule *claim,
            summary_fits(arch, summary_of(arch, claim), summary_of(arch, shown));
 }
 
-/* The call has overwritten the link register. Outlined code is called without a word in the CFI. */
+/* Returns whether the data says that a caller's return address is in the link register, which its
+ * call has overwritten. This happens because calls to outlined code get no CFI. */
 static bool claims_link_in_caller(const struct subject *subject, const struct jitunwind_rule *data)
 {
     return !subject->position.exact && !(data->flags & JITUNWIND_RULE_RETURN_SAVED) &&
@@ -68,7 +71,8 @@ static bool contradicts_itself(const struct arch *arch, struct frame_summary dat
     return data.cfa_register == arch->sp && data.cfa_offset < 0;
 }
 
-/* A path from the entry still finds FP's slot, so only an exit shows that it has been reloaded. */
+/* Returns whether the data counts from FP after the epilogue has restored the caller's FP. Only a
+ * path to an exit shows that, since a path from the entry still finds FP in its slot. */
 static bool counts_from_callers_fp(const struct arch *arch, struct frame_summary data,
                                    const struct evidence *exit)
 {
@@ -76,8 +80,8 @@ static bool counts_from_callers_fp(const struct arch *arch, struct frame_summary
            !(exit->rule.saved & BIT(arch->fp));
 }
 
-/* An exit that pops an unknown number of arguments does not give the CFA. It still proves that the
- * frame is gone, which the data may deny. */
+/* An exit that pops an unknown number of arguments does not give the CFA. It can still prove that
+ * the frame is already gone, while the data says otherwise. */
 static bool describes_a_frame_that_is_gone(const struct arch *arch, struct frame_summary data,
                                            const struct evidence *exit)
 {
@@ -85,9 +89,10 @@ static bool describes_a_frame_that_is_gone(const struct arch *arch, struct frame
            (arch->call_push || counts_from_callers_fp(arch, data, exit));
 }
 
-/* A call may never return, and then what follows it is other code, at another depth. With a link
- * register such a path loses its return address. Without one, the path is believed only if the
- * data would have the stack out of alignment at the call, which the path does not. */
+/* Returns whether a path that crossed a call may overrule the data. The call may never return, and
+ * what follows it is then other code with another frame size. On ARM64, such a path loses its
+ * return address and so is never a proof. On x86-64, the path is believed only if the data would
+ * leave the stack misaligned at the call, and the path does not. */
 static bool holds_across_calls(const struct arch *arch, bool is_entered,
                                const struct jitunwind_rule *data, const struct jitunwind_rule *exit)
 {
@@ -95,8 +100,8 @@ static bool holds_across_calls(const struct arch *arch, bool is_entered,
                                 (data->cfa_offset - exit->cfa_offset) % STACK_ALIGNMENT != 0);
 }
 
-/* Assembly may jump on without reloading the link register. Then an exit does not show where the
- * return address is, and the entry does. */
+/* Assembly may leave by a jump without reloading the link register. Its exit then does not show
+ * where the return address is, but a path from the entry does. */
 static bool may_skip_lr_reload(const struct subject *subject, const struct jitunwind_rule *data,
                                const struct jitunwind_rule *exit)
 {
@@ -104,14 +109,15 @@ static bool may_skip_lr_reload(const struct subject *subject, const struct jitun
            !fits(subject->arch, data, exit);
 }
 
-/* Some compilers describe a prologue only at its end. */
+/* Some compilers describe a whole prologue only at its end. */
 static bool may_be_in_prologue(const struct arch *arch, const struct jitunwind_rule *data)
 {
     return rule_has_no_frame(arch, data) || contradicts_itself(arch, summary_of(arch, data));
 }
 
-/* A proof is a path that makes no assumption, to an exit or from the entry, or else two paths that
- * agree, one each way. Leaves what the exit showed in exit, proof or not. */
+/* Tries to prove the rule from the code, and returns it or NULL. A proof is one path that makes no
+ * assumption, either to an exit or from the entry, or else one path each way that agree. *exit gets
+ * what the search to an exit found, whether or not that is a proof. */
 static const struct jitunwind_rule *prove(const struct subject *subject, bool is_entered,
                                           const struct jitunwind_rule *data, struct evidence *exit,
                                           struct jitunwind_rule *entry)
@@ -126,7 +132,8 @@ static const struct jitunwind_rule *prove(const struct subject *subject, bool is
                                FOUND_PROOF
                        ? entry
                        : &exit->rule;
-        /* Agreement proves nothing here, since both assume that there is no frame at the entry. */
+        /* A path from the entry that agrees with the data proves nothing here, since both assume
+         * that there is no frame at the entry. */
         if (is_entered && may_be_in_prologue(arch, data) &&
             search_from_entry(subject, subject->start, nearby, entry) == FOUND_PROOF &&
             !fits(arch, data, entry))
@@ -158,7 +165,8 @@ bool ranking_needs_check(const struct subject *subject, const struct jitunwind_r
             !summary_is_confirmed(subject, claim, small_function.instructions));
 }
 
-/* GCC never says that a register with an expression for its slot has been restored. */
+/* GCC emits no CFI when it restores a register whose slot an expression describes, so such a rule
+ * is stale in the epilogue. */
 static bool check_extended(const struct subject *subject, struct jitunwind_rule *rule)
 {
     struct jitunwind_rule exit;
@@ -191,14 +199,16 @@ bool ranking_check(const struct subject *subject, bool is_entered, struct jitunw
         return true;
     }
     if (!better && exit.finding == FOUND_LEAVING) {
-        if (!is_on_stack) /* the data is about a context, and leaves its SP out */
+        /* The data describes a saved context, and leaves out that context's SP. */
+        if (!is_on_stack)
             *rule = exit.rule;
         rule->source = exit.rule.source ? rule->source : JITUNWIND_SOURCE_NONE;
         rule->lost |= exit.rule.lost & ~rule->saved;
         return false;
     }
     if (better && fits(arch, rule, better) && !counts_from_callers_fp(arch, data, &exit)) {
-        if (subject->position.exact) /* a slot that has been popped may be gone */
+        /* A signal may have overwritten a slot that is already popped, so those are dropped. */
+        if (subject->position.exact)
             rule->saved &= better->saved | better->lost;
         return false;
     }

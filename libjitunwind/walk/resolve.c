@@ -1,5 +1,6 @@
-/* A miss looks for unwind data first, in the registry or in an ELF object. It then studies the code
- * if there is no data, or to check it. ranking.h says which evidence wins. */
+/* A miss first looks for unwind data, in the registry or in an ELF object. It then analyses the
+ * code if there is no data, or if the data needs checking. ranking.h says which evidence wins.
+ * Last, it works out how the site can be invalidated, since only then may the site be cached. */
 #include "walk/resolve.h"
 
 #include "analysis/decoder.h"
@@ -14,7 +15,7 @@
 
 enum { LARGEST_HASHED_FUNCTION = 8192, LONGEST_FIBER_ROOT = 32 };
 
-/* What the data has given, and what is left to do. */
+/* What the unwind data has given, and what remains to be done. */
 struct findings {
     struct subject subject;
     struct jitunwind_rule *rule;
@@ -23,7 +24,7 @@ struct findings {
     bool needs_check;
     bool is_entered; /* see ranking_check */
     bool can_resume; /* see analysis_is_resuming */
-    bool has_fde;    /* the workspace's, of a library */
+    bool has_fde;    /* work->fde holds an FDE of a library */
 };
 
 static void ask_for_analysis(struct findings *found, uint64_t start, uint64_t end)
@@ -56,8 +57,8 @@ static void in_record(struct resolution *work, const struct record *record, stru
     found->subject.end = function.end;
     found->has_rule = format_rule(&function, &work->code, position, found->rule);
     found->needs_analysis = !found->has_rule;
-    /* A JIT's CFI is believed at call sites, since its code could only be read through the kernel.
-     */
+    /* A JIT's CFI is not checked at call sites, because its code could only be read through the
+     * kernel. */
     if (found->has_rule && function.format == JITUNWIND_EH_FRAME && position.exact) {
         found->needs_check = true;
         found->is_entered = !(work->machine.first_described & HOST_CALLEE_SAVED) &&
@@ -66,7 +67,8 @@ static void in_record(struct resolution *work, const struct record *record, stru
     }
 }
 
-/* The return address at the root of a goroutine or a fiber was put there, and follows no call. */
+/* The return address at the root of a goroutine or a fiber follows no call, since the runtime
+ * stored it there. It is accepted all the same. */
 static void give_root(struct resolution *work, struct findings *found)
 {
     work->site->flags |= SITE_FOLLOWS_CALL;
@@ -80,7 +82,8 @@ static void without_cfi(struct resolution *work, struct findings *found, uint64_
     if ((!position.exact && HOST_PATTERNS->is_goroutine_root(&work->code, position.pc)) ||
         HOST_PATTERNS->is_fiber_root(&work->code, position.pc))
         return give_root(work, found);
-    /* Without CFI there are no edges to tell by, unless the next function has some. */
+    /* Without CFI, the end of this function is unknown. It shows only if the next function has an
+     * FDE that starts here. */
     if (work->module->eh_frame_hdr &&
         eh_frame_hdr_search(&work->info, work->module->eh_frame_hdr, address + 1) != nearest_fde)
         work->site->flags |= SITE_AT_EDGE;
@@ -125,7 +128,8 @@ static void open_module(struct resolution *work)
     if (!module) {
         module = libraries_locate(work->state, &work->info, work->request, &work->module_storage,
                                   &is_recorded);
-        windows_clear(&work->windows); /* no rule depends on the headers that they held */
+        /* Empties the fingerprint, since no rule depends on the headers that were just read. */
+        windows_clear(&work->windows);
     }
     work->module = module;
     if (!module)
@@ -152,13 +156,15 @@ static void in_native_code(struct resolution *work, struct findings *found)
     else if (work->module)
         in_module(work, found);
     else if (position.exact &&
-             !reader_get(code, position.pc, &byte, 1)) /* a call through a bad pointer */
+             /* The code is unreadable, so a call has just gone through a bad pointer. */
+             !reader_get(code, position.pc, &byte, 1))
         give_flagged_rule(found, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_GUESSED);
     else if (position.exact || decode_call_before(HOST_ARCH, code, position.pc) != CALL_NONE)
         ask_for_analysis(found, 0, 0);
 }
 
-/* A check that the budget cuts short changes nothing. */
+/* Analyses the code, to find a rule or to check the data's. A check that runs out of budget changes
+ * nothing. */
 static void analyse_code(struct site *site, struct findings *found)
 {
     const struct budget *budget = found->subject.code->budget;
@@ -180,7 +186,8 @@ static void analyse_code(struct site *site, struct findings *found)
     }
 }
 
-/* Returns whether the study had all that a rule may have. */
+/* Analyses the code within the walk's limit for that. Returns false if the limit left less than the
+ * rule's own budget. */
 static bool analyse_within_budget(struct resolution *work, struct findings *found)
 {
     int32_t withheld = work->budget.left - walk_code_budget(work->state);
@@ -199,8 +206,9 @@ static bool fingerprint_range(struct fingerprint *fingerprint, struct range segm
            fingerprint_add(fingerprint, start, memory_at(start), end - start);
 }
 
-/* The headers of a library with no build id do not tell it from another build of the same size. So
- * its rule also depends on the FDE, and on the code if that gave the rule. */
+/* Takes the fingerprint of a rule in a library that has no build id. Such a library's headers do
+ * not tell it from another build of the same size. So the fingerprint covers the FDE, and also the
+ * code if the rule came from that. Returns whether the site may be cached. */
 static bool fingerprint_in_library(struct resolution *work, const struct findings *found)
 {
     struct fingerprint *fingerprint = &work->site->fingerprint;
@@ -216,7 +224,8 @@ static bool fingerprint_in_library(struct resolution *work, const struct finding
         return true;
     if (found->has_fde && work->fde.end - work->fde.start <= LARGEST_HASHED_FUNCTION)
         return fingerprint_range(fingerprint, code, work->fde.start, work->fde.end);
-    /* With no bounds for the function, the code around the position has to stand for it. */
+    /* The function is too large or its bounds are unknown, so the code around the position stands
+     * in for it. */
     uint64_t start = pc - code.start > FINGERPRINT_BLOCK ? pc - FINGERPRINT_BLOCK : code.start;
     uint64_t end = code.start + code.size - pc > FINGERPRINT_BLOCK ? pc + FINGERPRINT_BLOCK
                                                                    : code.start + code.size;
@@ -252,8 +261,8 @@ static void keep_rule(const struct jitunwind_rule *rule, struct site *site)
     }
 }
 
-/* Returns false for code that a request which looks ahead leaves alone, as it has no compact rules.
- */
+/* Looks for unwind data. Returns false if the request only looks ahead, and the code is of a kind
+ * that never gets compact rules. */
 static bool find_data(struct resolution *work, struct findings *found)
 {
     struct position position = work->request->position;
@@ -273,8 +282,8 @@ static bool find_data(struct resolution *work, struct findings *found)
     return true;
 }
 
-/* is_final says that the budget is all that a rule may have. If even that is not enough, the site
- * is cached with what was found by then. */
+/* is_final says that this attempt has the full budget for one rule. If even that is not enough, a
+ * retry would get no further, so the site is cached with whatever was found. */
 static int fill_site(struct resolution *work, bool is_final)
 {
     struct site *site = work->site;
@@ -291,7 +300,8 @@ static int fill_site(struct resolution *work, bool is_final)
         keep_rule(found.rule, site);
     if (budget_is_spent(&work->budget) && !is_final) {
         work->is_cacheable =
-            false; /* data that there was no time to check serves this walk alone */
+            /* Data that there was no budget to check is used for this walk only. */
+            false;
         return found.has_rule && !found.needs_analysis && !found.can_resume
                    ? STEPPED
                    : JITUNWIND_END_OVER_BUDGET;

@@ -1,4 +1,4 @@
-/* Working out a site that is not in the cache. */
+/* Derives the site for a position that is not in the cache. */
 #pragma once
 
 #include "walk/site.h"
@@ -7,10 +7,10 @@ struct resolution {
     const struct site_request *request;
     struct walk_state *state;
     struct site *site;
-    int slot;          /* the caller is a reader of the registry */
-    bool is_cacheable; /* the result */
+    int slot;          /* the caller's slot from readers_enter */
+    bool is_cacheable; /* set by resolve */
 
-    /* The rest is resolve's own. */
+    /* The remaining fields are resolve's working storage. */
     struct budget budget;
     struct reader code;
     struct reader info;
@@ -22,7 +22,7 @@ struct resolution {
     struct windows windows;
 };
 
-/* On a scratch stack: fills in the site, all but its compact form. Returns STEPPED, even if there
- * is no rule. It returns JITUNWIND_END_OVER_BUDGET, or for a request that looks ahead
- * JITUNWIND_END_NO_RULE, if it has left the site to another call. */
+/* Fills in the site, except for its compact form. It must run on a scratch stack. Returns STEPPED,
+ * even if there is no rule. If it leaves the site to a later call, it returns
+ * JITUNWIND_END_OVER_BUDGET, or JITUNWIND_END_NO_RULE for a request that looks ahead. */
 int resolve(struct resolution *work);

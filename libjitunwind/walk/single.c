@@ -6,7 +6,7 @@
 
 enum { LIKELY_FRAMES_AHEAD = 64 }; /* a caller of unw_step does not say how far it will go */
 
-/* Returns 0 if there is none, or its library is not loaded. */
+/* Returns the frame's compact rule, or 0 if it has none or its library is no longer loaded. */
 static uint64_t find_rule(struct quick_step *frame, bool exact)
 {
     uint64_t rule = slots_find(cache_compact(exact), frame->pc).word;
@@ -20,7 +20,8 @@ static uint64_t find_rule(struct quick_step *frame, bool exact)
     return slots_find(cache_compact(exact), frame->pc).word;
 }
 
-/* Only a plain return address has a compact rule. */
+/* Completes a step if the caller has a compact rule. That also validates the return address, since
+ * only one that follows a call gets such a rule. */
 static ALWAYS_INLINE int arrive(struct quick_step *frame, struct fast_regs caller, uint64_t rule)
 {
     if (!rule)
@@ -41,7 +42,7 @@ static NOINLINE int arrive_after_search(struct quick_step *frame, uint64_t pc, u
     return arrive(frame, (struct fast_regs){pc, sp, fp}, rule);
 }
 
-/* Its calls are all tail calls, so it needs no frame. */
+/* This makes only tail calls, so the compiler gives it no frame. */
 static ALWAYS_INLINE int follow_rule(struct quick_step *frame, struct stack_bounds bounds)
 {
     struct fast_regs regs = {frame->pc, frame->sp, frame->fp};
@@ -57,7 +58,8 @@ static ALWAYS_INLINE int follow_rule(struct quick_step *frame, struct stack_boun
     return arrive(frame, regs, rule);
 }
 
-/* As cursor_locate_loosely. On ARM64, unw_getcontext's pc follows no call. */
+/* Like cursor_locate_first, this treats a pc that follows no call as an interrupted one. On ARM64,
+ * the pc from unw_getcontext is of that kind. */
 static uint64_t rule_at_no_return(struct quick_step *frame)
 {
     struct site site;
@@ -81,7 +83,8 @@ int walk_quick_step(struct quick_step *frame)
                                            : follow_rule(frame, stack_bounds_in(word));
 }
 
-/* libunwind reads saved registers without a check. Most of them share a page. */
+/* libunwind reads saved registers without a check, so their addresses are tested here. Most of them
+ * lie in one page, which good_page remembers. */
 static bool is_readable(const struct cursor *cursor, uint64_t address, uint64_t *good_page)
 {
     uint64_t word;
@@ -114,7 +117,7 @@ static void move_vectors(const struct cursor *cursor, const struct site_vectors 
             vectors[i] = cursor->value[HOST_SP] + (uint64_t)rule->offsets[i];
         else if (!(rule->lost & BIT(i)))
             continue;
-        /* libunwind reads the whole of a register, though only half is saved. */
+        /* libunwind reads all 16 bytes of a vector register, although only 8 are saved. */
         if ((!context && rule->lost & BIT(i)) || !is_readable(cursor, vectors[i], &good_page) ||
             !is_readable(cursor, vectors[i] + WORD_SIZE, &good_page))
             vectors[i] = 0;

@@ -1,4 +1,4 @@
-/* Finding a site in the cache, and checking that it still holds. */
+/* Finds a site in the cache, and checks that it is still valid. */
 #include "walk/site.h"
 
 #include "walk/cache.h"
@@ -41,7 +41,8 @@ bool site_check_fingerprint(const struct site *site, struct walk_state *state)
 enum site_status site_find(const struct site_request *request, struct walk_state *state,
                            struct site *site)
 {
-    /* A caller that wanted the compact form has not found it, and a miss puts it back. */
+    /* A caller that wants the compact form comes here only if that has been evicted. Reporting a
+     * miss puts it back. */
     if (!cache_find(request->position, site) || (request->need != NEED_FULL && site->compact))
         return SITE_ABSENT;
     if (site->identity.extent && !libraries_is_loaded(state, site->identity))

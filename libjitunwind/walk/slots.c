@@ -1,8 +1,9 @@
+/* Eviction and clearing for the map in slots.h. */
 #include "walk/slots.h"
 
 enum {
-    /* One insertion into a full set in this many marks a used entry as unused again, so that
-     * entries which are no longer hot do not stay for good. */
+    /* One in this many insertions into a full set marks a used entry as unused again, so that
+     * entries which are no longer hot do not stay forever. */
     AGEING_PERIOD = 64,
 };
 
@@ -22,7 +23,8 @@ size_t slots_choose_victim(struct slots slots, size_t home, uint32_t random_bits
     return victim;
 }
 
-/* The inverse of slots_home. The key alone gives the part of the mix that the set has to undo. */
+/* Recovers the address of an entry, as the inverse of slots_home. Hashing the key alone gives the
+ * key's share of the set number. What remains is the address bits that the slot does not store. */
 static uint64_t address_in(struct slots slots, size_t set, uint64_t word)
 {
     uint64_t key = (word & slots_key_mask(slots)) >> KEY_SHIFT;
@@ -35,7 +37,7 @@ static uint64_t address_in(struct slots slots, size_t set, uint64_t word)
 static void clear_set(struct slots slots, size_t set, uint64_t first, uint64_t last)
 {
     for (size_t index = set * SET_WAYS; index < (set + 1) * SET_WAYS; index++) {
-        /* A reservation may be committed between the load and the exchange. */
+        /* This loops because a reservation may be committed between the load and the exchange. */
         for (uint64_t word; (word = slots_peek(slots, index)) != 0;
              slots_replace(slots, index, word, 0)) {
             uint64_t address = address_in(slots, set, word);

@@ -1,17 +1,19 @@
-/* A lock-free map from an address to a small payload. Key and payload share a word, so a reader
- * needs one load. Neighbouring code has neighbouring slots, so walks touch few cache lines and
- * pages, and a range is cheap to clear.
+/* A lock-free, four-way set-associative map from an address to a small payload. The key and the
+ * payload share one word, so a reader needs only one load. Neighbouring code gets neighbouring
+ * slots, so walks touch few cache lines and pages, and a range is cheap to clear.
  *
- * An address's two bits above the lowest four choose its first way. The next bits choose its set,
- * mixed with the lowest four, so that nearby calls cannot overfill a set, and with the highest, so
- * that aligned methods cannot. A slot holds the bits that its set does not imply, moved up by
- * KEY_SHIFT. The payload has the rest of the word: LOW_PAYLOAD_BITS at the bottom, and the gap that
+ * Bits 4 and 5 of an address choose the way that is tried first, and the bits above those choose
+ * the set. The set is also mixed with the lowest four bits, so that nearby calls cannot overfill
+ * it, and with higher bits, so that aligned methods cannot.
+ *
+ * A slot stores only the address bits that its set does not imply, shifted left by KEY_SHIFT. The
+ * payload has the rest of the word: LOW_PAYLOAD_BITS at the bottom, and the gap in the key that
  * starts at GAP_SHIFT.
  *
- * A new entry is marked unused until its first hit, and is replaced before any that has been used.
- * So a flood of addresses that come once leaves the hot ones alone.
+ * A new entry is marked as unused until its first hit, and unused entries are evicted first. So a
+ * flood of addresses that occur only once does not evict the hot ones.
  *
- * Everything here is relaxed: cache.c orders the calls with fences. */
+ * Every access here is relaxed. cache.c orders the calls with fences. */
 #pragma once
 
 #include "os/compiler.h"
@@ -28,13 +30,14 @@ enum {
     KEY_SHIFT = 16,
     LOW_PAYLOAD_BITS = KEY_SHIFT + GRAIN_BITS,
     GAP_SHIFT = LOW_PAYLOAD_BITS + WAY_BITS,
-    /* A payload with none of these bits is no entry: the slot is empty, or reserved. */
+    /* A slot with none of these bits is not an entry. It is empty or reserved. */
     PAYLOAD_PRESENT = 3,
     PAYLOAD_UNUSED = 4,
-    /* With PAYLOAD_UNUSED: the walk that put it here has yet to come, and that is not a hit. */
+    /* Set with PAYLOAD_UNUSED on an entry that was inserted by looking ahead. The walk that
+     * inserted it has yet to look it up, and that lookup does not count as a hit. */
     AHEAD_SHIFT = LOW_PAYLOAD_BITS - 1,
     PAYLOAD_AHEAD = 1 << AHEAD_SHIFT,
-    TICKET_SHIFT = 3, /* in a reservation */
+    TICKET_SHIFT = 3, /* the position of the ticket in a reservation */
 };
 
 typedef _Atomic uint64_t slot_word;
@@ -56,17 +59,18 @@ static inline bool slots_key_is(struct slots slots, uint64_t slot, uint64_t addr
             address >> (64 - KEY_SHIFT)) == 0;
 }
 
-/* Where an address is looked for first. The other ways of its set are at this index XOR 1 to 3. */
+/* Returns the index that is tried first for an address. The other ways of its set are at this index
+ * XOR 1, 2 and 3. */
 static inline size_t slots_home(struct slots slots, uint64_t address)
 {
     unsigned index_bits = slots.set_bits + WAY_BITS;
     uint64_t mixed = address ^ address << index_bits;
-    OPAQUE(mixed); /* so that each shift is part of another instruction */
+    OPAQUE(mixed); /* lets the compiler fold each shift into another instruction */
     return ((mixed ^ address >> slots.set_bits) >> GRAIN_BITS) % ((size_t)1 << index_bits);
 }
 
-/* A volatile load is a relaxed one on both architectures, and unlike an atomic load it lets the
- * compiler put an index or an offset in the instruction. */
+/* A volatile load is a relaxed atomic load on both architectures. Unlike with atomic_load, the
+ * compiler will fold an index or an offset into the instruction. */
 __attribute__((no_sanitize("thread"))) static inline uint64_t
 load_relaxed(const _Atomic uint64_t *word)
 {
@@ -86,7 +90,7 @@ static inline void slots_replace(struct slots slots, size_t index, uint64_t expe
 }
 
 struct found_slot {
-    uint64_t word; /* 0 if there is none */
+    uint64_t word; /* 0 if nothing was found */
     size_t index;
 };
 
@@ -96,7 +100,8 @@ static inline bool slots_is_used_entry(struct slots slots, uint64_t word, uint64
            (word & (PAYLOAD_PRESENT | PAYLOAD_UNUSED)) - 1 < PAYLOAD_PRESENT;
 }
 
-/* Changes nothing. The first empty way does not end the search, since clearing leaves gaps. */
+/* Looks up an address without marking it as used. An empty way does not end the search, since
+ * clearing leaves gaps. */
 static ALWAYS_INLINE struct found_slot slots_search(struct slots slots, uint64_t address)
 {
     size_t home = slots_home(slots, address);
@@ -115,7 +120,7 @@ static ALWAYS_INLINE bool slots_has(struct slots slots, uint64_t address)
     return slots_search(slots, address).word != 0;
 }
 
-/* Marks what it finds as used. */
+/* Looks up an address, and counts that as a hit. */
 static ALWAYS_INLINE struct found_slot slots_find(struct slots slots, uint64_t address)
 {
     struct found_slot found = slots_search(slots, address);
@@ -129,7 +134,7 @@ static ALWAYS_INLINE struct found_slot slots_find(struct slots slots, uint64_t a
 
 enum placement { PLACED_IN_EMPTY, PLACED_OVER_SAME, PLACED_BY_EVICTION };
 
-/* For a set that is full. `chance` should differ from call to call. */
+/* Chooses the slot to evict from a full set. random_bits should differ from call to call. */
 size_t slots_choose_victim(struct slots slots, size_t home, uint32_t random_bits);
 
 /* Chooses the slot that a new entry will take. */
@@ -149,8 +154,8 @@ static inline size_t slots_choose(struct slots slots, uint64_t address, uint32_t
     return slots_choose_victim(slots, home, random_bits);
 }
 
-/* Takes the slot, and returns the mark that it now holds. No two reservations under way may have
- * the same ticket, which is under 4,096. */
+/* Reserves a slot, and returns the mark that it now holds. The ticket must be under 4,096, and
+ * unique among the reservations in progress. */
 static inline uint64_t slots_reserve(struct slots slots, size_t index, uint64_t address,
                                      uint32_t ticket)
 {
@@ -160,12 +165,13 @@ static inline uint64_t slots_reserve(struct slots slots, size_t index, uint64_t 
     return mark;
 }
 
-/* Does nothing if the slot has been cleared or taken meanwhile. A zero payload gives it back. */
+/* Turns a reservation into an entry, or frees the slot if the payload is zero. It does nothing if
+ * the slot has been cleared or taken meanwhile. */
 static inline void slots_commit(struct slots slots, size_t index, uint64_t mark, uint32_t payload)
 {
     slots_replace(slots, index, mark,
                   payload ? (mark & slots_key_mask(slots)) | payload | PAYLOAD_UNUSED : 0);
 }
 
-/* Clears the entries and reservations of the addresses from first to last. */
+/* Clears the entries and reservations of all addresses from first to last, inclusive. */
 void slots_clear(struct slots slots, uint64_t first, uint64_t last);

@@ -1,4 +1,4 @@
-/* Relaxed throughout: the counters order nothing. */
+/* Every access is relaxed, because the counters order nothing. */
 #include "walk/stats.h"
 
 #include "os/struct_size.h"
@@ -9,8 +9,8 @@
 
 enum { SHARDS = 16 };
 
-/* Threads count in different shards, so that misses on many cores do not queue for one cache line.
- */
+/* Threads count in different shards, so that misses on many cores do not contend for one cache
+ * line. */
 static struct {
     _Alignas(64) _Atomic uint64_t counters[STAT_COUNT];
 } shards[SHARDS];

@@ -1,4 +1,4 @@
-/* Counters. None is touched by a warm walk. */
+/* The counters behind jitunwind_get_stats. A warm walk touches none of them. */
 #pragma once
 
 #include <jitunwind.h>
@@ -20,8 +20,8 @@ enum statistic {
     STAT_COUNT,
 };
 
-/* For walks, which count an event. */
+/* Counts one event in a walk. */
 void stats_count(enum statistic which);
-/* For writers, whose figures go up and down. */
+/* Adjusts a figure of the registry's writers, which can go up and down. */
 void stats_add(enum statistic which, int64_t amount);
 int stats_get(struct jitunwind_stats *stats);

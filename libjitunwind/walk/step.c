@@ -1,3 +1,5 @@
+/* Applies a site's rule to a cursor, and checks the result. A return address is accepted only if it
+ * follows a call, or if check_return_address can explain why it does not. */
 #include "walk/step.h"
 
 #include "walk/coreclr.h"
@@ -104,24 +106,26 @@ static int load_context(struct cursor *cursor, uint64_t context)
     cursor->known = HOST_ALL_REGISTERS;
     cursor->located = cursor->in_memory = HOST_ALL_REGISTERS & ~BIT(HOST_SP);
     cursor->flags = JITUNWIND_FRAME_EXACT_PC;
-    if (!cursor->read) /* the handler may have been on an alternate stack */
+    if (!cursor->read) /* the handler may have run on an alternate stack */
         cursor->bounds = stack_bounds(sp);
     return STEPPED;
 }
 
-/* Callers lie above, unless the callee was given another stack to run on. */
+/* Returns whether a CFA is plausible, which also keeps a walk from looping. A caller's frame lies
+ * above its callee's, unless the callee was given another stack to run on. */
 static bool makes_progress(const struct cursor *cursor, uint64_t cfa)
 {
     uint64_t sp = cursor->value[HOST_SP];
     const struct site *site = &cursor->site;
-    /* A subroutine may share its caller's frame, and keep its return address in a slot there. */
+    /* The CFA may equal SP only for code with no frame of its own. That includes a subroutine which
+     * shares its caller's frame, and keeps its return address in a slot there. */
     bool needs_no_frame =
         cursor_is_exact(cursor) || !(site->rule_flags & JITUNWIND_RULE_RETURN_SAVED) ||
         (site->return_offset >= 0 && cfa + (uint64_t)site->return_offset != cursor->return_slot);
     if (cfa > sp || (cfa == sp && needs_no_frame))
         return true;
     if (site->rule_flags & JITUNWIND_RULE_EXTENDED && cursor_is_exact(cursor))
-        return true; /* it may be about to switch stacks */
+        return true; /* the code may be about to switch stacks */
     return cursor->site.cfa_register != HOST_SP && !cursor->read &&
            !stack_holds_word(cursor->bounds, sp) && stack_holds_word(stack_bounds(cfa), cfa);
 }
@@ -131,14 +135,15 @@ static int missing(const struct cursor *cursor, unsigned number)
     return cursor->known & BIT(number) ? JITUNWIND_END_BAD_STACK : JITUNWIND_END_UNKNOWN_REGISTER;
 }
 
-/* Leaves the value alone if there is no register. */
+/* Like cursor_get, but for NO_REGISTER it succeeds and leaves the value unchanged. */
 static bool get_optional(struct cursor *cursor, uint8_t number, uint64_t *value)
 {
     return number == NO_REGISTER || cursor_get(cursor, number, value);
 }
 
-/* libgcc keeps a copy of the return address that it overwrites. It lies after a copy of the CFA, in
- * the context from which the exception set out. */
+/* Returns the address of a copy of the return address, in a frame that is resuming at a catch
+ * block, or 0. libgcc overwrites the original, but keeps a copy in the unwind context from which
+ * the exception started. There it follows a copy of the CFA. */
 static uint64_t find_copied_return(struct cursor *cursor, uint64_t cfa)
 {
     uint64_t words[2] = {0};
@@ -188,7 +193,8 @@ static int apply_rule(struct cursor *cursor)
         cursor->return_slot = 0;
         if (!cursor_get(cursor, site->return_register, &pc))
             return missing(cursor, site->return_register);
-        cursor->known &= ~BIT(site->return_register); /* a second use would go round in circles */
+        /* The caller must not return through the same register, or the walk would loop. */
+        cursor->known &= ~BIT(site->return_register);
     }
 
     const int32_t *slot = site->slots;
@@ -205,8 +211,10 @@ static int apply_rule(struct cursor *cursor)
     return STEPPED;
 }
 
-/* See analysis/ucontext.c. swapcontext calls setcontext with x22 holding where its own context will
- * resume, just after that call; any other caller is in place until its registers are replaced. */
+/* Steps out of glibc's setcontext on ARM64; see analysis/ucontext.c. When swapcontext is the
+ * caller, x22 holds the address just after that call, where its own context will resume. The walk
+ * then continues in the context that is being loaded. Any other caller can be unwound normally,
+ * until its registers have been replaced. */
 static int leave_setcontext(struct cursor *cursor)
 {
     enum { X1 = 1, X22 = 22, CALL_TO_RESUMPTION = 12 };
@@ -228,7 +236,7 @@ static int leave_setcontext(struct cursor *cursor)
     int result = load_context(cursor, context);
     uint64_t code;
     cursor->flags |= JITUNWIND_FRAME_GUESSED;
-    /* A context that swapcontext saved is reported as it was when it stopped, in that call. */
+    /* A context that swapcontext saved is reported as it was when it stopped, inside that call. */
     if (result == STEPPED && cursor_read_word(cursor, cursor->pc, &code) &&
         (code & ~hint_bits) == resumption) {
         cursor->pc -= CALL_TO_RESUMPTION;
@@ -259,6 +267,7 @@ int cursor_locate_after_call(struct cursor *cursor)
     return is_bad ? JITUNWIND_END_BAD_RETURN : result;
 }
 
+/* Handles a return address that follows no call, or that lies at the boundary of a function. */
 static int check_return_address(struct cursor *cursor, struct callee callee)
 {
     if (repair(cursor, callee.pc))
@@ -271,15 +280,16 @@ static int check_return_address(struct cursor *cursor, struct callee callee)
         return JITUNWIND_END_COMPLETE;
     if (callee.rule_flags & JITUNWIND_RULE_EXTENDED && callee.was_exact) {
         cursor->flags |= JITUNWIND_FRAME_EXACT_PC | JITUNWIND_FRAME_GUESSED;
-        int result = cursor_locate(cursor, NEED_FULL); /* a switch may be to a new fiber's entry */
+        /* A context switch may go to the entry of a new fiber, which follows no call. */
+        int result = cursor_locate(cursor, NEED_FULL);
         if (result != STEPPED || cursor->site.function == cursor->pc)
             return result;
     }
     return coreclr_find_faulting_frame(cursor, callee.source, callee.was_exact);
 }
 
-/* Assembly may keep its return address in a scratch register, across a call to a leaf that it
- * knows to leave that register alone. */
+/* Assembly may keep its return address in a caller-saved register, across a call to a leaf that it
+ * knows will preserve that register. */
 static void keep_return_register(struct cursor *cursor, uint32_t known_in_callee)
 {
     const struct site *site = &cursor->site;
@@ -288,7 +298,8 @@ static void keep_return_register(struct cursor *cursor, uint32_t known_in_callee
             known_in_callee & BIT(site->return_register) & ~(HOST_CALLEE_SAVED | BIT(HOST_LR));
 }
 
-/* The rule at the return address is for the frame that the callee has yet to build. */
+/* The callee is a helper that builds its caller's frame. The rule at the return address describes
+ * the finished frame, so the rule at the caller's entry is used instead. */
 static int rewind_to_entry(struct cursor *cursor)
 {
     if (!(cursor->site.flags & SITE_FOLLOWS_CALL))

@@ -1,5 +1,5 @@
-/* A cursor: one frame's registers, and the step to its caller. Every kind of walk is made of these
- * steps, or of compact ones that give the same result. */
+/* The general step. A cursor holds one frame's registers, and a step moves it to the caller by any
+ * kind of rule. Every walk consists of these steps, or of fast ones that give the same result. */
 #pragma once
 
 #include "os/stack.h"
@@ -20,12 +20,14 @@ struct cursor {
     uint64_t pc;
     uint32_t flags; /* enum jitunwind_frame_flags */
     uint32_t known;
-    uint32_t in_memory;    /* of those known, the ones whose value[] is an address */
-    uint32_t frames_ahead; /* how many more the walk may want, for a miss to look at */
-    uint32_t located;      /* of those in memory, the ones whose address the last step found */
-    uint64_t *value; /* the owner's, for each register; SP is always known, and never in memory */
-    uint64_t return_slot;        /* where pc was read, or 0 */
-    bool has_lost_frame_pointer; /* an exception has overwritten it, so it may be guessed */
+    uint32_t in_memory;    /* the known registers whose value[] is the address of their slot */
+    uint32_t frames_ahead; /* how many more frames the walk may want; bounds a miss's look-ahead */
+    uint32_t located;      /* the registers in memory whose slots the last step found */
+    /* The caller's array, with an element for each register. SP is always known, and is never in
+     * memory. */
+    uint64_t *value;
+    uint64_t return_slot;        /* the address that pc was read from, or 0 */
+    bool has_lost_frame_pointer; /* an exception has overwritten FP, so it may be guessed */
     struct stack_bounds bounds;
     int (*read)(void *argument, uint64_t address, uint64_t *value); /* optional */
     void *argument;
@@ -34,16 +36,18 @@ struct cursor {
     struct site site;
 };
 
-/* Where a walk starts: a context if there is one, otherwise a return to pc. */
+/* Says where a walk starts: at a ucontext_t if there is one, and otherwise at the return address
+ * pc. */
 struct start {
     const void *context;
     uint64_t pc;
     uint64_t sp;
     uint64_t fp;
-    uint32_t is_return; /* what a context's pc is, provided that it follows a call */
+    uint32_t is_return; /* the context's pc is a return address, if it follows a call */
 };
 
-/* What judging a return address needs to know about the frame that returns there. */
+/* The facts about a frame that are needed to check its return address, after the cursor has left
+ * it. */
 struct callee {
     uint64_t pc;
     uint32_t known;
@@ -52,19 +56,21 @@ struct callee {
     bool was_exact;
 };
 
-/* Prepares a cursor, all but the contents of its registers, to read this process's memory. */
+/* Initialises a cursor to read this process's memory. It does not set the values of the
+ * registers. */
 void cursor_prepare(struct cursor *cursor, uint64_t *registers, struct stack_bounds bounds,
                     struct walk_state *state);
 void cursor_load(struct cursor *cursor, const struct start *start);
 void cursor_load_registers(struct cursor *cursor, const struct jitunwind_registers *registers,
                            bool is_return);
-/* Finds the site of the frame that the registers describe. */
+/* Finds the site at the cursor's pc, in the cache or by handling a miss. */
 int cursor_locate(struct cursor *cursor, enum site_need need);
-/* For a first frame that is said to be at a return address, which libunwind's need not be. */
+/* Like cursor_locate, for a first frame from libunwind. Its pc is said to be a return address, but
+ * is treated as an interrupted one if it follows no call. */
 int cursor_locate_first(struct cursor *cursor, enum site_need need);
 
-/* A step has two halves. The first moves the registers to the caller's. The second checks the
- * return address, and finds its site. */
+/* A step has two halves. cursor_leave applies the rule, which moves the registers to the caller.
+ * cursor_arrive finds the caller's site, and checks the return address. */
 int cursor_leave(struct cursor *cursor, struct callee *callee);
 int cursor_arrive(struct cursor *cursor, const struct callee *callee, enum site_need need);
 

@@ -1,8 +1,9 @@
-/* The one walk. It takes the fast path wherever it can, and a cursor's general step elsewhere.
+/* The driver of every walk. It takes the fast path wherever it can, and the cursor's general step
+ * elsewhere.
  *
- * The fast path keeps only PC, SP and FP. In the rare frame that needs more, or whose return
- * address needs a second look, the cursor replays the walk from the start without reporting those
- * frames again. So the result never depends on what was cached. */
+ * The fast path keeps only PC, SP and FP. A rare frame needs another register, or has a return
+ * address that needs further checks. The cursor then replays the walk from the start, without
+ * reporting the earlier frames again. So the result never depends on what was cached. */
 #include "walk/walk.h"
 
 #include "os/struct_size.h"
@@ -15,7 +16,7 @@
 
 enum {
     DEFAULT_MAX_FRAMES = 1 << 16,
-    MAX_REPLAYS = 2, /* after these, the cursor takes every step itself */
+    MAX_REPLAYS = 2, /* after this many, the fast path is no longer used */
     NEEDS_REPLAY = NEEDS_LIBRARY - 1,
 };
 
@@ -25,7 +26,7 @@ struct walk {
     const struct start *start;
     const struct jitunwind_walk_options *options; /* NULL for a backtrace */
     struct stack_bounds bounds;
-    bool has_used_fast_path; /* the fast path has taken a step since the cursor was at the start */
+    bool has_used_fast_path; /* it has taken a step since the cursor was last at the start */
     uint8_t replays;
 };
 
@@ -60,7 +61,8 @@ static int leave(const struct walk *walk, struct cursor *cursor, struct callee *
     return result;
 }
 
-/* What the fast path would look for, if it can read the cursor's stack at all. */
+/* Returns what a miss should cache: what the fast path would look for, or the full site if the fast
+ * path cannot read this stack. */
 static enum site_need need_at(const struct walk *walk, const struct cursor *cursor)
 {
     if (!cursor_is_on_own_stack(cursor))
@@ -83,7 +85,8 @@ static int leave_fast_path(struct walk *walk, struct cursor *cursor)
     return result == STEPPED && !site_is_plain_return(&cursor->site) ? NEEDS_REPLAY : result;
 }
 
-/* Moves on from the frame at an index, to the next one that the cursor has to report or pass. */
+/* Steps from the frame at *index. If it can, it then runs the fast path, and stops at the next
+ * frame that the cursor has to handle. */
 static int advance(struct walk *walk, struct cursor *cursor, uint32_t *index)
 {
     struct fast_walk *fast = &walk->fast;
@@ -132,7 +135,7 @@ static bool report(struct sink *sink, const struct cursor *cursor)
     return true;
 }
 
-/* Goes on from a frame that the cursor has located. */
+/* Continues the walk from a frame whose site the cursor has found. */
 static ALWAYS_INLINE int follow(struct walk *walk, struct cursor *cursor, uint32_t index)
 {
     struct sink *sink = &walk->fast.sink;
@@ -166,13 +169,14 @@ static int from_start(struct walk *walk, struct cursor *cursor)
     enum site_need need = has_registers || walk->replays > 0 ? NEED_FULL : need_at(walk, cursor);
     /* A backtrace may be libunwind's, whose first address need not follow a call. */
     int result = options ? cursor_locate(cursor, need) : cursor_locate_first(cursor, need);
-    /* The first address is right, whatever is known about it. */
+    /* The first address is certain, so it is reported even if its site could not be found. */
     if (result != STEPPED && walk->fast.sink.depth == 0)
         report(&walk->fast.sink, cursor);
     return result;
 }
 
-/* Out of line, so that a warm walk has no cursor on its stack. */
+/* Completes a walk that the fast path could not. It is not inlined, so that a warm walk has no
+ * cursor on its stack. */
 static NOINLINE int finish(struct walk *walk)
 {
     uint64_t registers[HOST_REGISTER_COUNT];
@@ -189,7 +193,7 @@ static NOINLINE int finish(struct walk *walk)
         walk->replays++;
         result = from_start(walk, &cursor);
     }
-    /* A read that the budget refused looks like a bad one. */
+    /* A read that the budget refused looks like a bad address, so the reason is corrected here. */
     if (result != JITUNWIND_END_COMPLETE && result != JITUNWIND_END_TRUNCATED &&
         budget_is_spent(&walk->state.budget))
         result = JITUNWIND_END_OVER_BUDGET;
@@ -198,7 +202,7 @@ static NOINLINE int finish(struct walk *walk)
     return result;
 }
 
-/* The sink, the start and the options are set. */
+/* Runs a walk whose sink, start and options are set. */
 static ALWAYS_INLINE int run(struct walk *walk)
 {
     const struct start *start = walk->start;
@@ -241,7 +245,8 @@ int walk_backtrace(const struct start *start, void **pcs, int max)
     return (int)walk.fast.sink.depth;
 }
 
-/* Checks the options, and says where they start. Those of another size are replaced with a copy. */
+/* Validates the options, and sets the start from them. Options with another struct_size are
+ * converted into *copy. */
 static ALWAYS_INLINE int take_options(struct walk *walk,
                                       const struct jitunwind_walk_options *options,
                                       struct jitunwind_walk_options *copy, struct start *start)

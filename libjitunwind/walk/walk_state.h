@@ -1,22 +1,26 @@
-/* What one walk has spent, and what it has checked and need not check again. */
+/* The state that all the steps of one walk share: its budget, and the checks that it need not
+ * repeat. */
 #pragma once
 
 #include "registry/module.h"
 
-/* In the units of os/budget.h. jitunwind.h states what these come to. */
+/* These are in the units of os/budget.h. jitunwind.h says what they amount to. */
 enum {
     WALK_BUDGET = 6000,
-    RULE_BUDGET = 5000, /* less, so that a walk with some cheap misses has all of it left */
+    /* This is less, so that a walk can still give one rule its full budget after some cheap
+     * misses. */
+    RULE_BUDGET = 5000,
 };
 
 struct walk_state {
     struct budget budget;
-    /* The part that went on reading and analysing code. Successive calls of unw_step each get a new
-     * budget, since an exception must reach any depth, but they share this. */
+    /* The part of the budget that went on reading and analysing code. Each call of unw_step gets a
+     * new budget, because an exception must be able to unwind to any depth. But this count carries
+     * over from one call to the next. */
     uint32_t spent_on_code;
-    struct range library; /* the code of the library that was last found to be loaded */
-    uint64_t identity;    /* and its identity's word */
-    uint64_t fingerprint; /* the hash of the last witness that held */
+    struct range library; /* the code of the library that was last verified to be loaded */
+    uint64_t identity;    /* identifies the library whose identity was checked last */
+    uint64_t fingerprint; /* the hash of the last fingerprint that matched */
 };
 
 static inline void walk_state_start(struct walk_state *state, uint32_t spent_on_code)
@@ -27,7 +31,7 @@ static inline void walk_state_start(struct walk_state *state, uint32_t spent_on_
     state->identity = state->fingerprint = 0;
 }
 
-/* What may go on the code of one rule now. */
+/* Returns how much the walk may now spend on reading and analysing the code for one rule. */
 static inline int32_t walk_code_budget(const struct walk_state *state)
 {
     int64_t left = WALK_BUDGET - (int64_t)state->spent_on_code;

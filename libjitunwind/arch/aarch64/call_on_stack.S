@@ -1,4 +1,6 @@
-/* void call_on_stack(void *argument, void (*function)(void *), void *stack_top) */
+/* void call_on_stack(void *argument, void (*function)(void *), void *stack_top)
+ *
+ * Calls function(argument) on another stack, and then returns to this one. */
     .section .text.call_on_stack, "ax", %progbits
     .balign 4
     .globl call_on_stack

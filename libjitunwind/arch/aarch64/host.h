@@ -1,4 +1,5 @@
-/* The machine that this build runs on: ARM64. */
+/* Constants and primitives of the host machine, for builds that run on ARM64. The build puts this
+ * directory or x86_64/ on the include path. */
 #pragma once
 
 #include "arch/arch.h"
@@ -18,30 +19,31 @@ enum {
     HOST_RETURN_COLUMN = ARM64_LR,
     HOST_HAS_LR = 1,
     HOST_SIGNS_ADDRESSES = 1,
-    HOST_HAS_VECTORS = 1, /* that a callee must save */
+    HOST_HAS_VECTORS = 1, /* some vector registers are callee-saved */
     HOST_REGISTER_COUNT = REGISTER_COUNT,
     HOST_CODE_ALIGNMENT = 4,
     HOST_RED_ZONE = 0,
-    /* From SP in the sigreturn stub. */
+    /* The offset of the ucontext_t from SP, in the sigreturn stub. */
     HOST_SIGNAL_CONTEXT_OFFSET = sizeof(siginfo_t),
     HOST_CONTEXT_PC = offsetof(ucontext_t, uc_mcontext.pc),
 };
 
-/* Where a register lies in a ucontext_t. SP follows x30 there, as in DWARF's numbering. */
+/* Returns a register's offset in a ucontext_t. SP follows x30 there, as it does in DWARF's
+ * numbering. */
 static inline size_t host_context_offset(unsigned number)
 {
     return offsetof(ucontext_t, uc_mcontext.regs) + (size_t)number * WORD_SIZE;
 }
 
-/* The same for d8 and on. The kernel's first record has a header of one vector's size, then all 32.
- */
+/* Returns the offset of d8 + index in a ucontext_t. The kernel's first record, fpsimd_context, has
+ * a header of the size of one vector, followed by all 32 vectors. */
 static inline size_t host_context_vector_offset(unsigned index)
 {
     const size_t vector_size = 16;
     return offsetof(ucontext_t, uc_mcontext.__reserved) + (1 + 8 + (size_t)index) * vector_size;
 }
 
-/* SVE's, in bytes, or 0. */
+/* Returns the SVE vector length in bytes, or 0 without SVE. */
 static inline uint32_t host_vector_length(void)
 {
     const unsigned long has_sve = 1UL << 22;
@@ -52,8 +54,9 @@ static inline uint32_t host_vector_length(void)
     return (uint32_t)x0;
 }
 
-/* The bits of a code address that hold no pointer authentication code, as far as the 48 that the
- * library supports. XPACLRI clears the others, and does nothing on cores that sign nothing. */
+/* Returns the bits of a code address that hold no pointer authentication code, within the 48 bits
+ * that the library supports. XPACLRI (hint #7) clears the others, and does nothing on cores without
+ * pointer authentication. */
 static inline uint64_t host_address_mask(void)
 {
     register uint64_t lr __asm__("x30") = (UINT64_C(1) << 48) - 1;
@@ -68,7 +71,7 @@ static inline uint64_t host_thread_pointer(void)
     return pointer;
 }
 
-/* Returns a negative errno on failure, and leaves errno alone. */
+/* Makes a system call. It returns a negative errno value on failure, and does not touch errno. */
 static inline long host_syscall(long number, const uint64_t arguments[6])
 {
     register long x8 __asm__("x8") = number;

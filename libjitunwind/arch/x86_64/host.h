@@ -1,4 +1,5 @@
-/* The machine that this build runs on: x86-64. */
+/* Constants and primitives of the host machine, for builds that run on x86-64. The build puts this
+ * directory or aarch64/ on the include path. */
 #pragma once
 
 #include "arch/arch.h"
@@ -17,16 +18,16 @@ enum {
     HOST_RETURN_COLUMN = X64_RETURN_COLUMN,
     HOST_HAS_LR = 0,
     HOST_SIGNS_ADDRESSES = 0,
-    HOST_HAS_VECTORS = 0, /* that a callee must save */
+    HOST_HAS_VECTORS = 0, /* no vector register is callee-saved */
     HOST_REGISTER_COUNT = X64_RETURN_COLUMN,
     HOST_CODE_ALIGNMENT = 1,
     HOST_RED_ZONE = 128,
-    /* From SP in the sigreturn stub. */
+    /* The offset of the ucontext_t from SP, in the sigreturn stub. */
     HOST_SIGNAL_CONTEXT_OFFSET = 0,
     HOST_CONTEXT_PC = offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP]),
 };
 
-/* Where a register lies in a ucontext_t. */
+/* Returns a register's offset in a ucontext_t. */
 static inline size_t host_context_offset(unsigned number)
 {
     static const uint8_t index[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
@@ -57,7 +58,7 @@ static inline uint64_t host_thread_pointer(void)
     return pointer;
 }
 
-/* Returns a negative errno on failure, and leaves errno alone. */
+/* Makes a system call. It returns a negative errno value on failure, and does not touch errno. */
 static inline long host_syscall(long number, const uint64_t arguments[6])
 {
     register uint64_t r10 __asm__("r10") = arguments[3];

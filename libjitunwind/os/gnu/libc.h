@@ -1,4 +1,5 @@
-/* What differs between C libraries: glibc. */
+/* The glibc version of what differs between C libraries. The build puts this directory or musl/ on
+ * the include path. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,8 +7,8 @@
 
 enum { LIBC_UNLOADS_LIBRARIES = 1, LIBC_HAS_FIND_OBJECT = 1 };
 
-/* A word for each thread, which starts as zero. glibc keeps spare static TLS for libraries that
- * are loaded late, so an initial-exec variable is never allocated on first use. */
+/* One word for each thread, which starts as zero. glibc reserves spare static TLS for libraries
+ * that are loaded late, so an initial-exec variable is never allocated on first use. */
 extern _Thread_local uint64_t libc_thread_storage __attribute__((tls_model("initial-exec")));
 
 static inline uint64_t libc_thread_word(void)
@@ -20,7 +21,7 @@ static inline void libc_set_thread_word(uint64_t value)
     libc_thread_storage = value;
 }
 
-/* At load. Not signal-safe. */
+/* Called once, when the library is loaded. Not signal-safe. */
 static inline void libc_start(void)
 {
 }
