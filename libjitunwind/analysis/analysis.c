@@ -1,25 +1,43 @@
-/* Which search to believe. */
+/* Chooses which search to believe.
+ *
+ * Analysis runs instructions symbolically (machine.h) along every path (paths.h). There are two
+ * searches (search.h), and each grades its result, from a hint to a proof. analysis_rule tries
+ * these in order:
+ *
+ * 1. Run forward from the position to a return. The code that is still to run pops the frame, so
+ *    the symbolic SP, return address and registers at the return are the rule. This needs no
+ *    function start, and usually gives a proof.
+ * 2. Run from the function's entry to the position, if the entry is known. The code that has run
+ *    built the frame, so its stores say where the registers are. This serves code that never
+ *    returns.
+ * 3. Guess. Look backwards for a prologue, and run from there. Weigh that against whatever the
+ *    first search found short of a proof, such as a jump that looks like a tail call. The
+ *    instructions around the position decide how much evidence the guessed entry needs.
+ * 4. Use a hint from the known entry, such as the frame at the function's first call.
+ *
+ * Any result short of a proof is marked as a guess. If the evidence is ambiguous there is no rule,
+ * since a short stack is better than a wrong one. */
 #include "analysis/decoder.h"
 #include "analysis/search.h"
 #include "formats/rule.h"
 
-enum { MAX_GUESSED_ENTRIES = 4, LONGEST_PROLOGUE = 32, LONGEST_LEAD = 10 }; /* instructions */
-enum { BETWEEN_PUSHES = 64 };                                               /* bytes */
-enum { EXIT_BUDGET = 3000 };                                                /* units of work */
+enum { MAX_GUESSED_ENTRIES = 4, LONGEST_PROLOGUE = 32, LONGEST_LEAD = 10 }; /* in instructions */
+enum { BETWEEN_PUSHES = 64 };                                               /* in bytes */
+enum { EXIT_BUDGET = 3000 };                                                /* in units of work */
 
-/* How hard to look for an entry. Most tail jumps are in stubs, which have none, so that search
- * is short. It crosses no call, since a stub often follows a
+/* Says how hard to look for an entry. Most tail jumps are in stubs, which have no prologue, so the
+ * search for a stub is short. It also crosses no call, because a stub often follows another
  * function's last call, which never returns. */
 struct effort {
-    uint64_t reach; /* bytes */
+    uint64_t reach; /* how many bytes to look back */
     struct limits limits;
 };
 
-/* What the code ahead of an instruction shows. */
+/* What the instructions around a position show about the code there. */
 struct surroundings {
     const struct arch *arch;
     enum role role;
-    bool may_go_to_case; /* it comes to a jump that may be a computed goto */
+    bool may_go_to_case; /* a path reaches a jump that may be a computed goto */
     bool has_popped;
 };
 
@@ -30,7 +48,8 @@ static const struct effort for_function = {
     32768, {.instructions = 1024, .cross_calls = true, .guessed_entry = true}};
 static const struct effort for_stub = {512, {.instructions = 128, .guessed_entry = true}};
 
-/* From the saving of the link register back to the start of its prologue. */
+/* From an instruction in a prologue, such as the one that saves the link register, goes back to the
+ * start of the straight-line code before it. This works only with fixed-length instructions. */
 static uint64_t prologue_start(const struct subject *subject, uint64_t address)
 {
     uint8_t length = subject->arch->fixed_length;
@@ -46,14 +65,16 @@ static uint64_t prologue_start(const struct subject *subject, uint64_t address)
     return address;
 }
 
-/* Where instructions vary in length, a candidate must make a frame before it does what only a body
- * does. A block that pushes a call's arguments uses registers that it has not saved. */
+/* Tests a candidate entry on x86-64, where a byte pattern is weak evidence. The candidate must
+ * follow padding, or build a frame before it does anything that only a function's body does. That
+ * rejects a block that pushes a call's arguments, since it uses registers that it has not saved. */
 static bool leads_to_prologue(const struct subject *subject, uint64_t address)
 {
     const struct arch *arch = subject->arch;
     struct instruction instruction;
     struct machine machine;
-    const uint8_t padding[] = {0xcc, 0xcc, 0xcc}; /* int3, as Go and some linkers fill gaps */
+    /* Int3, with which Go and some linkers fill gaps. */
+    const uint8_t padding[] = {0xcc, 0xcc, 0xcc};
     uint8_t before[sizeof padding];
     if (!subject->is_generated &&
         reader_get(subject->code, address - sizeof before, before, sizeof before) &&
@@ -64,7 +85,9 @@ static bool leads_to_prologue(const struct subject *subject, uint64_t address)
     for (int i = 0; i < LONGEST_LEAD && decode(arch, subject->code, address, &instruction) &&
                     (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH);
          i++, address += instruction.length) {
-        instruction.read = 0; /* Go first compares SP with a field of its goroutine */
+        /* Reads are ignored, because a Go prologue starts by comparing SP with a field of its
+         * goroutine. */
+        instruction.read = 0;
         enum role role = instruction_role(arch, &instruction);
         struct value sp = machine.registers[arch->sp];
         if (role != ROLE_UNKNOWN)
@@ -92,8 +115,9 @@ static bool runs_straight_to(const struct subject *subject, uint64_t address, ui
     return address == end;
 }
 
-/* The end of an instruction can look like padding. A push that another prologue runs straight into
- * is part of that one. */
+/* Goes back to the first push of a prologue. The end of an instruction can look like padding, so a
+ * later push may pass for an entry. If an earlier candidate runs straight into it, both are part of
+ * one prologue. */
 static uint64_t first_of_pushes(const struct subject *subject, uint64_t address)
 {
     for (uint64_t earlier = address; earlier;) {
@@ -106,11 +130,12 @@ static uint64_t first_of_pushes(const struct subject *subject, uint64_t address)
     return address;
 }
 
-/* For code with no known entry, and for funclets that were registered with their method. */
+/* Searches from the nearest prologues before the position. This serves code with no known entry,
+ * and funclets that were registered as part of their method. */
 static enum finding search_from_guessed_entry(const struct subject *subject, struct effort effort,
                                               struct jitunwind_rule *rule)
 {
-    /* An interrupted instruction may be the entry itself. */
+    /* An interrupted instruction may itself be the entry. */
     uint64_t before =
         subject->position.pc + (subject->position.exact && !subject->arch->fixed_length);
     uint64_t floor =
@@ -145,7 +170,8 @@ static enum verdict find_role(void *argument, const struct path *path,
     struct value sp = path->machine.registers[arch->sp];
     enum role role = instruction_role(arch, instruction);
     bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
-    /* In a body the stack is aligned already. */
+    /* In a body the stack is already aligned, so code that realigns it before a call is a
+     * prologue. */
     if (calls && is_offset_from(sp, arch->sp) && sp.number % STACK_ALIGNMENT != 0)
         role = ROLE_PROLOGUE;
     found->role = role;
@@ -156,7 +182,8 @@ static enum verdict find_role(void *argument, const struct path *path,
     return role == ROLE_UNKNOWN ? PATH_GOES_ON : SEARCH_ENDS;
 }
 
-/* The instructions just before may show a body too, unless they have taken its frame down. */
+/* Looks at the instructions just before the position. They may also show that this is a function's
+ * body, unless they have popped its frame. */
 static void look_back(const struct subject *subject, struct surroundings *found)
 {
     const struct arch *arch = subject->arch;
@@ -192,8 +219,8 @@ static struct surroundings look_around(const struct subject *subject)
     return found;
 }
 
-/* Until it has saved the link register, a function has done no more to its frame than the
- * instructions just before show. */
+/* Finds the rule inside a prologue. Until a function has saved the link register, only the
+ * instructions just before the position have changed its frame. */
 static bool search_in_prologue(const struct subject *subject, struct jitunwind_rule *rule)
 {
     struct subject prologue = *subject;
@@ -205,8 +232,9 @@ static bool search_in_prologue(const struct subject *subject, struct jitunwind_r
     return true;
 }
 
-/* A jump changes no register, so it shares its target's rule. For a stub whose function shows no
- * exit, that is better evidence than whatever lies before the stub. */
+/* Finds the rule at a jump from its target's rule, which is the same because a jump changes no
+ * register. For a stub whose target shows no exit, that is better evidence than whatever code lies
+ * before the stub. */
 static bool search_at_target(const struct subject *subject, struct jitunwind_rule *rule)
 {
     struct instruction here;
@@ -224,8 +252,9 @@ static bool search_at_target(const struct subject *subject, struct jitunwind_rul
     return true;
 }
 
-/* How much a guessed entry must show to be believed. Code with no frame often follows a function
- * that never returns, or one that ends with a computed goto. */
+/* Returns the weakest finding from a guessed entry that may be believed. The nearest prologue may
+ * belong to another function: code with no frame often follows a function that never returns, or
+ * one that ends with a computed goto. */
 static enum finding needed_of_entry(enum finding exit, struct surroundings ahead)
 {
     bool is_tail = exit == FOUND_TAIL || exit == FOUND_BARE;
@@ -236,7 +265,8 @@ static enum finding needed_of_entry(enum finding exit, struct surroundings ahead
     return is_tail ? FOUND_NEAR : FOUND_HINT;
 }
 
-/* With no proof, the rule comes from the better of an exit and a guessed entry. */
+/* Without a proof, chooses between what the search to an exit left in *rule and a search from a
+ * guessed entry. Returns false if neither can be trusted. */
 static bool guess(const struct subject *subject, enum finding exit, struct jitunwind_rule *rule)
 {
     struct jitunwind_rule found;
@@ -247,8 +277,8 @@ static bool guess(const struct subject *subject, enum finding exit, struct jitun
         *rule = found;
         return true;
     }
-    /* Where instructions vary in length, the constants in a run of stubs can look like a prologue.
-     */
+    /* On x86-64, the constants in a series of stubs can look like a prologue, so no entry is
+     * guessed for a stub. */
     bool is_stub =
         is_tail && (subject->is_generated || (ahead.role == ROLE_UNKNOWN && !ahead.may_go_to_case));
     if (is_stub && !subject->arch->fixed_length)
@@ -263,18 +293,20 @@ static bool guess(const struct subject *subject, enum finding exit, struct jitun
         *rule = found;
         return true;
     }
-    if (exit == FOUND_CASE && ahead.has_popped) { /* it is a tail call, and other code follows */
+    /* The frame has been popped, so the jump is a tail call, and what follows it is other code. */
+    if (exit == FOUND_CASE && ahead.has_popped) {
         rule_at_entry(subject->arch, JITUNWIND_SOURCE_ANALYSIS, rule);
         rule->flags |= JITUNWIND_RULE_GUESSED;
     }
-    /* It may be another part of a function with computed gotos, or another function. */
+    /* The position may be in another part of a function with computed gotos, or in another
+     * function. If nothing tells which, there is no rule. */
     bool is_unclear = (entry == FOUND_NEAR || entry == FOUND_CASE) && exit != FOUND_CASE &&
                       !is_stub && ahead.role == ROLE_UNKNOWN && !ahead.has_popped;
     return exit != FOUND_NOTHING && !is_unclear;
 }
 
-/* In a large function that never returns, this would leave nothing for the search from the entry.
- */
+/* Searches for an exit with only part of the budget. In a large function that never returns, that
+ * search would otherwise leave nothing for the search from the entry. */
 static enum finding search_to_exit_capped(const struct subject *subject,
                                           struct jitunwind_rule *rule)
 {
@@ -297,13 +329,15 @@ bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
         return rule->source != JITUNWIND_SOURCE_NONE;
 
     struct jitunwind_rule known;
-    /* If the exit pops a frame record, a call on the way from the entry may have built it. */
+    /* If the exit pops a frame record, a helper that was called on the way from the entry may have
+     * built that record. So the search from the entry then stops at the first call. */
     bool has_record = exit == FOUND_RETURN && rule->cfa_register == subject->arch->fp;
     enum finding from_known = subject->start && (!has_record || subject->position.exact)
                                   ? search_from_entry(subject, subject->start,
                                                       has_record ? to_first_call : thorough, &known)
                                   : FOUND_NOTHING;
-    /* What it adds to SP may be the size of a large frame, and not that of arguments. */
+    /* The unknown amount that the exit adds to SP may be the size of a large frame, and not that of
+     * some arguments. The prologue would show that. */
     if (exit == FOUND_RETURN && !has_record && !subject->start && subject->arch->fixed_length &&
         search_from_guessed_entry(subject, for_function, &known) == FOUND_PROOF)
         *rule = known;

@@ -34,7 +34,7 @@ static void *arena_calloc(size_t count, size_t size)
     return block ? memset(block, 0, count * size) : NULL;
 }
 
-/* Only cs_disasm grows a block, and it is never called. */
+/* Only cs_disasm resizes a block, and the library never calls it. */
 static void *arena_realloc(void *block, size_t size)
 {
     return block ? NULL : arena_malloc(size);
@@ -45,7 +45,7 @@ static void arena_free(void *block)
     (void)block;
 }
 
-/* Operands are read from the detail, so their text is not needed. */
+/* Replaces capstone's vsnprintf. Operands are read from cs_detail, so their text is not needed. */
 static int format_nothing(char *text, size_t size, const char *format, va_list arguments)
 {
     (void)format;
@@ -70,7 +70,8 @@ static bool disassemble(struct decoder *decoder, csh handle, const uint8_t *byte
 
 static csh open_handle(struct decoder *decoder, const struct arch *arch)
 {
-    /* An instruction in both architectures. Decoding one builds the tables that a handle keeps. */
+    /* These bytes are a valid instruction on both architectures. Decoding one makes capstone build
+     * the tables that a handle keeps. */
     static const uint8_t nop[] = {0x90, 0x00, 0x00, 0x90};
     csh *handle = &decoder->handles[arch->id];
     if (!*handle) {
@@ -95,10 +96,11 @@ void decode_with_capstone(const struct arch *arch, const uint8_t *bytes, size_t 
         instruction->length = (uint8_t)decoder->decoded.size;
         patterns_of(arch)->lower(&decoder->decoded, instruction);
     }
-    decoder->used = kept; /* the printer's temporary strings */
+    decoder->used = kept; /* frees the printer's temporary strings */
 }
 
-/* Returns how many of the bytes are real. Near the end of a run, they are a padded copy. */
+/* Points *bytes to an instruction, and returns how many of its bytes are real. Near the end of the
+ * readable range, they are a copy that is padded with zeros. */
 static inline size_t fetch(const struct arch *arch, struct reader *code, uint64_t address,
                            uint8_t copy[QUICK_DECODE_PADDING], const uint8_t **bytes)
 {
@@ -144,7 +146,7 @@ enum call_kind decode_call_before(const struct arch *arch, struct reader *code, 
     uint8_t bytes[CALL_LOOKBACK] = {0};
     if (arch->fixed_length && address % sizeof(uint32_t) != 0)
         return CALL_NONE;
-    /* The call may be the first thing that can be read. */
+    /* The call may be at the very start of the readable range, so shorter reads are tried too. */
     if (!reader_get(code, address - sizeof bytes, bytes, sizeof bytes)) {
         for (size_t size = sizeof bytes - 1;
              size > 0 && !reader_get(code, address - size, bytes + sizeof bytes - size, size);)

@@ -1,8 +1,11 @@
-/* The code that has run built the frame, so running it again says where everything is. */
+/* The search from the entry. The code that has already run built the frame, so running it again
+ * symbolically shows where each of the caller's registers is. If no path reaches the position, the
+ * frame at an earlier stage serves as a hint. */
 #include "analysis/search.h"
 #include "formats/rule.h"
 
-/* More of the prologue may follow the setting of FP, and a call may have arguments on the stack. */
+/* How far a path has come, from the worst hint to the best. More of the prologue may follow the
+ * setting of FP, and a call may have arguments on the stack. */
 enum stage { STAGE_ENTRY, STAGE_FRAME_POINTER, STAGE_CALL, STAGE_JUMP, STAGE_ARRIVED };
 
 struct search {
@@ -14,7 +17,8 @@ struct search {
     struct limits limits;
 };
 
-/* Finds the slot, counted from the entry's SP, that still holds a register's first value. */
+/* Finds the slot that still holds a register's value from the entry. The slot is relative to the
+ * entry's SP. */
 static bool find_slot(const struct arch *arch, const struct machine *machine, unsigned number,
                       int32_t *slot)
 {
@@ -30,7 +34,8 @@ static bool find_slot(const struct arch *arch, const struct machine *machine, un
     return false;
 }
 
-/* Another path may have grown the frame, so a frame pointer is the better base. */
+/* FP is the better base where there is one, because another path to the same position may have
+ * grown the frame. */
 static bool describe_cfa(const struct arch *arch, const struct machine *machine, bool prefers_sp,
                          struct jitunwind_rule *rule)
 {
@@ -38,7 +43,7 @@ static bool describe_cfa(const struct arch *arch, const struct machine *machine,
     struct value fp = machine->registers[arch->fp];
     bool has_record = is_offset_from(fp, arch->sp) &&
                       values_equal(machine_load(arch, machine, fp), first_value(arch->fp));
-    /* Go's record lies below SP, where a callee's rule does not look for it. */
+    /* Go keeps its frame record below SP, where a callee's rule does not look for it. */
     has_record &= !is_offset_from(sp, arch->sp) || fp.number >= sp.number;
     bool use_fp = (has_record && !prefers_sp) || !is_offset_from(sp, arch->sp);
     struct value base = use_fp ? fp : sp;
@@ -48,7 +53,8 @@ static bool describe_cfa(const struct arch *arch, const struct machine *machine,
            (use_fp || !machine->pops_arguments);
 }
 
-/* The return address may be stored off the stack, at a place that some register still points to. */
+/* The return address may be stored outside the stack, at a place that some register still points
+ * to. */
 static bool describe_stored_link(const struct arch *arch, const struct machine *machine,
                                  struct jitunwind_rule *rule)
 {
@@ -105,7 +111,9 @@ static bool describe(const struct arch *arch, const struct machine *machine, boo
     return describe_return(arch, machine, rule);
 }
 
-/* In a function with computed gotos, most code is reached only by one. */
+/* Grades a path that has reached the position. From a guessed entry, it may have run on into the
+ * next function. A path through a computed goto still counts for something, since most code in such
+ * a function is reached only that way. */
 static enum finding path_strength(const struct search *search, const struct path *path)
 {
     if (!path->is_unconfirmed || !search->limits.guessed_entry)
@@ -115,7 +123,8 @@ static enum finding path_strength(const struct search *search, const struct path
     return path->may_have_left ? FOUND_NEAR : FOUND_CASE;
 }
 
-/* Whether an indirect jump stays in the function. With a frame in place, it is no tail call. */
+/* Returns whether an indirect jump stays in the function. While a frame is in place, the jump
+ * cannot be a tail call. */
 static bool stays(const struct arch *arch, const struct path *path,
                   const struct instruction *instruction)
 {
@@ -125,7 +134,8 @@ static bool stays(const struct arch *arch, const struct path *path,
     return switches || may_be_computed_goto(arch, instruction);
 }
 
-/* A later stage of the function gives a better hint, or shows that an earlier one does not hold. */
+/* Records the rule at a stage. A later stage gives a better hint, or shows that an earlier hint
+ * does not hold. */
 static void note(struct search *search, const struct path *path, enum stage stage)
 {
     struct jitunwind_rule rule;
@@ -154,7 +164,7 @@ static enum verdict visit(void *argument, const struct path *path,
     bool is_indirect = instruction->flow == FLOW_INDIRECT || instruction->flow == FLOW_SWITCH;
     if (calls && search->limits.guessed_entry &&
         values_equal(path->machine.registers[arch->sp], first_value(arch->sp)))
-        return PATH_ENDS; /* with no frame, it did not start at an entry */
+        return PATH_ENDS; /* a call with no frame shows that the guessed entry is wrong */
     if (position.exact ? path->address == position.pc
                        : calls && path->address + instruction->length == position.pc) {
         note(search, path, STAGE_ARRIVED);

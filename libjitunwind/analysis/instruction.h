@@ -1,17 +1,18 @@
-/* An instruction of either architecture, reduced to what can move a frame. */
+/* An instruction of either architecture, reduced to what matters for unwinding: its control flow,
+ * and its effects on the general registers and the stack. */
 #pragma once
 
 #include "arch/arch.h"
 
 enum flow {
     FLOW_NEXT,
-    FLOW_JUMP,   /* to displacement */
-    FLOW_BRANCH, /* to displacement, or on */
-    FLOW_CALL,   /* to displacement */
+    FLOW_JUMP,   /* jumps by displacement */
+    FLOW_BRANCH, /* jumps by displacement, or falls through */
+    FLOW_CALL,   /* calls the code at displacement */
     FLOW_CALL_INDIRECT,
-    FLOW_RETURN,   /* to via, or to the top of the stack */
-    FLOW_INDIRECT, /* to via, or with none to a pointer at a fixed address */
-    FLOW_SWITCH,   /* through a table in memory */
+    FLOW_RETURN,   /* returns to register via, or to the address on top of the stack */
+    FLOW_INDIRECT, /* jumps to register via; without one, through a pointer at a fixed address */
+    FLOW_SWITCH,   /* jumps through an indexed table in memory */
     FLOW_SYSCALL,
     FLOW_STOP,
 };
@@ -21,12 +22,13 @@ enum effect_kind {
     EFFECT_COMBINE,  /* target = source + index * immediate */
     EFFECT_SCALE,    /* target = source * immediate, or source * index if there is one */
     EFFECT_CONSTANT, /* target = immediate */
-    EFFECT_INSERT,   /* the 16 bits of target from bit number index = immediate */
+    EFFECT_INSERT,   /* the 16 bits of target that start at bit `index` = immediate */
     EFFECT_LOAD,     /* target = *(source + immediate) */
     EFFECT_STORE,    /* *(source + immediate) = target */
 };
 
-/* Any of the registers may be NO_REGISTER, which reads as unknown and ignores writes. */
+/* Any of the registers may be NO_REGISTER. Reading that gives an unknown value, and writing it does
+ * nothing. */
 struct effect {
     uint8_t kind;
     uint8_t target;
@@ -42,24 +44,26 @@ struct instruction {
     uint8_t flow;
     uint8_t via;
     uint8_t effect_count;
-    bool opens_function;  /* it signs the return address, or is a landing pad for calls alone */
-    uint32_t clobbered;   /* after the effects, these hold something unknown */
-    uint32_t read;        /* some of the registers that it reads; only the quick decoders say */
-    int32_t displacement; /* from the instruction's own address */
+    /* It signs the return address, or is a BTI landing pad for calls only. */
+    bool opens_function;
+    uint32_t clobbered; /* the registers that hold an unknown value after the effects */
+    uint32_t read;      /* some of the registers that it reads; only the quick decoders set this */
+    int32_t displacement; /* relative to the instruction's own address */
     struct effect effects[MAX_EFFECTS];
 };
 
 enum {
     LONGEST_INSTRUCTION = 15,
-    QUICK_DECODE_PADDING = 32, /* how far a quick decoder may look, whatever the size */
+    QUICK_DECODE_PADDING = 32, /* a quick decoder may read this many bytes, whatever size is */
 };
 
-/* The quick decoders know the instructions that make up nearly all code, and are some twenty times
- * as fast as capstone. They fill in an instruction that so far does nothing, or return false. */
+/* The quick decoders know the instructions that make up nearly all code, and are about twenty times
+ * as fast as capstone. They fill in an instruction that starts out empty, or return false. */
 bool quick_decode_arm64(const uint8_t *bytes, size_t size, struct instruction *instruction);
 bool quick_decode_x64(const uint8_t *bytes, size_t size, struct instruction *instruction);
 
-/* From capstone's decoding at address 0, into an instruction that so far does nothing. */
+/* These convert ("lower") what capstone has decoded, as if at address 0, into an instruction that
+ * starts out empty. */
 void lower_arm64(const struct cs_insn *decoded, struct instruction *instruction);
 void lower_x64(const struct cs_insn *decoded, struct instruction *instruction);
 
@@ -79,7 +83,8 @@ static inline void instruction_add(struct instruction *instruction, enum effect_
         instruction_clobber(instruction, target);
 }
 
-/* For EFFECT_COMBINE, EFFECT_SCALE and EFFECT_INSERT, which stand alone. */
+/* Adds an EFFECT_COMBINE, EFFECT_SCALE or EFFECT_INSERT, which is always an instruction's only
+ * effect. */
 static inline void instruction_add_indexed(struct instruction *instruction, struct effect effect)
 {
     instruction->effects[instruction->effect_count++] = effect;
@@ -91,7 +96,7 @@ static inline void instruction_push(struct instruction *instruction, uint8_t sou
     instruction_add(instruction, EFFECT_ADD, X64_RSP, X64_RSP, -WORD_SIZE);
 }
 
-/* Reads an x86-64 memory operand, and returns the register that stands for it. */
+/* Adds the load of an x86-64 memory operand, and returns the pseudo-register that holds it. */
 static inline uint8_t instruction_fetch(struct instruction *instruction, uint8_t base,
                                         int64_t offset)
 {

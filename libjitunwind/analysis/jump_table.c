@@ -1,10 +1,11 @@
-/* Telling a computed goto's target from the start of another function. The target may lie after
- * the function's return and touch nothing of its frame. But it jumps on through the table whose
- * address the function put in a register. Another function would have to load an address itself. */
+/* Tells the target of a computed goto from the start of another function. Such a target may lie
+ * after its function's return, and may never touch the frame. But it jumps onward through the table
+ * whose address the function has put in a register. Another function would have to load such an
+ * address itself. */
 #include "analysis/decoder.h"
 #include "analysis/search.h"
 
-enum { LONGEST_SCAN = 256 }; /* instructions */
+enum { LONGEST_SCAN = 256 }; /* in instructions */
 
 static uint32_t written_by(const struct instruction *instruction)
 {
@@ -20,7 +21,8 @@ static uint32_t written_by(const struct instruction *instruction)
 bool shares_jump_table(const struct subject *subject, uint64_t entry)
 {
     const struct arch *arch = subject->arch;
-    uint32_t loaded_through[REGISTER_COUNT] = {0}; /* the base of each register's last load */
+    /* The base register of each register's last load. */
+    uint32_t loaded_through[REGISTER_COUNT] = {0};
     uint32_t table = 0;
     struct instruction instruction;
     uint64_t address = entry;

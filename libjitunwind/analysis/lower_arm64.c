@@ -1,4 +1,5 @@
-/* capstone's access flags are wrong for many ARM64 aliases, so operands go by position. */
+/* Converts capstone's ARM64 instructions to struct instruction. capstone's access flags are wrong
+ * for many aliases, so operands are identified by their position. */
 #include "analysis/instruction.h"
 #include "os/process.h"
 
@@ -103,7 +104,7 @@ static void lower_transfers(const cs_insn *decoded, const cs_arm64_op *memory,
     bool stores = id == ARM64_INS_STR || id == ARM64_INS_STUR || id == ARM64_INS_STP;
     uint8_t base = wide_register(memory->mem.base);
     bool is_plain = memory->mem.index == ARM64_REG_INVALID;
-    /* The first load of a pair must not move the base of the second. */
+    /* The first load of a pair must not overwrite the base register of the second. */
     bool is_reversed = loads && wide(first) == base;
     for (ptrdiff_t i = 0; i < memory - first; i++) {
         const cs_arm64_op *operand = is_reversed ? memory - 1 - i : first + i;
@@ -153,8 +154,8 @@ static bool lower_sum(const cs_arm64 *detail, int sign, struct instruction *inst
     return true;
 }
 
-/* A frame that spills SVE registers is as large as this machine's vectors make it. Compilers work
- * that out with addvl, addpl and rdvl, or with cntb, incb and decb and their wider forms. */
+/* The size of a frame that spills SVE registers depends on this machine's vector length. Compilers
+ * compute it with addvl, addpl and rdvl, or with cntb, incb and decb and their wider forms. */
 static bool lower_vector_length(const cs_insn *decoded, struct instruction *instruction)
 {
     enum { PREDICATE_SHARE = 8, FIELD = 0x1f };
@@ -238,7 +239,7 @@ static bool lower_data(const cs_insn *decoded, struct instruction *instruction)
     case ARM64_INS_TST:
     case ARM64_INS_CCMP:
     case ARM64_INS_CCMN:
-    /* Every return address is stripped, so signing one changes nothing. */
+    /* Signing an address can be ignored, since the walk strips every return address. */
     case ARM64_INS_PACIA:
     case ARM64_INS_PACIB:
     case ARM64_INS_AUTIA:

@@ -1,3 +1,4 @@
+/* Converts capstone's x86-64 instructions to struct instruction. */
 #include "analysis/instruction.h"
 
 #include <capstone/capstone.h>
@@ -27,7 +28,7 @@ static uint8_t any_width_register(unsigned name)
         {X86_REG_EBP, X86_REG_BP, X86_REG_BPL, X86_REG_BPL},
         {X86_REG_ESP, X86_REG_SP, X86_REG_SPL, X86_REG_SPL},
     };
-    if (name >= X86_REG_R8B && name <= X86_REG_R15W) /* three runs of eight */
+    if (name >= X86_REG_R8B && name <= X86_REG_R15W) /* r8 to r15, in each of three widths */
         return (uint8_t)(X64_R8 + (name - X86_REG_R8B) % (X64_R15 + 1 - X64_R8));
     for (size_t number = 0; number < sizeof parts / sizeof *parts; number++) {
         const uint16_t *part = parts[number];
@@ -42,7 +43,8 @@ static uint8_t wide(const cs_x86_op *operand)
     return operand->type == X86_OP_REG ? wide_register(operand->reg) : NO_REGISTER;
 }
 
-/* The register of an operand that is one register and a displacement. */
+/* Returns the base of a memory operand that is just a register and a displacement, or
+ * NO_REGISTER. */
 static uint8_t plain_base(const cs_x86_op *operand)
 {
     bool is_plain = operand->type == X86_OP_MEM && operand->mem.index == X86_REG_INVALID &&
@@ -69,7 +71,8 @@ static bool in_group(const cs_insn *decoded, uint8_t group)
 static enum flow flow_of(const cs_insn *decoded)
 {
     const cs_x86_op *first = decoded->detail->x86.operands;
-    if (decoded->bytes[0] == 0 && decoded->bytes[1] == 0) /* unused memory, not an addition */
+    /* Zero bytes decode as an addition, but are really unused memory. */
+    if (decoded->bytes[0] == 0 && decoded->bytes[1] == 0)
         return FLOW_STOP;
     switch (decoded->id) {
     case X86_INS_JMP:
@@ -78,7 +81,8 @@ static enum flow flow_of(const cs_insn *decoded)
         return first->type == X86_OP_IMM ? FLOW_JUMP : FLOW_INDIRECT;
     case X86_INS_CALL:
         return first->type == X86_OP_IMM ? FLOW_CALL : FLOW_CALL_INDIRECT;
-    case X86_INS_RET: /* any arguments that it pops lie above the CFA */
+    /* Any arguments that it pops lie above the CFA, and so do not matter. */
+    case X86_INS_RET:
         return FLOW_RETURN;
     case X86_INS_SYSCALL:
         return FLOW_SYSCALL;
@@ -102,7 +106,8 @@ static bool lower_move(const cs_x86_op *to, const cs_x86_op *from, struct instru
         instruction_add(instruction, EFFECT_CONSTANT, any_width_register(to->reg), NO_REGISTER,
                         to->size == WORD_SIZE ? from->imm : (int64_t)(uint32_t)from->imm);
     } else if (from->type == X86_OP_IMM && to->reg == X86_REG_AL) {
-        /* musl's thread exit clears eax, then sets al. Only system call numbers depend on it. */
+        /* musl's thread exit clears eax and then sets al, so this is treated as setting all of rax.
+         * Only system call numbers depend on that. */
         instruction_add(instruction, EFFECT_CONSTANT, X64_RAX, NO_REGISTER, (uint8_t)from->imm);
     } else if (wide(to) == NO_REGISTER) {
         return false;
@@ -142,7 +147,7 @@ static bool lower_address(const cs_x86_op *to, const cs_x86_op *from,
     return true;
 }
 
-/* Returns false if what the instruction writes is not tracked. */
+/* Returns false if the instruction writes a value that is not tracked. */
 static bool lower_data(const cs_insn *decoded, struct instruction *instruction)
 {
     const cs_x86_op *operands = decoded->detail->x86.operands;
@@ -175,7 +180,7 @@ static bool lower_data(const cs_insn *decoded, struct instruction *instruction)
         return lower_sum(&operands[0], &operands[1], 1, instruction);
     case X86_INS_SUB:
         return lower_sum(&operands[0], &operands[1], -1, instruction);
-    case X86_INS_CMPXCHG: /* capstone leaves this output out */
+    case X86_INS_CMPXCHG: /* capstone omits this output */
         instruction_clobber(instruction, X64_RAX);
         return false;
     case X86_INS_CMP:

@@ -25,7 +25,8 @@ void machine_call(const struct arch *arch, struct machine *machine)
     machine->has_called = true;
     machine->has_popped = machine->has_restored = false;
     machine->last_stored = unknown;
-    if (machine->pops_arguments) /* they were not arguments after all */
+    /* A call follows, so the unknown amount was not arguments after all. */
+    if (machine->pops_arguments)
         machine->registers[arch->sp] = unknown;
     machine->pops_arguments = false;
     uint32_t kept = arch->callee_saved | BIT(arch->sp) | (arch->call_push ? 0 : BIT(ARM64_X18));
@@ -98,13 +99,14 @@ struct value machine_load(const struct arch *arch, const struct machine *machine
         if (values_equal(machine->stores[i].address, address))
             return machine->stores[i].value;
     }
-    /* What lies below the first stack pointer was put there on the way. */
+    /* Memory below the first SP was written during the run, so it has no first value. */
     if (address.kind == VALUE_ALIGNED || (address.base == arch->sp && address.number < 0))
         return unknown;
     return (struct value){VALUE_LOADED, address.base, 0, address.number};
 }
 
-/* Whether a value can be part of the caller's state. */
+/* Returns whether a value can be part of the caller's state. Such stores are kept when the table is
+ * full. */
 static bool matters(const struct arch *arch, struct value value)
 {
     return value.kind == VALUE_OFFSET && value.number == 0 &&
@@ -137,8 +139,9 @@ static bool pops_shadow_stack(const struct arch *arch, struct effect effect)
            effect.immediate == -WORD_SIZE;
 }
 
-/* A function that pops its return address from the shadow call stack has a copy in its frame record
- * too. That one serves where x18 is not known, as in a caller. */
+/* A function that pops its return address from the shadow call stack also has a copy in its frame
+ * record. The copy is preferred, because x18 is not always known, for example in a caller's
+ * frame. */
 static struct value pop_shadow_stack(const struct arch *arch, const struct machine *machine,
                                      struct value popped)
 {
@@ -173,7 +176,8 @@ static struct value result_of(const struct arch *arch, const struct machine *mac
     return pops_shadow_stack(arch, effect) ? pop_shadow_stack(arch, machine, loaded) : loaded;
 }
 
-/* As a JavaScript function does before it returns. */
+/* Recognises the popping of a variable number of arguments, as a JavaScript function does before it
+ * returns. */
 static bool pops_arguments(const struct arch *arch, const struct machine *machine,
                            struct effect effect)
 {

@@ -1,5 +1,6 @@
-/* Running instructions symbolically: each value is put in terms of the registers and the stack as
- * they were where the run began. */
+/* A symbolic machine. It runs instructions without knowing any real values, and expresses each
+ * value in terms of the registers and the stack at the start of the run. A register's "first value"
+ * is the one that it had then. */
 #pragma once
 
 #include "analysis/instruction.h"
@@ -8,12 +9,12 @@ enum value_kind {
     VALUE_UNKNOWN,
     VALUE_CONSTANT,
     VALUE_OFFSET,   /* base's first value + number */
-    VALUE_LOADED,   /* what first lay at that address */
-    VALUE_COMPUTED, /* an unknown sum of two registers, as a jump table's target is */
-    VALUE_MOVED,    /* a loaded value + addend */
-    VALUE_REACHED,  /* what first lay at the address that is a loaded value + addend */
-    VALUE_ALIGNED,  /* SP as it was after it was realigned for the base'th time + number */
-    VALUE_UNSURE,   /* base's first value, provided that the calls since have left it alone */
+    VALUE_LOADED,   /* what was first stored at base's first value + number */
+    VALUE_COMPUTED, /* an unknown sum of two registers, such as a jump table's target */
+    VALUE_MOVED,    /* a VALUE_LOADED + addend */
+    VALUE_REACHED,  /* what was first stored at the address VALUE_LOADED + addend */
+    VALUE_ALIGNED,  /* SP after its realignment number `base`, + number */
+    VALUE_UNSURE,   /* base's first value, if the calls since then have preserved it */
 };
 
 struct value {
@@ -36,19 +37,19 @@ struct machine {
     uint8_t store_count;
     uint8_t realignments;
     bool has_called;
-    bool has_popped;     /* the stack pointer last moved up, and no call came after */
-    bool has_restored;   /* since the last call, it has loaded a caller's register from the stack */
-    bool pops_arguments; /* it has raised SP by an unknown amount, which is not counted */
+    bool has_popped;     /* the last change to SP raised it, and no call has followed */
+    bool has_restored;   /* a caller's register was loaded from the stack since the last call */
+    bool pops_arguments; /* SP was raised by an unknown amount, which its value leaves out */
     struct value last_stored;
-    struct value call_sp;   /* at the first call */
-    struct value switch_sp; /* at the last switch */
-    struct value left_sp;   /* before SP was replaced with something that is not from the stack */
+    struct value call_sp;   /* SP at the first call */
+    struct value switch_sp; /* SP at the last indirect jump */
+    struct value left_sp;   /* SP before it was replaced with a value from outside the stack */
 };
 
 void machine_start(const struct arch *arch, struct machine *machine);
-/* A call's effect on the caller. */
+/* Applies a call's effect on the caller's registers. */
 void machine_call(const struct arch *arch, struct machine *machine);
-/* Everything but the instruction's flow. */
+/* Applies all of an instruction except its control flow. */
 void machine_execute(const struct arch *arch, struct machine *machine,
                      const struct instruction *instruction);
 struct value machine_load(const struct arch *arch, const struct machine *machine,
@@ -74,7 +75,7 @@ static inline bool is_offset_from(struct value value, unsigned base)
     return value.kind == VALUE_OFFSET && value.base == base;
 }
 
-/* Whether a value comes from SP or FP, or from what they point to. */
+/* Returns whether a value derives from SP or FP, or from memory that they point to. */
 static inline bool is_from_stack(const struct arch *arch, struct value value)
 {
     bool has_base = value.kind == VALUE_OFFSET || value.kind == VALUE_LOADED ||

@@ -11,23 +11,26 @@ enum {
     SEEN_SIZE = 1 << SEEN_BITS,
     SEEN_FOR_EACH_INSTRUCTION = 4,
     COST_POSTPONING = 2,
-    LONGEST_PROBE_LOOP = 32, /* bytes */
-    LONGEST_OUTLINED = 8,    /* instructions */
+    LONGEST_PROBE_LOOP = 32, /* in bytes */
+    LONGEST_OUTLINED = 8,    /* in instructions, as is the next */
     LONGEST_COLD_LEAD = 6,
-    NEAREST_COLD_PART = 512, /* bytes */
+    NEAREST_COLD_PART = 512, /* in bytes */
     LONG_AGO = 1 << 16,
-    LONGEST_LOCAL_BRANCH = 1 << 15, /* bytes */
+    LONGEST_LOCAL_BRANCH = 1 << 15, /* in bytes */
 };
 
+/* The state of a search, which lives in scratch_data(). A branch target goes to the front of the
+ * queue, and the code after a call or an indirect jump goes to the back. `seen` is a hash set of
+ * the states that have been explored. */
 struct frontier {
     unsigned first;
     unsigned count;
     unsigned seen_count;
-    unsigned seen_size; /* a short search uses, and clears, only the start of the table */
+    unsigned seen_size; /* a short search uses and clears only the start of the table */
     struct budget *budget;
-    uint64_t farthest; /* the function reaches at least this far */
+    uint64_t farthest; /* the function extends at least to this address */
     uint32_t seen[SEEN_SIZE];
-    struct path waiting[MAX_WAITING]; /* a ring, used from both ends */
+    struct path waiting[MAX_WAITING]; /* a double-ended queue, in a ring */
 };
 
 _Static_assert(DECODER_SIZE + sizeof(struct frontier) <= SCRATCH_DATA_SIZE, "it must fit");
@@ -67,12 +70,13 @@ enum role instruction_role(const struct arch *arch, const struct instruction *in
         (stored & arch->callee_saved && lowers_sp))
         return ROLE_PROLOGUE;
     bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
-    /* With no red zone, only a function that has a frame keeps anything on the stack. */
+    /* Without a red zone, only a function that has a frame keeps anything on the stack. */
     bool uses_frame = !arch->red_zone && instruction->read & BIT(arch->sp);
     return calls || uses_frame || used & arch->callee_saved ? ROLE_BODY : ROLE_UNKNOWN;
 }
 
-/* Paths that meet are told apart only by what decides where they go, and where the caller is. */
+/* Adds a state to `seen`, and returns whether it was new. Paths that meet are distinguished only by
+ * the values that decide where they go and where the caller is. */
 static bool is_new(const struct arch *arch, struct frontier *frontier, uint64_t address,
                    const struct machine *machine)
 {
@@ -127,7 +131,8 @@ static bool resume(const struct arch *arch, struct frontier *frontier, struct pa
     return false;
 }
 
-/* A stack probe moves SP a page on each of an unknown number of turns. */
+/* Detects a stack probe: a loop that moves SP by a page on each of an unknown number of
+ * iterations. */
 static bool loop_moves_stack(const struct subject *subject, uint64_t top, uint64_t branch)
 {
     struct instruction instruction;
@@ -146,8 +151,9 @@ static bool loop_moves_stack(const struct subject *subject, uint64_t top, uint64
     return moves;
 }
 
-/* CoreCLR makes a large frame by passing its bottom to a helper in R11, and then moving that to SP.
- * The helper keeps every register, and is called with the stack out of alignment. */
+/* Detects CoreCLR's stack probe. To make a large frame, the code passes the frame's bottom to a
+ * helper in R11, and then moves R11 to SP. The helper preserves every register and is called with a
+ * misaligned stack, so it must not count as a call. */
 static bool has_probed_stack(const struct subject *subject, const struct path *path)
 {
     const struct arch *arch = subject->arch;
@@ -158,7 +164,8 @@ static bool has_probed_stack(const struct subject *subject, const struct path *p
            next.effects[0].source == X64_R11;
 }
 
-/* clang's outliner may move the start of an epilogue into a function, which sets SP from FP. */
+/* clang's outliner may move the start of an epilogue into a function of its own, which sets SP from
+ * FP. This applies that effect to the caller. */
 static void run_outlined_epilogue(const struct subject *subject, uint64_t address,
                                   struct machine *machine)
 {
@@ -178,12 +185,15 @@ static void run_outlined_epilogue(const struct subject *subject, uint64_t addres
     }
 }
 
-/* A switch's table is not read. Its cases lie one after another, each ending in a jump. */
+/* Queues the code after a jump as a possible case of a switch. The jump table is not read. Its
+ * cases are assumed to lie one after another, each ending in a jump. */
 static void postpone_next_case(const struct arch *arch, struct frontier *frontier,
                                struct path *path)
 {
     bool was_unconfirmed = path->is_unconfirmed;
-    path->may_be_outside = !path->has_computed_goto; /* no branch need go beyond its targets */
+    /* A computed goto's targets may lie beyond the farthest branch, so that limit does not apply to
+     * them. */
+    path->may_be_outside = !path->has_computed_goto;
     path->is_unconfirmed |= path->has_computed_goto;
     if (path->machine.switch_sp.kind != VALUE_UNKNOWN &&
         values_equal(path->machine.switch_sp, path->machine.registers[arch->sp]))
@@ -192,7 +202,7 @@ static void postpone_next_case(const struct arch *arch, struct frontier *frontie
     path->is_unconfirmed = was_unconfirmed;
 }
 
-/* Runs one instruction, and returns whether the path goes straight on to another. */
+/* Runs one instruction, and queues any other paths from it. Returns whether this path continues. */
 static bool advance(const struct subject *subject, struct limits limits, struct frontier *frontier,
                     struct path *path, const struct instruction *instruction)
 {
@@ -253,9 +263,10 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
     }
 }
 
-/* A call may never return, and a computed goto may be its function's last instruction. The next
- * function then follows. On x86-64, arguments are pushed just as registers are saved, but not often
- * at an address that a function could have. */
+/* Returns whether an unconfirmed path has run into the next function's prologue. That happens after
+ * a call that never returns, or after a computed goto that ends its function. On x86-64, pushing an
+ * argument looks like saving a register, but it seldom happens at an address that is aligned as a
+ * function is. */
 static bool has_left_function(const struct arch *arch, struct path *path,
                               const struct instruction *instruction)
 {

@@ -1,5 +1,6 @@
-/* Following every path from an instruction, those with the fewest calls first: a call may never
- * return, and then what follows it is some other code. */
+/* Explores every path from an instruction, within limits, and calls a visitor at each instruction.
+ * Paths that cross the fewest calls come first. A call may never return, and the bytes after it are
+ * then some other code, so each call that is crossed weakens the evidence. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -8,37 +9,43 @@
 struct limits {
     unsigned instructions;
     bool cross_calls;
-    bool prefers_sp; /* as the base of a rule that is found from the entry */
+    bool prefers_sp; /* a rule found from the entry should count from SP, not FP */
     bool guessed_entry;
-    bool skips_switches; /* where a switch's cases lie is a guess, which a proof cannot use */
+    /* A proof must set this, since the position of a switch's cases is a guess. */
+    bool skips_switches;
 };
 
 struct path {
     uint64_t address;
     struct machine machine;
     unsigned since_indirect_call; /* in instructions */
-    bool may_be_outside;          /* it starts at what could be a case, or the next function */
-    /* It has gone past a call or a computed goto, and nothing since shows a function's body. */
+    bool may_be_outside;          /* it starts at what may be a case, or may be the next function */
+    /* The path has crossed a call or a computed goto, and nothing since has shown that it is in a
+     * function's body. */
     bool is_unconfirmed;
     bool has_computed_goto;
-    bool may_have_left; /* it came to its first one unconfirmed */
-    /* Instructions since it jumped far back, as to a cold part. Those lie one after another, and
-     * often end with a call that never returns. */
+    bool may_have_left; /* it was already unconfirmed at its first computed goto */
+    /* The number of instructions since the path jumped far back, as it does to a function's cold
+     * part. Cold parts of different functions are adjacent, and often end with a call that never
+     * returns. */
     unsigned since_cold;
     bool has_crossed_cold_call;
-    uint64_t callee; /* of its last call at the depth of the first, or 0 if that was indirect */
+    /* The target of the last call that had the same SP as the first, or 0 if that call was
+     * indirect. */
+    uint64_t callee;
 };
 
 enum verdict { PATH_GOES_ON, PATH_ENDS, SEARCH_ENDS };
 
-/* Called before each instruction runs. With PATH_GOES_ON, an indirect jump is taken to stay in the
- * function, whose next case follows it. */
+/* A visitor is called before each instruction runs. If it returns PATH_GOES_ON for an indirect
+ * jump, the jump is assumed to stay in the function, and the code after it is explored as the next
+ * case. */
 typedef enum verdict path_visitor(void *argument, const struct path *path,
                                   const struct instruction *instruction);
 
 void path_start(const struct arch *arch, uint64_t address, struct path *path);
 
-/* Changes path as it goes. */
+/* Explores from *path, which it uses as its working storage. */
 void paths_follow(const struct subject *subject, struct limits limits, struct path *path,
                   path_visitor *visit, void *argument);
 
@@ -52,15 +59,16 @@ static inline uint64_t jump_target(const struct path *path, const struct instruc
     return path->address + (uint64_t)instruction->displacement;
 }
 
-/* A compiler's table holds distances, so the target is a sum. */
+/* Recognises a switch. A compiler's jump table holds offsets, so the jump's target is a sum. */
 static inline bool is_switch(const struct path *path, const struct instruction *instruction)
 {
     return instruction->flow == FLOW_INDIRECT &&
            machine_register(&path->machine, instruction->via).kind == VALUE_COMPUTED;
 }
 
-/* Any other indirect jump may be a tail call too. Linkers' stubs, and compilers' tail calls on
- * ARM64, go through a pointer at a fixed address or through a register that is kept for them. */
+/* Returns whether an indirect jump that is not a switch may be a computed goto, rather than a tail
+ * call. Linkers' stubs, and compilers' tail calls on ARM64, can be ruled out: they jump through a
+ * pointer at a fixed address, or through a register that is reserved for them. */
 static inline bool may_be_computed_goto(const struct arch *arch,
                                         const struct instruction *instruction)
 {
@@ -70,7 +78,7 @@ static inline bool may_be_computed_goto(const struct arch *arch,
     return instruction->via != ARM64_X16 && instruction->via != ARM64_X17;
 }
 
-/* What an instruction shows about the code that it is in. A function saves a register before it
- * uses it, and has a frame when it calls. */
+/* The part of a function that an instruction shows itself to be in. A prologue saves callee-saved
+ * registers. Only a body uses them, or makes a call. */
 enum role { ROLE_UNKNOWN, ROLE_PROLOGUE, ROLE_BODY };
 enum role instruction_role(const struct arch *arch, const struct instruction *instruction);

@@ -1,4 +1,5 @@
-/* The common A64 instructions, by the encoding index of the Arm Architecture Reference Manual. */
+/* The quick decoder for the common A64 instructions. It follows the encoding index of the Arm
+ * Architecture Reference Manual. */
 #include "analysis/instruction.h"
 
 #include <string.h>
@@ -25,14 +26,14 @@ static bool is_wide(uint32_t word)
     return word >> 31;
 }
 
-/* A register field in which 31 is the zero register. */
+/* Decodes a register field in which 31 means the zero register. */
 static uint8_t general(uint32_t word, unsigned lowest)
 {
     uint8_t number = (uint8_t)field(word, lowest, 5);
     return number == ZERO_OR_SP ? NO_REGISTER : number;
 }
 
-/* A register field in which 31 is SP. */
+/* Decodes a register field in which 31 means SP. */
 static uint8_t general_or_sp(uint32_t word, unsigned lowest)
 {
     return (uint8_t)field(word, lowest, 5);
@@ -75,7 +76,7 @@ static bool decode_branch(uint32_t word, struct instruction *instruction)
         return flows(instruction, FLOW_SYSCALL, 0) && writes(instruction, 0);
     if (matches(word, 0xfff00000, 0xd5300000)) /* mrs */
         return writes(instruction, general(word, 0));
-    /* Hints, which include paciasp and bti c, and barriers. */
+    /* What remains is hints and barriers. The hints paciasp and bti c start a function. */
     instruction->opens_function = word == 0xd503233f || word == 0xd503245f;
     return matches(word, 0xffffe01f, 0xd503201f);
 }
@@ -103,7 +104,7 @@ static bool decode_move_wide(uint32_t word, struct instruction *instruction)
     return operation != UNALLOCATED;
 }
 
-/* A logical immediate: a run of ones, rotated within an element that repeats. */
+/* Decodes a logical immediate, which is a run of ones, rotated within an element that repeats. */
 static uint64_t bit_mask(uint32_t word)
 {
     uint32_t ones = field(word, 10, 6);
@@ -146,7 +147,7 @@ static bool decode_with_immediate(uint32_t word, struct instruction *instruction
     if (matches(word, 0xffc00000, 0xd3400000) && field(word, 16, 6) == 64 - shift &&
         shift < INSERTED_BITS) /* lsl */
         return scales(instruction, word, NO_REGISTER, 1 << shift);
-    /* adr, adrp, bit fields and extr. What is left is for memory tags. */
+    /* This covers adr, adrp, bit fields and extr. The excluded encodings are for memory tags. */
     return !matches(word, 0x1f800000, 0x11800000) && writes(instruction, general(word, 0));
 }
 
@@ -159,7 +160,7 @@ static bool decode_sum(uint32_t word, struct instruction *instruction)
     unsigned shift = field(word, 10, is_extended ? 3 : 6);
     bool is_scaled = is_extended ? field(word, 13, 2) == EXTEND_UXTX
                                  : field(word, 22, 2) == 0 && shift < INSERTED_BITS;
-    if (!is_wide(word) || (source == NO_REGISTER && sign < 0)) /* the second is neg */
+    if (!is_wide(word) || (source == NO_REGISTER && sign < 0)) /* the second case is neg */
         return writes(instruction, target);
     instruction_add_indexed(instruction,
                             (struct effect){EFFECT_COMBINE, target, source,
@@ -182,12 +183,14 @@ static bool decode_with_registers(uint32_t word, struct instruction *instruction
         return true;
     bool is_rare = matches(word, 0x5fff0000, 0x5ac10000) || /* pointer authentication */
                    matches(word, 0x5fe0e000, 0x1ac00000) || /* memory tags, and division */
-                   (matches(word, 0x1fe00000, 0x1a000000) && field(word, 10, 6) != 0); /* flags */
+                   /* Flag manipulation. */
+                   (matches(word, 0x1fe00000, 0x1a000000) && field(word, 10, 6) != 0);
     bool divides = matches(word, 0x7fe0f800, 0x1ac00800);
     return (!is_rare || divides) && writes(instruction, general(word, 0));
 }
 
-enum indexing { INDEX_NONE, INDEX_AFTER, INDEX_OFFSET, INDEX_BEFORE }; /* as pairs encode it */
+/* Numbered as ldp and stp encode it. */
+enum indexing { INDEX_NONE, INDEX_AFTER, INDEX_OFFSET, INDEX_BEFORE };
 
 struct access {
     bool loads;
@@ -225,7 +228,7 @@ static bool decode_pair(uint32_t word, struct instruction *instruction)
                                   signed_field(word, 15, 7) * (4 << (is_vector ? size : size / 2))};
     if (access.indexing == INDEX_NONE || size == 3 || (size == 1 && !is_vector && !access.loads))
         return false;
-    /* The first load of a pair must not move the base of the second. */
+    /* The first load of a pair must not overwrite the base register of the second. */
     bool is_reversed = access.loads && field(word, FIRST, 5) == field(word, 5, 5);
     transfer(instruction, word, access, is_reversed ? SECOND : FIRST, is_reversed ? WORD_SIZE : 0);
     transfer(instruction, word, access, is_reversed ? FIRST : SECOND, is_reversed ? 0 : WORD_SIZE);
@@ -250,7 +253,7 @@ static bool decode_single(uint32_t word, struct instruction *instruction)
         access.offset = signed_field(word, 12, 9);
         access.indexing = form == UNSCALED ? INDEX_OFFSET : (enum indexing)form;
     }
-    if (!is_whole || !field(word, 23, 1)) /* the other is a prefetch */
+    if (!is_whole || !field(word, 23, 1)) /* otherwise it is a prefetch */
         transfer(instruction, word, access, 0, 0);
     return write_back(instruction, word, access);
 }
@@ -263,7 +266,7 @@ static bool decode_access(uint32_t word, struct instruction *instruction)
         instruction->read = BIT(general_or_sp(word, 5));
         return decode_single(word, instruction);
     }
-    if (matches(word, 0x3b000000, 0x18000000)) /* a literal, for a register or a prefetch */
+    if (matches(word, 0x3b000000, 0x18000000)) /* a load or prefetch of a literal */
         return field(word, 26, 1) || field(word, 30, 2) == 3 ||
                writes(instruction, general(word, 0));
     if (matches(word, 0x3f7f7c00, 0x085f7c00)) /* ldar, ldxr, ldaxr */
@@ -273,7 +276,7 @@ static bool decode_access(uint32_t word, struct instruction *instruction)
     return matches(word, 0x3ffffc00, 0x089ffc00); /* stlr */
 }
 
-/* Only conversions, fmov, smov and umov write a general register. */
+/* Among vector instructions, only conversions, fmov, smov and umov write a general register. */
 static bool decode_vector(uint32_t word, struct instruction *instruction)
 {
     enum { TO_VECTOR = 1 << 2 | 1 << 3 | 1 << 7 }; /* the opcodes of scvtf, ucvtf and fmov */

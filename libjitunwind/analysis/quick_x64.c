@@ -1,4 +1,5 @@
-/* The common x86-64 instructions, by the opcode maps in volume 2 of Intel's manual. */
+/* The quick decoder for the common x86-64 instructions. It follows the opcode maps in volume 2 of
+ * Intel's manual. */
 #include "analysis/instruction.h"
 #include "arch/x64_encoding.h"
 
@@ -15,7 +16,8 @@ struct decoding {
     uint8_t repeat; /* the last of the F2 and F3 prefixes */
     bool is_short;  /* it has the operand size prefix */
     bool has_segment;
-    /* From the ModRM byte. Registers have their encodings here, and base has its DWARF number. */
+    /* The fields of the ModRM operand. reg and rm are numbered as in the encoding, but base is a
+     * DWARF number. */
     uint8_t reg;
     uint8_t rm; /* NO_REGISTER for a memory operand */
     uint8_t base;
@@ -36,7 +38,7 @@ static bool is_wide(const struct decoding *decoding)
     return decoding->rex & REX_W;
 }
 
-/* An immediate of the operand's size, which is never more than four bytes. */
+/* Reads an immediate of the operand's size, but of no more than four bytes. */
 static int32_t take_immediate(struct decoding *decoding, bool is_byte)
 {
     bool is_short = decoding->is_short && !is_wide(decoding);
@@ -74,7 +76,8 @@ static void take_modrm(struct decoding *decoding)
         decoding->displacement = take_signed(decoding, mod == 1 ? 1 : sizeof(int32_t));
 }
 
-/* The register of a memory operand that is one register and a displacement. */
+/* Returns the base of a memory operand that is just a register and a displacement, or
+ * NO_REGISTER. */
 static uint8_t plain_base(const struct decoding *decoding)
 {
     return decoding->has_index || decoding->has_segment ? NO_REGISTER : decoding->base;
@@ -121,7 +124,7 @@ static bool flows(struct decoding *decoding, enum flow flow)
     return true;
 }
 
-/* The caller adds the instruction's length to the displacement. */
+/* The displacement is from the instruction's end here. quick_decode_x64 adds the length. */
 static bool jumps(struct decoding *decoding, enum flow flow, size_t size)
 {
     decoding->instruction->displacement = take_signed(decoding, size);
@@ -251,7 +254,8 @@ static bool decode_group5(struct decoding *decoding, bool is_byte)
     return operation == GROUP5_CALL && flows(decoding, FLOW_CALL_INDIRECT);
 }
 
-/* SSE and AVX share the map after 0F. Only a few of them write a general register. */
+/* Decodes SSE and AVX instructions, which share the opcode map after 0F. Only a few of them write a
+ * general register. */
 static bool decode_vector(struct decoding *decoding, uint8_t opcode)
 {
     take_modrm(decoding);
@@ -337,7 +341,8 @@ static bool decode_two_bytes(struct decoding *decoding)
     }
 }
 
-/* The opcodes that have a ModRM byte. In most pairs, the even one works on bytes. */
+/* Decodes the remaining opcodes that have a ModRM byte. In most pairs, the even one works on
+ * bytes. */
 static bool decode_with_operands(struct decoding *decoding, uint8_t opcode)
 {
     bool is_byte = opcode % 2 == 0;
@@ -448,7 +453,8 @@ static bool take_prefix(struct decoding *decoding)
 bool quick_decode_x64(const uint8_t *bytes, size_t size, struct instruction *instruction)
 {
     struct decoding decoding = {.at = bytes, .instruction = instruction, .base = NO_REGISTER};
-    if (bytes[0] == 0 && bytes[1] == 0) { /* unused memory, not an addition */
+    /* Zero bytes decode as an addition, but are really unused memory. */
+    if (bytes[0] == 0 && bytes[1] == 0) {
         instruction->length = 2;
         return flows(&decoding, FLOW_STOP) && size >= instruction->length;
     }

@@ -1,11 +1,14 @@
-/* To resume a catch, an exception runtime overwrites the registers that its own frame saved, and
- * then "returns" to a computed stack pointer. Meanwhile that frame's slots hold neither stack's. */
+/* Detects a frame that is resuming at a catch block. To do that, an exception runtime overwrites
+ * the registers that its own frame saved with the catching frame's, and then "returns" with a
+ * computed stack pointer. In between, the frame's slots hold a mixture, so its CFI cannot be
+ * trusted. */
 #include "analysis/decoder.h"
 #include "analysis/paths.h"
 
-enum { BEFORE_HOOK = 6, TO_EXIT = 64 }; /* instructions */
+enum { BEFORE_HOOK = 6, TO_EXIT = 64 }; /* in instructions */
 
-/* The registers are written by one call, and a hook for debuggers may be called after it. */
+/* One call overwrites the saved registers, and a hook for debuggers may be called after it. This
+ * returns the address after the hook's call, or the position itself if no call is ahead. */
 static uint64_t skip_hook(const struct subject *subject)
 {
     uint64_t address = subject->position.pc;

@@ -1,4 +1,5 @@
-/* The cheap confirmation of a caller's rule, for this machine's code. */
+/* The cheap confirmation of a caller's rule. It is a much smaller version of the search to an exit,
+ * and handles only this machine's code. */
 #include "analysis/summary.h"
 
 #include "analysis/decoder.h"
@@ -8,14 +9,15 @@
 
 enum { MAX_WAITING = 6, LOADED = 0x40, SKIPPED_PER_UNIT = 32 };
 
-/* base's first value + offset, or with LOADED what lay there. NO_REGISTER is anything else. */
+/* A symbolic value: base's first value + offset. With LOADED set in base, it is the word at that
+ * address. A base of NO_REGISTER means an unknown value. */
 struct place {
     uint8_t base;
     int32_t offset;
 };
 
 struct track {
-    uint32_t distance; /* from the function's start */
+    uint32_t distance; /* the offset from the function's start */
     struct place sp;
     struct place fp;
     struct place lr;
@@ -113,7 +115,8 @@ static NOINLINE bool follow_to_exit(const struct subject *subject, struct frame_
         switch (instruction.flow) {
         case FLOW_RETURN:
             return exit_fits(&track, claim);
-        case FLOW_BRANCH: /* forwards, which skips code and leaves loops */
+        /* A forward branch is followed first, since that skips code and leaves loops. */
+        case FLOW_BRANCH:
             if (target <= here || target >= size || count == MAX_WAITING) {
                 has_seen_all = false;
                 break;
@@ -130,7 +133,7 @@ static NOINLINE bool follow_to_exit(const struct subject *subject, struct frame_
             has_seen_all &= goes_on;
             track.distance = target;
             break;
-        case FLOW_SYSCALL: /* it may end the thread */
+        case FLOW_SYSCALL: /* may end the thread */
             return false;
         default:
             goes_on = instruction.flow != FLOW_STOP;

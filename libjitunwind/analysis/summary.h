@@ -1,4 +1,5 @@
-/* The part of a rule that finds the caller, for comparing what two sources say about one frame. */
+/* A frame summary is the part of a rule that finds the caller: the CFA, the return address and FP.
+ * Summaries are used to compare what two sources say about one frame. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -7,13 +8,14 @@
 struct frame_summary {
     uint32_t cfa_register;
     int32_t cfa_offset;
-    int32_t return_slot; /* these two count from the CFA, and are NO_SLOT if it is in a register */
+    /* These two are relative to the CFA, or are NO_SLOT if the value is in a register. */
+    int32_t return_slot;
     int32_t fp_slot;
 };
 
 enum { NO_SLOT = INT32_MIN };
 
-/* A slot that does not count from the CFA is no slot here. */
+/* Summarises a rule. A slot that is not relative to the CFA becomes NO_SLOT. */
 static inline struct frame_summary summary_of(const struct arch *arch,
                                               const struct jitunwind_rule *rule)
 {
@@ -25,8 +27,8 @@ static inline struct frame_summary summary_of(const struct arch *arch,
                                   has_fp ? rule->offsets[arch->fp] : NO_SLOT};
 }
 
-/* Whether a claim fits what the code shows. A value may be both in its register and in its slot,
- * and a frame may have two bases. */
+/* Returns whether a claim is consistent with what the code shows. They need not be equal: a value
+ * may be both in its register and in its slot, and the CFA may be found from both SP and FP. */
 static inline bool summary_fits(const struct arch *arch, struct frame_summary claim,
                                 struct frame_summary shown)
 {
@@ -35,12 +37,13 @@ static inline bool summary_fits(const struct arch *arch, struct frame_summary cl
         return false;
     if (claim.cfa_register == shown.cfa_register)
         return claim.cfa_offset == shown.cfa_offset;
-    /* FP is a base only while it points to the caller's saved FP. */
+    /* FP is a valid base only while it points to the caller's saved FP. */
     return claim.cfa_register != arch->fp ||
            (shown.fp_slot != NO_SLOT && claim.cfa_offset == -shown.fp_slot);
 }
 
 /* Follows a function from a return address to its exits, tracking only SP, FP and the return
  * address. Returns true if the first exit that it finds fits the claim, or if the function has no
- * exit from there. It gives up after some instructions, and at one that only capstone knows. */
+ * exit from there. It returns false after `most` instructions, and at one that only capstone
+ * knows. */
 bool summary_is_confirmed(const struct subject *subject, struct frame_summary claim, unsigned most);

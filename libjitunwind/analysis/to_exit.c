@@ -1,9 +1,14 @@
-/* The code that is still to run takes the frame down, so running it says where everything is. */
+/* The search to an exit. The code that is still to run pops the frame. So at a return, the symbolic
+ * values of SP, the return address and the callee-saved registers say where the caller's values
+ * were at the start.
+ *
+ * Most of this file deals with paths that can mislead. A call may never return, so that the path
+ * runs on into other code. An indirect jump may be a tail call, a switch or a computed goto. */
 #include "analysis/decoder.h"
 #include "analysis/search.h"
 #include "formats/rule.h"
 
-/* In instructions. */
+/* These are in instructions. */
 enum { LONGEST_CONSTANT = 4, LONGEST_EPILOGUE = 24, LONGEST_THREAD_EXIT = 4, SHORT_CALLEE = 256 };
 enum { X64_SUM_LENGTH = 3, X64_CALL_LENGTH = 5 };
 
@@ -12,7 +17,7 @@ struct search {
     struct jitunwind_rule *rule;
     enum finding finding;
     bool lacks_frame_size;    /* an exit adds an unknown amount to SP */
-    uint64_t callee_to_check; /* if this function returns, the next field is a proof */
+    uint64_t callee_to_check; /* if this function can return, `unproven` is a proof */
     struct jitunwind_rule unproven;
     bool has_checked_callee;
 };
@@ -35,7 +40,8 @@ static bool describe_cfa(const struct arch *arch, struct value sp, struct jitunw
         rule->cfa_offset += arch->call_push;
         return sp.base != arch->sp || rule->cfa_offset >= 0;
     }
-    /* A function that realigns its stack keeps the old pointer in its frame. */
+    /* A function that realigns its stack keeps the old SP in its frame, so the CFA is loaded from
+     * there. */
     rule->flags = JITUNWIND_RULE_INDIRECT;
     if (sp.addend + arch->call_push != 0) {
         rule_extend(rule);
@@ -44,7 +50,8 @@ static bool describe_cfa(const struct arch *arch, struct value sp, struct jitunw
     return (sp.kind == VALUE_LOADED || sp.kind == VALUE_MOVED) && is_from_stack(arch, sp);
 }
 
-/* GCC keeps the old SP in one of two registers, which its prologue pushes once FP is set. */
+/* When GCC realigns the stack, it keeps the old SP in r10 or r13, and the prologue pushes that
+ * after setting FP. Returns whether the push is still to come. */
 static bool will_save_sp(const struct arch *arch, const struct machine *machine)
 {
     for (unsigned i = 0; arch->call_push && i < machine->store_count; i++) {
@@ -68,7 +75,7 @@ static bool find_slot(const struct jitunwind_rule *rule, struct value value, str
            value.base == rule->cfa_register && value.number == rule->cfa_offset;
 }
 
-/* A return address lies in its frame, unless the function shares its caller's. */
+/* A return address must lie in its own frame, unless the function shares its caller's frame. */
 static bool is_in_frame(const struct arch *arch, const struct jitunwind_rule *rule)
 {
     return !(rule->flags & JITUNWIND_RULE_RETURN_SAVED) || rule->return_offset < 0 ||
@@ -86,7 +93,8 @@ static bool describe_return(const struct arch *arch, const struct machine *machi
     if (!describe_cfa(arch, sp, rule) ||
         (rule->flags & JITUNWIND_RULE_INDIRECT && will_save_sp(arch, machine)))
         return false;
-    /* Only a shadow call stack, or a context that is being resumed, is read off the stack. */
+    /* A return address comes from outside the stack only with a shadow call stack, or when a
+     * context is being resumed. */
     if (find_slot(rule, address, &slot) &&
         (slot.base == NO_REGISTER || (slot.base != arch->sp && !machine->has_called) ||
          slot.base == ARM64_X18))
@@ -108,8 +116,8 @@ static bool describe_return(const struct arch *arch, const struct machine *machi
     return is_in_frame(arch, rule);
 }
 
-/* A function that makes a call has a frame. If the exit takes none down, the path probably ran past
- * a call that never returns. With a link register, that shows in a lost return address. */
+/* A function that makes a call has a frame. If the exit pops none, the path probably ran past a
+ * call that never returns. On ARM64, that shows as a lost return address instead. */
 static bool has_frame_at_call(const struct arch *arch, const struct machine *machine,
                               const struct jitunwind_rule *rule)
 {
@@ -120,8 +128,9 @@ static bool has_frame_at_call(const struct arch *arch, const struct machine *mac
     return distance >= 0 && (!arch->call_push || distance > arch->call_push);
 }
 
-/* So probably did one whose frame leaves the stack out of alignment at the call. But Go never
- * aligns its stack; its frames have a record, and at most reload an argument into rbx. */
+/* A path probably also ran past such a call if its frame would leave the stack misaligned at the
+ * call. Go is the exception, since it never aligns its stack. Its frames are known by having a
+ * frame record, and by reloading at most one other register, an argument in rbx. */
 static bool is_aligned(const struct arch *arch, const struct machine *machine,
                        const struct jitunwind_rule *rule)
 {
@@ -135,7 +144,8 @@ static bool is_aligned(const struct arch *arch, const struct machine *machine,
             values_equal(machine_load(arch, machine, record), machine->registers[arch->fp]));
 }
 
-/* As in longjmp. The caller is in place until the registers that say where it is are replaced. */
+/* Describes code that switches to another stack, as longjmp does. The old caller can still be
+ * found, until the registers that locate it are replaced. */
 static bool describe_leaving(const struct arch *arch, const struct machine *machine,
                              struct jitunwind_rule *rule)
 {
@@ -153,8 +163,8 @@ static bool describe_leaving(const struct arch *arch, const struct machine *mach
     return true;
 }
 
-/* A helper that builds its caller's frame takes its own return address off the stack meanwhile.
- * Until it has set FP, the caller's SP is just above where FP will point. */
+/* Describes a helper that builds its caller's frame, and takes its own return address off the stack
+ * meanwhile. Until the helper has set FP, the caller's SP is just above where FP will point. */
 static bool describe_frame_builder(const struct arch *arch, const struct machine *machine,
                                    uint8_t via, struct jitunwind_rule *rule)
 {
@@ -179,8 +189,9 @@ static bool describe_frame_builder(const struct arch *arch, const struct machine
     return rule->return_offset < 0 || (address.kind == VALUE_OFFSET && address.number == 0);
 }
 
-/* A subroutine that shares its caller's frame may keep its return address on a stack of its own, as
- * PCRE2's do. Any other exit from there would be the caller's. */
+/* Recognises a subroutine that shares its caller's frame and keeps its return address on a private
+ * stack, as the code from PCRE2's JIT does. The search must stop there, since any other exit would
+ * be the caller's. */
 static bool returns_from_subroutine(const struct arch *arch, const struct machine *machine,
                                     uint8_t via)
 {
@@ -192,7 +203,8 @@ static bool returns_from_subroutine(const struct arch *arch, const struct machin
     return is_offset_from(sp, arch->sp) && sp.number == -arch->call_push && is_off_stack;
 }
 
-/* The rule is for the start of the path. */
+/* Returns whether a frame was in place at the path's last indirect jump. The rule is the one for
+ * the start of the path. */
 static bool had_frame_at_jump(const struct arch *arch, const struct machine *machine,
                               const struct jitunwind_rule *rule)
 {
@@ -200,6 +212,8 @@ static bool had_frame_at_jump(const struct arch *arch, const struct machine *mac
            rule->cfa_offset - machine->switch_sp.number > arch->call_push;
 }
 
+/* Handles a return or a tail call. It builds the rule, and grades it by what the path had to
+ * assume. */
 static enum verdict leave(struct search *search, const struct path *path, uint8_t via)
 {
     const struct arch *arch = search->subject->arch;
@@ -245,7 +259,8 @@ static enum verdict leave(struct search *search, const struct path *path, uint8_
     return SEARCH_ENDS;
 }
 
-/* Before a jump that may be local, what was popped could be a call's arguments or an array. */
+/* Handles a jump that may leave the function. If the jump may also be local, a pop before it does
+ * not prove a tail call, since it could have freed a call's arguments or an array. */
 static enum verdict jump_out(struct search *search, const struct path *path, bool may_be_tail,
                              bool may_be_local)
 {
@@ -276,7 +291,8 @@ static enum verdict jump_out(struct search *search, const struct path *path, boo
     return PATH_GOES_ON;
 }
 
-/* A thread starts in code that calls a function pointer and then exits. */
+/* Recognises the outermost frame of a thread, which calls a function pointer and then makes the
+ * exit system call. */
 static enum verdict system_call(struct search *search, const struct path *path)
 {
     const struct arch *arch = search->subject->arch;
@@ -312,7 +328,8 @@ static enum verdict visit(void *argument, const struct path *path,
         enum verdict verdict = jump_out(search, path, !switches, may_be_local);
         return verdict == PATH_GOES_ON && !may_be_local ? PATH_ENDS : verdict;
     }
-    case FLOW_JUMP: /* to another function or to a cold part: following it is right for both */
+    /* The target may be another function or a cold part. Following the jump is right for both. */
+    case FLOW_JUMP:
         if (subject_holds(subject, jump_target(path, instruction)))
             return PATH_GOES_ON;
         return jump_out(search, path, true, subject->arch->call_push) == SEARCH_ENDS ? SEARCH_ENDS
@@ -324,7 +341,7 @@ static enum verdict visit(void *argument, const struct path *path,
     }
 }
 
-/* Whether an instruction does no more than build a constant or a sum in a scratch register. */
+/* Returns whether an instruction only builds a constant or a sum in a caller-saved register. */
 static bool builds_operand(const struct subject *subject, uint64_t address)
 {
     struct instruction instruction;
@@ -338,7 +355,8 @@ static bool builds_operand(const struct subject *subject, uint64_t address)
            effect.target < ARM64_X19;
 }
 
-/* Where instructions vary in length, only the sum just before a switch's jump is looked for. */
+/* x86-64 code cannot be decoded backwards, so this looks only for the addition just before a
+ * switch's jump. */
 static bool follows_sum(const struct subject *subject, uint64_t address)
 {
     struct instruction jump;
@@ -349,7 +367,8 @@ static bool follows_sum(const struct subject *subject, uint64_t address)
            sum.effects[0].kind == EFFECT_COMBINE && sum.effects[0].target == jump.via;
 }
 
-/* The instructions that work out a large frame's size may be spread through the epilogue. */
+/* Recovers constants from the instructions before the position. The ones that compute a large
+ * frame's size may be spread through the epilogue. */
 static void learn_constants(const struct subject *subject, struct path *path)
 {
     const struct arch *arch = subject->arch;
@@ -390,8 +409,10 @@ static enum verdict find_return(void *argument, const struct path *path,
     return search->has_returned ? SEARCH_ENDS : PATH_GOES_ON;
 }
 
-/* GCC does not align the stack, or even make a frame, for a callee that it knows not to need it.
- * One that never returns does need it, since it ends in the C library. */
+/* Returns whether a callee certainly returns. GCC does not align the stack, or even build a frame,
+ * for a callee that it knows does not need that. So a misaligned call proves nothing against a
+ * path, if the callee returns. A callee that never returns does need alignment, since it ends up in
+ * the C library. */
 static bool surely_returns(const struct subject *caller, uint64_t callee, struct path *path)
 {
     const struct subject subject = {caller->arch, caller->code, 0, 0, {callee, true}, false};
@@ -421,7 +442,8 @@ static void start_at_return(const struct subject *subject, struct path *path)
 static void start_at_instruction(const struct subject *subject, struct path *path)
 {
     uint8_t length = subject->arch->fixed_length;
-    /* The size of a large frame, or the target of a switch, may be in a register already. */
+    /* The size of a large frame, or the target of a switch, may already be in a register. So the
+     * path starts at the instructions that put it there. */
     for (int i = 0;
          length && i < LONGEST_CONSTANT && builds_operand(subject, path->address - length); i++)
         path->address -= length;

@@ -1,10 +1,11 @@
-/* On ARM64, glibc's swapcontext overwrites the link register at once and keeps the return address
- * in the context that it saves. It then calls setcontext, which loses the pointer to that context.
- * So from there on, the stack that can be found is the one that is being switched to. */
+/* Rules for glibc's swapcontext and setcontext on ARM64, which are recognised by their
+ * instructions. swapcontext overwrites the link register at once, and keeps the return address in
+ * the context that it saves. It then calls setcontext, which loses the pointer to that context.
+ * From there on, the only stack that can be found is the one that is being switched to. */
 #include "analysis/search.h"
 #include "formats/rule.h"
 
-enum { REACH = 48, AFTER_LOAD = 6, X1_IN_CONTEXT = 192 }; /* the first two are instructions */
+enum { REACH = 48, AFTER_LOAD = 6, X1_IN_CONTEXT = 192 }; /* the first two are in instructions */
 
 static const uint32_t saves_link = 0xa90bf81f; /* stp xzr, x30, [x0, #184] */
 static const uint32_t loads_pc = 0xf940dc10;   /* ldr x16, [x0, #440] */
@@ -62,11 +63,12 @@ bool analysis_ucontext_rule(const struct subject *subject, struct jitunwind_rule
     uint32_t words[2 * REACH];
     uint64_t first = subject->position.pc - sizeof words / 2;
     if (subject->arch->call_push || !subject->position.exact ||
-        first - subject->code->address >= subject->code->size || /* only in a library */
+        /* The code must be directly readable, as a library's is. */
+        first - subject->code->address >= subject->code->size ||
         !reader_get(subject->code, first, words, sizeof words))
         return false;
     for (unsigned i = 0; i + 1 < 2 * REACH; i++) {
-        if (words[i + 1] == saves_link && i <= REACH) /* after a nop or bti */
+        if (words[i + 1] == saves_link && i <= REACH) /* it follows a nop or bti */
             return in_swapcontext(subject, first + i * sizeof *words, rule);
         if (words[i] == loads_pc && words[i + 1] == loads_x2 && i + AFTER_LOAD > REACH)
             return in_setcontext(subject, rule);

@@ -1,8 +1,11 @@
-/* Follows every branch from a function's entry, and holds each rule against the state in which a
- * path comes to it. Code that no branch reaches, such as a switch's cases and landing pads, starts
- * from its own first rule. A fault in that one shows further on, where the code returns or joins
- * the rest.
- */
+/* Checks unwind information against the code. It follows every branch from a function's entry,
+ * visits each instruction once, and compares the rule there with the state (state.h) in which the
+ * path arrives.
+ *
+ * Some code is reached by no branch, such as a switch's cases and exception landing pads. A path
+ * there starts from a "seed": it assumes that the rule at its first instruction is true. If that
+ * rule is wrong, the error shows later, where the code returns or joins code that is already
+ * checked. */
 #include "check/check.h"
 
 #include "analysis/decoder.h"
@@ -28,9 +31,9 @@ struct tracks {
 };
 
 struct place {
-    size_t seed;       /* where the path that visited it started */
-    uint8_t length;    /* of the instruction that starts here, once it has been visited */
-    struct content sp; /* at that visit */
+    size_t seed;       /* the offset at which the path that visited this place started */
+    uint8_t length;    /* the length of the instruction here, or 0 until it is visited */
+    struct content sp; /* SP at that visit */
 };
 
 struct checker {
@@ -40,11 +43,13 @@ struct checker {
     struct place *places;
     size_t size;
     struct tracks branches;
-    struct tracks returns; /* from calls, which may never return; they come last */
+    /* Paths that continue after a call; they go last, since it may never return. */
+    struct tracks returns;
     size_t seed;
-    bool is_seed_tested; /* a path from it has returned, or has joined one from elsewhere */
-    uint64_t frames; /* a bit for each CFA, by its hash, that held at a call or an indirect jump */
-    bool has_local_jump; /* an indirect one, with a frame in place */
+    bool is_seed_tested; /* a path from the seed has returned, or has joined another seed's */
+    /* A set of hashes, one bit each, of the CFA rules that held at a call or an indirect jump. */
+    uint64_t frames;
+    bool has_local_jump; /* an indirect jump was seen with a frame in place */
     bool is_out_of_memory;
 };
 
@@ -55,7 +60,7 @@ static bool rule_for(struct checker *checker, size_t offset, struct jitunwind_ru
     return format_rule(&checker->function, &checker->code, position, rule);
 }
 
-/* Returns false for bytes that are no instruction. */
+/* Returns false for bytes that are not an instruction. */
 static bool decode_at(struct checker *checker, size_t offset, struct instruction *instruction)
 {
     const struct arch *arch = checker->function.arch;
@@ -64,7 +69,8 @@ static bool decode_at(struct checker *checker, size_t offset, struct instruction
     if (offset >= checker->size || !decode(arch, &checker->code, address, instruction))
         return false;
     reader_get_some(&checker->code, address, bytes, sizeof bytes);
-    /* The traps that compilers write are brk, int3, ud2 and hlt. */
+    /* FLOW_STOP also stands for invalid bytes. The traps that compilers emit are brk, int3, ud2 and
+     * hlt. */
     bool is_trap = arch->fixed_length ? bytes[3] == 0xd4
                                       : bytes[0] == 0xcc || bytes[0] == 0xf4 ||
                                             (bytes[0] == 0x0f && bytes[1] == 0x0b);
@@ -102,7 +108,7 @@ static bool does_nothing(const struct instruction *instruction)
             !instruction->clobbered);
 }
 
-/* The first instruction from an offset on that does something, or has been visited. */
+/* Returns the first instruction from an offset on that does something, or has been visited. */
 static size_t skip_padding(struct checker *checker, size_t offset)
 {
     struct instruction instruction;
@@ -112,7 +118,8 @@ static size_t skip_padding(struct checker *checker, size_t offset)
     return offset;
 }
 
-/* A call leaves the frame as it is. So if the rule changes there, what follows is other code. */
+/* Queues the code after a call. A call leaves the frame unchanged, so if the rule changes across
+ * it, what follows is other code. */
 static void pass_call(struct checker *checker, struct track *track, size_t next,
                       const struct jitunwind_rule *rule)
 {
@@ -123,7 +130,8 @@ static void pass_call(struct checker *checker, struct track *track, size_t next,
         postpone(checker, &checker->returns, next, &track->state);
 }
 
-/* A loop that moves SP, as a stack probe does, has an unknown number of turns. */
+/* Queues a branch's target. A loop that moves SP, as a stack probe does, runs an unknown number of
+ * times, so SP becomes unknown. */
 static void pass_branch(struct checker *checker, struct track *track, size_t target)
 {
     struct content *sp = &track->state.registers[checker->function.arch->sp];
@@ -138,7 +146,9 @@ static uint64_t frame_bit(const struct jitunwind_rule *rule)
     return UINT64_C(1) << ((uint32_t)rule->cfa_offset / WORD_SIZE + 5 * rule->cfa_register) % 61;
 }
 
-/* Code that no branch reaches is entered by an indirect jump, or by an exception during a call. */
+/* Code that no branch reaches is entered by an indirect jump, or by an exception during a call.
+ * This records the frames at those instructions, so that a seed with the same frame counts as
+ * tested. */
 static void record_exit_frame(struct checker *checker, const struct instruction *instruction,
                               const struct jitunwind_rule *rule)
 {
@@ -150,7 +160,7 @@ static void record_exit_frame(struct checker *checker, const struct instruction 
     checker->has_local_jump |= jumps && !rule_has_no_frame(checker->function.arch, rule);
 }
 
-/* Judges and runs one instruction, and returns whether the track goes straight on. */
+/* Checks and runs one instruction. Returns whether the track continues to the next. */
 static bool visit(struct checker *checker, struct track *track)
 {
     const struct arch *arch = checker->function.arch;
@@ -194,7 +204,8 @@ static bool visit(struct checker *checker, struct track *track)
            next < checker->size;
 }
 
-/* Whether some code is only padding before code that has been visited. */
+/* Returns whether there is only padding between an offset and code that has been visited, or the
+ * end. */
 static bool is_known(struct checker *checker, size_t offset)
 {
     offset = skip_padding(checker, offset);
@@ -216,13 +227,15 @@ static void follow(struct checker *checker, struct track track)
     }
 }
 
-/* A path that starts from its own rule proves nothing unless something tests that rule. */
+/* Follows all paths from a seed. They prove nothing unless something tests the seed's own rule, so
+ * without that their verdicts become JITUNWIND_RULE_UNCHECKED. */
 static void start_at(struct checker *checker, size_t offset, const struct jitunwind_rule *rule)
 {
     const struct arch *arch = checker->function.arch;
     struct track track = {.offset = offset};
     state_assume(arch, rule, offset == 0, &track.state);
-    /* What an epilogue leaves behind cannot describe a jump's target, which has the frame. */
+    /* The target of a local jump has the frame. A rule with saved registers but no frame is left
+     * over from the epilogue before it. */
     if (checker->has_local_jump && rule_has_no_frame(arch, rule) && rule->saved && arch->call_push)
         note(checker, offset, (struct jitunwind_finding){JITUNWIND_CONFLICT_CFA, 0});
     checker->seed = offset;
@@ -235,7 +248,8 @@ static void start_at(struct checker *checker, size_t offset, const struct jitunw
     }
 }
 
-/* Constants may lie among the code. They seldom decode all the way to a jump or a return. */
+/* Tells code from constants that lie among it. Constants seldom decode all the way to a jump or a
+ * return. */
 static bool is_code(struct checker *checker, size_t offset)
 {
     struct instruction instruction = {.flow = FLOW_NEXT};
@@ -249,8 +263,8 @@ static bool is_code(struct checker *checker, size_t offset)
     return true;
 }
 
-/* GCC puts a no-op before a landing pad that would start a cold part, and its rules only after
- * that. */
+/* If a cold part would start with a landing pad, GCC puts a no-op before it, and the part's rules
+ * begin only after that no-op. */
 static bool starts_with_filler(struct checker *checker, const struct instruction *first,
                                const struct jitunwind_rule *rule)
 {
@@ -263,7 +277,7 @@ static void check_all(void *argument)
 {
     struct checker *checker = argument;
     const struct arch *arch = checker->function.arch;
-    bool is_lost = false; /* among constants, where instructions may start anywhere */
+    bool is_lost = false; /* set among constants, where an instruction may start anywhere */
     for (size_t offset = 0; offset < checker->size;) {
         struct instruction instruction;
         struct jitunwind_rule rule;

@@ -1,4 +1,4 @@
-/* jitunwind_check. */
+/* Implements jitunwind_check. It allocates memory, so it is not signal-safe. */
 #pragma once
 
 #include <jitunwind.h>

@@ -67,7 +67,8 @@ static void store(struct state *state, struct content address, struct content co
         state->escaped |= UINT64_C(1) << content.number;
 }
 
-/* What comes from off the stack is the caller's only in a function that switches contexts. */
+/* A value loaded from outside the stack is the caller's only in a function that switches contexts.
+ * So it counts as CONTENT_OTHER if the caller's value is saved in the frame. */
 static struct content load(const struct arch *arch, const struct state *state, struct effect effect)
 {
     struct content address = plus(get(state, effect.source), effect.immediate);
@@ -130,13 +131,15 @@ void state_execute(const struct arch *arch, struct state *state,
     }
     for (uint32_t rest = instruction->clobbered; rest; rest &= rest - 1) {
         struct content *content = &state->registers[lowest_bit(rest)];
-        *content = content->kind == CONTENT_FRAME ? unknown : other; /* it may be being aligned */
+        /* The instruction may be aligning a pointer into the frame. */
+        *content = content->kind == CONTENT_FRAME ? unknown : other;
     }
     for (uint32_t rest = written & (given_up | BIT(arch->sp)); rest; rest &= rest - 1) {
         if (state->registers[lowest_bit(rest)].kind == CONTENT_OTHER)
             state->registers[lowest_bit(rest)] = unknown;
     }
-    /* Aligning SP, or taking an array's room from it, leaves it at no fixed distance. */
+    /* Aligning SP, or allocating a variable-length array, leaves SP at no fixed distance from the
+     * CFA. */
     const struct effect *first = instruction->effects;
     bool varies = instruction->clobbered & BIT(arch->sp) ||
                   (instruction->effect_count && first->kind == EFFECT_COMBINE);
@@ -156,18 +159,19 @@ static void note_vector(struct state *state, uint32_t field, struct content addr
 void state_note_vectors(struct state *state, uint32_t word)
 {
     struct content base = state->registers[word >> 5 & 31];
-    if ((word & 0xff400000) == 0x6d000000) { /* stp, at an offset or before writing it back */
+    if ((word & 0xff400000) == 0x6d000000) { /* stp, at an offset or pre-indexed */
         struct content address = plus(base, (int64_t)((int32_t)(word << 10) >> 25) * WORD_SIZE);
         note_vector(state, word, address);
         note_vector(state, word >> 10, plus(address, WORD_SIZE));
     } else if ((word & 0xffc00000) == 0xfd000000) { /* str */
         note_vector(state, word, plus(base, (int64_t)(word >> 10 & 0xfff) * WORD_SIZE));
-    } else if ((word & 0xffe00c00) == 0xfc000c00) { /* str, before writing back */
+    } else if ((word & 0xffe00c00) == 0xfc000c00) { /* str, pre-indexed */
         note_vector(state, word, plus(base, (int32_t)(word << 11) >> 23));
     }
 }
 
-/* A compiler may know that a callee leaves a scratch register alone. */
+/* Caller-saved registers become unknown rather than overwritten, since a compiler may know that the
+ * callee preserves one. */
 void state_call(const struct arch *arch, struct state *state)
 {
     for (uint32_t rest = ~(arch->callee_saved | BIT(arch->sp)); rest; rest &= rest - 1) {
@@ -221,7 +225,7 @@ static enum jitunwind_verdict judge_cfa(const struct arch *arch, struct state *s
         return slot->content.number + rule->cfa_addend == 0 ? JITUNWIND_RULE_HOLDS
                                                             : JITUNWIND_CONFLICT_CFA;
     }
-    /* longjmp and setcontext describe the context that an argument points to. */
+    /* The CFI of longjmp and setcontext describes the context that an argument points to. */
     state->has_switched |=
         rule->cfa_offset == 0 && (rule->cfa_register == 0 || rule_slots_base(rule) == X64_RDI);
     if (base->kind == CONTENT_UNKNOWN && rule->cfa_register == arch->sp &&
@@ -238,7 +242,7 @@ static enum jitunwind_verdict judge_cfa(const struct arch *arch, struct state *s
                                                             : JITUNWIND_CONFLICT_CFA;
 }
 
-/* Whether a slot surely does not hold one of the caller's values. */
+/* Returns whether a slot certainly does not hold the caller's value of a register. */
 static bool is_wrong_slot(const struct state *state, unsigned number, struct slot place)
 {
     if (place.base != NO_REGISTER || has_escaped(state, number))
@@ -276,7 +280,8 @@ struct jitunwind_finding state_judge(const struct arch *arch, struct state *stat
                 return (struct jitunwind_finding){JITUNWIND_CONFLICT_SLOT, number};
         } else if (is_overwritten(state, state->registers[number], number) &&
                    is_in_frame(state, callers(number))) {
-            /* A function that does not save it at all has a convention of its own. */
+            /* This is a conflict only if the function saved the register. One that never saves it
+             * has a calling convention of its own. */
             return (struct jitunwind_finding){JITUNWIND_CONFLICT_REGISTER, number};
         }
     }
@@ -299,7 +304,8 @@ struct jitunwind_finding state_judge_call(const struct arch *arch, struct state 
             finding =
                 (struct jitunwind_finding){JITUNWIND_CONFLICT_SLOT, (uint8_t)lowest_bit(rest)};
     }
-    if (finding.verdict == JITUNWIND_CONFLICT_RETURN) /* the callee may restore it, as Go's do */
+    /* The callee may restore it, as callees in Go do. */
+    if (finding.verdict == JITUNWIND_CONFLICT_RETURN)
         state->escaped |= UINT64_C(1) << RETURN_ADDRESS;
     return finding;
 }

@@ -1,12 +1,12 @@
-/* What is known about the registers and the frame on one path through a function. It is kept in the
- * terms of a rule: the caller's registers, and distances from the CFA. */
+/* What the checker knows about the registers and the frame, on one path through a function. It is
+ * expressed in the terms of a rule: the caller's registers, and offsets from the CFA. */
 #pragma once
 
 #include "analysis/instruction.h"
 
 enum content_kind {
     CONTENT_UNKNOWN,
-    CONTENT_OTHER, /* something that the function has worked out, so nothing of the caller's */
+    CONTENT_OTHER, /* a value that the function computed, and so none of the caller's */
     CONTENT_CONSTANT,
     CONTENT_CALLERS, /* the caller's value of register `number`, or its RETURN_ADDRESS */
     CONTENT_FRAME,   /* the CFA + number */
@@ -26,34 +26,38 @@ struct frame_slot {
 
 struct state {
     struct content registers[REGISTER_COUNT];
-    struct frame_slot slots[MAX_SLOTS]; /* those that have held a CALLERS or FRAME value */
+    struct frame_slot slots[MAX_SLOTS]; /* the slots that have held a CALLERS or FRAME value */
     int32_t vector_slots[JITUNWIND_VECTOR_COUNT];
-    int32_t offset_before_move; /* from SP to the CFA, before SP moved by an amount that varies */
-    uint64_t escaped; /* the caller's values that have been stored where they are not followed */
+    /* The distance from SP to the CFA, before SP moved by a variable amount. */
+    int32_t offset_before_move;
+    uint64_t escaped; /* a mask of the caller's values that were stored in untracked memory */
     uint8_t slot_count;
-    bool is_from_entry; /* so nothing has been saved unseen */
-    bool has_switched;  /* to another stack or context, about which the code proves nothing */
-    bool is_assumed;    /* something in it was taken from a rule, and an exit will test that */
+    bool is_from_entry; /* the path began at the entry, so it has seen every save */
+    bool has_switched;  /* the code switched stack or context, so it proves nothing more */
+    bool is_assumed;    /* part of the state came from a rule, which an exit will test */
 };
 
-/* Takes a rule to be true. is_first says that it is that of the function's first instruction. */
+/* Sets the state by assuming that a rule is true. is_first says that the rule is that of the
+ * function's first instruction. */
 void state_assume(const struct arch *arch, const struct jitunwind_rule *rule, bool is_first,
                   struct state *state);
-/* Everything but the instruction's flow. A register that the rule gives up on may get its value
- * back in a way that is not followed. */
+/* Applies all of an instruction except its control flow. given_up has the registers that the rule
+ * marks as lost. They may get their values back in ways that are not tracked, so a write makes them
+ * unknown. */
 void state_execute(const struct arch *arch, struct state *state,
                    const struct instruction *instruction, uint32_t given_up);
-/* For an ARM64 instruction, which may save vector registers. */
+/* Records where an ARM64 instruction saves vector registers, if it does. */
 void state_note_vectors(struct state *state, uint32_t word);
-/* What a callee does to its caller. */
+/* Applies a call's effect on the caller's registers. */
 void state_call(const struct arch *arch, struct state *state);
 
-/* Where the state does not know the register that the rule counts from, it learns it from the rule.
- */
+/* Compares a rule with the state. If the state does not know the register that the rule counts
+ * from, it takes that value from the rule. */
 struct jitunwind_finding state_judge(const struct arch *arch, struct state *state,
                                      const struct jitunwind_rule *rule);
-/* While a callee runs, which a walk from there relies on. It overwrites whatever lies below SP. */
+/* Compares a rule with the state while a callee runs, which is when a walk relies on it. The callee
+ * overwrites whatever lies below SP. */
 struct jitunwind_finding state_judge_call(const struct arch *arch, struct state *state,
                                           const struct jitunwind_rule *rule);
-/* At a return instruction. */
+/* Checks, at a return instruction, that the whole frame has been popped. */
 struct jitunwind_finding state_judge_exit(const struct arch *arch, const struct state *state);

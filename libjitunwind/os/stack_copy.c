@@ -24,8 +24,8 @@ static void fill(struct stack_copy *copy, uint64_t start)
     if (atomic_exchange_explicit(&tickets[index], BEING_FILLED, memory_order_acquire) ==
         BEING_FILLED)
         return;
-    /* Pairs with the fence in read_copied_word: whoever sees new bytes sees that the ticket has
-     * gone. */
+    /* Pairs with the fence in read_copied_word: a reader that sees the new bytes also sees that
+     * its ticket has gone. */
     atomic_thread_fence(memory_order_release);
     if (memory_read_checked(start, buffers[index], COPY_SIZE))
         *copy = (struct stack_copy){start, ticket};
