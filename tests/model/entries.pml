@@ -1,5 +1,5 @@
 /* The data beside a cache slot is written by two threads, and read by one: walk/cache.c.
- * A reader that accepts it has the words, and the slot, that go with its header's version. */
+ * A reader that accepts the data must have read the words of its header's version. */
 #define LOCATIONS 3
 #define PAYLOAD 0
 #define WORD 1

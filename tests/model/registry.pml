@@ -1,5 +1,5 @@
 /* A record is published, found, removed and freed: api/index.c, registry/registry.c and
- * registry/readers.c. No use of it may overlap its making or its freeing. */
+ * registry/readers.c. No reader may use it while it is being filled in or freed. */
 #define LOCATIONS 4
 #define LINK 0
 #define RECORD 1
