@@ -4,6 +4,8 @@
 
 #include "arch/arch.h"
 
+struct cs_insn;
+
 enum flow {
     FLOW_NEXT,
     FLOW_JUMP,   /* jumps by displacement */

@@ -17,7 +17,7 @@ static const struct pattern stp_any_lr = {0xfe407fe0, 0xa8007be0}; /* stp xN, lr
 static const struct pattern stp_lr_any = {0xfe4003ff, 0xa80003fe}; /* stp lr, xN, [sp...] */
 static const struct pattern str_lr = {0xfec003ff, 0xf80003fe};     /* str lr, [sp...] */
 static const struct pattern go_record = {0xffffffff, 0xa93ffa9d};  /* stp fp, lr, [x20, #-8] */
-static const uint64_t sigreturn = 0xd4000001d2801168;              /* mov x8, #139; svc #0 */
+static const uint64_t sigreturn_stub = 0xd4000001d2801168;         /* mov x8, #139; svc #0 */
 
 static bool matches(uint32_t word, struct pattern pattern)
 {
@@ -83,7 +83,7 @@ static bool read_usual_exit(const uint8_t *bytes, size_t size, struct frame_summ
 static bool sigreturn_at(struct reader *code, uint64_t address)
 {
     uint64_t words;
-    return reader_get(code, address, &words, sizeof words) && words == sigreturn;
+    return reader_get(code, address, &words, sizeof words) && words == sigreturn_stub;
 }
 
 static bool is_sigreturn(struct reader *code, uint64_t address, bool exact)

@@ -27,6 +27,7 @@ enum finding {
     FOUND_PROOF,
 };
 
+/* Both searches return their strongest finding, and leave its rule in *rule. */
 enum finding search_to_exit(const struct subject *subject, struct limits limits,
                             struct jitunwind_rule *rule);
 

@@ -33,7 +33,7 @@ extern "C" {
 #define JITUNWIND_VERSION "0.4.0"
 #define JITUNWIND_API __attribute__((visibility("default")))
 
-/* Returns the library's version as a static string, such as "0.4.0". Signal-safe. */
+/* Returns the library's version as a static string. Signal-safe. */
 JITUNWIND_API const char *jitunwind_version(void);
 
 /* ---- Registering code ---- */
@@ -96,6 +96,7 @@ struct jitunwind_table {
  *   -EINVAL   A pointer is null, the range is empty or impossible, or a format or flag is unknown.
  *   -ENOMEM   There is not enough memory. */
 JITUNWIND_API int jitunwind_register(const struct jitunwind_method *method);
+
 /* Registers a range of code that holds many functions, which a table describes. The call never
  * waits for a walk. Returns 0, or one of the errors of jitunwind_register. Not signal-safe. */
 JITUNWIND_API int jitunwind_register_table(const struct jitunwind_table *table);
@@ -311,6 +312,7 @@ JITUNWIND_API int jitunwind_pin_library(const void *address);
 
 /* Returns a short static name for the reason that a walk ended, such as "no rule". Signal-safe. */
 JITUNWIND_API const char *jitunwind_end_name(enum jitunwind_end end);
+
 /* Returns a short static name for the source of a rule, such as "analysis". Signal-safe. */
 JITUNWIND_API const char *jitunwind_source_name(enum jitunwind_source source);
 
@@ -359,11 +361,10 @@ enum jitunwind_rule_flags {
     JITUNWIND_RULE_GUESSED = 1 << 4,
     /* The rule was guessed from a jump. A stub may have pushed arguments before that jump. */
     JITUNWIND_RULE_TAIL_JUMP = 1 << 5,
-    JITUNWIND_RULE_BUILDS_FRAME = 1
-                                  /* The code is a helper that builds its caller's frame. That frame
-                                   * is not complete yet, so the caller must be unwound with the
-                                   * rule at its own first instruction. */
-                                  << 6,
+    /* The code is a helper that builds its caller's frame. That frame
+     * is not complete yet, so the caller must be unwound with the
+     * rule at its own first instruction. */
+    JITUNWIND_RULE_BUILDS_FRAME = 1 << 6,
     /* The rule uses the last four fields of struct jitunwind_rule. */
     JITUNWIND_RULE_EXTENDED = 1 << 7,
 };

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct entry {
+struct range_entry {
     uint64_t start;
     uint64_t end;
     struct jitunwind_method method; /* its info and name are copied to data, for ranges_move */
@@ -15,19 +15,19 @@ struct entry {
 /* The set's ranges are disjoint, so a key that overlaps one can compare as equal to it. */
 static int compare(const void *left, const void *right)
 {
-    const struct entry *a = left;
-    const struct entry *b = right;
+    const struct range_entry *a = left;
+    const struct range_entry *b = right;
     return a->end <= b->start ? -1 : b->end <= a->start;
 }
 
-static struct entry *find(const struct ranges *ranges, uint64_t start, uint64_t end)
+static struct range_entry *find(const struct ranges *ranges, uint64_t start, uint64_t end)
 {
-    struct entry **node =
-        tfind(&(struct entry){.start = start, .end = end}, &ranges->tree, compare);
+    struct range_entry **node =
+        tfind(&(struct range_entry){.start = start, .end = end}, &ranges->tree, compare);
     return node ? *node : NULL;
 }
 
-static void remove_entry(struct ranges *ranges, const struct entry *entry)
+static void remove_entry(struct ranges *ranges, const struct range_entry *entry)
 {
     jitunwind_unregister(entry->method.code);
     tdelete(entry, &ranges->tree, compare);
@@ -40,17 +40,17 @@ bool ranges_overlap(const struct ranges *ranges, uint64_t start, uint64_t end)
 
 void ranges_remove(struct ranges *ranges, uint64_t start, uint64_t end)
 {
-    for (struct entry *entry; (entry = find(ranges, start, end));) {
+    for (struct range_entry *entry; (entry = find(ranges, start, end));) {
         remove_entry(ranges, entry);
         free(entry);
     }
 }
 
-static struct entry *copy(struct jitunwind_method method)
+static struct range_entry *copy(struct jitunwind_method method)
 {
     const char *name = method.name ? method.name : "";
     size_t name_size = strlen(name) + 1;
-    struct entry *entry = malloc(sizeof *entry + method.info_size + name_size);
+    struct range_entry *entry = malloc(sizeof *entry + method.info_size + name_size);
     if (!entry)
         return NULL;
     if (method.info_size > 0)
@@ -77,7 +77,7 @@ int ranges_replace(struct ranges *ranges, struct jitunwind_method method)
     }
     if (error)
         return error;
-    struct entry *entry = copy(method);
+    struct range_entry *entry = copy(method);
     if (entry && tsearch(entry, &ranges->tree, compare))
         return 0;
     jitunwind_unregister(method.code);
@@ -87,7 +87,7 @@ int ranges_replace(struct ranges *ranges, struct jitunwind_method method)
 
 int ranges_move(struct ranges *ranges, uint64_t from, uint64_t to)
 {
-    struct entry *entry = find(ranges, from, from + 1);
+    struct range_entry *entry = find(ranges, from, from + 1);
     if (!entry || entry->start != from)
         return -ENOENT;
     remove_entry(ranges, entry);

@@ -28,9 +28,8 @@ enum {
     COMPACT_DESCRIBED = 3 << SOURCE_SHIFT,
     LINK_SHIFT = 8,
     LINK_BITS = HOST_HAS_LR ? 1 : 3,
-    ABOVE_SHIFT =
-        /* On x86-64, `above` is always one word and is not stored. */
-    LINK_SHIFT + LINK_BITS,
+    /* On x86-64, `above` is always one word and is not stored. */
+    ABOVE_SHIFT = LINK_SHIFT + LINK_BITS,
     ABOVE_BITS = AHEAD_SHIFT - ABOVE_SHIFT,
     BELOW_SHIFT = GAP_SHIFT,
     BELOW_BITS = 32 - GAP_SHIFT,

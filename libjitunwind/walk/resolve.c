@@ -299,9 +299,8 @@ static int fill_site(struct resolution *work, bool is_final)
     if (found.has_rule)
         keep_rule(found.rule, site);
     if (budget_is_spent(&work->budget) && !is_final) {
-        work->is_cacheable =
-            /* Data that there was no budget to check is used for this walk only. */
-            false;
+        /* Data that there was no budget to check is used for this walk only. */
+        work->is_cacheable = false;
         return found.has_rule && !found.needs_analysis && !found.can_resume
                    ? STEPPED
                    : JITUNWIND_END_OVER_BUDGET;
