@@ -112,7 +112,8 @@ KEPT int table(int x)
 KEPT long interpret(const char *code)
 {
     static void *const targets[] = {&&call, &&mix, &&end};
-    long value = 0;
+    volatile long in_frame = 0;
+    long value = in_frame;
     goto *targets[(int)*code++];
 call:
     value += leaf((int)value);

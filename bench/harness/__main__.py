@@ -79,7 +79,8 @@ def choose_contestants(arch: str, wanted: list[str]) -> tuple[list[str], list[st
     built = [name for name in wanted if name in contestants(arch)
              and make(arch, [str(unwinder(arch, name).relative_to(ROOT))])]
     if not 0 < len(built) <= MOST_CONTESTANTS:
-        raise Refusal(f"{len(built)} of the unwinders can be built for {arch}, and a run takes 1 to {MOST_CONTESTANTS}.")
+        raise Refusal(f"{len(built)} of the unwinders can be built for {arch}, "
+                      f"and a run takes 1 to {MOST_CONTESTANTS}.")
     left_out = ", ".join(name for name in wanted if name not in built)
     return built, [f"Left out, as they cannot be built for {target(arch)}: {left_out}."] * bool(left_out)
 

@@ -41,7 +41,8 @@ def accuracy_changes(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
     changed = [row for row in rows if any("->" in cell for cell in row[2:])]
     parts = [table("Accuracy that changed", ["Result", "Steps", *VERDICTS.values()], changed)] * bool(changed)
     return [*parts, f"Of {len(both)} accuracy results that both runs have, {len(changed)} changed. "
-                    f"{len(before) - len(both)} are only in the old run, and {len(after) - len(both)} only in the new.\n"]
+                    f"{len(before) - len(both)} are only in the old run, "
+                    f"and {len(after) - len(both)} only in the new.\n"]
 
 
 def speed_changes(title: str, old: dict[str, Any], new: dict[str, Any], key: str) -> list[str]:

@@ -84,7 +84,8 @@ STATEMENTS = [
     "{ " + " ".join(f"VECTOR(v{number})" for number in range(20)) + " }",
     "switch (x % 7) { case 0: x += CALL; break; case 1: y *= 3; case 2: y += 5; break; case 3: return x ^ y;"
     " case 4: y = CALL; break; case 5: if (never) fail(y); x <<= 1; break; default: x -= y; }",
-    "{ static void *const table[] = {&&call#, &&mix#, &&end#}; word code = 0x2104 >> (x & 1) * 4; goto *table[code & 3];"
+    "{ static void *const table[] = {&&call#, &&mix#, &&end#}; word code = 0x2104 >> (x & 1) * 4;"
+    " goto *table[code & 3];"
     " call#: y += CALL; goto *table[(code >>= 4) & 3]; mix#: x = x * 5 ^ y; goto *table[(code >>= 4) & 3]; end#:; }",
 ]
 ENDINGS = ["return x + y;", "return CALL;", "return CALL + y;", "sink = x * y + N; return sink;",

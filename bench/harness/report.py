@@ -55,7 +55,7 @@ def workloads_table(arch: str, results: dict[str, Any]) -> str:
     first = next(iter(results["unwinders"]))
     whole = {name: one[first] for name, one in results["workloads"].items() if first in one}
     rows = [[name, triple(counts), triple(whole[f"{name}-stripped"]) if f"{name}-stripped" in whole else ""]
-            for name, counts in whole.items() if not name.endswith("-stripped") or name[:-len("-stripped")] not in whole]
+            for name, counts in whole.items() if name.removesuffix("-stripped") not in whole.keys() - {name}]
     return table(f"{NAMES[arch]} by workload: {first}'s right / incomplete / wrong",
                  ["Workload", "As built", "With CFI stripped"], rows)
 

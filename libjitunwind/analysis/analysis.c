@@ -71,7 +71,8 @@ static bool leads_to_prologue(const struct subject *subject, uint64_t address)
             return sign == SIGN_OF_PROLOGUE || sp.number < -WORD_SIZE;
         machine_execute(arch, &machine, &instruction);
     }
-    return !values_equal(machine.registers[arch->sp], first_value(arch->sp));
+    struct value sp = machine.registers[arch->sp];
+    return !is_offset_from(sp, arch->sp) || sp.number < 0; /* an epilogue raises SP instead */
 }
 
 static uint64_t previous_entry(const struct subject *subject, uint64_t before, uint64_t floor)
@@ -192,6 +193,25 @@ static struct surroundings look_around(const struct subject *subject)
     return found;
 }
 
+/* A prologue may use the registers that it has saved before it saves the link register. */
+static bool is_about_to_save_link(const struct subject *subject)
+{
+    const struct arch *arch = subject->arch;
+    struct instruction instruction;
+    uint64_t address = subject->position.pc;
+    for (int i = 0; arch->fixed_length && subject->position.exact && i < LONGEST_LEAD &&
+                    decode(arch, subject->code, address, &instruction) &&
+                    instruction.flow == FLOW_NEXT && !(instruction.clobbered & BIT(arch->lr));
+         i++, address += instruction.length) {
+        for (unsigned j = 0; j < instruction.effect_count; j++) {
+            struct effect effect = instruction.effects[j];
+            if (effect.target == arch->lr)
+                return effect.kind == EFFECT_STORE && effect.source == arch->sp;
+        }
+    }
+    return false;
+}
+
 /* Until it has saved the link register, a function has done no more to its frame than the
  * instructions just before show. */
 static bool search_in_prologue(const struct subject *subject, struct jitunwind_rule *rule)
@@ -242,6 +262,8 @@ static bool guess(const struct subject *subject, enum finding exit, struct jitun
     struct jitunwind_rule found;
     struct surroundings ahead = look_around(subject);
     bool is_tail = exit == FOUND_TAIL || exit == FOUND_BARE;
+    if (exit == FOUND_CASE && is_about_to_save_link(subject))
+        return true; /* any entry that a search finds is that of an earlier function */
     if (ahead.sign == SIGN_OF_PROLOGUE && exit != FOUND_CASE &&
         !(is_tail && subject->is_generated) && search_in_prologue(subject, &found)) {
         *rule = found;

@@ -48,11 +48,18 @@ def test_native_code_and_every_contestant(arch):
     results = accuracy.measure(accuracy.Plan(arch, contestants(arch), 0 if arch == HOST else 1500), chosen)
     for workload in results["workloads"].values():
         assert len(workload) == len(contestants(arch)) and all(set(workload[name]) == {"right"} for name in OUR_WALKS)
-    shapes, stripped = results["workloads"]["shapes"], results["workloads"]["shapes-stripped"]
+    shapes = results["workloads"]["shapes"]
     assert shapes[OURS]["right"] > 8000 and shapes["frame pointers"]["wrong"] > 0
-    for peer in ("stock unw_step", "LLVM libunwind", "libdw", "libgcc _Unwind_Backtrace"):
-        assert chart.share_right(shapes[peer]) > 0.8 > chart.share_right(stripped[peer]), peer
     assert "100%" in report.markdown({"accuracy": {arch: results}})
+
+
+@everywhere
+def test_the_peers_are_right_where_gcc_gives_them_cfi(arch):
+    """Otherwise the harness would be to blame for their misses."""
+    peers = ["stock_step", "llvm", "libdw", "libgcc"]
+    shares = {peer: chart.share_right(counts["all"])
+              for peer, counts in stepped(arch, "gcc-O1", 6000, peers).counts.items()}
+    assert len(shares) == len(peers) and min(shares.values()) > 0.95, shares
 
 
 @everywhere
