@@ -94,7 +94,8 @@ static bool leads_to_prologue(const struct subject *subject, uint64_t address)
             return role == ROLE_PROLOGUE || sp.number < -WORD_SIZE;
         machine_execute(arch, &machine, &instruction);
     }
-    return !values_equal(machine.registers[arch->sp], first_value(arch->sp));
+    struct value sp = machine.registers[arch->sp];
+    return !is_offset_from(sp, arch->sp) || sp.number < 0; /* an epilogue raises SP instead */
 }
 
 static uint64_t previous_entry(const struct subject *subject, uint64_t before, uint64_t floor)
@@ -219,6 +220,26 @@ static struct surroundings look_around(const struct subject *subject)
     return found;
 }
 
+/* Returns whether the straight-line code ahead saves the link register. That shows a prologue, even
+ * one that first uses the registers that it has already saved. */
+static bool is_about_to_save_link(const struct subject *subject)
+{
+    const struct arch *arch = subject->arch;
+    struct instruction instruction;
+    uint64_t address = subject->position.pc;
+    for (int i = 0; arch->fixed_length && subject->position.exact && i < LONGEST_LEAD &&
+                    decode(arch, subject->code, address, &instruction) &&
+                    instruction.flow == FLOW_NEXT && !(instruction.clobbered & BIT(arch->lr));
+         i++, address += instruction.length) {
+        for (unsigned j = 0; j < instruction.effect_count; j++) {
+            struct effect effect = instruction.effects[j];
+            if (effect.target == arch->lr)
+                return effect.kind == EFFECT_STORE && effect.source == arch->sp;
+        }
+    }
+    return false;
+}
+
 /* Finds the rule inside a prologue. Until a function has saved the link register, only the
  * instructions just before the position have changed its frame. */
 static bool search_in_prologue(const struct subject *subject, struct jitunwind_rule *rule)
@@ -272,6 +293,8 @@ static bool guess(const struct subject *subject, enum finding exit, struct jitun
     struct jitunwind_rule found;
     struct surroundings ahead = look_around(subject);
     bool is_tail = exit == FOUND_TAIL || exit == FOUND_BARE;
+    if (exit == FOUND_CASE && is_about_to_save_link(subject))
+        return true; /* any entry that a search finds is that of an earlier function */
     if (ahead.role == ROLE_PROLOGUE && exit != FOUND_CASE && !(is_tail && subject->is_generated) &&
         search_in_prologue(subject, &found)) {
         *rule = found;
