@@ -192,8 +192,8 @@ void cache_invalidate(uint64_t start, uint64_t size)
 {
     uint64_t last = start + size - 1;
     uint64_t stripes = (last >> STRIPE_BITS) - (start >> STRIPE_BITS) + 1;
-    /* Release: pairs with cache_generation. Model: generation_release. */
     for (uint64_t i = 0; i < stripes && i < STRIPE_COUNT; i++)
+        /* Release: pairs with cache_generation. Model: generation_release. */
         atomic_fetch_add_explicit(&generations[((start >> STRIPE_BITS) + i) % STRIPE_COUNT], 1,
                                   memory_order_release);
     /* Orders the new generation before the clearing. Model: invalidate_fence. */
