@@ -80,13 +80,12 @@ enum role instruction_role(const struct arch *arch, const struct instruction *in
 static bool is_new(const struct arch *arch, struct frontier *frontier, uint64_t address,
                    const struct machine *machine)
 {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     struct value sp = machine->registers[arch->sp];
-    uint64_t hash = address * golden_ratio;
-    hash = (hash ^ (uint32_t)sp.number) * golden_ratio;
+    uint64_t hash = address * GOLDEN_RATIO;
+    hash = (hash ^ (uint32_t)sp.number) * GOLDEN_RATIO;
     int kinds =
         machine->switch_sp.kind << 16 | sp.kind << 8 | machine_register(machine, arch->lr).kind;
-    hash = (hash ^ (uint64_t)kinds) * golden_ratio;
+    hash = (hash ^ (uint64_t)kinds) * GOLDEN_RATIO;
     uint32_t mark = (uint32_t)(hash >> (32 - SEEN_BITS)) | 1;
     size_t place = hash >> (64 - SEEN_BITS) & (frontier->seen_size - 1);
     for (; frontier->seen[place]; place = (place + 1) & (frontier->seen_size - 1)) {

@@ -3,12 +3,8 @@
 #include "analysis/patterns.h"
 #include "arch/x64_encoding.h"
 
-#include <string.h>
-
 enum { SYSCALL_LENGTH = 2, LONGEST_CALL = 7, SCANNED_PER_UNIT = 8 };
 enum { FUNCTION_ALIGNMENT = 16, OPCODE_LEAVE = 0xc9 };
-enum { MOD_NO_DISPLACEMENT, MOD_DISP8, MOD_DISP32, MOD_REGISTER };
-enum { RM_SIB = 4, RM_DISP32 = 5, RM_MASK = 7 };
 
 /* Returns the length of an instruction that has one opcode byte and this operand. */
 static size_t instruction_length(uint8_t modrm, uint8_t sib)

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { REX_R = 4, REX_X = 2, HIGH_REGISTERS = 8, MOD_REGISTER = 3, RM_SIB = 4, RM_DISP32 = 5 };
+enum { REX_R = 4, REX_X = 2, HIGH_REGISTERS = 8 };
 enum { PREFIX_SIZE = 0x66, PREFIX_REPNE = 0xf2, MAX_PREFIXES = 8 };
 enum { GROUP1_ADD = 0, GROUP1_SUB = 5, GROUP1_CMP = 7 };
 

@@ -3,9 +3,6 @@
 #include "analysis/summary.h"
 
 #include "analysis/decoder.h"
-#include "formats/rule.h"
-#include "host.h"
-#include "os/compiler.h"
 
 enum { MAX_WAITING = 6, LOADED = 0x40, SKIPPED_PER_UNIT = 32 };
 

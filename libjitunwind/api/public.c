@@ -62,8 +62,8 @@ int jitunwind_find_function(const void *address, uint64_t *start)
     return instance ? instance->find_function(address, start) : -EAGAIN;
 }
 
-__attribute__((noinline)) int jitunwind_capture(const struct jitunwind_walk_options *options,
-                                                struct jitunwind_stack *stack)
+NOINLINE int jitunwind_capture(const struct jitunwind_walk_options *options,
+                               struct jitunwind_stack *stack)
 {
     struct start caller = CALLER(NULL);
     const struct instance *instance = instance_get();
@@ -75,14 +75,14 @@ __attribute__((noinline)) int jitunwind_capture(const struct jitunwind_walk_opti
     return JITUNWIND_END_BUSY;
 }
 
-__attribute__((noinline)) int jitunwind_backtrace(const void *ucontext, void **pcs, int max)
+NOINLINE int jitunwind_backtrace(const void *ucontext, void **pcs, int max)
 {
     const struct start start = CALLER(ucontext);
     const struct instance *instance = instance_get();
     return instance ? instance->backtrace(&start, pcs, max) : 0;
 }
 
-__attribute__((noinline)) int jitunwind_walk(const struct jitunwind_walk_options *options)
+NOINLINE int jitunwind_walk(const struct jitunwind_walk_options *options)
 {
     struct start caller = CALLER(NULL);
     const struct instance *instance = instance_get();

@@ -34,6 +34,10 @@ enum {
     REL32_LENGTH = 5,
 };
 
+/* Values of the mod and r/m fields of a ModRM byte. */
+enum { MOD_NO_DISPLACEMENT, MOD_DISP8, MOD_DISP32, MOD_REGISTER };
+enum { RM_SIB = 4, RM_DISP32 = 5, RM_MASK = 7 };
+
 static inline unsigned modrm_reg(uint8_t modrm)
 {
     return (modrm >> 3) & 7U;

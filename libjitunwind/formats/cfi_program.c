@@ -148,7 +148,7 @@ static inline void define_cfa_offset(struct cfi_row *row, int32_t offset)
         row->cfa = (struct cfi_cell){CFI_IN_REGISTER, row->last_cfa_register};
 }
 
-static __attribute__((noinline)) void run_extended(struct run *run, uint8_t opcode)
+static NOINLINE void run_extended(struct run *run, uint8_t opcode)
 {
     struct stream *stream = &run->stream;
     struct cfi_machine *machine = run->machine;
@@ -198,7 +198,7 @@ static __attribute__((noinline)) void run_extended(struct run *run, uint8_t opco
 
 /* Runs instructions until the row is the one for an address. The commonest ones are decoded here,
  * and the rest in run_extended. */
-static inline __attribute__((always_inline)) void run_to(struct run *run, uint64_t address)
+static ALWAYS_INLINE void run_to(struct run *run, uint64_t address)
 {
     while (run->location <= address && stream_has_more(&run->stream)) {
         uint8_t opcode = stream_byte(&run->stream);

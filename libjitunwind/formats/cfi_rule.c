@@ -12,9 +12,8 @@ struct conversion {
     struct slot cfa; /* what the row's offsets count from */
 };
 
-static __attribute__((noinline)) bool evaluate(const struct conversion *conversion,
-                                               struct cfi_cell cell, bool starts_with_cfa,
-                                               struct cfi_value *value)
+static NOINLINE bool evaluate(const struct conversion *conversion, struct cfi_cell cell,
+                              bool starts_with_cfa, struct cfi_value *value)
 {
     return cfi_evaluate(conversion->arch, conversion->info,
                         conversion->fde->address + (uint64_t)cell.value, conversion->address,

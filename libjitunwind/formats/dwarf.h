@@ -51,7 +51,7 @@ static inline bool stream_has_more(const struct stream *stream)
 
 static inline uint8_t stream_byte(struct stream *stream)
 {
-    if (__builtin_expect(stream->next == stream->run_end, 0) && !stream_refill(stream))
+    if (UNLIKELY(stream->next == stream->run_end) && !stream_refill(stream))
         return 0;
     return *stream->next++;
 }
@@ -59,11 +59,10 @@ static inline uint8_t stream_byte(struct stream *stream)
 uint64_t stream_fixed_by_bytes(struct stream *stream, size_t size);
 
 /* Reads a number of `size` bytes. Both architectures are little-endian. */
-static inline __attribute__((always_inline)) uint64_t stream_fixed(struct stream *stream,
-                                                                   size_t size)
+static ALWAYS_INLINE uint64_t stream_fixed(struct stream *stream, size_t size)
 {
     uint64_t value = 0;
-    if (__builtin_expect((size_t)(stream->run_end - stream->next) < size, 0))
+    if (UNLIKELY((size_t)(stream->run_end - stream->next) < size))
         return stream_fixed_by_bytes(stream, size);
     memcpy(&value, stream->next, size);
     stream->next += size;
@@ -77,10 +76,9 @@ static inline uint64_t sign_extend(uint64_t value, unsigned bits)
 
 uint64_t stream_long_leb128(struct stream *stream, bool is_signed);
 
-static inline __attribute__((always_inline)) uint64_t stream_leb128(struct stream *stream,
-                                                                    bool is_signed)
+static ALWAYS_INLINE uint64_t stream_leb128(struct stream *stream, bool is_signed)
 {
-    if (__builtin_expect(stream->next == stream->run_end || *stream->next >= LEB128_MORE, 0))
+    if (UNLIKELY(stream->next == stream->run_end || *stream->next >= LEB128_MORE))
         return stream_long_leb128(stream, is_signed);
     uint8_t byte = *stream->next++;
     return is_signed ? sign_extend(byte, LEB128_BITS) : byte;

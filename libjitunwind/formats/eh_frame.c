@@ -63,9 +63,8 @@ size_t eh_frame_list(const struct function *function, struct fde_index_entry *en
 }
 
 /* Finds the last entry whose start is at most `distance`, by binary search. */
-static inline __attribute__((always_inline)) bool search(struct reader *index, uint64_t first,
-                                                         uint64_t count, int64_t distance,
-                                                         struct fde_index_entry *entry)
+static ALWAYS_INLINE bool search(struct reader *index, uint64_t first, uint64_t count,
+                                 int64_t distance, struct fde_index_entry *entry)
 {
     int32_t start;
     const uint8_t *run = NULL;

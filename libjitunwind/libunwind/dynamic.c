@@ -2,7 +2,6 @@
  * range for each FDE. libunwind holds the lock of its list while it calls the register and cancel
  * functions here. */
 #define UNW_LOCAL_ONLY
-#include "api/instance.h"
 #include "formats/eh_frame.h"
 #include "registry/readers.h"
 #include "sources/ranges.h"
@@ -21,8 +20,7 @@ static bool has_overlaps; /* if so, some entries in libunwind's list may be hidd
  * ranges from those of other owners. */
 static uint64_t tag(void)
 {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    return ((uintptr_t)&ranges * golden_ratio | UINT64_C(0xf) << 60) >> TAG_SHIFT;
+    return ((uintptr_t)&ranges * GOLDEN_RATIO | UINT64_C(0xf) << 60) >> TAG_SHIFT;
 }
 
 static size_t entry_size(uint64_t address, struct entry_header *header)

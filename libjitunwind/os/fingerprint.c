@@ -4,8 +4,7 @@
 
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    hash = (hash ^ word) * golden_ratio;
+    hash = (hash ^ word) * GOLDEN_RATIO;
     return hash ^ hash >> 32;
 }
 

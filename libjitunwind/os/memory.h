@@ -3,6 +3,8 @@
  * directly. */
 #pragma once
 
+#include "os/compiler.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

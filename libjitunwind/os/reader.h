@@ -65,7 +65,7 @@ uint64_t reader_window_run(struct reader *reader, uint64_t address, const uint8_
 static inline uint64_t reader_run(struct reader *reader, uint64_t address, const uint8_t **run)
 {
     uint64_t offset = address - reader->address;
-    if (__builtin_expect(offset >= reader->size, 0))
+    if (UNLIKELY(offset >= reader->size))
         return reader_window_run(reader, address, run);
     *run = reader->bytes + offset;
     return reader->size - offset;
@@ -77,7 +77,7 @@ size_t reader_get_some(struct reader *reader, uint64_t address, void *buffer, si
 static inline bool reader_get(struct reader *reader, uint64_t address, void *buffer, size_t size)
 {
     uint64_t offset = address - reader->address;
-    if (__builtin_expect(offset >= reader->size || size > reader->size - offset, 0))
+    if (UNLIKELY(offset >= reader->size || size > reader->size - offset))
         return reader_get_some(reader, address, buffer, size) == size;
     memcpy(buffer, reader->bytes + offset, size);
     return true;

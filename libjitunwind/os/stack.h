@@ -48,7 +48,7 @@ static inline struct stack_bounds stack_bounds(uint64_t sp)
     uint64_t word = libc_thread_word();
     uint64_t wanted = sp - HOST_RED_ZONE;
     /* A word of zero wraps around, and so is learned too. */
-    if (__builtin_expect(word - 1 >= wanted, 0))
+    if (UNLIKELY(word - 1 >= wanted))
         word = stack_learn(wanted);
     return stack_bounds_in(word);
 }

@@ -137,7 +137,7 @@ bool module_find_loaded(struct reader *memory, uint64_t address, struct elf_modu
     return parse_library(memory, base, address, module);
 }
 
-static __attribute__((noinline)) bool is_in_first_page(uint64_t address)
+static NOINLINE bool is_in_first_page(uint64_t address)
 {
     struct found_object found;
     /* While the loader unloads a library, it still reports pages that it has unmapped. So its

@@ -14,7 +14,6 @@
  * tests/model/ checks both protocols. A comment with "Model:" gives a barrier's name there. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum { READER_SLOTS = 1024 };

@@ -10,7 +10,7 @@ int coreclr_skip_stub_arguments(struct cursor *cursor)
         cursor->value[HOST_SP] += WORD_SIZE;
         if (!cursor_read_word(cursor, cursor->return_slot, &cursor->pc))
             return JITUNWIND_END_BAD_STACK;
-        result = cursor_locate_after_call(cursor);
+        result = cursor_locate_requiring(cursor, SITE_FOLLOWS_CALL);
     }
     return result;
 }
@@ -20,7 +20,5 @@ int coreclr_find_faulting_frame(struct cursor *cursor, uint8_t callee_source, bo
     if (callee_source != JITUNWIND_SOURCE_EH_FRAME || callee_was_exact)
         return JITUNWIND_END_BAD_RETURN;
     cursor->flags |= JITUNWIND_FRAME_EXACT_PC;
-    int result = cursor_locate(cursor, NEED_FULL);
-    bool is_bad = result == STEPPED && !(cursor->site.flags & SITE_REGISTERED);
-    return is_bad ? JITUNWIND_END_BAD_RETURN : result;
+    return cursor_locate_requiring(cursor, SITE_REGISTERED);
 }

@@ -7,7 +7,6 @@
 #include "formats/eh_frame.h"
 #include "formats/rule.h"
 #include "os/process.h"
-#include "registry/readers.h"
 #include "registry/registry.h"
 #include "walk/libraries.h"
 #include "walk/ranking.h"

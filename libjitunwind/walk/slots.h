@@ -115,11 +115,6 @@ static ALWAYS_INLINE struct found_slot slots_search(struct slots slots, uint64_t
     return (struct found_slot){0};
 }
 
-static ALWAYS_INLINE bool slots_has(struct slots slots, uint64_t address)
-{
-    return slots_search(slots, address).word != 0;
-}
-
 /* Looks up an address, and counts that as a hit. */
 static ALWAYS_INLINE struct found_slot slots_find(struct slots slots, uint64_t address)
 {

@@ -260,10 +260,10 @@ static bool repair(struct cursor *cursor, uint64_t callee_pc)
     return true;
 }
 
-int cursor_locate_after_call(struct cursor *cursor)
+int cursor_locate_requiring(struct cursor *cursor, enum site_flags flag)
 {
     int result = cursor_locate(cursor, NEED_FULL);
-    bool is_bad = result == STEPPED && !(cursor->site.flags & SITE_FOLLOWS_CALL);
+    bool is_bad = result == STEPPED && !(cursor->site.flags & flag);
     return is_bad ? JITUNWIND_END_BAD_RETURN : result;
 }
 
@@ -271,7 +271,7 @@ int cursor_locate_after_call(struct cursor *cursor)
 static int check_return_address(struct cursor *cursor, struct callee callee)
 {
     if (repair(cursor, callee.pc))
-        return cursor_locate_after_call(cursor);
+        return cursor_locate_requiring(cursor, SITE_FOLLOWS_CALL);
     if (cursor->site.flags & SITE_FOLLOWS_CALL)
         return STEPPED;
     if (!HOST_HAS_LR && (callee.rule_flags & JITUNWIND_RULE_TAIL_JUMP))

@@ -74,8 +74,8 @@ int cursor_locate_first(struct cursor *cursor, enum site_need need);
 int cursor_leave(struct cursor *cursor, struct callee *callee);
 int cursor_arrive(struct cursor *cursor, const struct callee *callee, enum site_need need);
 
-/* Like cursor_locate, but returns JITUNWIND_END_BAD_RETURN unless pc follows a call. */
-int cursor_locate_after_call(struct cursor *cursor);
+/* Like cursor_locate, but returns JITUNWIND_END_BAD_RETURN unless the site has a flag. */
+int cursor_locate_requiring(struct cursor *cursor, enum site_flags flag);
 
 /* Reads one word of the stack without faulting. Returns false if it cannot be read. */
 bool cursor_read_word(struct cursor *cursor, uint64_t address, uint64_t *value);

@@ -99,7 +99,7 @@ static int advance(struct walk *walk, struct cursor *cursor, uint32_t *index)
         *index == fast->sink.depth && walk->replays < MAX_REPLAYS &&
         !(callee.rule_flags & (JITUNWIND_RULE_SIGNAL | JITUNWIND_RULE_BUILDS_FRAME)) &&
         cursor_is_on_own_stack(cursor) && cursor->known & BIT(HOST_FP);
-    if (may_use_fast_path && !slots_has(cache_compact(false), cursor->pc))
+    if (may_use_fast_path && !slots_search(cache_compact(false), cursor->pc).word)
         return cursor_arrive(cursor, &callee, need_at(walk, cursor));
     if (!may_use_fast_path || !cursor_get(cursor, HOST_FP, &fast->regs.fp))
         return cursor_arrive(cursor, &callee, NEED_FULL);

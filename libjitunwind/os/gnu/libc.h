@@ -2,7 +2,6 @@
  * the include path. */
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum { LIBC_UNLOADS_LIBRARIES = 1, LIBC_HAS_FIND_OBJECT = 1 };
