@@ -211,6 +211,7 @@ void machine_execute(const struct arch *arch, struct machine *machine,
         }
     }
     clobber(machine, instruction->clobbered);
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): SP is a real register */
     if (instruction->clobbered & BIT(arch->sp))
         machine->registers[arch->sp] = (struct value){VALUE_ALIGNED, ++machine->realignments, 0, 0};
     struct value after = machine->registers[arch->sp];

@@ -126,7 +126,7 @@ static void pass_call(struct checker *checker, struct track *track, size_t next,
     struct jitunwind_rule after;
     size_t resumes = skip_padding(checker, next);
     if (rule && resumes < checker->size && rule_for(checker, resumes, &after) &&
-        memcmp(rule, &after, sizeof after) == 0)
+        memcmp(rule, &after, END_OF(jitunwind_rule, slots_base)) == 0)
         postpone(checker, &checker->returns, next, &track->state);
 }
 
@@ -270,7 +270,7 @@ static bool starts_with_filler(struct checker *checker, const struct instruction
 {
     struct jitunwind_rule next;
     return first->length < checker->size && rule_for(checker, first->length, &next) &&
-           !first->opens_function && memcmp(rule, &next, sizeof next) != 0;
+           !first->opens_function && memcmp(rule, &next, END_OF(jitunwind_rule, slots_base)) != 0;
 }
 
 static void check_all(void *argument)

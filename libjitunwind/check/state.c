@@ -234,7 +234,7 @@ static enum jitunwind_verdict judge_cfa(const struct arch *arch, struct state *s
     if (state->has_switched)
         return JITUNWIND_RULE_UNCHECKED;
     if (base->kind == CONTENT_UNKNOWN || base->kind == CONTENT_OTHER) {
-        *base = cfa = (struct content){CONTENT_FRAME, -rule->cfa_offset};
+        *base = (struct content){CONTENT_FRAME, -rule->cfa_offset};
         state->is_assumed = true;
         return JITUNWIND_RULE_HOLDS;
     }

@@ -191,8 +191,10 @@ bool ranking_check(const struct subject *subject, bool is_entered, struct jitunw
     if (is_incomparable(rule))
         return check_extended(subject, rule);
     const struct jitunwind_rule *better = prove(subject, is_entered, rule, &exit, &other);
+    /* NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult): the CFA has a register */
     bool counts_from_lost =
         exit.finding == FOUND_LEAVING && exit.rule.lost & BIT(rule->cfa_register);
+    /* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult) */
     if (!better && counts_from_lost && is_entered &&
         search_from_entry(subject, subject->start, small_function, &other) == FOUND_PROOF) {
         *rule = other;
