@@ -90,7 +90,6 @@ static uint32_t plain_bytes_at(const struct subject *subject, uint64_t address)
 static NOINLINE bool follow_to_exit(const struct subject *subject, struct frame_summary claim,
                                     unsigned most)
 {
-    const struct arch *arch = subject->arch;
     uint64_t size = subject->end - subject->start;
     struct track waiting[MAX_WAITING];
     struct track track = {
@@ -104,7 +103,7 @@ static NOINLINE bool follow_to_exit(const struct subject *subject, struct frame_
         uint32_t here = track.distance;
         if (here >= size)
             instruction = (struct instruction){.flow = FLOW_STOP};
-        else if (!decode_quickly(arch, subject->code, subject->start + here, &instruction))
+        else if (!decode_quickly(subject->arch, subject->code, subject->start + here, &instruction))
             return false;
         execute(&track, &instruction);
         uint32_t target = here + (uint32_t)instruction.displacement;

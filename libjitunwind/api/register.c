@@ -2,7 +2,6 @@
 
 #include "api/index.h"
 #include "api/records.h"
-#include "formats/formats.h"
 #include "formats/table.h"
 #include "host.h"
 #include "os/struct_size.h"

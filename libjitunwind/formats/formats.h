@@ -24,6 +24,14 @@ struct function {
     size_t index_count;
 };
 
+/* An x64 RUNTIME_FUNCTION. An ARM64 one is converted to this with end equal to begin, since only
+ * its unwind data has the length. */
+struct runtime_function {
+    uint32_t begin;
+    uint32_t end;
+    uint32_t unwind_data;
+};
+
 struct position {
     uint64_t pc;
     bool exact; /* pc is an interrupted instruction, and not a return address */

@@ -11,22 +11,16 @@ struct packed_unwind_data {
     uint32_t rest : 19;
 };
 
-struct entry {
-    uint32_t begin;
-    uint32_t end; /* equals begin on ARM64, where only the unwind data has the length */
-    uint32_t unwind_data;
-};
-
-static struct entry entry_at(const struct jitunwind_table *table, size_t index)
+static struct runtime_function entry_at(const struct jitunwind_table *table, size_t index)
 {
     uint32_t words[3];
     if (table->format == JITUNWIND_ARM64_XDATA) {
         const size_t size = 2 * sizeof *words;
         memcpy(words, (const uint8_t *)table->entries + index * size, size);
-        return (struct entry){words[0], words[0], words[1]};
+        return (struct runtime_function){words[0], words[0], words[1]};
     }
     memcpy(words, (const uint8_t *)table->entries + index * sizeof words, sizeof words);
-    return (struct entry){words[0], words[1], words[2]};
+    return (struct runtime_function){words[0], words[1], words[2]};
 }
 
 int table_validate(const struct arch *arch, const struct jitunwind_table *table)
@@ -40,7 +34,7 @@ int table_validate(const struct arch *arch, const struct jitunwind_table *table)
         return -ENOTSUP;
     uint64_t free_from = 0; /* the offset at which the previous entry ends */
     for (size_t i = 0; i < table->entry_count; i++) {
-        struct entry entry = entry_at(table, i);
+        struct runtime_function entry = entry_at(table, i);
         uint64_t offset = table->base + entry.begin - (uintptr_t)table->code;
         if (offset < free_from || offset >= table->code_size || entry.end < entry.begin ||
             entry.end - entry.begin > table->code_size - offset)
@@ -64,7 +58,7 @@ bool table_find(const struct arch *arch, const struct jitunwind_table *table, st
     }
     if (low == 0)
         return false;
-    struct entry entry = entry_at(table, low - 1);
+    struct runtime_function entry = entry_at(table, low - 1);
     *function = (struct function){.arch = arch,
                                   .format = table->format,
                                   .start = table->base + entry.begin,

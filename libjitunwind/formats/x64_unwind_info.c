@@ -36,12 +36,6 @@ struct code {
     uint8_t info : 4;
 };
 
-struct runtime_function {
-    uint32_t begin;
-    uint32_t end;
-    uint32_t unwind_data;
-};
-
 /* The state of the frame while codes are applied. Offsets count from the lowest RSP that the codes
  * describe. */
 struct undo {
