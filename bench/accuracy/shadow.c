@@ -98,6 +98,10 @@ enum transfer shadow_follow(struct moment before, const ucontext_t *context)
         return WENT_ON;
     if (resume_fiber(now))
         return SWITCHED_STACKS;
+    if (now.pc == caller.pc && may_switch_stacks(before.pc)) {
+        shadow.depth--; /* clang's outliner makes functions that return with SP moved */
+        return RETURNED;
+    }
     if (may_switch_stacks(before.pc) && shadow.depth > 0 && !is_on_this_stack(now.sp)) {
         swap_with(&waiting[waiting_count++ % MOST_WAITING]);
         shadow_start(context);

@@ -5,6 +5,7 @@
 
 enum { MOST_GUESSED_ENTRIES = 4, LONGEST_PROLOGUE = 32, LONGEST_LEAD = 10 }; /* instructions */
 enum { BETWEEN_PUSHES = 64 };                                                /* bytes */
+enum { X64_SHORT_LOAD = 4, X64_LONG_LOAD = 7 };                              /* bytes */
 enum { SHARE_OF_EXIT = 3000 };                                               /* units of work */
 
 /* How hard to look for an entry. Most tail jumps are in stubs, which have none, so that search
@@ -21,6 +22,7 @@ struct surroundings {
     enum sign sign;
     bool may_go_to_case; /* it comes to a jump that may be a computed goto */
     bool has_popped;
+    bool uses_fp; /* the sign is an access through the frame pointer */
 };
 
 static const struct limits straight = {.instructions = 4 * LONGEST_PROLOGUE};
@@ -90,11 +92,11 @@ static bool runs_straight_to(const struct subject *subject, uint64_t address, ui
     while (address < end && decode(subject->arch, subject->code, address, &instruction) &&
            (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH))
         address += instruction.length;
-    return address == end;
+    return address >= end;
 }
 
-/* The end of an instruction can look like padding. A push that another prologue runs straight into
- * is part of that one. */
+/* The end of an instruction can look like padding. A candidate that another prologue runs straight
+ * into, or over, is part of that one. */
 static uint64_t first_of_pushes(const struct subject *subject, uint64_t address)
 {
     for (uint64_t earlier = address; earlier;) {
@@ -150,6 +152,7 @@ static enum verdict find_sign(void *argument, const struct path *path,
     if (calls && is_offset_from(sp, arch->sp) && sp.number % STACK_ALIGNMENT != 0)
         sign = SIGN_OF_PROLOGUE;
     found->sign = sign;
+    found->uses_fp = sign == SIGN_OF_BODY && instruction->read & BIT(arch->fp);
     if (instruction->flow == FLOW_INDIRECT || instruction->flow == FLOW_SWITCH) {
         found->may_go_to_case |= may_be_computed_goto(arch, instruction);
         return sign == SIGN_NONE ? PATH_ENDS : SEARCH_ENDS;
@@ -165,6 +168,14 @@ static void look_back(const struct subject *subject, struct surroundings *found)
     struct machine machine;
     if (arch->follows_pop) {
         found->has_popped = arch->follows_pop(subject->code, subject->position.pc);
+        /* Unoptimised code loads a computed goto's target from its frame, just before the jump. */
+        for (uint8_t length = X64_SHORT_LOAD; length <= X64_LONG_LOAD && !found->uses_fp;
+             length += X64_LONG_LOAD - X64_SHORT_LOAD)
+            found->uses_fp =
+                decode(arch, subject->code, subject->position.pc - length, &instruction) &&
+                instruction.length == length && instruction.read & BIT(arch->fp) &&
+                instruction.effects[0].kind == EFFECT_LOAD;
+        found->sign = found->uses_fp ? SIGN_OF_BODY : found->sign;
         return;
     }
     machine_start(arch, &machine);
@@ -175,8 +186,11 @@ static void look_back(const struct subject *subject, struct surroundings *found)
         if (instruction_sign(arch, &instruction) == SIGN_OF_BODY)
             found->sign = SIGN_OF_BODY;
     }
-    found->has_popped = machine.has_popped;
-    found->sign = machine.has_popped ? SIGN_NONE : found->sign;
+    /* A body may reload SP from another register, to free an array. */
+    found->has_popped =
+        machine.has_popped &&
+        (machine.has_restored || is_offset_from(machine.registers[arch->sp], arch->sp));
+    found->sign = found->has_popped ? SIGN_NONE : found->sign;
 }
 
 static struct surroundings look_around(const struct subject *subject)
@@ -262,8 +276,15 @@ static bool guess(const struct subject *subject, enum finding exit, struct jitun
     struct jitunwind_rule found;
     struct surroundings ahead = look_around(subject);
     bool is_tail = exit == FOUND_TAIL || exit == FOUND_BARE;
+    /* Code that uses FP has a frame, unless it is outlined code that uses its caller's. */
+    if (is_tail && ahead.uses_fp && !subject->is_generated &&
+        (subject->arch->call_push || !(rule->flags & JITUNWIND_RULE_TAIL_JUMP))) {
+        exit = FOUND_NOTHING;
+        is_tail = false;
+    }
+    /* Any entry that a search would find is that of an earlier function. */
     if (exit == FOUND_CASE && is_about_to_save_link(subject))
-        return true; /* any entry that a search finds is that of an earlier function */
+        return !(rule->flags & JITUNWIND_RULE_RETURN_SAVED) || search_in_prologue(subject, rule);
     if (ahead.sign == SIGN_OF_PROLOGUE && exit != FOUND_CASE &&
         !(is_tail && subject->is_generated) && search_in_prologue(subject, &found)) {
         *rule = found;

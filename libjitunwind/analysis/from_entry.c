@@ -43,6 +43,16 @@ static bool describe_cfa(const struct arch *arch, const struct machine *machine,
     bool use_fp = (has_record && !prefers_sp) || !is_offset_from(sp, arch->sp);
     struct value base = use_fp ? fp : sp;
     rule->cfa_register = use_fp ? arch->fp : arch->sp;
+    /* While GCC realigns the stack on x86-64, it keeps the old SP in one of these. */
+    for (int i = 0; arch->call_push && i < 2 && !is_offset_from(base, arch->sp); i++) {
+        rule->cfa_register = i ? X64_R13 : X64_R10;
+        base = machine->registers[rule->cfa_register];
+        if (is_offset_from(base, arch->sp) && base.number == arch->call_push) {
+            rule->cfa_offset = 0;
+            return true;
+        }
+        base = fp;
+    }
     rule->cfa_offset = arch->call_push - base.number;
     return is_offset_from(base, arch->sp) && base.number <= 0 &&
            (use_fp || !machine->pops_arguments);

@@ -69,6 +69,18 @@ static inline void instruction_clobber(struct instruction *instruction, uint8_t 
         instruction->clobbered |= BIT(number);
 }
 
+/* The registers that it changes. */
+static inline uint32_t instruction_writes(const struct instruction *instruction)
+{
+    uint32_t written = instruction->clobbered;
+    for (unsigned i = 0; i < instruction->effect_count; i++) {
+        struct effect effect = instruction->effects[i];
+        written |=
+            effect.kind == EFFECT_STORE || effect.target == NO_REGISTER ? 0 : BIT(effect.target);
+    }
+    return written;
+}
+
 static inline void instruction_add(struct instruction *instruction, enum effect_kind kind,
                                    uint8_t target, uint8_t source, int64_t immediate)
 {

@@ -6,17 +6,6 @@
 
 enum { LONGEST_SCAN = 256 }; /* instructions */
 
-static uint32_t written_by(const struct instruction *instruction)
-{
-    uint32_t written = instruction->clobbered;
-    for (unsigned i = 0; i < instruction->effect_count; i++) {
-        struct effect effect = instruction->effects[i];
-        written |=
-            effect.kind == EFFECT_STORE || effect.target == NO_REGISTER ? 0 : BIT(effect.target);
-    }
-    return written;
-}
-
 bool shares_jump_table(const struct subject *subject, uint64_t entry)
 {
     const struct arch *arch = subject->arch;
@@ -27,7 +16,7 @@ bool shares_jump_table(const struct subject *subject, uint64_t entry)
     for (int i = 0; i < LONGEST_SCAN && decode(arch, subject->code, address, &instruction);
          i++, address += instruction.length) {
         bool is_ahead = address >= subject->position.pc;
-        uint32_t written = written_by(&instruction);
+        uint32_t written = instruction_writes(&instruction);
         if ((is_ahead && instruction.flow == FLOW_RETURN) || written & table)
             return false;
         if (instruction.flow == FLOW_INDIRECT || instruction.flow == FLOW_SWITCH) {

@@ -12,8 +12,9 @@ enum {
     SEEN_FOR_EACH_INSTRUCTION = 4,
     COST_POSTPONING = 2,
     LONGEST_PROBE_LOOP = 32, /* bytes */
-    LONGEST_OUTLINED = 8,    /* instructions */
+    LONGEST_OUTLINED = 16,   /* instructions */
     LONGEST_COLD_LEAD = 6,
+    LONGEST_LEAF = 32,
     NEAREST_COLD_PART = 512, /* bytes */
     LONG_AGO = 1 << 16,
     LONGEST_LOCAL_BRANCH = 1 << 15, /* bytes */
@@ -49,22 +50,30 @@ static uint32_t bit_of(uint8_t number)
     return number == NO_REGISTER ? 0 : BIT(number);
 }
 
+static bool lowers_sp(const struct arch *arch, const struct instruction *instruction)
+{
+    for (unsigned i = 0; i < instruction->effect_count; i++) {
+        struct effect effect = instruction->effects[i];
+        if (effect.kind == EFFECT_ADD && effect.target == arch->sp && effect.source == arch->sp &&
+            effect.immediate < 0)
+            return true;
+    }
+    return false;
+}
+
 enum sign instruction_sign(const struct arch *arch, const struct instruction *instruction)
 {
     const struct effect *effects = instruction->effects;
     uint32_t used = instruction->clobbered | instruction->read;
     uint32_t stored = 0;
-    bool lowers_sp = false;
     for (unsigned i = 0; i < instruction->effect_count; i++) {
         bool is_save = effects[i].kind == EFFECT_STORE &&
                        (effects[i].source == arch->sp || effects[i].source == ARM64_X18);
         stored |= is_save ? bit_of(effects[i].target) : 0;
         used |= is_save ? 0 : bit_of(effects[i].target) | bit_of(effects[i].source);
-        lowers_sp |= effects[i].kind == EFFECT_ADD && effects[i].target == arch->sp &&
-                     effects[i].immediate < 0;
     }
     if (instruction->opens_function || stored & bit_of(arch->lr) ||
-        (stored & arch->callee_saved && lowers_sp))
+        (stored & arch->callee_saved && lowers_sp(arch, instruction)))
         return SIGN_OF_PROLOGUE;
     bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
     /* With no red zone, only a function that has a frame keeps anything on the stack. */
@@ -158,25 +167,36 @@ static bool has_probed_stack(const struct subject *subject, const struct path *p
            next.effects[0].source == X64_R11;
 }
 
-/* clang's outliner may move the start of an epilogue into a function, which sets SP from FP. */
-static void run_outlined_epilogue(const struct subject *subject, uint64_t address,
-                                  struct machine *machine)
+struct outlined outlined_at(const struct subject *subject, uint64_t start)
 {
     const struct arch *arch = subject->arch;
     struct instruction instruction;
-    uint64_t end = address + (uint64_t)LONGEST_OUTLINED * arch->fixed_length;
-    for (;
-         address < end && decode_quickly(arch, subject->code, address, &instruction) &&
-         instruction.flow == FLOW_NEXT && instruction_sign(arch, &instruction) != SIGN_OF_PROLOGUE;
-         address += arch->fixed_length) {
-        const struct effect *effect = instruction.effects;
-        if (instruction.effect_count == 1 && effect->kind == EFFECT_ADD &&
-            effect->target == arch->sp) {
-            if (effect->source == arch->fp)
-                machine_execute(arch, machine, &instruction);
-            return;
-        }
+    struct outlined found = {start, start, 0, false};
+    bool has_lowered_sp = false;
+    for (int i = 0; arch->fixed_length && i < LONGEST_OUTLINED &&
+                    decode_quickly(arch, subject->code, found.end, &instruction) &&
+                    instruction_sign(arch, &instruction) != SIGN_OF_PROLOGUE;
+         i++, found.end += instruction.length) {
+        found.returns = instruction.flow == FLOW_RETURN;
+        bool jumps = instruction.flow == FLOW_JUMP || instruction.flow == FLOW_INDIRECT;
+        if (found.returns || (jumps && !has_lowered_sp)) /* an ordinary function may jump on */
+            return found;
+        if (instruction.flow != FLOW_NEXT)
+            break;
+        has_lowered_sp |= lowers_sp(arch, &instruction);
+        found.written |= instruction_writes(&instruction) & (arch->callee_saved | BIT(arch->sp));
     }
+    return (struct outlined){0};
+}
+
+void outlined_run(const struct subject *subject, struct outlined code, struct machine *machine)
+{
+    struct instruction instruction;
+    machine->registers[subject->arch->lr] = (struct value){0};
+    for (uint64_t at = code.start;
+         at < code.end && decode_quickly(subject->arch, subject->code, at, &instruction);
+         at += instruction.length)
+        machine_execute(subject->arch, machine, &instruction);
 }
 
 /* A switch's table is not read. Its cases lie one after another, each ending in a jump. */
@@ -191,6 +211,15 @@ static void postpone_next_case(const struct arch *arch, struct frontier *frontie
         postpone(frontier, path, path->address, true);
     path->may_be_outside = false;
     path->is_unconfirmed = was_unconfirmed;
+}
+
+/* Returns whether the callee is outlined code that has been run to its return. */
+static bool pass_outlined(const struct subject *subject, uint64_t callee, struct machine *machine)
+{
+    struct outlined code = outlined_at(subject, callee);
+    if (code.written)
+        outlined_run(subject, code, machine);
+    return code.written & BIT(subject->arch->fp) && code.returns;
 }
 
 /* Runs one instruction, and returns whether the path goes straight on to another. */
@@ -228,8 +257,8 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
         if (!path->machine.has_called ||
             values_equal(path->machine.call_sp, path->machine.registers[arch->sp]))
             path->callee = instruction->flow == FLOW_CALL ? target : 0;
-        if (limits.cross_calls && arch->fixed_length && instruction->flow == FLOW_CALL)
-            run_outlined_epilogue(subject, target, &path->machine);
+        if (instruction->flow == FLOW_CALL && pass_outlined(subject, target, &path->machine))
+            return can_fall;
         machine_call(arch, &path->machine);
         path->is_unconfirmed = true;
         path->has_crossed_cold_call |= path->since_cold <= LONGEST_COLD_LEAD;
@@ -254,14 +283,35 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
     }
 }
 
+/* A body lowers SP for a call. Code that raises it again with no call between is a leaf function.
+ */
+static bool opens_leaf_frame(const struct subject *subject, uint64_t address)
+{
+    const struct arch *arch = subject->arch;
+    struct instruction instruction;
+    struct machine machine;
+    machine_start(arch, &machine);
+    for (int i = 0; i < LONGEST_LEAF && decode(arch, subject->code, address, &instruction) &&
+                    (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH);
+         i++, address += instruction.length) {
+        machine_execute(arch, &machine, &instruction);
+        if (values_equal(machine.registers[arch->sp], first_value(arch->sp)))
+            return i > 0;
+    }
+    return false;
+}
+
 /* A call may never return, and a computed goto may be its function's last instruction. The next
  * function then follows. On x86-64, arguments are pushed just as registers are saved, but not often
  * at an address that a function could have. */
-static bool has_left_function(const struct arch *arch, struct path *path,
+static bool has_left_function(const struct subject *subject, struct path *path,
                               const struct instruction *instruction)
 {
+    const struct arch *arch = subject->arch;
     if (!path->is_unconfirmed)
         return false;
+    if (!arch->red_zone && lowers_sp(arch, instruction) && opens_leaf_frame(subject, path->address))
+        return true;
     enum sign sign = instruction_sign(arch, instruction);
     path->is_unconfirmed = sign == SIGN_NONE;
     return sign == SIGN_OF_PROLOGUE &&
@@ -283,7 +333,7 @@ void paths_follow(const struct subject *subject, struct limits limits, struct pa
         struct instruction instruction;
         enum verdict verdict = PATH_ENDS;
         if (decode(subject->arch, subject->code, path->address, &instruction) &&
-            !has_left_function(subject->arch, path, &instruction))
+            !has_left_function(subject, path, &instruction))
             verdict = visit(argument, path, &instruction);
         if (verdict == SEARCH_ENDS)
             return;

@@ -42,6 +42,19 @@ void path_start(const struct arch *arch, uint64_t address, struct path *path);
 void paths_follow(const struct subject *subject, struct limits limits, struct path *path,
                   path_visitor *visit, void *argument);
 
+/* clang's outliner moves runs of instructions into short functions, which may then change their
+ * caller's SP, FP or saved registers. They go straight to a return or a jump. */
+struct outlined {
+    uint64_t start;
+    uint64_t end; /* the address of that return or jump */
+    uint32_t
+        written; /* SP and the callee-saved registers that it sets; 0 for an ordinary function */
+    bool returns;
+};
+
+struct outlined outlined_at(const struct subject *subject, uint64_t start);
+void outlined_run(const struct subject *subject, struct outlined code, struct machine *machine);
+
 static inline bool subject_holds(const struct subject *subject, uint64_t address)
 {
     return address >= subject->start && (subject->end == 0 || address < subject->end);

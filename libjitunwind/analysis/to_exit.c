@@ -5,6 +5,7 @@
 
 /* In instructions. */
 enum { LONGEST_CONSTANT = 4, LONGEST_EPILOGUE = 24, LONGEST_THREAD_EXIT = 4, SHORT_CALLEE = 256 };
+enum { FARTHEST_CONSTANT = 128 };
 enum { X64_SUM_LENGTH = 3, X64_CALL_LENGTH = 5 };
 
 struct search {
@@ -49,10 +50,13 @@ static bool has_yet_to_save_sp(const struct arch *arch, const struct machine *ma
 {
     for (unsigned i = 0; arch->call_push && i < machine->store_count; i++) {
         const struct store *store = &machine->stores[i];
-        if (is_offset_from(store->address, arch->sp) && store->address.number < 0 &&
-            (values_equal(store->value, first_value(X64_R10)) ||
-             values_equal(store->value, first_value(X64_R13))))
+        struct value value = store->value;
+        if (!is_offset_from(store->address, arch->sp) || store->address.number >= 0)
+            continue;
+        if (values_equal(value, first_value(X64_R10)) || values_equal(value, first_value(X64_R13)))
             return true;
+        if (value.kind != VALUE_OFFSET || !(BIT(value.base) & arch->callee_saved))
+            break; /* it is pushing a call's arguments */
     }
     return false;
 }
@@ -349,26 +353,49 @@ static bool follows_sum(const struct subject *subject, uint64_t address)
            sum.effects[0].kind == EFFECT_COMBINE && sum.effects[0].target == jump.via;
 }
 
-/* The instructions that work out a large frame's size may be spread through the epilogue. */
-static void learn_constants(const struct subject *subject, struct path *path)
+/* Runs the instructions that lead straight to an address, which are all of one length. It may cross
+ * direct calls, as if they changed no register. */
+static void run_lead(const struct subject *subject, uint64_t end, bool crosses_calls,
+                     struct machine *machine)
 {
     const struct arch *arch = subject->arch;
     struct instruction instruction;
-    struct machine before;
-    uint64_t address = path->address;
-    for (int i = 0; i < LONGEST_EPILOGUE && subject_holds(subject, address - arch->fixed_length) &&
-                    decode(arch, subject->code, address - arch->fixed_length, &instruction) &&
-                    instruction.flow == FLOW_NEXT;
+    uint64_t address = end;
+    for (int i = 0;
+         i < (crosses_calls ? FARTHEST_CONSTANT : LONGEST_EPILOGUE) &&
+         subject_holds(subject, address - arch->fixed_length) &&
+         decode(arch, subject->code, address - arch->fixed_length, &instruction) &&
+         (instruction.flow == FLOW_NEXT || (crosses_calls && instruction.flow == FLOW_CALL));
          i++)
         address -= arch->fixed_length;
-    machine_start(arch, &before);
-    for (; address < path->address && decode(arch, subject->code, address, &instruction);
+    machine_start(arch, machine);
+    for (; address < end && decode(arch, subject->code, address, &instruction);
          address += arch->fixed_length)
-        machine_execute(arch, &before, &instruction);
+        machine_execute(arch, machine, &instruction);
+}
+
+/* The instructions that work out a large frame's size may be spread through the epilogue. GCC even
+ * puts them before calls, if it knows that the callees leave the register alone. */
+static void learn_constants(const struct subject *subject, struct path *path)
+{
+    struct machine before;
+    run_lead(subject, path->address, true, &before);
     for (unsigned number = 0; number < ARM64_X18; number++) {
         if (before.registers[number].kind == VALUE_CONSTANT)
             path->machine.registers[number] = before.registers[number];
     }
+}
+
+/* Once the link register has been restored, the jump that follows is a tail call. */
+static bool learn_epilogue(const struct subject *subject, struct path *path)
+{
+    struct machine before;
+    run_lead(subject, subject->position.pc, false, &before);
+    struct value link = before.registers[subject->arch->lr];
+    path_start(subject->arch, subject->position.pc, path);
+    path->machine.has_popped = before.has_popped;
+    path->machine.has_restored = true;
+    return link.kind == VALUE_LOADED && is_from_stack(subject->arch, link);
 }
 
 struct callee_search {
@@ -416,6 +443,10 @@ static void start_at_return(const struct subject *subject, struct path *path)
         path->since_indirect_call = 0;
     else if (decode(arch, subject->code, address, &call) && call.flow == FLOW_CALL)
         path->callee = address + (uint64_t)call.displacement;
+    /* If the callee is the outlined end of the prologue, it may not have set FP yet. */
+    struct outlined code = path->callee ? outlined_at(subject, path->callee) : (struct outlined){0};
+    if ((code.written & (BIT(arch->fp) | BIT(arch->sp))) == BIT(arch->fp))
+        outlined_run(subject, code, &path->machine);
 }
 
 static void start_at_instruction(const struct subject *subject, struct path *path)
@@ -460,5 +491,10 @@ enum finding search_to_exit(const struct subject *subject, struct limits limits,
     if (search.doubted_callee || (search.finding != FOUND_PROOF && search.lacks_frame_size &&
                                   subject->position.exact && subject->arch->fixed_length))
         follow(&search, limits, &path);
+    if (search.finding >= FOUND_TAIL && search.finding <= FOUND_CASE && subject->position.exact &&
+        subject->arch->fixed_length && learn_epilogue(subject, &path))
+        paths_follow(subject,
+                     (struct limits){.instructions = LONGEST_EPILOGUE, .skips_switches = true},
+                     &path, visit, &search);
     return search.finding;
 }

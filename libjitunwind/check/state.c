@@ -299,6 +299,10 @@ struct jitunwind_finding state_judge_call(const struct arch *arch, struct state 
             finding =
                 (struct jitunwind_finding){JITUNWIND_CONFLICT_SLOT, (uint8_t)lowest_bit(rest)};
     }
+    /* A call in a prologue that has no rules yet may be to outlined code, which sets FP. */
+    if (finding.verdict >= JITUNWIND_CONFLICT_CFA && rule_has_no_frame(arch, rule) &&
+        is_in_frame(state, callers(arch->fp)))
+        state->registers[arch->fp] = unknown;
     if (finding.verdict == JITUNWIND_CONFLICT_RETURN) /* the callee may restore it, as Go's do */
         state->escaped |= UINT64_C(1) << RETURN_ADDRESS;
     return finding;
