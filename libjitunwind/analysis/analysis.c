@@ -1,36 +1,57 @@
-/* Which search to believe. */
+/* Chooses which search to believe.
+ *
+ * Analysis runs instructions symbolically (machine.h) along every path (paths.h). There are two
+ * searches (search.h), and each grades its result, from a hint to a proof. analysis_rule tries
+ * these in order:
+ *
+ * 1. Run forward from the position to a return. The code that is still to run pops the frame, so
+ *    the symbolic SP, return address and registers at the return are the rule. This needs no
+ *    function start, and usually gives a proof.
+ * 2. Run from the function's entry to the position, if the entry is known. The code that has run
+ *    built the frame, so its stores say where the registers are. This serves code that never
+ *    returns.
+ * 3. Guess. Look backwards for a prologue, and run from there. Weigh that against whatever the
+ *    first search found short of a proof, such as a jump that looks like a tail call. The
+ *    instructions around the position decide how much evidence the guessed entry needs.
+ * 4. Use a hint from the known entry, such as the frame at the function's first call.
+ *
+ * Any result short of a proof is marked as a guess. If the evidence is ambiguous there is no rule,
+ * since a short stack is better than a wrong one. */
 #include "analysis/decoder.h"
 #include "analysis/search.h"
 #include "formats/rule.h"
 
-enum { MOST_GUESSED_ENTRIES = 4, LONGEST_PROLOGUE = 32, LONGEST_LEAD = 10 }; /* instructions */
-enum { BETWEEN_PUSHES = 64 };                                                /* bytes */
-enum { SHARE_OF_EXIT = 3000 };                                               /* units of work */
+enum { MAX_GUESSED_ENTRIES = 4, LONGEST_PROLOGUE = 32, LONGEST_LEAD = 10 }; /* in instructions */
+enum { BETWEEN_PUSHES = 64 };                                               /* in bytes */
+enum { X64_SHORT_LOAD = 4, X64_LONG_LOAD = 7 };                             /* in bytes */
+enum { EXIT_BUDGET = 3000 };                                                /* in units of work */
 
-/* How hard to look for an entry. Most tail jumps are in stubs, which have none, so that search
- * is short. It crosses no call, since a stub often follows a
+/* Says how hard to look for an entry. Most tail jumps are in stubs, which have no prologue, so the
+ * search for a stub is short. It also crosses no call, because a stub often follows another
  * function's last call, which never returns. */
 struct effort {
-    uint64_t reach; /* bytes */
+    uint64_t reach; /* how many bytes to look back */
     struct limits limits;
 };
 
-/* What the code ahead of an instruction shows. */
+/* What the instructions around a position show about the code there. */
 struct surroundings {
     const struct arch *arch;
-    enum sign sign;
-    bool may_go_to_case; /* it comes to a jump that may be a computed goto */
+    enum role role;
+    bool may_go_to_case; /* a path reaches a jump that may be a computed goto */
     bool has_popped;
+    bool uses_fp; /* the role was shown by an access through the frame pointer */
 };
 
 static const struct limits straight = {.instructions = 4 * LONGEST_PROLOGUE};
 static const struct limits thorough = {.instructions = 2048, .cross_calls = true};
 static const struct limits to_first_call = {.instructions = LONGEST_PROLOGUE};
 static const struct effort for_function = {
-    32768, {.instructions = 1024, .cross_calls = true, .doubts_entry = true}};
-static const struct effort for_stub = {512, {.instructions = 128, .doubts_entry = true}};
+    32768, {.instructions = 1024, .cross_calls = true, .guessed_entry = true}};
+static const struct effort for_stub = {512, {.instructions = 128, .guessed_entry = true}};
 
-/* From the saving of the link register back to the start of its prologue. */
+/* From an instruction in a prologue, such as the one that saves the link register, goes back to the
+ * start of the straight-line code before it. This works only with fixed-length instructions. */
 static uint64_t prologue_start(const struct subject *subject, uint64_t address)
 {
     uint8_t length = subject->arch->fixed_length;
@@ -46,14 +67,16 @@ static uint64_t prologue_start(const struct subject *subject, uint64_t address)
     return address;
 }
 
-/* Where instructions vary in length, a candidate must make a frame before it does what only a body
- * does. A block that pushes a call's arguments uses registers that it has not saved. */
+/* Tests a candidate entry on x86-64, where a byte pattern is weak evidence. The candidate must
+ * follow padding, or build a frame before it does anything that only a function's body does. That
+ * rejects a block that pushes a call's arguments, since it uses registers that it has not saved. */
 static bool leads_to_prologue(const struct subject *subject, uint64_t address)
 {
     const struct arch *arch = subject->arch;
     struct instruction instruction;
     struct machine machine;
-    const uint8_t padding[] = {0xcc, 0xcc, 0xcc}; /* int3, as Go and some linkers fill gaps */
+    /* Int3, with which Go and some linkers fill gaps. */
+    const uint8_t padding[] = {0xcc, 0xcc, 0xcc};
     uint8_t before[sizeof padding];
     if (!subject->is_generated &&
         reader_get(subject->code, address - sizeof before, before, sizeof before) &&
@@ -64,21 +87,24 @@ static bool leads_to_prologue(const struct subject *subject, uint64_t address)
     for (int i = 0; i < LONGEST_LEAD && decode(arch, subject->code, address, &instruction) &&
                     (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH);
          i++, address += instruction.length) {
-        instruction.read = 0; /* Go first compares SP with a field of its goroutine */
-        enum sign sign = instruction_sign(arch, &instruction);
+        /* Reads are ignored, because a Go prologue starts by comparing SP with a field of its
+         * goroutine. */
+        instruction.read = 0;
+        enum role role = instruction_role(arch, &instruction);
         struct value sp = machine.registers[arch->sp];
-        if (sign != SIGN_NONE)
-            return sign == SIGN_OF_PROLOGUE || sp.number < -WORD_SIZE;
+        if (role != ROLE_UNKNOWN)
+            return role == ROLE_PROLOGUE || sp.number < -WORD_SIZE;
         machine_execute(arch, &machine, &instruction);
     }
-    return !values_equal(machine.registers[arch->sp], first_value(arch->sp));
+    struct value sp = machine.registers[arch->sp];
+    return !is_offset_from(sp, arch->sp) || sp.number < 0; /* an epilogue raises SP instead */
 }
 
 static uint64_t previous_entry(const struct subject *subject, uint64_t before, uint64_t floor)
 {
     const struct arch *arch = subject->arch;
     do
-        before = arch->previous_prologue(subject->code, before, floor);
+        before = patterns_of(arch)->previous_prologue(subject->code, before, floor);
     while (before && !arch->fixed_length && !leads_to_prologue(subject, before));
     return before;
 }
@@ -89,11 +115,11 @@ static bool runs_straight_to(const struct subject *subject, uint64_t address, ui
     while (address < end && decode(subject->arch, subject->code, address, &instruction) &&
            (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH))
         address += instruction.length;
-    return address == end;
+    return address >= end;
 }
 
-/* The end of an instruction can look like padding. A push that another prologue runs straight into
- * is part of that one. */
+/* The end of an instruction can look like padding. A candidate that another prologue runs straight
+ * into, or over, is part of that one. */
 static uint64_t first_of_pushes(const struct subject *subject, uint64_t address)
 {
     for (uint64_t earlier = address; earlier;) {
@@ -106,17 +132,18 @@ static uint64_t first_of_pushes(const struct subject *subject, uint64_t address)
     return address;
 }
 
-/* For code with no known entry, and for funclets that were registered with their method. */
+/* Searches from the nearest prologues before the position. This serves code with no known entry,
+ * and funclets that were registered as part of their method. */
 static enum finding search_from_guessed_entry(const struct subject *subject, struct effort effort,
                                               struct jitunwind_rule *rule)
 {
-    /* An interrupted instruction may be the entry itself. */
+    /* An interrupted instruction may itself be the entry. */
     uint64_t before =
         subject->position.pc + (subject->position.exact && !subject->arch->fixed_length);
     uint64_t floor =
         before - subject->start > effort.reach ? before - effort.reach : subject->start;
     enum finding best = FOUND_NOTHING;
-    for (int i = 0; i < MOST_GUESSED_ENTRIES && best != FOUND_PROOF; i++) {
+    for (int i = 0; i < MAX_GUESSED_ENTRIES && best != FOUND_PROOF; i++) {
         before = previous_entry(subject, before, floor);
         if (!before)
             break;
@@ -137,33 +164,44 @@ static enum finding search_from_guessed_entry(const struct subject *subject, str
     return best;
 }
 
-static enum verdict find_sign(void *argument, const struct path *path,
+static enum verdict find_role(void *argument, const struct path *path,
                               const struct instruction *instruction)
 {
     struct surroundings *found = argument;
     const struct arch *arch = found->arch;
     struct value sp = path->machine.registers[arch->sp];
-    enum sign sign = instruction_sign(arch, instruction);
+    enum role role = instruction_role(arch, instruction);
     bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
-    /* In a body the stack is aligned already. */
+    /* In a body the stack is already aligned, so code that realigns it before a call is a
+     * prologue. */
     if (calls && is_offset_from(sp, arch->sp) && sp.number % STACK_ALIGNMENT != 0)
-        sign = SIGN_OF_PROLOGUE;
-    found->sign = sign;
+        role = ROLE_PROLOGUE;
+    found->role = role;
+    found->uses_fp = role == ROLE_BODY && instruction->read & BIT(arch->fp);
     if (instruction->flow == FLOW_INDIRECT || instruction->flow == FLOW_SWITCH) {
         found->may_go_to_case |= may_be_computed_goto(arch, instruction);
-        return sign == SIGN_NONE ? PATH_ENDS : SEARCH_ENDS;
+        return role == ROLE_UNKNOWN ? PATH_ENDS : SEARCH_ENDS;
     }
-    return sign == SIGN_NONE ? PATH_GOES_ON : SEARCH_ENDS;
+    return role == ROLE_UNKNOWN ? PATH_GOES_ON : SEARCH_ENDS;
 }
 
-/* The instructions just before may show a body too, unless they have taken its frame down. */
+/* Looks at the instructions just before the position. They may also show that this is a function's
+ * body, unless they have popped its frame. */
 static void look_back(const struct subject *subject, struct surroundings *found)
 {
     const struct arch *arch = subject->arch;
     struct instruction instruction;
     struct machine machine;
-    if (arch->follows_pop) {
-        found->has_popped = arch->follows_pop(subject->code, subject->position.pc);
+    if (patterns_of(arch)->follows_pop) {
+        found->has_popped = patterns_of(arch)->follows_pop(subject->code, subject->position.pc);
+        /* Unoptimised code loads a computed goto's target from its frame, just before the jump. */
+        for (uint8_t length = X64_SHORT_LOAD; length <= X64_LONG_LOAD && !found->uses_fp;
+             length += X64_LONG_LOAD - X64_SHORT_LOAD)
+            found->uses_fp =
+                decode(arch, subject->code, subject->position.pc - length, &instruction) &&
+                instruction.length == length && instruction.read & BIT(arch->fp) &&
+                instruction.effects[0].kind == EFFECT_LOAD;
+        found->role = found->uses_fp ? ROLE_BODY : found->role;
         return;
     }
     machine_start(arch, &machine);
@@ -171,29 +209,52 @@ static void look_back(const struct subject *subject, struct surroundings *found)
          address < subject->position.pc && decode(arch, subject->code, address, &instruction);
          address += instruction.length) {
         machine_execute(arch, &machine, &instruction);
-        if (instruction_sign(arch, &instruction) == SIGN_OF_BODY)
-            found->sign = SIGN_OF_BODY;
+        if (instruction_role(arch, &instruction) == ROLE_BODY)
+            found->role = ROLE_BODY;
     }
-    found->has_popped = machine.has_popped;
-    found->sign = machine.has_popped ? SIGN_NONE : found->sign;
+    /* A body may reload SP from another register, to free an array. */
+    found->has_popped =
+        machine.has_popped &&
+        (machine.has_restored || is_offset_from(machine.registers[arch->sp], arch->sp));
+    found->role = found->has_popped ? ROLE_UNKNOWN : found->role;
 }
 
 static struct surroundings look_around(const struct subject *subject)
 {
-    struct surroundings found = {.arch = subject->arch, .sign = SIGN_OF_BODY};
+    struct surroundings found = {.arch = subject->arch, .role = ROLE_BODY};
     struct path path;
     if (!subject->position.exact)
         return found;
-    found.sign = SIGN_NONE;
+    found.role = ROLE_UNKNOWN;
     path_start(subject->arch, subject->position.pc, &path);
-    paths_follow(subject, to_first_call, &path, find_sign, &found);
-    if (found.sign == SIGN_NONE && found.may_go_to_case)
+    paths_follow(subject, to_first_call, &path, find_role, &found);
+    if (found.role == ROLE_UNKNOWN && found.may_go_to_case)
         look_back(subject, &found);
     return found;
 }
 
-/* Until it has saved the link register, a function has done no more to its frame than the
- * instructions just before show. */
+/* Returns whether the straight-line code ahead saves the link register. That shows a prologue, even
+ * one that first uses the registers that it has already saved. */
+static bool is_about_to_save_link(const struct subject *subject)
+{
+    const struct arch *arch = subject->arch;
+    struct instruction instruction;
+    uint64_t address = subject->position.pc;
+    for (int i = 0; arch->fixed_length && subject->position.exact && i < LONGEST_LEAD &&
+                    decode(arch, subject->code, address, &instruction) &&
+                    instruction.flow == FLOW_NEXT && !(instruction.clobbered & BIT(arch->lr));
+         i++, address += instruction.length) {
+        for (unsigned j = 0; j < instruction.effect_count; j++) {
+            struct effect effect = instruction.effects[j];
+            if (effect.target == arch->lr)
+                return effect.kind == EFFECT_STORE && effect.source == arch->sp;
+        }
+    }
+    return false;
+}
+
+/* Finds the rule inside a prologue. Until a function has saved the link register, only the
+ * instructions just before the position have changed its frame. */
 static bool search_in_prologue(const struct subject *subject, struct jitunwind_rule *rule)
 {
     struct subject prologue = *subject;
@@ -205,8 +266,9 @@ static bool search_in_prologue(const struct subject *subject, struct jitunwind_r
     return true;
 }
 
-/* A jump changes no register, so it shares its target's rule. For a stub whose function shows no
- * exit, that is better evidence than whatever lies before the stub. */
+/* Finds the rule at a jump from its target's rule, which is the same because a jump changes no
+ * register. For a stub whose target shows no exit, that is better evidence than whatever code lies
+ * before the stub. */
 static bool search_at_target(const struct subject *subject, struct jitunwind_rule *rule)
 {
     struct instruction here;
@@ -224,33 +286,44 @@ static bool search_at_target(const struct subject *subject, struct jitunwind_rul
     return true;
 }
 
-/* How much a guessed entry must show to be believed. Code with no frame often follows a function
- * that never returns, or one that ends with a computed goto. */
+/* Returns the weakest finding from a guessed entry that may be believed. The nearest prologue may
+ * belong to another function: code with no frame often follows a function that never returns, or
+ * one that ends with a computed goto. */
 static enum finding needed_of_entry(enum finding exit, struct surroundings ahead)
 {
     bool is_tail = exit == FOUND_TAIL || exit == FOUND_BARE;
-    if (exit == FOUND_CASE || ahead.sign == SIGN_OF_PROLOGUE)
+    if (exit == FOUND_CASE || ahead.role == ROLE_PROLOGUE)
         return FOUND_PROOF;
-    if (ahead.sign == SIGN_NONE)
+    if (ahead.role == ROLE_UNKNOWN)
         return exit == FOUND_BARE ? FOUND_PROOF : FOUND_CASE;
     return is_tail ? FOUND_NEAR : FOUND_HINT;
 }
 
-/* With no proof, the rule comes from the better of an exit and a guessed entry. */
+/* Without a proof, chooses between what the search to an exit left in *rule and a search from a
+ * guessed entry. Returns false if neither can be trusted. */
 static bool guess(const struct subject *subject, enum finding exit, struct jitunwind_rule *rule)
 {
     struct jitunwind_rule found;
     struct surroundings ahead = look_around(subject);
     bool is_tail = exit == FOUND_TAIL || exit == FOUND_BARE;
-    if (ahead.sign == SIGN_OF_PROLOGUE && exit != FOUND_CASE &&
-        !(is_tail && subject->is_generated) && search_in_prologue(subject, &found)) {
+    /* Code that uses FP has a frame, unless it is outlined code that uses its caller's. */
+    if (is_tail && ahead.uses_fp && !subject->is_generated &&
+        (subject->arch->call_push || !(rule->flags & JITUNWIND_RULE_TAIL_JUMP))) {
+        exit = FOUND_NOTHING;
+        is_tail = false;
+    }
+    /* Any entry that a search would find is that of an earlier function. */
+    if (exit == FOUND_CASE && is_about_to_save_link(subject))
+        return !(rule->flags & JITUNWIND_RULE_RETURN_SAVED) || search_in_prologue(subject, rule);
+    if (ahead.role == ROLE_PROLOGUE && exit != FOUND_CASE && !(is_tail && subject->is_generated) &&
+        search_in_prologue(subject, &found)) {
         *rule = found;
         return true;
     }
-    /* Where instructions vary in length, the constants in a run of stubs can look like a prologue.
-     */
+    /* On x86-64, the constants in a series of stubs can look like a prologue, so no entry is
+     * guessed for a stub. */
     bool is_stub =
-        is_tail && (subject->is_generated || (ahead.sign == SIGN_NONE && !ahead.may_go_to_case));
+        is_tail && (subject->is_generated || (ahead.role == ROLE_UNKNOWN && !ahead.may_go_to_case));
     if (is_stub && !subject->arch->fixed_length)
         return true;
     if (is_tail && !(rule->flags & JITUNWIND_RULE_TAIL_JUMP))
@@ -263,24 +336,25 @@ static bool guess(const struct subject *subject, enum finding exit, struct jitun
         *rule = found;
         return true;
     }
-    if (exit == FOUND_CASE && ahead.has_popped) { /* it is a tail call, and other code follows */
+    /* The frame has been popped, so the jump is a tail call, and what follows it is other code. */
+    if (exit == FOUND_CASE && ahead.has_popped) {
         rule_at_entry(subject->arch, JITUNWIND_SOURCE_ANALYSIS, rule);
         rule->flags |= JITUNWIND_RULE_GUESSED;
     }
-    /* It may be another part of a function with computed gotos, or another function. */
+    /* The position may be in another part of a function with computed gotos, or in another
+     * function. If nothing tells which, there is no rule. */
     bool is_unclear = (entry == FOUND_NEAR || entry == FOUND_CASE) && exit != FOUND_CASE &&
-                      !is_stub && ahead.sign == SIGN_NONE && !ahead.has_popped;
+                      !is_stub && ahead.role == ROLE_UNKNOWN && !ahead.has_popped;
     return exit != FOUND_NOTHING && !is_unclear;
 }
 
-/* In a large function that never returns, this would leave nothing for the search from the entry.
- */
-static enum finding search_to_exit_within_share(const struct subject *subject,
-                                                struct jitunwind_rule *rule)
+/* Searches for an exit with only part of the budget. In a large function that never returns, that
+ * search would otherwise leave nothing for the search from the entry. */
+static enum finding search_to_exit_capped(const struct subject *subject,
+                                          struct jitunwind_rule *rule)
 {
     struct budget *budget = subject->code->budget;
-    int32_t kept =
-        budget->left > SHARE_OF_EXIT + SHARE_OF_EXIT / 2 ? budget->left - SHARE_OF_EXIT : 0;
+    int32_t kept = budget->left > EXIT_BUDGET + EXIT_BUDGET / 2 ? budget->left - EXIT_BUDGET : 0;
     budget->left -= kept;
     enum finding finding = search_to_exit(subject, thorough, rule);
     budget->left += kept;
@@ -291,20 +365,22 @@ bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
 {
     if (analysis_ucontext_rule(subject, rule))
         return true;
-    enum finding exit = search_to_exit_within_share(subject, rule);
+    enum finding exit = search_to_exit_capped(subject, rule);
     if (exit == FOUND_PROOF || (exit == FOUND_RETURN && rule->flags & JITUNWIND_RULE_BUILDS_FRAME))
         return true;
     if (exit == FOUND_LEAVING)
         return rule->source != JITUNWIND_SOURCE_NONE;
 
     struct jitunwind_rule known;
-    /* If the exit pops a frame record, a call on the way from the entry may have built it. */
+    /* If the exit pops a frame record, a helper that was called on the way from the entry may have
+     * built that record. So the search from the entry then stops at the first call. */
     bool has_record = exit == FOUND_RETURN && rule->cfa_register == subject->arch->fp;
     enum finding from_known = subject->start && (!has_record || subject->position.exact)
                                   ? search_from_entry(subject, subject->start,
                                                       has_record ? to_first_call : thorough, &known)
                                   : FOUND_NOTHING;
-    /* What it adds to SP may be the size of a large frame, and not that of arguments. */
+    /* The unknown amount that the exit adds to SP may be the size of a large frame, and not that of
+     * some arguments. The prologue would show that. */
     if (exit == FOUND_RETURN && !has_record && !subject->start && subject->arch->fixed_length &&
         search_from_guessed_entry(subject, for_function, &known) == FOUND_PROOF)
         *rule = known;
@@ -320,7 +396,7 @@ int32_t analysis_frame_size(const struct subject *subject)
     struct jitunwind_rule rule;
     struct effort effort = {for_function.reach, thorough};
     effort.limits.prefers_sp = true;
-    effort.limits.doubts_entry = !subject->start;
+    effort.limits.guessed_entry = !subject->start;
     enum finding finding = subject->start
                                ? search_from_entry(subject, subject->start, effort.limits, &rule)
                                : search_from_guessed_entry(subject, effort, &rule);

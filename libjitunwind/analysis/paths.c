@@ -6,28 +6,32 @@
 #include <string.h>
 
 enum {
-    MOST_WAITING = 256,
+    MAX_WAITING = 256,
     SEEN_BITS = 12,
     SEEN_SIZE = 1 << SEEN_BITS,
     SEEN_FOR_EACH_INSTRUCTION = 4,
     COST_POSTPONING = 2,
-    LONGEST_PROBE_LOOP = 32, /* bytes */
-    LONGEST_OUTLINED = 8,    /* instructions */
+    LONGEST_PROBE_LOOP = 32, /* in bytes */
+    LONGEST_OUTLINED = 16,   /* in instructions */
     LONGEST_COLD_LEAD = 6,
-    NEAREST_COLD_PART = 512, /* bytes */
+    LONGEST_LEAF = 32,
+    NEAREST_COLD_PART = 512, /* in bytes */
     LONG_AGO = 1 << 16,
-    LONGEST_LOCAL_BRANCH = 1 << 15, /* bytes */
+    LONGEST_LOCAL_BRANCH = 1 << 15, /* in bytes */
 };
 
+/* The state of a search, which lives in scratch_data(). A branch target goes to the front of the
+ * queue, and the code after a call or an indirect jump goes to the back. `seen` is a hash set of
+ * the states that have been explored. */
 struct frontier {
     unsigned first;
     unsigned count;
     unsigned seen_count;
-    unsigned seen_size; /* a short search uses, and clears, only the start of the table */
+    unsigned seen_size; /* a short search uses and clears only the start of the table */
     struct budget *budget;
-    uint64_t farthest; /* the function reaches at least this far */
+    uint64_t farthest; /* the function extends at least to this address */
     uint32_t seen[SEEN_SIZE];
-    struct path waiting[MOST_WAITING]; /* a ring, used from both ends */
+    struct path waiting[MAX_WAITING]; /* a double-ended queue, in a ring */
 };
 
 _Static_assert(DECODER_SIZE + sizeof(struct frontier) <= SCRATCH_DATA_SIZE, "it must fit");
@@ -49,40 +53,48 @@ static uint32_t bit_of(uint8_t number)
     return number == NO_REGISTER ? 0 : BIT(number);
 }
 
-enum sign instruction_sign(const struct arch *arch, const struct instruction *instruction)
+static bool lowers_sp(const struct arch *arch, const struct instruction *instruction)
+{
+    for (unsigned i = 0; i < instruction->effect_count; i++) {
+        struct effect effect = instruction->effects[i];
+        if (effect.kind == EFFECT_ADD && effect.target == arch->sp && effect.source == arch->sp &&
+            effect.immediate < 0)
+            return true;
+    }
+    return false;
+}
+
+enum role instruction_role(const struct arch *arch, const struct instruction *instruction)
 {
     const struct effect *effects = instruction->effects;
     uint32_t used = instruction->clobbered | instruction->read;
     uint32_t stored = 0;
-    bool lowers_sp = false;
     for (unsigned i = 0; i < instruction->effect_count; i++) {
         bool is_save = effects[i].kind == EFFECT_STORE &&
                        (effects[i].source == arch->sp || effects[i].source == ARM64_X18);
         stored |= is_save ? bit_of(effects[i].target) : 0;
         used |= is_save ? 0 : bit_of(effects[i].target) | bit_of(effects[i].source);
-        lowers_sp |= effects[i].kind == EFFECT_ADD && effects[i].target == arch->sp &&
-                     effects[i].immediate < 0;
     }
     if (instruction->opens_function || stored & bit_of(arch->lr) ||
-        (stored & arch->callee_saved && lowers_sp))
-        return SIGN_OF_PROLOGUE;
+        (stored & arch->callee_saved && lowers_sp(arch, instruction)))
+        return ROLE_PROLOGUE;
     bool calls = instruction->flow == FLOW_CALL || instruction->flow == FLOW_CALL_INDIRECT;
-    /* With no red zone, only a function that has a frame keeps anything on the stack. */
+    /* Without a red zone, only a function that has a frame keeps anything on the stack. */
     bool uses_frame = !arch->red_zone && instruction->read & BIT(arch->sp);
-    return calls || uses_frame || used & arch->callee_saved ? SIGN_OF_BODY : SIGN_NONE;
+    return calls || uses_frame || used & arch->callee_saved ? ROLE_BODY : ROLE_UNKNOWN;
 }
 
-/* Paths that meet are told apart only by what decides where they go, and where the caller is. */
+/* Adds a state to `seen`, and returns whether it was new. Paths that meet are distinguished only by
+ * the values that decide where they go and where the caller is. */
 static bool is_new(const struct arch *arch, struct frontier *frontier, uint64_t address,
                    const struct machine *machine)
 {
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     struct value sp = machine->registers[arch->sp];
-    uint64_t hash = address * golden_ratio;
-    hash = (hash ^ (uint32_t)sp.number) * golden_ratio;
+    uint64_t hash = address * GOLDEN_RATIO;
+    hash = (hash ^ (uint32_t)sp.number) * GOLDEN_RATIO;
     int kinds =
         machine->switch_sp.kind << 16 | sp.kind << 8 | machine_register(machine, arch->lr).kind;
-    hash = (hash ^ (uint64_t)kinds) * golden_ratio;
+    hash = (hash ^ (uint64_t)kinds) * GOLDEN_RATIO;
     uint32_t mark = (uint32_t)(hash >> (32 - SEEN_BITS)) | 1;
     size_t place = hash >> (64 - SEEN_BITS) & (frontier->seen_size - 1);
     for (; frontier->seen[place]; place = (place + 1) & (frontier->seen_size - 1)) {
@@ -99,11 +111,11 @@ static bool is_new(const struct arch *arch, struct frontier *frontier, uint64_t 
 static void postpone(struct frontier *frontier, const struct path *path, uint64_t address,
                      bool until_last)
 {
-    if (frontier->count == MOST_WAITING || !budget_spend(frontier->budget, COST_POSTPONING))
+    if (frontier->count == MAX_WAITING || !budget_spend(frontier->budget, COST_POSTPONING))
         return;
     if (!until_last)
-        frontier->first = (frontier->first + MOST_WAITING - 1) % MOST_WAITING;
-    unsigned place = (frontier->first + (until_last ? frontier->count : 0)) % MOST_WAITING;
+        frontier->first = (frontier->first + MAX_WAITING - 1) % MAX_WAITING;
+    unsigned place = (frontier->first + (until_last ? frontier->count : 0)) % MAX_WAITING;
     frontier->waiting[place] = *path;
     frontier->waiting[place].address = address;
     if (address + NEAREST_COLD_PART < path->address)
@@ -115,7 +127,7 @@ static bool resume(const struct arch *arch, struct frontier *frontier, struct pa
 {
     while (frontier->count > 0) {
         const struct path *next = &frontier->waiting[frontier->first];
-        frontier->first = (frontier->first + 1) % MOST_WAITING;
+        frontier->first = (frontier->first + 1) % MAX_WAITING;
         frontier->count--;
         if ((!next->may_be_outside || next->address < frontier->farthest) &&
             is_new(arch, frontier, next->address, &next->machine)) {
@@ -127,7 +139,8 @@ static bool resume(const struct arch *arch, struct frontier *frontier, struct pa
     return false;
 }
 
-/* A stack probe moves SP a page on each of an unknown number of turns. */
+/* Detects a stack probe: a loop that moves SP by a page on each of an unknown number of
+ * iterations. */
 static bool loop_moves_stack(const struct subject *subject, uint64_t top, uint64_t branch)
 {
     struct instruction instruction;
@@ -146,8 +159,9 @@ static bool loop_moves_stack(const struct subject *subject, uint64_t top, uint64
     return moves;
 }
 
-/* CoreCLR makes a large frame by passing its bottom to a helper in R11, and then moving that to SP.
- * The helper keeps every register, and is called with the stack out of alignment. */
+/* Detects CoreCLR's stack probe. To make a large frame, the code passes the frame's bottom to a
+ * helper in R11, and then moves R11 to SP. The helper preserves every register and is called with a
+ * misaligned stack, so it must not count as a call. */
 static bool has_probed_stack(const struct subject *subject, const struct path *path)
 {
     const struct arch *arch = subject->arch;
@@ -158,33 +172,47 @@ static bool has_probed_stack(const struct subject *subject, const struct path *p
            next.effects[0].source == X64_R11;
 }
 
-/* clang's outliner may move the start of an epilogue into a function, which sets SP from FP. */
-static void run_outlined_epilogue(const struct subject *subject, uint64_t address,
-                                  struct machine *machine)
+struct outlined outlined_at(const struct subject *subject, uint64_t start)
 {
     const struct arch *arch = subject->arch;
     struct instruction instruction;
-    uint64_t end = address + (uint64_t)LONGEST_OUTLINED * arch->fixed_length;
-    for (;
-         address < end && decode_quickly(arch, subject->code, address, &instruction) &&
-         instruction.flow == FLOW_NEXT && instruction_sign(arch, &instruction) != SIGN_OF_PROLOGUE;
-         address += arch->fixed_length) {
-        const struct effect *effect = instruction.effects;
-        if (instruction.effect_count == 1 && effect->kind == EFFECT_ADD &&
-            effect->target == arch->sp) {
-            if (effect->source == arch->fp)
-                machine_execute(arch, machine, &instruction);
-            return;
-        }
+    struct outlined found = {start, start, 0, false};
+    bool has_lowered_sp = false;
+    for (int i = 0; arch->fixed_length && i < LONGEST_OUTLINED &&
+                    decode_quickly(arch, subject->code, found.end, &instruction) &&
+                    instruction_role(arch, &instruction) != ROLE_PROLOGUE;
+         i++, found.end += instruction.length) {
+        found.returns = instruction.flow == FLOW_RETURN;
+        bool jumps = instruction.flow == FLOW_JUMP || instruction.flow == FLOW_INDIRECT;
+        if (found.returns || (jumps && !has_lowered_sp)) /* an ordinary function may jump on */
+            return found;
+        if (instruction.flow != FLOW_NEXT)
+            break;
+        has_lowered_sp |= lowers_sp(arch, &instruction);
+        found.written |= instruction_writes(&instruction) & (arch->callee_saved | BIT(arch->sp));
     }
+    return (struct outlined){0};
 }
 
-/* A switch's table is not read. Its cases lie one after another, each ending in a jump. */
+void outlined_run(const struct subject *subject, struct outlined code, struct machine *machine)
+{
+    struct instruction instruction;
+    machine->registers[subject->arch->lr] = (struct value){0};
+    for (uint64_t at = code.start;
+         at < code.end && decode_quickly(subject->arch, subject->code, at, &instruction);
+         at += instruction.length)
+        machine_execute(subject->arch, machine, &instruction);
+}
+
+/* Queues the code after a jump as a possible case of a switch. The jump table is not read. Its
+ * cases are assumed to lie one after another, each ending in a jump. */
 static void postpone_next_case(const struct arch *arch, struct frontier *frontier,
                                struct path *path)
 {
     bool was_unconfirmed = path->is_unconfirmed;
-    path->may_be_outside = !path->has_computed_goto; /* no branch need go beyond its targets */
+    /* A computed goto's targets may lie beyond the farthest branch, so that limit does not apply to
+     * them. */
+    path->may_be_outside = !path->has_computed_goto;
     path->is_unconfirmed |= path->has_computed_goto;
     if (path->machine.switch_sp.kind != VALUE_UNKNOWN &&
         values_equal(path->machine.switch_sp, path->machine.registers[arch->sp]))
@@ -193,7 +221,16 @@ static void postpone_next_case(const struct arch *arch, struct frontier *frontie
     path->is_unconfirmed = was_unconfirmed;
 }
 
-/* Runs one instruction, and returns whether the path goes straight on to another. */
+/* Returns whether the callee is outlined code that has been run to its return. */
+static bool pass_outlined(const struct subject *subject, uint64_t callee, struct machine *machine)
+{
+    struct outlined code = outlined_at(subject, callee);
+    if (code.written)
+        outlined_run(subject, code, machine);
+    return code.written & BIT(subject->arch->fp) && code.returns;
+}
+
+/* Runs one instruction, and queues any other paths from it. Returns whether this path continues. */
 static bool advance(const struct subject *subject, struct limits limits, struct frontier *frontier,
                     struct path *path, const struct instruction *instruction)
 {
@@ -228,8 +265,8 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
         if (!path->machine.has_called ||
             values_equal(path->machine.call_sp, path->machine.registers[arch->sp]))
             path->callee = instruction->flow == FLOW_CALL ? target : 0;
-        if (limits.cross_calls && arch->fixed_length && instruction->flow == FLOW_CALL)
-            run_outlined_epilogue(subject, target, &path->machine);
+        if (instruction->flow == FLOW_CALL && pass_outlined(subject, target, &path->machine))
+            return can_fall;
         machine_call(arch, &path->machine);
         path->is_unconfirmed = true;
         path->has_crossed_cold_call |= path->since_cold <= LONGEST_COLD_LEAD;
@@ -254,17 +291,39 @@ static bool advance(const struct subject *subject, struct limits limits, struct 
     }
 }
 
-/* A call may never return, and a computed goto may be its function's last instruction. The next
- * function then follows. On x86-64, arguments are pushed just as registers are saved, but not often
- * at an address that a function could have. */
-static bool has_left_function(const struct arch *arch, struct path *path,
+/* A body lowers SP for a call. Code that raises it again with no call between is a leaf function.
+ */
+static bool opens_leaf_frame(const struct subject *subject, uint64_t address)
+{
+    const struct arch *arch = subject->arch;
+    struct instruction instruction;
+    struct machine machine;
+    machine_start(arch, &machine);
+    for (int i = 0; i < LONGEST_LEAF && decode(arch, subject->code, address, &instruction) &&
+                    (instruction.flow == FLOW_NEXT || instruction.flow == FLOW_BRANCH);
+         i++, address += instruction.length) {
+        machine_execute(arch, &machine, &instruction);
+        if (values_equal(machine.registers[arch->sp], first_value(arch->sp)))
+            return i > 0;
+    }
+    return false;
+}
+
+/* Returns whether an unconfirmed path has run into the next function's prologue. That happens after
+ * a call that never returns, or after a computed goto that ends its function. On x86-64, pushing an
+ * argument looks like saving a register, but it seldom happens at an address that is aligned as a
+ * function is. */
+static bool has_left_function(const struct subject *subject, struct path *path,
                               const struct instruction *instruction)
 {
+    const struct arch *arch = subject->arch;
     if (!path->is_unconfirmed)
         return false;
-    enum sign sign = instruction_sign(arch, instruction);
-    path->is_unconfirmed = sign == SIGN_NONE;
-    return sign == SIGN_OF_PROLOGUE &&
+    if (!arch->red_zone && lowers_sp(arch, instruction) && opens_leaf_frame(subject, path->address))
+        return true;
+    enum role role = instruction_role(arch, instruction);
+    path->is_unconfirmed = role == ROLE_UNKNOWN;
+    return role == ROLE_PROLOGUE &&
            (!arch->call_push || path->has_computed_goto || path->address % STACK_ALIGNMENT == 0);
 }
 
@@ -283,7 +342,7 @@ void paths_follow(const struct subject *subject, struct limits limits, struct pa
         struct instruction instruction;
         enum verdict verdict = PATH_ENDS;
         if (decode(subject->arch, subject->code, path->address, &instruction) &&
-            !has_left_function(subject->arch, path, &instruction))
+            !has_left_function(subject, path, &instruction))
             verdict = visit(argument, path, &instruction);
         if (verdict == SEARCH_ENDS)
             return;

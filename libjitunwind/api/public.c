@@ -1,11 +1,14 @@
-/* The public functions. */
+/* The public functions of jitunwind.h, apart from those in sources/. Most forward to the active
+ * instance. The signal-safe ones cannot set that up, so they fail if they are called before the
+ * library's constructor. */
 #include "api/instance.h"
 
 #include <errno.h>
 
-_Atomic(const struct instance *) serving_instance;
+_Atomic(const struct instance *) active_instance;
 
-/* Asking for the frame's address makes the compiler build a frame record there. */
+/* Builds a struct start for the caller of the current function. __builtin_frame_address makes the
+ * compiler build a frame record, from which the caller's FP is read. */
 #define CALLER(ucontext)                                                                           \
     {                                                                                              \
         (ucontext), (uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(),      \
@@ -59,8 +62,8 @@ int jitunwind_find_function(const void *address, uint64_t *start)
     return instance ? instance->find_function(address, start) : -EAGAIN;
 }
 
-__attribute__((noinline)) int jitunwind_capture(const struct jitunwind_walk_options *options,
-                                                struct jitunwind_stack *stack)
+NOINLINE int jitunwind_capture(const struct jitunwind_walk_options *options,
+                               struct jitunwind_stack *stack)
 {
     struct start caller = CALLER(NULL);
     const struct instance *instance = instance_get();
@@ -72,14 +75,14 @@ __attribute__((noinline)) int jitunwind_capture(const struct jitunwind_walk_opti
     return JITUNWIND_END_BUSY;
 }
 
-__attribute__((noinline)) int jitunwind_backtrace(const void *ucontext, void **pcs, int max)
+NOINLINE int jitunwind_backtrace(const void *ucontext, void **pcs, int max)
 {
     const struct start start = CALLER(ucontext);
     const struct instance *instance = instance_get();
     return instance ? instance->backtrace(&start, pcs, max) : 0;
 }
 
-__attribute__((noinline)) int jitunwind_walk(const struct jitunwind_walk_options *options)
+NOINLINE int jitunwind_walk(const struct jitunwind_walk_options *options)
 {
     struct start caller = CALLER(NULL);
     const struct instance *instance = instance_get();

@@ -1,10 +1,10 @@
 #include "api/query.h"
 
 #include "analysis/analysis.h"
-#include "api/sized.h"
 #include "formats/cfi.h"
 #include "formats/rule.h"
 #include "os/scratch.h"
+#include "os/struct_size.h"
 
 #include <errno.h>
 
@@ -14,7 +14,8 @@ struct request {
     int result;
 };
 
-/* Does without a rule's last fields, if that only loses saved registers. */
+/* Converts an extended rule to a plain one, for a caller that does not understand the extension.
+ * Returns false if that would lose more than some saved registers. */
 static bool narrow(struct jitunwind_rule *rule)
 {
     if (!(rule->flags & JITUNWIND_RULE_EXTENDED))
@@ -32,15 +33,15 @@ static int answer(const struct jitunwind_rule_query *theirs, struct jitunwind_ru
 {
     struct jitunwind_rule_query query;
     struct jitunwind_method method;
-    int error = sized_import(&query, sizeof query, theirs, FIRST_RULE_QUERY_SIZE);
+    int error = struct_import(&query, sizeof query, theirs, MIN_RULE_QUERY_SIZE);
     if (!error)
-        error = sized_import(&method, sizeof method, query.method, FIRST_METHOD_SIZE);
+        error = struct_import(&method, sizeof method, query.method, MIN_METHOD_SIZE);
     if (error)
         return error;
     bool exact = !(query.flags & JITUNWIND_WALK_FROM_RETURN);
     if ((query.arch != JITUNWIND_ARCH_ARM64 && query.arch != JITUNWIND_ARCH_X64) ||
         (query.flags & ~(uint32_t)(JITUNWIND_WALK_FROM_RETURN | JITUNWIND_QUERY_EXTENDED)) ||
-        !rule || rule->struct_size < FIRST_RULE_SIZE || query.offset - !exact >= method.code_size)
+        !rule || rule->struct_size < MIN_RULE_SIZE || query.offset - !exact >= method.code_size)
         return -EINVAL;
 
     const struct arch *arch = query.arch == JITUNWIND_ARCH_ARM64 ? &arch_arm64 : &arch_x64;
@@ -62,7 +63,7 @@ static int answer(const struct jitunwind_rule_query *theirs, struct jitunwind_ru
           (may_extend || narrow(&found))) &&
         !(analysis_rule(&subject, &found) && (may_extend || narrow(&found))))
         return -ENODATA;
-    sized_export(rule, &found, sizeof found);
+    struct_export(rule, &found, sizeof found);
     return 0;
 }
 

@@ -1,5 +1,6 @@
-/* JITUNWIND_JITDUMP and JITUNWIND_PERF_MAP: a thread that follows a JIT's files, for profilers that
- * know only libunwind. With neither setting there is no thread. */
+/* Implements the environment variables JITUNWIND_JITDUMP and JITUNWIND_PERF_MAP. A thread polls the
+ * files that they name, for profilers that know only libunwind's interface. If neither is set,
+ * there is no thread. */
 #include "api/instance.h"
 
 #include <errno.h>
@@ -23,20 +24,21 @@ static struct followed {
 
 enum { FOLLOWED_COUNT = sizeof followed / sizeof *followed };
 
-static void complain(const struct followed *one, const char *fault)
+static void report_error(const struct followed *one, const char *problem)
 {
-    (void)dprintf(STDERR_FILENO, "jitunwind: %s: %s\n", one->setting, fault);
+    (void)dprintf(STDERR_FILENO, "jitunwind: %s: %s\n", one->setting, problem);
 }
 
-/* Returns whether there was anything new. The JIT may not have made its file yet. */
+/* Reads a file, and returns whether it had anything new. A missing file is no error, since the JIT
+ * may not have created it yet. */
 static bool update(struct followed *one)
 {
     int result = one->file ? jitunwind_file_read(one->file) : 0;
     if (result < 0 && result != -ENOENT && result != one->last_error) {
         one->last_error = result;
-        complain(one, result == -EBADMSG ? "the file is malformed, or another architecture's"
-                      : result == -EPERM ? "it is not a regular file of this user's"
-                                         : strerror(-result));
+        report_error(one, result == -EBADMSG ? "the file is malformed, or another architecture's"
+                          : result == -EPERM ? "it is not a regular file of this user's"
+                                             : strerror(-result));
     }
     return result > 0;
 }
@@ -54,7 +56,8 @@ static void *follow(void *unused)
     return unused;
 }
 
-/* Fills in %p, and fixes the folder in case the program leaves it. Returns a fault, or NULL. */
+/* Expands %p, and makes the path absolute in case the program changes directory. Returns an error
+ * message, or NULL. */
 static const char *expand(const char *value, char path[PATH_MAX])
 {
     size_t length = 0;
@@ -82,15 +85,16 @@ static bool open_file(struct followed *one)
     const char *value = secure_getenv(one->setting);
     if (!value || !*value)
         return false;
-    const char *fault = expand(value, path);
-    if (!fault && jitunwind_file_open(one->format, path, &one->file) != 0)
-        fault = strerror(ENOMEM);
-    if (fault)
-        complain(one, fault);
-    return !fault;
+    const char *problem = expand(value, path);
+    if (!problem && jitunwind_file_open(one->format, path, &one->file) != 0)
+        problem = strerror(ENOMEM);
+    if (problem)
+        report_error(one, problem);
+    return !problem;
 }
 
-/* With every signal blocked, so that none of the program's is handled there. */
+/* Starts the thread with every signal blocked, so that none of the program's handlers runs on
+ * it. */
 static int start_thread(void)
 {
     sigset_t all;
@@ -119,7 +123,7 @@ __attribute__((constructor)) static void start_following(void)
     if (opened) {
         instance_pin();
         if (start_thread() != 0)
-            complain(opened, "cannot start a thread to read it");
+            report_error(opened, "cannot start a thread to read it");
     }
     errno = saved_errno;
 }

@@ -8,17 +8,18 @@
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
-/* An area is aligned to its size, and holds a guard, the stack, then the data. */
+/* An area holds a guard region, the stack and then the data. It is aligned to its size, so
+ * scratch_data can find it from the stack pointer. */
 enum {
     AREA_SIZE = 512 * 1024,
-    GUARD_SIZE = 64 * 1024, /* the largest page */
-    MOST_AREAS = 1024,
+    GUARD_SIZE = 64 * 1024, /* the largest page size */
+    MAX_AREAS = 1024,
 };
 
 static struct area {
     atomic_bool is_taken;
     uint64_t start; /* 0 until it is mapped; only the area's holder uses this */
-} areas[MOST_AREAS];
+} areas[MAX_AREAS];
 
 void call_on_stack(void *argument, void (*function)(void *), void *stack_top);
 
@@ -31,7 +32,8 @@ static uint64_t change_signal_mask(int how, uint64_t mask)
     return previous;
 }
 
-/* By system calls, which take no lock of the process's. A page costs memory once it is used. */
+/* Makes the system calls directly, which takes none of the process's locks. A page costs memory
+ * only once it is used. */
 static bool map_area(struct area *area)
 {
     const uint64_t size = (uint64_t)2 * AREA_SIZE;
@@ -51,8 +53,8 @@ static bool map_area(struct area *area)
 
 static struct area *take_area(void)
 {
-    for (struct area *area = areas; area < areas + MOST_AREAS; area++) {
-        /* Acquire: pairs with give_back, so that the area is as its last holder left it. */
+    for (struct area *area = areas; area < areas + MAX_AREAS; area++) {
+        /* Acquire: pairs with release_area, so the area is as its last holder left it. */
         if (!atomic_load_explicit(&area->is_taken, memory_order_relaxed) &&
             !atomic_exchange_explicit(&area->is_taken, true, memory_order_acquire))
             return area;
@@ -60,7 +62,7 @@ static struct area *take_area(void)
     return NULL;
 }
 
-static void give_back(struct area *area)
+static void release_area(struct area *area)
 {
     atomic_store_explicit(&area->is_taken, false, memory_order_release);
 }
@@ -72,19 +74,21 @@ void scratch_start(void)
 
 void scratch_reset(void)
 {
-    for (struct area *area = areas; area < areas + MOST_AREAS; area++) {
-        /* Its holder may have been half-way through changing the data, so it gets a new mapping. */
+    for (struct area *area = areas; area < areas + MAX_AREAS; area++) {
+        /* The holder may have been part-way through changing the data, so the area gets a new
+         * mapping. */
         if (atomic_load_explicit(&area->is_taken, memory_order_relaxed)) {
             area->start = 0;
-            give_back(area);
+            release_area(area);
         }
     }
 }
 
 bool scratch_run(void (*function)(void *), void *argument)
 {
-    /* The host's handlers must not find themselves on a stack of ours, nor jump out of it.
-     * Blocking a synchronous signal would turn it into a kill, so those are left. */
+    /* The program's signal handlers must not run on our stack, nor longjmp out of it, so signals
+     * are blocked. Synchronous signals stay unblocked, because the kernel kills a process that
+     * raises one while it is blocked. */
     const uint64_t synchronous =
         SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP);
     uint64_t previous = change_signal_mask(SIG_BLOCK, ~synchronous);
@@ -93,7 +97,7 @@ bool scratch_run(void (*function)(void *), void *argument)
     if (has_stack)
         call_on_stack(argument, function, (void *)(area->start + AREA_SIZE - SCRATCH_DATA_SIZE));
     if (area)
-        give_back(area);
+        release_area(area);
     change_signal_mask(SIG_SETMASK, previous);
     return has_stack;
 }

@@ -1,4 +1,6 @@
-/* perf's jitdump: a header, then records that each start with their kind and size. */
+/* Parses perf's jitdump format: a file header, then records that each start with their kind and
+ * size. The specification is tools/perf/Documentation/jitdump-specification.txt in the Linux
+ * sources. */
 #include "sources/file.h"
 
 #include <elf.h>
@@ -29,7 +31,7 @@ struct record_header {
     uint64_t time;
 };
 
-struct load { /* the name and the code follow */
+struct load { /* followed by the name and the code */
     uint64_t unused[2];
     uint64_t address;
     uint64_t size;
@@ -42,7 +44,7 @@ struct move {
     uint64_t to;
 };
 
-struct unwinding { /* an .eh_frame follows, and then its header */
+struct unwinding { /* followed by an .eh_frame, and then its .eh_frame_hdr */
     uint64_t size;
     uint64_t header_size;
     uint64_t mapped_size;
@@ -84,10 +86,10 @@ static int take_load(struct parser *parser, const uint8_t *body, size_t size)
             .format = parser->unwinding ? JITUNWIND_EH_FRAME : JITUNWIND_ANALYZE,
             .info = parser->unwinding,
             .info_size = parser->unwinding_size,
-            /* It is written as if it came straight after the code. */
+            /* The JIT encodes the .eh_frame as if it came straight after the aligned code. */
             .info_address = load.address + load.size + -load.size % CODE_ALIGNMENT,
             .name = (const char *)body + sizeof load};
-        error = parser_note(parser, ranges_replace(&parser->ranges, method));
+        error = parser_count(parser, ranges_replace(&parser->ranges, method));
     }
     if (!error)
         drop_unwinding(parser);
@@ -100,7 +102,7 @@ static int take_move(struct parser *parser, const uint8_t *body, size_t size)
     if (size < sizeof move)
         return 0;
     memcpy(&move, body, sizeof move);
-    return parser_note(parser, ranges_move(&parser->ranges, move.from, move.to));
+    return parser_count(parser, ranges_move(&parser->ranges, move.from, move.to));
 }
 
 static int64_t take_header(struct parser *parser, const uint8_t *bytes, size_t size)
@@ -117,7 +119,7 @@ static int64_t take_header(struct parser *parser, const uint8_t *bytes, size_t s
 
 int64_t parse_jitdump(struct parser *parser, uint8_t *bytes, size_t size)
 {
-    static int (*const takers[])(struct parser *, const uint8_t *, size_t) = {
+    static int (*const handlers[])(struct parser *, const uint8_t *, size_t) = {
         [CODE_LOAD] = take_load, [CODE_MOVE] = take_move, [CODE_UNWINDING_INFO] = take_unwinding};
     struct record_header header;
     if (!parser->has_header)
@@ -127,10 +129,10 @@ int64_t parse_jitdump(struct parser *parser, uint8_t *bytes, size_t size)
     memcpy(&header, bytes, sizeof header);
     if (header.size < sizeof header)
         return -EBADMSG;
-    if (header.kind >= sizeof takers / sizeof *takers || !takers[header.kind])
+    if (header.kind >= sizeof handlers / sizeof *handlers || !handlers[header.kind])
         return header.size;
     if (header.size > size)
         return 0;
-    int error = takers[header.kind](parser, bytes + sizeof header, header.size - sizeof header);
+    int error = handlers[header.kind](parser, bytes + sizeof header, header.size - sizeof header);
     return error ? error : (int64_t)header.size;
 }

@@ -1,20 +1,20 @@
-/* A miss looks for unwind data first, in the registry or in an ELF object. It then studies the code
- * if there is no data, or to check it. ranking.h says which evidence wins. */
+/* A miss first looks for unwind data, in the registry or in an ELF object. It then analyses the
+ * code if there is no data, or if the data needs checking. ranking.h says which evidence wins.
+ * Last, it works out how the site can be invalidated, since only then may the site be cached. */
 #include "walk/resolve.h"
 
 #include "analysis/decoder.h"
-#include "api/stats.h"
 #include "formats/eh_frame.h"
 #include "formats/rule.h"
 #include "os/process.h"
-#include "registry/readers.h"
 #include "registry/registry.h"
 #include "walk/libraries.h"
 #include "walk/ranking.h"
+#include "walk/stats.h"
 
-enum { LARGEST_WITNESSED_FUNCTION = 8192, LONGEST_FIBER_ROOT = 32 };
+enum { LARGEST_HASHED_FUNCTION = 8192, LONGEST_FIBER_ROOT = 32 };
 
-/* What the data has given, and what is left to do. */
+/* What the unwind data has given, and what remains to be done. */
 struct findings {
     struct subject subject;
     struct jitunwind_rule *rule;
@@ -23,7 +23,7 @@ struct findings {
     bool needs_check;
     bool is_entered; /* see ranking_check */
     bool can_resume; /* see analysis_is_resuming */
-    bool has_fde;    /* the workspace's, of a library */
+    bool has_fde;    /* work->fde holds an FDE of a library */
 };
 
 static void ask_for_analysis(struct findings *found, uint64_t start, uint64_t end)
@@ -56,8 +56,8 @@ static void in_record(struct resolution *work, const struct record *record, stru
     found->subject.end = function.end;
     found->has_rule = format_rule(&function, &work->code, position, found->rule);
     found->needs_analysis = !found->has_rule;
-    /* A JIT's CFI is believed at call sites, since its code could only be read through the kernel.
-     */
+    /* A JIT's CFI is not checked at call sites, because its code could only be read through the
+     * kernel. */
     if (found->has_rule && function.format == JITUNWIND_EH_FRAME && position.exact) {
         found->needs_check = true;
         found->is_entered = !(work->machine.first_described & HOST_CALLEE_SAVED) &&
@@ -66,7 +66,8 @@ static void in_record(struct resolution *work, const struct record *record, stru
     }
 }
 
-/* The return address at the root of a goroutine or a fiber was put there, and follows no call. */
+/* The return address at the root of a goroutine or a fiber follows no call, since the runtime
+ * stored it there. It is accepted all the same. */
 static void give_root(struct resolution *work, struct findings *found)
 {
     work->site->flags |= SITE_FOLLOWS_CALL;
@@ -77,10 +78,11 @@ static void without_cfi(struct resolution *work, struct findings *found, uint64_
 {
     struct position position = work->request->position;
     uint64_t address = position_address(position);
-    if ((!position.exact && HOST_ARCH->is_goroutine_root(&work->code, position.pc)) ||
-        HOST_ARCH->is_fiber_root(&work->code, position.pc))
+    if ((!position.exact && HOST_PATTERNS->is_goroutine_root(&work->code, position.pc)) ||
+        HOST_PATTERNS->is_fiber_root(&work->code, position.pc))
         return give_root(work, found);
-    /* Without CFI there are no edges to tell by, unless the next function has some. */
+    /* Without CFI, the end of this function is unknown. It shows only if the next function has an
+     * FDE that starts here. */
     if (work->module->eh_frame_hdr &&
         eh_frame_hdr_search(&work->info, work->module->eh_frame_hdr, address + 1) != nearest_fde)
         work->site->flags |= SITE_AT_EDGE;
@@ -102,7 +104,7 @@ static void in_module(struct resolution *work, struct findings *found)
     if (result == FDE_MALFORMED)
         return without_cfi(work, found, nearest);
     if ((work->fde.end - work->fde.start <= LONGEST_FIBER_ROOT || position.pc == work->fde.end) &&
-        HOST_ARCH->is_fiber_root(&work->code, position.pc))
+        HOST_PATTERNS->is_fiber_root(&work->code, position.pc))
         return give_root(work, found);
     if (position.pc == work->fde.end)
         work->site->flags |= SITE_AT_EDGE;
@@ -114,18 +116,19 @@ static void in_module(struct resolution *work, struct findings *found)
         return ask_for_analysis(found, found->is_entered ? work->fde.start : 0, work->fde.end);
     found->has_rule = true;
     found->can_resume = fde_can_resume(&work->machine);
-    found->needs_check = found->can_resume || ranking_has_doubt(&found->subject, found->rule);
+    found->needs_check = found->can_resume || ranking_needs_check(&found->subject, found->rule);
 }
 
 static void open_module(struct resolution *work)
 {
-    bool is_noted = true;
+    bool is_recorded = true;
     uint64_t address = position_address(work->request->position);
-    const struct module *module = module_find_kept(address);
+    const struct elf_module *module = module_find_permanent(address);
     if (!module) {
-        module = libraries_locate(work->allowance, &work->info, work->request,
-                                  &work->unnoted_module, &is_noted);
-        windows_clear(&work->windows); /* no rule depends on the headers that they held */
+        module = libraries_locate(work->state, &work->info, work->request, &work->module_storage,
+                                  &is_recorded);
+        /* Empties the fingerprint, since no rule depends on the headers that were just read. */
+        windows_clear(&work->windows);
     }
     work->module = module;
     if (!module)
@@ -136,7 +139,7 @@ static void open_module(struct resolution *work)
     }
     if (!module->is_permanent) {
         work->site->identity = module->identity;
-        work->site->flags |= is_noted ? SITE_NOTED_LIBRARY : 0;
+        work->site->flags |= is_recorded ? SITE_RECORDED_LIBRARY : 0;
     }
     work->is_cacheable = module->is_permanent || module->has_build_id;
 }
@@ -146,20 +149,22 @@ static void in_native_code(struct resolution *work, struct findings *found)
     struct reader *code = &work->code;
     struct position position = work->request->position;
     uint8_t byte;
-    if (HOST_ARCH->is_sigreturn(code, position.pc, position.exact))
+    if (HOST_PATTERNS->is_sigreturn(code, position.pc, position.exact))
         give_flagged_rule(found, JITUNWIND_SOURCE_SIGNAL_FRAME,
                           JITUNWIND_RULE_SIGNAL | JITUNWIND_RULE_INDIRECT);
     else if (work->module)
         in_module(work, found);
     else if (position.exact &&
-             !reader_get(code, position.pc, &byte, 1)) /* a call through a bad pointer */
+             /* The code is unreadable, so a call has just gone through a bad pointer. */
+             !reader_get(code, position.pc, &byte, 1))
         give_flagged_rule(found, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_GUESSED);
     else if (position.exact || decode_call_before(HOST_ARCH, code, position.pc) != CALL_NONE)
         ask_for_analysis(found, 0, 0);
 }
 
-/* A check that the budget cuts short changes nothing. */
-static void study_code(struct site *site, struct findings *found)
+/* Analyses the code, to find a rule or to check the data's. A check that runs out of budget changes
+ * nothing. */
+static void analyse_code(struct site *site, struct findings *found)
 {
     const struct budget *budget = found->subject.code->budget;
     struct jitunwind_rule rule = *found->rule;
@@ -169,7 +174,7 @@ static void study_code(struct site *site, struct findings *found)
         found->has_rule = !found->subject.position.exact || analysis_will_call(&found->subject);
         found->rule->saved = found->rule->saved_vectors = 0;
         found->rule->lost = HOST_CALLEE_SAVED;
-        rule_doubt_vectors(HOST_ARCH, found->rule);
+        rule_lose_vectors(HOST_ARCH, found->rule);
         site->flags |= SITE_RESUMING;
     } else {
         bool is_replaced = ranking_check(&found->subject, found->is_entered, &rule);
@@ -180,47 +185,50 @@ static void study_code(struct site *site, struct findings *found)
     }
 }
 
-/* Returns whether the study had all that a rule may have. */
-static bool study_within_allowance(struct resolution *work, struct findings *found)
+/* Analyses the code within the walk's limit for that. Returns false if the limit left less than the
+ * rule's own budget. */
+static bool analyse_within_budget(struct resolution *work, struct findings *found)
 {
-    int32_t withheld = work->budget.left - allowance_for_code(work->allowance);
+    int32_t withheld = work->budget.left - walk_code_budget(work->state);
     withheld = withheld > 0 ? withheld : 0;
     int32_t before = work->budget.left -= withheld;
-    study_code(work->site, found);
-    work->allowance->spent_on_code += (uint32_t)(before - work->budget.left);
+    analyse_code(work->site, found);
+    work->state->spent_on_code += (uint32_t)(before - work->budget.left);
     work->budget.left += budget_is_spent(&work->budget) ? 0 : withheld;
     return withheld == 0;
 }
 
-static bool witness_range(struct witness *witness, struct range segment, uint64_t start,
-                          uint64_t end)
+static bool fingerprint_range(struct fingerprint *fingerprint, struct range segment, uint64_t start,
+                              uint64_t end)
 {
     return range_holds(segment, start) && range_holds(segment, end - 1) &&
-           witness_add(witness, start, memory_at(start), end - start);
+           fingerprint_add(fingerprint, start, memory_at(start), end - start);
 }
 
-/* The headers of a library with no build id do not tell it from another build of the same size. So
- * its rule also depends on the FDE, and on the code if that gave the rule. */
-static bool witness_in_library(struct resolution *work, const struct findings *found)
+/* Takes the fingerprint of a rule in a library that has no build id. Such a library's headers do
+ * not tell it from another build of the same size. So the fingerprint covers the FDE, and also the
+ * code if the rule came from that. Returns whether the site may be cached. */
+static bool fingerprint_in_library(struct resolution *work, const struct findings *found)
 {
-    struct witness *witness = &work->site->witness;
+    struct fingerprint *fingerprint = &work->site->fingerprint;
     const struct range code = work->module->code;
     uint64_t pc = work->request->position.pc;
-    work->site->flags |= SITE_WITNESS_IN_LIBRARY;
+    work->site->flags |= SITE_HASHES_LIBRARY;
     if (!work->module->identity.extent || !work->code.size)
         return false;
-    if (found->has_fde &&
-        !witness_range(witness, work->module->info, work->fde.address, work->fde.program_end))
+    if (found->has_fde && !fingerprint_range(fingerprint, work->module->info, work->fde.address,
+                                             work->fde.program_end))
         return false;
     if (found->has_rule && found->rule->source == JITUNWIND_SOURCE_EH_FRAME)
         return true;
-    if (found->has_fde && work->fde.end - work->fde.start <= LARGEST_WITNESSED_FUNCTION)
-        return witness_range(witness, code, work->fde.start, work->fde.end);
-    /* With no bounds for the function, the code around the position has to stand for it. */
-    uint64_t start = pc - code.start > WITNESS_PIECE ? pc - WITNESS_PIECE : code.start;
-    uint64_t end =
-        code.start + code.size - pc > WITNESS_PIECE ? pc + WITNESS_PIECE : code.start + code.size;
-    return witness_range(witness, code, start, end);
+    if (found->has_fde && work->fde.end - work->fde.start <= LARGEST_HASHED_FUNCTION)
+        return fingerprint_range(fingerprint, code, work->fde.start, work->fde.end);
+    /* The function is too large or its bounds are unknown, so the code around the position stands
+     * in for it. */
+    uint64_t start = pc - code.start > FINGERPRINT_BLOCK ? pc - FINGERPRINT_BLOCK : code.start;
+    uint64_t end = code.start + code.size - pc > FINGERPRINT_BLOCK ? pc + FINGERPRINT_BLOCK
+                                                                   : code.start + code.size;
+    return fingerprint_range(fingerprint, code, start, end);
 }
 
 static void keep_rule(const struct jitunwind_rule *rule, struct site *site)
@@ -252,8 +260,8 @@ static void keep_rule(const struct jitunwind_rule *rule, struct site *site)
     }
 }
 
-/* Returns false for code that a request which looks ahead leaves alone, as it has no compact rules.
- */
+/* Looks for unwind data. Returns false if the request only looks ahead, and the code is of a kind
+ * that never gets compact rules. */
 static bool find_data(struct resolution *work, struct findings *found)
 {
     struct position position = work->request->position;
@@ -273,8 +281,8 @@ static bool find_data(struct resolution *work, struct findings *found)
     return true;
 }
 
-/* is_final says that the budget is all that a rule may have. If even that is not enough, the site
- * is cached with what was found by then. */
+/* is_final says that this attempt has the full budget for one rule. If even that is not enough, a
+ * retry would get no further, so the site is cached with whatever was found. */
 static int fill_site(struct resolution *work, bool is_final)
 {
     struct site *site = work->site;
@@ -286,38 +294,38 @@ static int fill_site(struct resolution *work, bool is_final)
     if (budget_is_spent(&work->budget) && !is_final)
         return JITUNWIND_END_OVER_BUDGET;
     if (found.needs_analysis || found.needs_check)
-        is_final &= study_within_allowance(work, &found);
+        is_final &= analyse_within_budget(work, &found);
     if (found.has_rule)
         keep_rule(found.rule, site);
     if (budget_is_spent(&work->budget) && !is_final) {
-        work->is_cacheable =
-            false; /* data that there was no time to check serves this walk alone */
+        /* Data that there was no budget to check is used for this walk only. */
+        work->is_cacheable = false;
         return found.has_rule && !found.needs_analysis && !found.can_resume
                    ? STEPPED
                    : JITUNWIND_END_OVER_BUDGET;
     }
     if (!work->is_cacheable && work->module) {
-        work->is_cacheable = witness_in_library(work, &found);
+        work->is_cacheable = fingerprint_in_library(work, &found);
     } else if (!work->is_cacheable) {
-        site->witness = work->windows.witness;
-        work->is_cacheable = work->windows.is_witness_whole && site->witness.extents[0];
+        site->fingerprint = work->windows.fingerprint;
+        work->is_cacheable = work->windows.is_fingerprint_complete && site->fingerprint.extents[0];
     }
     return STEPPED;
 }
 
 int resolve(struct resolution *work)
 {
-    struct budget *whole = &work->allowance->budget;
+    struct budget *whole = &work->state->budget;
     if (!budget_spend(whole, COST_MISS))
         return JITUNWIND_END_OVER_BUDGET;
-    const int32_t allowed = whole->left < WORK_FOR_A_RULE ? whole->left : WORK_FOR_A_RULE;
+    const int32_t allowed = whole->left < RULE_BUDGET ? whole->left : RULE_BUDGET;
     work->budget.left = allowed;
     work->is_cacheable = false;
     work->module = NULL;
     work->code = work->info = reader_over_process(&work->windows, &work->budget);
     windows_clear(&work->windows);
     memset(work->site, 0, sizeof *work->site);
-    int result = fill_site(work, allowed == WORK_FOR_A_RULE);
-    allowance_spend(work->allowance, (uint32_t)(allowed - work->budget.left), false);
+    int result = fill_site(work, allowed == RULE_BUDGET);
+    walk_spend(work->state, (uint32_t)(allowed - work->budget.left), false);
     return result;
 }

@@ -1,23 +1,26 @@
+/* Applies a site's rule to a cursor, and checks the result. A return address is accepted only if it
+ * follows a call, or if check_return_address can explain why it does not. */
 #include "walk/step.h"
 
+#include "walk/coreclr.h"
 #include "walk/miss.h"
 
-enum { MOST_STUB_ARGUMENTS = 2, LARGEST_RESUMING_FRAME = 4096 };
+enum { LARGEST_RESUMING_FRAME = 4096 };
 
 _Atomic(struct repair_hook *) repair_hook;
 
 void cursor_prepare(struct cursor *cursor, uint64_t *registers, struct stack_bounds bounds,
-                    struct allowance *allowance)
+                    struct walk_state *state)
 {
     cursor->value = registers;
     cursor->bounds = bounds;
     cursor->in_memory = 0;
     cursor->return_slot = 0;
     cursor->read = NULL;
-    cursor->allowance = allowance;
+    cursor->state = state;
     cursor->frames_ahead = 0;
     cursor->has_lost_frame_pointer = false;
-    cursor->piece = (struct piece){0};
+    cursor->copy = (struct stack_copy){0};
 }
 
 void cursor_load(struct cursor *cursor, const struct start *start)
@@ -48,12 +51,12 @@ void cursor_load_registers(struct cursor *cursor, const struct jitunwind_registe
     memcpy(cursor->value, registers->value, HOST_REGISTER_COUNT * sizeof *cursor->value);
 }
 
-static bool read_word(struct cursor *cursor, uint64_t address, uint64_t *value)
+bool cursor_read_word(struct cursor *cursor, uint64_t address, uint64_t *value)
 {
     if (cursor->read)
         return cursor->read(cursor->argument, address, value) == 0;
     if (!stack_holds_word(cursor->bounds, address))
-        return piece_read_word(&cursor->piece, &cursor->allowance->budget, address, value);
+        return stack_copy_read(&cursor->copy, &cursor->state->budget, address, value);
     *value = memory_word(address);
     return true;
 }
@@ -63,7 +66,7 @@ bool cursor_get(struct cursor *cursor, unsigned number, uint64_t *value)
     if (!(cursor->known & BIT(number)))
         return false;
     *value = cursor->value[number];
-    return !(cursor->in_memory & BIT(number)) || read_word(cursor, *value, value);
+    return !(cursor->in_memory & BIT(number)) || cursor_read_word(cursor, *value, value);
 }
 
 int cursor_locate(struct cursor *cursor, enum site_need need)
@@ -73,29 +76,29 @@ int cursor_locate(struct cursor *cursor, enum site_need need)
                                          cursor_is_on_own_stack(cursor) &&
                                              !(cursor->flags & JITUNWIND_FRAME_GUESSED),
                                          false};
-    enum site_standing standing = site_find(&request, cursor->allowance, &cursor->site);
-    int result = standing == SITE_FOUND ? STEPPED : miss_serve(cursor, &request, standing);
+    enum site_status status = site_find(&request, cursor->state, &cursor->site);
+    int result = status == SITE_FOUND ? STEPPED : miss_serve(cursor, &request, status);
     cursor->flags &= ~(uint32_t)JITUNWIND_FRAME_REGISTERED;
     if (cursor->site.flags & SITE_REGISTERED)
         cursor->flags |= JITUNWIND_FRAME_REGISTERED;
     return result;
 }
 
-int cursor_locate_loosely(struct cursor *cursor, enum site_need need)
+int cursor_locate_first(struct cursor *cursor, enum site_need need)
 {
     int result = cursor_locate(cursor, need);
     if (result != STEPPED || cursor_is_exact(cursor) || (cursor->site.flags & SITE_FOLLOWS_CALL))
         return result;
     cursor->flags |= JITUNWIND_FRAME_EXACT_PC;
-    return cursor_locate(cursor, NEED_WHOLE);
+    return cursor_locate(cursor, NEED_FULL);
 }
 
 static int load_context(struct cursor *cursor, uint64_t context)
 {
     uint64_t sp;
     cursor->return_slot = context + HOST_CONTEXT_PC;
-    if (!read_word(cursor, cursor->return_slot, &cursor->pc) ||
-        !read_word(cursor, context + host_context_offset(HOST_SP), &sp))
+    if (!cursor_read_word(cursor, cursor->return_slot, &cursor->pc) ||
+        !cursor_read_word(cursor, context + host_context_offset(HOST_SP), &sp))
         return JITUNWIND_END_BAD_STACK;
     for (unsigned number = 0; number < HOST_REGISTER_COUNT; number++)
         cursor->value[number] = context + host_context_offset(number);
@@ -103,24 +106,26 @@ static int load_context(struct cursor *cursor, uint64_t context)
     cursor->known = HOST_ALL_REGISTERS;
     cursor->located = cursor->in_memory = HOST_ALL_REGISTERS & ~BIT(HOST_SP);
     cursor->flags = JITUNWIND_FRAME_EXACT_PC;
-    if (!cursor->read) /* the handler may have been on an alternate stack */
+    if (!cursor->read) /* the handler may have run on an alternate stack */
         cursor->bounds = stack_bounds(sp);
     return STEPPED;
 }
 
-/* Callers lie above, unless the callee was given another stack to run on. */
+/* Returns whether a CFA is plausible, which also keeps a walk from looping. A caller's frame lies
+ * above its callee's, unless the callee was given another stack to run on. */
 static bool makes_progress(const struct cursor *cursor, uint64_t cfa)
 {
     uint64_t sp = cursor->value[HOST_SP];
     const struct site *site = &cursor->site;
-    /* A subroutine may share its caller's frame, and keep its return address in a slot there. */
+    /* The CFA may equal SP only for code with no frame of its own. That includes a subroutine which
+     * shares its caller's frame, and keeps its return address in a slot there. */
     bool needs_no_frame =
         cursor_is_exact(cursor) || !(site->rule_flags & JITUNWIND_RULE_RETURN_SAVED) ||
         (site->return_offset >= 0 && cfa + (uint64_t)site->return_offset != cursor->return_slot);
     if (cfa > sp || (cfa == sp && needs_no_frame))
         return true;
     if (site->rule_flags & JITUNWIND_RULE_EXTENDED && cursor_is_exact(cursor))
-        return true; /* it may be about to switch stacks */
+        return true; /* the code may be about to switch stacks */
     return cursor->site.cfa_register != HOST_SP && !cursor->read &&
            !stack_holds_word(cursor->bounds, sp) && stack_holds_word(stack_bounds(cfa), cfa);
 }
@@ -130,21 +135,22 @@ static int missing(const struct cursor *cursor, unsigned number)
     return cursor->known & BIT(number) ? JITUNWIND_END_BAD_STACK : JITUNWIND_END_UNKNOWN_REGISTER;
 }
 
-/* Leaves the value alone if there is no register. */
+/* Like cursor_get, but for NO_REGISTER it succeeds and leaves the value unchanged. */
 static bool get_optional(struct cursor *cursor, uint8_t number, uint64_t *value)
 {
     return number == NO_REGISTER || cursor_get(cursor, number, value);
 }
 
-/* libgcc keeps a copy of the return address that it overwrites. It lies after a copy of the CFA, in
- * the context from which the exception set out. */
+/* Returns the address of a copy of the return address, in a frame that is resuming at a catch
+ * block, or 0. libgcc overwrites the original, but keeps a copy in the unwind context from which
+ * the exception started. There it follows a copy of the CFA. */
 static uint64_t find_copied_return(struct cursor *cursor, uint64_t cfa)
 {
     uint64_t words[2] = {0};
     uint64_t sp = cursor->value[HOST_SP];
-    budget_spend(&cursor->allowance->budget, COST_KERNEL_READ);
+    budget_spend(&cursor->state->budget, COST_KERNEL_READ);
     for (uint64_t at = sp;
-         at < cfa && at - sp < LARGEST_RESUMING_FRAME && read_word(cursor, at, &words[1]);
+         at < cfa && at - sp < LARGEST_RESUMING_FRAME && cursor_read_word(cursor, at, &words[1]);
          at += WORD_SIZE) {
         if (words[0] == cfa && words[1] && !stack_holds_word(cursor->bounds, words[1]))
             return at;
@@ -164,7 +170,7 @@ static int apply_rule(struct cursor *cursor)
     if (!get_optional(cursor, site->index_register, &index))
         return missing(cursor, site->index_register);
     uint64_t cfa = base + index * WORD_SIZE + (uint64_t)site->cfa_offset;
-    if (indirect && !read_word(cursor, cfa, &cfa))
+    if (indirect && !cursor_read_word(cursor, cfa, &cfa))
         return JITUNWIND_END_BAD_STACK;
     cfa += (uint64_t)site->cfa_addend;
     if (!makes_progress(cursor, cfa))
@@ -181,13 +187,14 @@ static int apply_rule(struct cursor *cursor)
         cursor->return_slot = site->flags & SITE_RESUMING
                                   ? find_copied_return(cursor, cfa)
                                   : return_base + (uint64_t)site->return_offset;
-        if (!read_word(cursor, cursor->return_slot, &pc))
+        if (!cursor_read_word(cursor, cursor->return_slot, &pc))
             return JITUNWIND_END_BAD_STACK;
     } else {
         cursor->return_slot = 0;
         if (!cursor_get(cursor, site->return_register, &pc))
             return missing(cursor, site->return_register);
-        cursor->known &= ~BIT(site->return_register); /* a second use would go round in circles */
+        /* The caller must not return through the same register, or the walk would loop. */
+        cursor->known &= ~BIT(site->return_register);
     }
 
     const int32_t *slot = site->slots;
@@ -204,8 +211,10 @@ static int apply_rule(struct cursor *cursor)
     return STEPPED;
 }
 
-/* See analysis/ucontext.c. swapcontext calls setcontext with x22 holding where its own context will
- * resume, just after that call; any other caller is in place until its registers are replaced. */
+/* Steps out of glibc's setcontext on ARM64; see analysis/ucontext.c. When swapcontext is the
+ * caller, x22 holds the address just after that call, where its own context will resume. The walk
+ * then continues in the context that is being loaded. Any other caller can be unwound normally,
+ * until its registers have been replaced. */
 static int leave_setcontext(struct cursor *cursor)
 {
     enum { X1 = 1, X22 = 22, CALL_TO_RESUMPTION = 12 };
@@ -227,8 +236,8 @@ static int leave_setcontext(struct cursor *cursor)
     int result = load_context(cursor, context);
     uint64_t code;
     cursor->flags |= JITUNWIND_FRAME_GUESSED;
-    /* A context that swapcontext saved is reported as it was when it stopped, in that call. */
-    if (result == STEPPED && read_word(cursor, cursor->pc, &code) &&
+    /* A context that swapcontext saved is reported as it was when it stopped, inside that call. */
+    if (result == STEPPED && cursor_read_word(cursor, cursor->pc, &code) &&
         (code & ~hint_bits) == resumption) {
         cursor->pc -= CALL_TO_RESUMPTION;
         cursor->value[X22] = cursor->value[X1];
@@ -251,56 +260,36 @@ static bool repair(struct cursor *cursor, uint64_t callee_pc)
     return true;
 }
 
-static int locate_after_call(struct cursor *cursor)
+int cursor_locate_requiring(struct cursor *cursor, enum site_flags flag)
 {
-    int result = cursor_locate(cursor, NEED_WHOLE);
-    bool is_bad = result == STEPPED && !(cursor->site.flags & SITE_FOLLOWS_CALL);
+    int result = cursor_locate(cursor, NEED_FULL);
+    bool is_bad = result == STEPPED && !(cursor->site.flags & flag);
     return is_bad ? JITUNWIND_END_BAD_RETURN : result;
 }
 
-/* A stub may have pushed arguments for the helper that it jumps to. */
-static int skip_stub_arguments(struct cursor *cursor)
-{
-    int result = JITUNWIND_END_BAD_RETURN;
-    for (int i = 0; i < MOST_STUB_ARGUMENTS && result == JITUNWIND_END_BAD_RETURN; i++) {
-        cursor->return_slot += WORD_SIZE;
-        cursor->value[HOST_SP] += WORD_SIZE;
-        if (!read_word(cursor, cursor->return_slot, &cursor->pc))
-            return JITUNWIND_END_BAD_STACK;
-        result = locate_after_call(cursor);
-    }
-    return result;
-}
-
-static int judge_return(struct cursor *cursor, struct callee callee)
+/* Handles a return address that follows no call, or that lies at the boundary of a function. */
+static int check_return_address(struct cursor *cursor, struct callee callee)
 {
     if (repair(cursor, callee.pc))
-        return locate_after_call(cursor);
+        return cursor_locate_requiring(cursor, SITE_FOLLOWS_CALL);
     if (cursor->site.flags & SITE_FOLLOWS_CALL)
         return STEPPED;
     if (!HOST_HAS_LR && (callee.rule_flags & JITUNWIND_RULE_TAIL_JUMP))
-        return skip_stub_arguments(cursor);
+        return coreclr_skip_stub_arguments(cursor);
     if (cursor->pc == 0 && stack_is_initial(cursor->value[HOST_SP]))
         return JITUNWIND_END_COMPLETE;
     if (callee.rule_flags & JITUNWIND_RULE_EXTENDED && callee.was_exact) {
         cursor->flags |= JITUNWIND_FRAME_EXACT_PC | JITUNWIND_FRAME_GUESSED;
-        int result = cursor_locate(cursor, NEED_WHOLE); /* a switch may be to a new fiber's entry */
+        /* A context switch may go to the entry of a new fiber, which follows no call. */
+        int result = cursor_locate(cursor, NEED_FULL);
         if (result != STEPPED || cursor->site.function == cursor->pc)
             return result;
     }
-    /* To handle a fault in JIT code, a runtime builds a native frame that returns to the faulting
-     * instruction. */
-    if (callee.source == JITUNWIND_SOURCE_EH_FRAME && !callee.was_exact) {
-        cursor->flags |= JITUNWIND_FRAME_EXACT_PC;
-        int result = cursor_locate(cursor, NEED_WHOLE);
-        if (result != STEPPED || (cursor->site.flags & SITE_REGISTERED))
-            return result;
-    }
-    return JITUNWIND_END_BAD_RETURN;
+    return coreclr_find_faulting_frame(cursor, callee.source, callee.was_exact);
 }
 
-/* Assembly may keep its return address in a scratch register, across a call to a leaf that it
- * knows to leave that register alone. */
+/* Assembly may keep its return address in a caller-saved register, across a call to a leaf that it
+ * knows will preserve that register. */
 static void keep_return_register(struct cursor *cursor, uint32_t known_in_callee)
 {
     const struct site *site = &cursor->site;
@@ -309,7 +298,8 @@ static void keep_return_register(struct cursor *cursor, uint32_t known_in_callee
             known_in_callee & BIT(site->return_register) & ~(HOST_CALLEE_SAVED | BIT(HOST_LR));
 }
 
-/* The rule at the return address is for the frame that the callee has yet to build. */
+/* The callee is a helper that builds its caller's frame. The rule at the return address describes
+ * the finished frame, so the rule at the caller's entry is used instead. */
 static int rewind_to_entry(struct cursor *cursor)
 {
     if (!(cursor->site.flags & SITE_FOLLOWS_CALL))
@@ -318,7 +308,7 @@ static int rewind_to_entry(struct cursor *cursor)
         return JITUNWIND_END_NO_RULE;
     cursor->pc = cursor->site.function;
     cursor->flags |= JITUNWIND_FRAME_EXACT_PC;
-    return cursor_locate(cursor, NEED_WHOLE);
+    return cursor_locate(cursor, NEED_FULL);
 }
 
 int cursor_leave(struct cursor *cursor, struct callee *callee)
@@ -329,7 +319,7 @@ int cursor_leave(struct cursor *cursor, struct callee *callee)
         return JITUNWIND_END_NO_RULE;
     if (callee->rule_flags & JITUNWIND_RULE_OUTERMOST)
         return JITUNWIND_END_COMPLETE;
-    if (!budget_spend(&cursor->allowance->budget, COST_STEP))
+    if (!budget_spend(&cursor->state->budget, COST_STEP))
         return JITUNWIND_END_OVER_BUDGET;
     if (!(callee->rule_flags & JITUNWIND_RULE_SIGNAL))
         return apply_rule(cursor);
@@ -346,5 +336,5 @@ int cursor_arrive(struct cursor *cursor, const struct callee *callee, enum site_
     keep_return_register(cursor, callee->known);
     if (callee->rule_flags & JITUNWIND_RULE_BUILDS_FRAME)
         return rewind_to_entry(cursor);
-    return site_is_plain_return(&cursor->site) ? STEPPED : judge_return(cursor, *callee);
+    return site_is_plain_return(&cursor->site) ? STEPPED : check_return_address(cursor, *callee);
 }

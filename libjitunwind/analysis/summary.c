@@ -1,21 +1,20 @@
-/* The cheap confirmation of a caller's rule, for this machine's code. */
-#include "analysis/outline.h"
+/* The cheap confirmation of a caller's rule. It is a much smaller version of the search to an exit,
+ * and handles only this machine's code. */
+#include "analysis/summary.h"
 
 #include "analysis/decoder.h"
-#include "formats/rule.h"
-#include "host.h"
-#include "os/compiler.h"
 
-enum { MOST_WAITING = 6, LOADED = 0x40, SKIPPED_FOR_A_UNIT = 32 };
+enum { MAX_WAITING = 6, LOADED = 0x40, SKIPPED_PER_UNIT = 32 };
 
-/* base's first value + offset, or with LOADED what lay there. NO_REGISTER is anything else. */
+/* A symbolic value: base's first value + offset. With LOADED set in base, it is the word at that
+ * address. A base of NO_REGISTER means an unknown value. */
 struct place {
     uint8_t base;
     int32_t offset;
 };
 
 struct track {
-    uint32_t distance; /* from the function's start */
+    uint32_t distance; /* the offset from the function's start */
     struct place sp;
     struct place fp;
     struct place lr;
@@ -62,20 +61,20 @@ static void execute(struct track *track, const struct instruction *instruction)
     track->distance += instruction->length;
 }
 
-static int32_t slot_of(struct place place, struct outline shown)
+static int32_t slot_of(struct place place, struct frame_summary shown)
 {
     return place.base == (shown.cfa_register | LOADED) ? place.offset - shown.cfa_offset : NO_SLOT;
 }
 
-static bool exit_fits(const struct track *track, struct outline claim)
+static bool exit_fits(const struct track *track, struct frame_summary claim)
 {
-    struct outline shown = {track->sp.base, track->sp.offset + (HOST_HAS_LR ? 0 : WORD_SIZE),
-                            -WORD_SIZE, 0};
+    struct frame_summary shown = {track->sp.base, track->sp.offset + (HOST_HAS_LR ? 0 : WORD_SIZE),
+                                  -WORD_SIZE, 0};
     shown.fp_slot = slot_of(track->fp, shown);
     if (HOST_HAS_LR)
         shown.return_slot = slot_of(track->lr, shown);
     return track->sp.base < LOADED && shown.return_slot != NO_SLOT &&
-           outline_fits(HOST_ARCH, claim, shown);
+           summary_fits(HOST_ARCH, claim, shown);
 }
 
 static uint32_t plain_bytes_at(const struct subject *subject, uint64_t address)
@@ -83,29 +82,28 @@ static uint32_t plain_bytes_at(const struct subject *subject, uint64_t address)
     const uint8_t *run;
     uint64_t size = reader_run(subject->code, address, &run);
     size = size < subject->end - address ? size : subject->end - address;
-    uint32_t skipped = size ? (uint32_t)subject->arch->skip_plain(run, size) : 0;
-    budget_spend(subject->code->budget, skipped / SKIPPED_FOR_A_UNIT);
+    uint32_t skipped = size ? (uint32_t)HOST_PATTERNS->skip_plain(run, size) : 0;
+    budget_spend(subject->code->budget, skipped / SKIPPED_PER_UNIT);
     return skipped;
 }
 
-static NOINLINE bool follow_to_exit(const struct subject *subject, struct outline claim,
+static NOINLINE bool follow_to_exit(const struct subject *subject, struct frame_summary claim,
                                     unsigned most)
 {
-    const struct arch *arch = subject->arch;
     uint64_t size = subject->end - subject->start;
-    struct track waiting[MOST_WAITING];
+    struct track waiting[MAX_WAITING];
     struct track track = {
         (uint32_t)(subject->position.pc - subject->start), {HOST_SP, 0}, {HOST_FP, 0}, unknown};
     unsigned count = 0;
     bool has_seen_all = true;
     for (; most > 0; most--) {
         struct instruction instruction;
-        if (arch->skip_plain && track.distance < size)
+        if (HOST_PATTERNS->skip_plain && track.distance < size)
             track.distance += plain_bytes_at(subject, subject->start + track.distance);
         uint32_t here = track.distance;
         if (here >= size)
             instruction = (struct instruction){.flow = FLOW_STOP};
-        else if (!decode_quickly(arch, subject->code, subject->start + here, &instruction))
+        else if (!decode_quickly(subject->arch, subject->code, subject->start + here, &instruction))
             return false;
         execute(&track, &instruction);
         uint32_t target = here + (uint32_t)instruction.displacement;
@@ -113,8 +111,9 @@ static NOINLINE bool follow_to_exit(const struct subject *subject, struct outlin
         switch (instruction.flow) {
         case FLOW_RETURN:
             return exit_fits(&track, claim);
-        case FLOW_BRANCH: /* forwards, which skips code and leaves loops */
-            if (target <= here || target >= size || count == MOST_WAITING) {
+        /* A forward branch is followed first, since that skips code and leaves loops. */
+        case FLOW_BRANCH:
+            if (target <= here || target >= size || count == MAX_WAITING) {
                 has_seen_all = false;
                 break;
             }
@@ -130,7 +129,7 @@ static NOINLINE bool follow_to_exit(const struct subject *subject, struct outlin
             has_seen_all &= goes_on;
             track.distance = target;
             break;
-        case FLOW_SYSCALL: /* it may end the thread */
+        case FLOW_SYSCALL: /* may end the thread */
             return false;
         default:
             goes_on = instruction.flow != FLOW_STOP;
@@ -143,15 +142,14 @@ static NOINLINE bool follow_to_exit(const struct subject *subject, struct outlin
     return false;
 }
 
-bool outline_is_confirmed(const struct subject *subject, struct outline claim, unsigned most)
+bool summary_is_confirmed(const struct subject *subject, struct frame_summary claim, unsigned most)
 {
-    const struct arch *arch = subject->arch;
     const uint8_t *run;
-    struct outline shown;
+    struct frame_summary shown;
     uint64_t size =
-        arch->read_usual_exit ? reader_run(subject->code, subject->position.pc, &run) : 0;
+        HOST_PATTERNS->read_usual_exit ? reader_run(subject->code, subject->position.pc, &run) : 0;
     uint64_t rest = subject->end - subject->position.pc;
-    if (size > 0 && arch->read_usual_exit(run, size < rest ? size : rest, &shown))
-        return outline_fits(HOST_ARCH, claim, shown);
+    if (size > 0 && HOST_PATTERNS->read_usual_exit(run, size < rest ? size : rest, &shown))
+        return summary_fits(HOST_ARCH, claim, shown);
     return follow_to_exit(subject, claim, most);
 }

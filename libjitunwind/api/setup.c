@@ -1,13 +1,13 @@
-#include "control/setup.h"
+#include "api/setup.h"
 
 #include "analysis/decoder.h"
-#include "control/register.h"
+#include "api/register.h"
 #include "host.h"
 #include "libc.h"
-#include "modules/module.h"
 #include "os/process.h"
 #include "os/scratch.h"
 #include "os/stack.h"
+#include "registry/module.h"
 #include "registry/readers.h"
 
 #include <dlfcn.h>
@@ -24,28 +24,28 @@ static void find_loader_debug(const Elf64_Dyn *dynamic)
     }
 }
 
-struct survey {
+struct scan {
     unsigned index;
     unsigned last_permanent;
     bool has_overflowed;
 };
 
-/* Objects are listed as they were loaded. The loader itself was there before any dlopen, and so
- * was everything before it. */
+/* Finds the last object that cannot be unloaded. Objects are listed in the order of loading. The
+ * loader and the vDSO were there before any dlopen, and so was everything before them. */
 static int find_loader(struct dl_phdr_info *object, size_t size, void *argument)
 {
-    struct survey *survey = argument;
+    struct scan *scan = argument;
     (void)size;
     if (!LIBC_UNLOADS_LIBRARIES || object->dlpi_addr == getauxval(AT_SYSINFO_EHDR) ||
         (object->dlpi_addr && object->dlpi_addr == getauxval(AT_BASE)))
-        survey->last_permanent = survey->index;
-    survey->index++;
+        scan->last_permanent = scan->index;
+    scan->index++;
     return 0;
 }
 
-static int keep_object(struct dl_phdr_info *object, size_t size, void *argument)
+static int add_permanent_object(struct dl_phdr_info *object, size_t size, void *argument)
 {
-    struct survey *survey = argument;
+    struct scan *scan = argument;
     uint64_t headers = (uintptr_t)object->dlpi_phdr;
     struct reader memory = reader_over_process(NULL, &BUDGET_UNLIMITED);
     (void)size;
@@ -53,24 +53,25 @@ static int keep_object(struct dl_phdr_info *object, size_t size, void *argument)
     for (unsigned i = 0; i < object->dlpi_phnum; i++) {
         const Elf64_Phdr *header = &object->dlpi_phdr[i];
         uint64_t start = object->dlpi_addr + header->p_vaddr;
-        struct module module;
-        if (header->p_type == PT_DYNAMIC && survey->index == 0)
+        struct elf_module module;
+        if (header->p_type == PT_DYNAMIC && scan->index == 0)
             find_loader_debug(memory_at(start));
         if (header->p_type == PT_LOAD && (header->p_flags & PF_R) &&
             module_parse(&memory, object->dlpi_addr, headers, object->dlpi_phnum, start, &module) &&
-            (survey->index <= survey->last_permanent ||
+            (scan->index <= scan->last_permanent ||
              range_holds(module.code, (uintptr_t)setup_process))) {
             module_locate_frames(&module, &BUDGET_UNLIMITED);
-            survey->has_overflowed |= !module_keep(&module);
+            scan->has_overflowed |= !module_add_permanent(&module);
         }
     }
-    survey->index++;
+    scan->index++;
     return 0;
 }
 
-/* The library may be loaded in a child that another thread forked, whose one thread has the
- * process's id but not its first stack. Asking is slow for a true first thread, so that is done
- * only if the calling frame lies under the thread's control block, as on any other thread. */
+/* Returns whether this thread runs on the process's first stack. The thread id is not enough: the
+ * library may be loaded in a child that another thread forked, whose only thread has the process id
+ * but another stack. pthread_getattr_np is slow for a true first thread. So it is called only if
+ * this frame lies below the thread's control block, as it does on every other thread. */
 static bool is_on_first_stack(void)
 {
     pthread_attr_t attributes;
@@ -79,8 +80,8 @@ static bool is_on_first_stack(void)
     bool is_first = stack_thread_has_process_id();
     if (is_first && (uintptr_t)&attributes < host_thread_pointer() &&
         pthread_getattr_np(pthread_self(), &attributes) == 0) {
-        /* Another thread's stack ends at its control block, with none of the first stack between.
-         */
+        /* Any other thread's stack reaches up to its control block, with no part of the first stack
+         * in between. */
         if (pthread_attr_getstack(&attributes, &low, &size) == 0)
             is_first = process.stack_top - (uintptr_t)low < host_thread_pointer() - (uintptr_t)low;
         pthread_attr_destroy(&attributes);
@@ -114,15 +115,15 @@ void setup_process(void)
         if (!process.find_object)
             (void)dlerror();
     }
-    struct survey survey = {0};
-    dl_iterate_phdr(find_loader, &survey);
-    survey.index = 0;
-    dl_iterate_phdr(keep_object, &survey);
-    if (process.loader_debug && !survey.has_overflowed) {
+    struct scan scan = {0};
+    dl_iterate_phdr(find_loader, &scan);
+    scan.index = 0;
+    dl_iterate_phdr(add_permanent_object, &scan);
+    if (process.loader_debug && !scan.has_overflowed) {
         const struct link_map *link = process.loader_debug->r_map;
-        for (unsigned i = 0; link && i < survey.last_permanent; i++)
+        for (unsigned i = 0; link && i < scan.last_permanent; i++)
             link = link->l_next;
-        process.last_kept_link = link;
+        process.last_permanent_link = link;
     }
 
     libc_start();
@@ -145,14 +146,14 @@ bool setup_keep_loaded(const void *address)
 
 int setup_pin_library(const void *address)
 {
-    struct module module;
+    struct elf_module module;
     bool is_kept = setup_keep_loaded(address);
     struct reader memory = reader_over_process(NULL, &BUDGET_UNLIMITED);
     register_lock();
     bool is_found = module_find(&memory, (uintptr_t)address, &module);
     if (is_found && is_kept && !module.is_permanent) {
         module_locate_frames(&module, &BUDGET_UNLIMITED);
-        module_keep(&module);
+        module_add_permanent(&module);
     }
     register_unlock();
     return is_found && (is_kept || module.is_permanent) ? 0 : -ENOENT;

@@ -1,10 +1,9 @@
-/* ARM64 encodings that are matched without a disassembler, since they are searched backwards. */
-#include "analysis/instruction.h"
-#include "analysis/outline.h"
-#include "arch/arch.h"
-#include "os/reader.h"
+/* The ARM64 byte patterns. They are matched without a disassembler, which suits searching
+ * backwards. The encodings are those of the Arm Architecture Reference Manual. */
+#include "analysis/patterns.h"
+#include "analysis/summary.h"
 
-enum { INSTRUCTION_SIZE = 4, SYSCALL_EXIT = 93, SCANNED_FOR_A_UNIT = 16 };
+enum { INSTRUCTION_SIZE = 4, SCANNED_PER_UNIT = 16 };
 
 struct pattern {
     uint32_t mask;
@@ -18,7 +17,7 @@ static const struct pattern stp_any_lr = {0xfe407fe0, 0xa8007be0}; /* stp xN, lr
 static const struct pattern stp_lr_any = {0xfe4003ff, 0xa80003fe}; /* stp lr, xN, [sp...] */
 static const struct pattern str_lr = {0xfec003ff, 0xf80003fe};     /* str lr, [sp...] */
 static const struct pattern go_record = {0xffffffff, 0xa93ffa9d};  /* stp fp, lr, [x20, #-8] */
-static const uint64_t sigreturn = 0xd4000001d2801168;              /* mov x8, #139; svc #0 */
+static const uint64_t sigreturn_stub = 0xd4000001d2801168;         /* mov x8, #139; svc #0 */
 
 static bool matches(uint32_t word, struct pattern pattern)
 {
@@ -34,8 +33,9 @@ static enum call_kind call_ending_at(const uint8_t *end)
     return matches(word, blr) || matches(word, blr_authenticated) ? CALL_INDIRECT : CALL_NONE;
 }
 
-/* x29, x30 and SP are the three highest numbers, and an instruction writes only the registers in
- * its lowest field, in that of a pair's second load, or in that of a base that it moves. */
+/* Returns whether an instruction certainly leaves FP, LR, SP and the flow of control alone. Those
+ * registers have the three highest numbers. An instruction can write only the register in its
+ * lowest field, the second register of a pair that it loads, and a base that it writes back. */
 static bool is_plain(uint32_t word)
 {
     enum { FIELD_MASK = 0x1f, SECOND_SHIFT = 10 };
@@ -60,8 +60,9 @@ static size_t skip_plain(const uint8_t *bytes, size_t size)
     return done;
 }
 
-/* One load that restores LR and pops the whole frame, then a return. */
-static bool read_usual_exit(const uint8_t *bytes, size_t size, struct outline *outline)
+/* The usual epilogue is one load that restores LR and pops the whole frame, followed by a
+ * return. */
+static bool read_usual_exit(const uint8_t *bytes, size_t size, struct frame_summary *summary)
 {
     static const struct pattern pop_fp_and_lr = {0xffe07fff, 0xa8c07bfd}; /* ldp fp, lr, [sp], #n */
     static const struct pattern pop_lr = {0xfff00fff, 0xf84007fe};        /* ldr lr, [sp], #n */
@@ -74,15 +75,15 @@ static bool read_usual_exit(const uint8_t *bytes, size_t size, struct outline *o
     bool has_record = matches(words[0], pop_fp_and_lr);
     int32_t frame = has_record ? (int32_t)(words[0] >> 15 & 0x3f) * WORD_SIZE
                                : (int32_t)(words[0] >> 12 & 0xff);
-    *outline = (struct outline){ARM64_SP, frame, (has_record ? WORD_SIZE : 0) - frame,
-                                has_record ? -frame : NO_SLOT};
+    *summary = (struct frame_summary){ARM64_SP, frame, (has_record ? WORD_SIZE : 0) - frame,
+                                      has_record ? -frame : NO_SLOT};
     return words[1] == ret && (has_record || matches(words[0], pop_lr));
 }
 
 static bool sigreturn_at(struct reader *code, uint64_t address)
 {
     uint64_t words;
-    return reader_get(code, address, &words, sizeof words) && words == sigreturn;
+    return reader_get(code, address, &words, sizeof words) && words == sigreturn_stub;
 }
 
 static bool is_sigreturn(struct reader *code, uint64_t address, bool exact)
@@ -98,7 +99,7 @@ static bool is_goroutine_root(struct reader *code, uint64_t address)
            words[0] == mov_x0_x0 && call_ending_at((const uint8_t *)(words + 2)) != CALL_NONE;
 }
 
-/* nop or bti; mov x0, x19; cbnz x0, setcontext; b exit */
+/* The stub is: nop or bti; mov x0, x19; cbnz x0, setcontext; b exit. */
 static bool is_fiber_root(struct reader *code, uint64_t address)
 {
     enum { LENGTH = 4 };
@@ -109,7 +110,7 @@ static bool is_fiber_root(struct reader *code, uint64_t address)
     uint32_t words[2 * LENGTH];
     if (!reader_get(code, address - sizeof words / 2, words, sizeof words))
         return false;
-    /* No code runs on into it. */
+    /* The test of at[-1] makes sure that no other code falls through into the stub. */
     for (const uint32_t *at = words + 1; at <= words + LENGTH; at++) {
         if (at[1] == mov_x0_x19 && matches(at[0], hint) && matches(at[2], cbnz_x0_back) &&
             matches(at[3], b) && (matches(at[-1], hint) || matches(at[-1], b)))
@@ -124,7 +125,7 @@ static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t
         uint32_t word;
         address -= INSTRUCTION_SIZE;
         if (!reader_get(code, address, &word, sizeof word) ||
-            (address % SCANNED_FOR_A_UNIT == 0 && !budget_spend(code->budget, 1)))
+            (address % SCANNED_PER_UNIT == 0 && !budget_spend(code->budget, 1)))
             break;
         if (matches(word, stp_any_lr) || matches(word, stp_lr_any) || matches(word, str_lr) ||
             matches(word, go_record))
@@ -133,16 +134,7 @@ static uint64_t previous_prologue(struct reader *code, uint64_t before, uint64_t
     return 0;
 }
 
-const struct arch arch_arm64 = {
-    .id = JITUNWIND_ARCH_ARM64,
-    .native_format = JITUNWIND_ARM64_XDATA,
-    .sp = ARM64_SP,
-    .fp = ARM64_FP,
-    .lr = ARM64_LR,
-    .fixed_length = INSTRUCTION_SIZE,
-    .syscall_register = ARM64_X8,
-    .exit_syscall = SYSCALL_EXIT,
-    .callee_saved = ARM64_CALLEE_SAVED,
+const struct patterns patterns_arm64 = {
     .quick_decode = quick_decode_arm64,
     .skip_plain = skip_plain,
     .read_usual_exit = read_usual_exit,

@@ -1,12 +1,15 @@
+/* Finds the ELF object at an address, and checks later that it is still loaded. Permanent modules
+ * are in a table. Others are found with glibc's _dl_find_object, or else by scanning the loader's
+ * list. */
 #include "libc.h"
-#include "modules/module.h"
 #include "os/process.h"
+#include "registry/module.h"
 
 #include <link.h>
 #include <stdatomic.h>
 #include <string.h>
 
-enum { MOST_PERMANENT = 256, MOST_LINKS = 96, FIND_OBJECT_RESERVED = 8 };
+enum { MAX_PERMANENT = 256, MAX_LINKS = 96, FIND_OBJECT_RESERVED = 8 };
 
 /* glibc's struct dl_find_object, which older headers lack. */
 struct found_object {
@@ -18,19 +21,20 @@ struct found_object {
     uint64_t reserved[FIND_OBJECT_RESERVED];
 };
 
-static struct module permanent[MOST_PERMANENT];
+static struct elf_module permanent[MAX_PERMANENT];
 static atomic_uint permanent_count;
 
-bool module_keep(const struct module *module)
+bool module_add_permanent(const struct elf_module *module)
 {
-    unsigned count = atomic_load_explicit(&permanent_count, memory_order_relaxed); /* one writer */
-    if (count < MOST_PERMANENT) {
+    /* There is one writer. */
+    unsigned count = atomic_load_explicit(&permanent_count, memory_order_relaxed);
+    if (count < MAX_PERMANENT) {
         permanent[count] = *module;
         permanent[count].is_permanent = true;
-        /* Release: pairs with module_find_kept, which then sees the entry whole. */
+        /* Release: pairs with module_find_permanent, which then sees the complete entry. */
         atomic_store_explicit(&permanent_count, count + 1, memory_order_release);
     }
-    return count < MOST_PERMANENT;
+    return count < MAX_PERMANENT;
 }
 
 static bool ask_loader(uint64_t address, struct found_object *found)
@@ -38,21 +42,22 @@ static bool ask_loader(uint64_t address, struct found_object *found)
     return process.find_object(memory_at(address), found) == 0;
 }
 
-/* A library's ELF header lies at its bias. The list may change meanwhile, so reads are checked, and
- * so is the result. If the list is too long for one scan, the next starts where this one stopped.
- */
+/* Returns the highest load bias at or below an address, which is where that library's ELF header
+ * lies. The loader may change its list meanwhile, so every read goes through the kernel, and the
+ * caller validates the result. If the list is too long for one scan, the next scan starts where
+ * this one stopped. */
 static uint64_t scan_link_map(uint64_t address, struct budget *budget)
 {
-    static _Atomic(struct link_map *) unscanned; /* relaxed: only a hint */
+    static _Atomic(struct link_map *) unscanned; /* relaxed, since it is only a hint */
     if (!process.loader_debug)
         return 0;
     uint64_t nearest = 0;
     struct link_map link = {.l_next =
                                 atomic_exchange_explicit(&unscanned, NULL, memory_order_relaxed)};
     if (!link.l_next)
-        link.l_next =
-            process.last_kept_link ? process.last_kept_link->l_next : process.loader_debug->r_map;
-    for (int i = 0; i < MOST_LINKS && link.l_next; i++) {
+        link.l_next = process.last_permanent_link ? process.last_permanent_link->l_next
+                                                  : process.loader_debug->r_map;
+    for (int i = 0; i < MAX_LINKS && link.l_next; i++) {
         if (!budget_spend(budget, COST_KERNEL_READ) ||
             !memory_read_checked((uintptr_t)link.l_next, &link, sizeof link))
             return nearest;
@@ -63,8 +68,8 @@ static uint64_t scan_link_map(uint64_t address, struct budget *budget)
     return nearest;
 }
 
-/* What the bytes of an identity come to. Program headers are hashed a few words at a time, since
- * this runs on the caller's stack. Without a budget they are read directly. */
+/* Computes an identity's word from memory. Program headers are hashed one at a time, because this
+ * runs on the caller's small stack. If budget is NULL, they are read directly. */
 static bool read_identity(uint64_t extent, struct budget *budget, uint64_t *word)
 {
     uint64_t start = extent_start(extent);
@@ -78,13 +83,13 @@ static bool read_identity(uint64_t extent, struct budget *budget, uint64_t *word
         if (budget && (!budget_spend(budget, COST_KERNEL_READ) ||
                        !memory_read_checked(start, &header, sizeof header)))
             return false;
-        *word += witness_hash(start, budget ? &header : memory_at(start), sizeof header);
+        *word += fingerprint_hash(start, budget ? &header : memory_at(start), sizeof header);
     }
     return true;
 }
 
 static bool parse_library(struct reader *memory, uint64_t base, uint64_t address,
-                          struct module *module)
+                          struct elf_module *module)
 {
     Elf64_Ehdr header;
     if (!base || !reader_get(memory, base, &header, sizeof header) ||
@@ -93,7 +98,8 @@ static bool parse_library(struct reader *memory, uint64_t base, uint64_t address
                       header.e_phnum, address, module))
         return false;
     module->is_permanent = !LIBC_UNLOADS_LIBRARIES;
-    /* module_is_loaded knows no more than that an object's first page is readable. */
+    /* module_is_loaded can rely only on an object's first page being readable, so the identity must
+     * lie there. */
     struct identity *identity = &module->identity;
     module->has_build_id &=
         extent_start(identity->extent) - base <= MEMORY_PAGE - sizeof identity->word;
@@ -107,7 +113,7 @@ static bool parse_library(struct reader *memory, uint64_t base, uint64_t address
     return true;
 }
 
-const struct module *module_find_kept(uint64_t address)
+const struct elf_module *module_find_permanent(uint64_t address)
 {
     unsigned count = atomic_load_explicit(&permanent_count, memory_order_acquire);
     for (unsigned i = 0; i < count; i++) {
@@ -117,10 +123,11 @@ const struct module *module_find_kept(uint64_t address)
     return NULL;
 }
 
-bool module_find_loaded(struct reader *memory, uint64_t address, struct module *module)
+bool module_find_loaded(struct reader *memory, uint64_t address, struct elf_module *module)
 {
     struct found_object found;
-    /* The loader runs a library's indirect function resolvers before it can find that library. */
+    /* The loader runs a library's indirect function (IFUNC) resolvers before _dl_find_object knows
+     * that library. So the list is also scanned while the loader is busy. */
     bool is_settled = !process.loader_debug || process.loader_debug->r_state == RT_CONSISTENT;
     uint64_t base = 0;
     if (process.find_object && ask_loader(address, &found))
@@ -130,10 +137,11 @@ bool module_find_loaded(struct reader *memory, uint64_t address, struct module *
     return parse_library(memory, base, address, module);
 }
 
-static __attribute__((noinline)) bool is_in_first_page(uint64_t address)
+static NOINLINE bool is_in_first_page(uint64_t address)
 {
     struct found_object found;
-    /* While it unloads a library, the loader still reports pages that it has unmapped. */
+    /* While the loader unloads a library, it still reports pages that it has unmapped. So its
+     * answer counts only if it is idle. */
     return process.find_object && process.loader_debug && ask_loader(address, &found) &&
            address - found.map_start < MEMORY_PAGE &&
            *(const volatile int *)&process.loader_debug->r_state == RT_CONSISTENT;

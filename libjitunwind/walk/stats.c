@@ -1,7 +1,7 @@
-/* Relaxed throughout: the counters order nothing. */
-#include "api/stats.h"
+/* Every access is relaxed, because the counters order nothing. */
+#include "walk/stats.h"
 
-#include "api/sized.h"
+#include "os/struct_size.h"
 #include "os/thread.h"
 
 #include <errno.h>
@@ -9,15 +9,15 @@
 
 enum { SHARDS = 16 };
 
-/* Threads count in different shards, so that misses on many cores do not queue for one cache line.
- */
+/* Threads count in different shards, so that misses on many cores do not contend for one cache
+ * line. */
 static struct {
     _Alignas(64) _Atomic uint64_t counters[STAT_COUNT];
 } shards[SHARDS];
 
 void stats_count(enum statistic which)
 {
-    atomic_fetch_add_explicit(&shards[thread_spread(SHARDS)].counters[which], 1,
+    atomic_fetch_add_explicit(&shards[thread_hash(SHARDS)].counters[which], 1,
                               memory_order_relaxed);
 }
 
@@ -36,7 +36,7 @@ static uint64_t value(enum statistic which)
 
 int stats_get(struct jitunwind_stats *stats)
 {
-    if (!stats || stats->struct_size < FIRST_STATS_SIZE)
+    if (!stats || stats->struct_size < MIN_STATS_SIZE)
         return -EINVAL;
     struct jitunwind_stats now = {
         .methods = value(STAT_METHODS),
@@ -55,6 +55,6 @@ int stats_get(struct jitunwind_stats *stats)
     };
     now.cache_misses = now.new_misses + now.crowded_misses + now.changed_misses +
                        now.detail_misses + now.uncached_rules;
-    sized_export(stats, &now, sizeof now);
+    struct_export(stats, &now, sizeof now);
     return 0;
 }
