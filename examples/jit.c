@@ -1,4 +1,5 @@
-/* A tiny JIT: it writes one function, registers it, and prints the stack from inside its callee.
+/* A tiny JIT that shows how to use the library. It generates one function, registers it, and prints
+ * the stack from inside a function that the generated code calls. Build it with:
  *
  *     cc jit.c $(pkg-config --cflags --libs jitunwind) */
 #include <jitunwind.h>
@@ -7,7 +8,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* void call(void (*callee)(void)), and the unwind information that a compiler would give it. */
+/* The machine code of `void call(void (*callee)(void))`, and the unwind data that a compiler would
+ * give it. */
 #ifdef __aarch64__
 static const uint32_t code[] = {
     0xa9bf7bfd, /* stp fp, lr, [sp, #-16]! */

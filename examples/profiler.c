@@ -1,4 +1,5 @@
-/* A tiny sampling profiler that knows only libunwind. It prints its own stacks, folded.
+/* A tiny sampling profiler that uses only libunwind's API, and so works with the drop-in. It
+ * samples itself, and prints the stacks in the folded format. Build it with:
  *
  *     export PKG_CONFIG_PATH=PREFIX/lib/jitunwind/pkgconfig
  *     cc profiler.c $(pkg-config --cflags --libs libunwind) */
@@ -42,7 +43,8 @@ int main(void)
         for (int i = depths[sample] - 1; i >= 0; i--) {
             char name[128];
             unw_word_t offset;
-            /* A return address may be the first of the next function. */
+            /* A return address can be the first byte of the next function, so look up the byte
+             * before it. */
             unw_word_t address = (unw_word_t)stacks[sample][i] - (i > 0);
             unw_get_proc_name_by_ip(unw_local_addr_space, address, name, sizeof name, &offset,
                                     NULL);

@@ -1,4 +1,6 @@
-/* What the managed workload calls, besides observer_run. */
+/* The native functions that the .NET workload in managed/ calls, apart from observer_run. They
+ * record jitunwind's managed frames as text, which the workload compares with the runtime's own
+ * stack trace. */
 #include "machine.h"
 
 #include <errno.h>
@@ -12,7 +14,7 @@
 #include <unistd.h>
 
 #define EXPORT __attribute__((visibility("default")))
-#define SUSPENSION_SIGNAL SIGRTMIN /* the runtime's */
+#define SUSPENSION_SIGNAL SIGRTMIN /* the runtime stops threads with this signal */
 
 enum { LONGEST_NAME = 256, LONGEST_TRACE = 2048, MOST_TRACES = 20000, TICK_NANOSECONDS = 700000 };
 
@@ -40,7 +42,7 @@ static int add_name(void *argument, const struct jitunwind_frame *frame)
     return 0;
 }
 
-/* The names of the registered frames, a line each, then how the walk ended. */
+/* Writes the name of each registered frame on a line of its own, and then how the walk ended. */
 static struct names write_trace(const void *context, char *text, int size)
 {
     struct names names = {text, text + size, false, 0};
@@ -58,18 +60,19 @@ EXPORT void managed_frames(char *text, int size)
     write_trace(NULL, text, size);
 }
 
-/* One thread's traces while the runtime is stopping it, and while it is stopped. */
+/* The traces of one watched thread, taken while the runtime is stopping it for a garbage collection
+ * (HIJACKED) and while it is stopped (SUSPENDED). */
 enum kind { HIJACKED, SUSPENDED, KINDS };
 static char traces[MOST_TRACES][LONGEST_TRACE];
 static atomic_int trace_count;
 static atomic_int kind_counts[KINDS];
 static struct sigaction runtimes_action;
 static atomic_long watched;
-static int wanted; /* of each kind */
+static int wanted; /* how many traces of each kind are needed */
 static timer_t timer;
 
-/* Every trace is kept and judged. Those that show the situation are counted, to know when to end.
- */
+/* Every trace is kept for the workload to check. Only those that really caught a hijack or a
+ * suspension are counted, and those counts tell the workload when to finish. */
 static void keep_trace(enum kind kind, const void *context)
 {
     int saved_errno = errno;
@@ -81,7 +84,8 @@ static void keep_trace(enum kind kind, const void *context)
     errno = saved_errno;
 }
 
-/* The runtime's handler either stops the thread there, or swaps a return address and lets it go. */
+/* Wraps the runtime's handler, which either stops the thread inside the handler, or hijacks a
+ * return address and lets the thread continue. */
 static void on_suspension(int number, siginfo_t *info, void *context)
 {
     runtimes_action.sa_sigaction(number, info, context);
@@ -128,7 +132,7 @@ EXPORT int suspensions_seen(enum kind kind)
     return kind_counts[kind];
 }
 
-/* NULL if there is no such trace. */
+/* Returns NULL if there is no trace with that number. */
 EXPORT const char *suspension_trace(int number)
 {
     return number < trace_count && number < MOST_TRACES ? traces[number] : NULL;

@@ -1,11 +1,12 @@
-/* Frames that other JITs make, to be copied to anonymous memory. As in tiny_jit.h, each takes a list
- * of function pointers and calls the first with the rest. Each has 64 bytes to itself. */
+/* Functions with the kinds of frame that other JITs generate. native.c copies them to anonymous
+ * memory. As in tiny_jit.h, each takes a list of function pointers, and calls the first with the
+ * rest of the list. Each function occupies 64 bytes. */
     .section .rodata
     .globl handwritten
     .balign 64
 handwritten:
 #ifdef __aarch64__
-    /* No frame record. */
+    /* This function saves the return address, but builds no frame record. */
     sub sp, sp, #32
     str x30, [sp, #8]
     ldr x1, [x0], #8
@@ -14,7 +15,8 @@ handwritten:
     add sp, sp, #32
     ret
 
-    /* The body comes after an early return, and a poll comes after its frame is popped. */
+    /* This function's body comes after an early return. It also polls, as for a GC safepoint, after
+     * it has released its frame. */
     .balign 64
     stp x29, x30, [sp, #-32]!
     mov x29, sp
@@ -30,7 +32,7 @@ handwritten:
     ret
 2:  brk #0
 
-    /* A stub. */
+    /* A stub, which only jumps to its target. */
     .balign 64
     ldr x16, [x0], #8
     br x16

@@ -1,3 +1,5 @@
+/* The stepper's client. After each instruction it updates the shadow stack, asks every contestant
+ * for the stack, and records the verdicts. See judge.h. */
 #include "judge.h"
 
 #include "load_unwinder.h"
@@ -10,7 +12,7 @@
 
 enum {
     SLOW_PEER_STRIDE = 101,
-    LONGEST_SWITCH = 64, /* instructions that load another context and jump to it */
+    LONGEST_SWITCH = 64, /* the most instructions that a context switch takes */
 };
 
 static struct contestant contestants[MOST_CONTESTANTS];
@@ -66,7 +68,9 @@ static void judge_all(ucontext_t *context, enum transfer arrival)
 }
 
 /* A function that switches contexts has two true stacks: the one that called it, and the one that
- * it goes on in, with or without the frame where it lands. The second is known only afterwards. */
+ * it switches to. The second, which may or may not include the frame where the switch lands, is
+ * known only afterwards. This function therefore judges the recent wrong answers again, against the
+ * new stack. */
 static void judge_switch_again(uintptr_t landing)
 {
     for (size_t step = record_count; step-- > 0 && record_count - step <= LONGEST_SWITCH;) {
@@ -86,8 +90,8 @@ static void judge_switch_again(uintptr_t landing)
 static enum transfer follow(const ucontext_t *context)
 {
     enum transfer arrival = shadow_follow(scenario.before, context);
-    /* A longjmp may land in a function that has returned, as musl's sigsetjmp has. That frame shows
-     * only when it returns again. */
+    /* A longjmp may land in a function that has already returned, such as musl's sigsetjmp. The
+     * shadow stack learns of that frame only when the function returns a second time. */
     bool is_unexpected = arrival == WENT_ON && may_switch_stacks(scenario.before.pc);
     if (arrival == RESTORED_CONTEXT || arrival == SWITCHED_STACKS || is_unexpected)
         judge_switch_again(moment_of(context).pc);
@@ -138,7 +142,7 @@ void judge_start(uintptr_t stack_top, int lengths, bool is_program)
         records_log_unwinder(loaded->name);
         if (loaded->prepare)
             loaded->prepare(stack_top);
-        loaded->walk(NULL, answers[0][0].pcs, 1); /* some allocate on their first walk */
+        loaded->walk(NULL, answers[0][0].pcs, 1); /* some unwinders allocate on their first walk */
     }
     free(paths);
     records_log_maps();

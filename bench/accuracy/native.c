@@ -1,7 +1,9 @@
-/* Usage: native LIBRARY...   steps through each build of shapes.c
- *        native --jit        steps through handwritten.S, unregistered and then for analysis
- *        native --libc LIBRARY  steps through blocking calls, the allocator, and loading a library
- *        native --corrupt    steps through JIT code that is registered with a false rule */
+/* The program that runs the benchmark's own native workloads under the observer.
+ *
+ *   native LIBRARY...      steps through each build of shapes.c
+ *   native --jit           steps through handwritten.S, first unregistered and then registered
+ *   native --libc LIBRARY  steps through blocking calls, the allocator, and loading a library
+ *   native --corrupt       steps through JIT code that is registered with a false rule */
 #include "observer.h"
 #include "tiny_jit.h"
 
@@ -38,7 +40,8 @@ static char *map_heap(void)
                 -1, 0);
 }
 
-/* The inner method's rule skips the outer one on x64. On ARM64 it denies that there is a frame. */
+/* Generates two methods, and registers the inner one with false unwind data. On x86-64 that data
+ * skips the outer method's frame. On ARM64 it says that there is no frame. */
 static char *compile_corrupt(void)
 {
     char *heap = map_heap();

@@ -1,3 +1,5 @@
+/* Runs each scenario of a workload twice on a new thread: once to warm it up, and once under the
+ * stepper. See observer.h. */
 #include "observer.h"
 
 #include "judge.h"
@@ -17,7 +19,8 @@ static __attribute__((noinline)) void stepped_scenario(const int *number)
 
 static void *run_thread(void *unused)
 {
-    /* Called through a pointer, so that the compiler makes no copy of it at another address. */
+    /* The call goes through a pointer, so that the compiler cannot clone the function. The judge
+     * waits for this exact address. */
     void (*volatile stepped)(const int *) = stepped_scenario;
     judge_start((uintptr_t)pthread_self() - 2 * sizeof(void *), LONGEST_SCENARIO * scenario_count,
                 false);

@@ -1,8 +1,10 @@
-/* Steps through a workload's scenarios on a new thread. judge.h has the settings. */
+/* Single-steps a workload's scenarios on a new thread, and judges the contestants on them. judge.h
+ * lists the environment variables. */
 #pragma once
 
-/* Called twice for each number: first to warm up, then to be stepped. It returns how many times
- * BENCH_STEPS the scenario needs, up to LONGEST_SCENARIO. */
+/* A scenario_function is called twice for each scenario number: first to warm up, and then to be
+ * stepped. It returns the scenario's limit on steps as a multiple of BENCH_STEPS, up to
+ * LONGEST_SCENARIO. */
 enum { LONGEST_SCENARIO = 5 };
 typedef int scenario_function(int number, int is_stepped);
 

@@ -1,6 +1,10 @@
-/* ARM64 cannot trap after one instruction without ptrace. So a copy of the instruction runs in a
- * slot, before a breakpoint, and those that depend on their address are emulated. x86-64 has a trap
- * flag, and needs slots only where that traps too late or too often. */
+/* Runs exactly one instruction of an interrupted thread, without ptrace.
+ *
+ * ARM64 has no way to trap after one instruction from user space. The instruction is therefore
+ * copied to a "slot", a small piece of executable memory in which a breakpoint follows it, and runs
+ * there. Instructions that depend on their own address, such as branches, are emulated instead.
+ * x86-64 has a trap flag, and needs slots only for system calls, where the flag traps too late, and
+ * for repeated string instructions, where it traps too often. */
 #include "one_instruction.h"
 
 #include <stdlib.h>
@@ -9,8 +13,9 @@
 
 enum { SLOT_COUNT = 1 << 19, SLOT_SIZE = 8, BUCKET_BITS = 20 };
 
-/* A slot is never rewritten, so an emulator translates it once. A system call has a slot for each
- * place that makes it, since a new thread comes out of it while its parent has gone on. */
+/* A slot is never rewritten, so an emulator has to translate it only once. Identical instructions
+ * share a slot, except that each system call site has its own. That is because a new thread returns
+ * from the system call in the slot, possibly after its parent has moved on. */
 static uint8_t (*slots)[SLOT_SIZE];
 static struct origin {
     uint64_t key;
@@ -99,7 +104,7 @@ static bool condition_holds(uint32_t condition, uint64_t flags)
     return condition >= 14 || tests[condition / 2] != condition % 2;
 }
 
-/* Returns false if the instruction is no branch. */
+/* Emulates a branch. Returns false if the instruction is not a branch. */
 static bool emulate_branch(ucontext_t *context, uint32_t word)
 {
     uint64_t pc = CONTEXT_PC(context);
@@ -130,11 +135,11 @@ static bool emulate_branch(ucontext_t *context, uint32_t word)
 
 static void set_vector(ucontext_t *context, uint32_t field, const void *bytes, size_t size)
 {
-    /* The kernel takes the low 128 bits from this record, even where there is one for SVE. */
+    /* The kernel restores the low 128 bits from this record, even if there is also one for SVE. */
     struct fpsimd_context *vectors = (void *)context->uc_mcontext.__reserved;
     vectors->vregs[field % 32] = 0;
     memcpy(&vectors->vregs[field % 32], bytes, size);
-    /* QEMU takes them from the record for SVE. */
+    /* QEMU restores them from the SVE record instead. */
     for (struct _aarch64_ctx *record = &vectors->head; record->magic;
          record = (void *)((char *)record + record->size)) {
         size_t length = ((struct sve_context *)record)->vl;
@@ -157,8 +162,8 @@ static void load_literal(ucontext_t *context, uint32_t word)
                         : (uint64_t) * (const int32_t *)literal);
 }
 
-/* Any trap makes a store-exclusive fail, so a stepped loop would never end. A compare-and-swap
- * with what the load-exclusive saw stands in for it. */
+/* Any trap makes a store-exclusive fail, so a stepped retry loop would never end. The store is
+ * therefore emulated by a compare-and-swap against the value that the load-exclusive read. */
 static void run_exclusive(ucontext_t *context, uint32_t word)
 {
     static uint64_t loaded;
@@ -240,7 +245,8 @@ void instruction_skip_system_call(ucontext_t *context, long result)
     CONTEXT_PC(context) += SYSTEM_CALL_LENGTH;
 }
 
-/* The length of a repeated string instruction, which would trap at each turn; otherwise 0. */
+/* Returns the length of a repeated string instruction, or 0 for any other. With the trap flag, such
+ * an instruction would trap after every repetition. */
 static uint32_t length_if_repeated(const uint8_t *bytes)
 {
     if (bytes[0] != 0xf3)

@@ -1,5 +1,6 @@
-/* Preloaded into a program, this steps it from main. With BENCH_ON_TRAP it steps the first thread
- * that sends itself SIGTRAP instead, from there. judge.h has the other settings. */
+/* A library that single-steps any program into which it is preloaded, starting at main. If
+ * BENCH_ON_TRAP is set, it instead steps the first thread that sends itself SIGTRAP, starting
+ * there. judge.h lists the other environment variables. */
 #include "judge.h"
 #include "records.h"
 #include "stepper.h"
@@ -14,7 +15,8 @@ typedef int start_function(main_function *main, int count, char **arguments, voi
 
 static main_function *programs_main;
 
-/* The programs that this one starts are not stepped. This library is the first in the list. */
+/* Removes this library, which is the first entry, from LD_PRELOAD, so that child processes are not
+ * stepped. */
 static void leave_environment(void)
 {
     const char *others = strchr(setting("LD_PRELOAD"), ':');

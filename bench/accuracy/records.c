@@ -1,3 +1,4 @@
+/* Writes the files from which the harness reads a run's results. records.h describes them. */
 #include "records.h"
 
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+/* Maintains the shadow stack, by classifying each executed instruction from its effect on PC and
+ * SP. See shadow.h. */
 #include "shadow.h"
 
 #include <stdlib.h>
@@ -6,7 +8,7 @@
 enum {
     MOST_FRAMES = 1 << 20,
     MOST_WAITING = 1024,
-    NEAR = 8192, /* bytes; a jump that ends further than this from every frame has left the stack */
+    NEAR = 8192, /* bytes; an SP further than this from every frame is on another stack */
 };
 
 struct shadow shadow;
@@ -66,7 +68,8 @@ static void swap_with(struct waiting *other)
     *other = current;
 }
 
-/* A fiber goes on by returning from the call in which it stopped. */
+/* A suspended fiber resumes by returning from the call in which it stopped. If that has just
+ * happened, this makes its stack the current one and returns true. */
 static bool resume_fiber(struct moment now)
 {
     for (int i = 0; i < waiting_count && i < MOST_WAITING; i++) {
@@ -105,7 +108,8 @@ enum transfer shadow_follow(struct moment before, const ucontext_t *context)
     }
     if (now.sp <= caller.sp)
         return WENT_ON;
-    /* A catch resumes, or OSR code takes over. On x64 that first pushes a word, as a call would. */
+    /* Several frames have gone at once, because execution resumed at a catch or OSR code took over.
+     * On x86-64, OSR first pushes a word, as a call would. */
     while (shadow.depth > 0 && shadow.frames[shadow.depth - 1].sp <= now.sp + CALL_PUSH)
         shadow.depth--;
     return RESTORED_CONTEXT;

@@ -1,4 +1,5 @@
-/* The truth: a stack of the calls that were seen and have not returned. */
+/* The shadow stack, which is the benchmark's ground truth: the calls that the stepper has seen and
+ * that have not returned yet. It uses no unwind data. */
 #pragma once
 
 #include "instructions.h"
@@ -10,16 +11,17 @@ struct shadow {
 
 enum transfer { WENT_ON, CALLED, RETURNED, RESTORED_CONTEXT, SWITCHED_STACKS };
 
-/* The stack in use. A program with fibers has others, which wait. */
+/* The current stack. If the program has fibers, shadow.c also keeps the suspended ones' stacks. */
 extern struct shadow shadow;
 
-/* Starts afresh in the outermost function that is to be judged. */
+/* Empties the shadow stack. The context is in the outermost function that is to be judged. */
 void shadow_start(const ucontext_t *context);
-/* After one instruction. */
+/* Updates the shadow stack after one instruction has run, and returns what that instruction did. */
 enum transfer shadow_follow(struct moment before, const ucontext_t *context);
 void shadow_enter_handler(const ucontext_t *context, const ucontext_t *interrupted);
 
-/* Frame 0 is the one that is running, and frame shadow.depth the outermost. */
+/* Returns the true address of a frame. Frame 0 is the running one, whose PC is given, and frame
+ * shadow.depth is the outermost. */
 static inline uintptr_t shadow_pc(uintptr_t running, int frame)
 {
     return frame ? shadow.frames[shadow.depth - frame].pc : running;

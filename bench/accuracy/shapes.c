@@ -1,4 +1,5 @@
-/* Native frames of many shapes. Built by each compiler, with and without frame pointers and CFI. */
+/* A workload of C functions with frames of many shapes. Each compiler builds it with and without
+ * frame pointers and CFI. */
 #include <alloca.h>
 #include <math.h>
 #include <signal.h>
@@ -38,7 +39,8 @@ KEPT int large(int x)
     return early_exit(x) + bytes[x];
 }
 
-/* On ARM64, GCC puts this frame's size in a register before it restores the others. */
+/* On ARM64, GCC's epilogue loads this frame's size into a register before it restores the saved
+ * registers. */
 KEPT int with_path(int x)
 {
     volatile char path[4096];
@@ -47,7 +49,7 @@ KEPT int with_path(int x)
     return indirect(path[x]) + first + x;
 }
 
-/* Tail calls to addresses that are computed, as a switch's targets are. */
+/* These tail calls go to computed addresses, so they look like the jump of a switch. */
 static volatile long no_distance;
 
 KEPT int computed_tail(int x)
@@ -108,7 +110,8 @@ KEPT int table(int x)
     }
 }
 
-/* Its targets may lie after its return, and use nothing of its frame. */
+/* The targets of these computed gotos may lie after the function's return, and do not touch its
+ * frame, so they can be mistaken for another function. */
 KEPT long interpret(const char *code)
 {
     static void *const targets[] = {&&call, &&mix, &&end};
@@ -138,7 +141,7 @@ KEPT void on_signal(int number)
     sink = leaf(0) * 0;
 }
 
-/* Its first calls to the C library go through the PLT's lazy binding. */
+/* The entry point. Its first calls to the C library go through the PLT's lazy binding. */
 __attribute__((visibility("default"))) void shapes(void)
 {
     int keys[] = {3, 1, 2};

@@ -1,3 +1,9 @@
+/* Single-steps one thread from a SIGTRAP handler in its own process. See stepper.h.
+ *
+ * Each SIGTRAP lets the client observe the thread's context, and then runs one more instruction
+ * (see one_instruction.h), which traps again. To step the program's own signal handlers too, the
+ * stepper wraps them. It also emulates the system calls that would block SIGTRAP or replace the
+ * wrappers. A watchdog timer interrupts a client that hangs. */
 #include "stepper.h"
 
 #include "one_instruction.h"
@@ -15,7 +21,8 @@ enum { SYS_CLONE3 = 435 }; /* older headers lack it */
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 #define FAULTS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGABRT))
 
-/* The kernel's, which also serves for the signals that the C library keeps to itself. */
+/* The kernel's struct sigaction. Using the system call directly also works for the signals that the
+ * C library reserves for itself. */
 struct kernel_action {
     void *handler;
     uint64_t flags;
@@ -23,8 +30,9 @@ struct kernel_action {
     uint64_t mask;
 };
 
-/* While a thread is stepped, stepper_wrapper stands in for every signal handler. On that thread it
- * jumps to stepper_entry, and on others to the signal's entry in stepper_handlers. */
+/* While a thread is being stepped, stepper_wrapper replaces every signal handler. On the stepped
+ * thread it jumps to stepper_entry. On other threads it jumps to the original handler, which is in
+ * stepper_handlers. */
 extern char stepper_wrapper[], stepper_announce[], stepper_handler_trap[], stepper_resume_trap[];
 pid_t stepper_thread;
 void *stepper_entry;
@@ -96,7 +104,8 @@ static void stop(void)
     client->on_stop();
 }
 
-/* Returns whether it had run out, or was off. */
+/* Arms the watchdog, or disarms it if seconds is 0. Returns whether it had expired or was
+ * disarmed. */
 static bool set_watchdog(int seconds)
 {
     struct itimerspec old = {0};
@@ -120,7 +129,8 @@ static bool observe(ucontext_t *context, const ucontext_t *interrupted)
     return goes_on;
 }
 
-/* A trap that is blocked would end the process. */
+/* Emulates sigprocmask on a context, but never blocks SIGTRAP, because a trap while it is blocked
+ * would end the process. */
 static void change_mask(ucontext_t *context, int how, const uint64_t *wanted, uint64_t *old)
 {
     uint64_t before;
@@ -145,7 +155,8 @@ static long change_action(int number, const struct kernel_action *action, struct
     return result;
 }
 
-/* The context that a handler returns to first goes to a trap, from which stepping goes on. */
+/* Redirects the context that a signal handler is about to restore, so that it traps first and
+ * stepping continues from there. */
 static void catch_return_from_handler(ucontext_t *restored)
 {
     resume_at = (uintptr_t)CONTEXT_PC(restored);
@@ -155,7 +166,7 @@ static void catch_return_from_handler(ucontext_t *restored)
 
 enum progress { HAS_RUN, WILL_RUN, ENDS_STEPPING };
 
-/* The calls that would break stepping are carried out here, in a way that does not. */
+/* Runs a system call. Those that would break stepping are emulated instead. */
 static enum progress make_system_call(ucontext_t *context, struct system_call call)
 {
     const uintptr_t *arguments = call.arguments;
@@ -170,7 +181,7 @@ static enum progress make_system_call(ucontext_t *context, struct system_call ca
         result = change_action((int)arguments[0], (void *)arguments[1], (void *)arguments[2]);
     else if (call.number == SYS_sigaltstack && client->needs_own_stack)
         result = sigaltstack(NULL, (void *)arguments[1]);
-    else if (call.number == SYS_CLONE3) /* it may clear the child's handlers; clone does not */
+    else if (call.number == SYS_CLONE3) /* unlike clone, it can clear handlers */
         result = -ENOSYS;
     else
         return instruction_run(context) ? HAS_RUN : WILL_RUN;

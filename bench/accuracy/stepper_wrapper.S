@@ -1,5 +1,6 @@
-/* What stands in for signal handlers while a thread is stepped; see stepper.c. It keeps SP, the
- * return address and the three arguments. The kernel restores the other registers later. */
+/* The wrapper that replaces every signal handler while a thread is stepped; see stepper.c. It
+ * preserves SP, the return address and the handler's three arguments. It may overwrite other
+ * registers, because the kernel restores them when the handler returns. */
 #include <sys/syscall.h>
 
 #define UNBLOCK 1

@@ -1,4 +1,4 @@
-/* A C++ throw, through a destructor, to a catch. */
+/* A workload in which a C++ exception passes through a destructor on its way to a catch. */
 static volatile int sink;
 
 struct guard {
@@ -30,7 +30,8 @@ extern "C" __attribute__((visibility("default"))) void shapes()
     }
 }
 
-/* The first throw binds symbols and sorts tables, which takes too many steps. */
+/* The first throw binds symbols and sorts tables, which would take too many steps. It is therefore
+ * done at load, before stepping starts. */
 static __attribute__((constructor)) void warm_up()
 {
     shapes();

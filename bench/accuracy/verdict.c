@@ -1,3 +1,5 @@
+/* Asks a contestant for a stack, survives its crashes and hangs, and compares its answer with the
+ * shadow stack. See verdict.h. */
 #include "verdict.h"
 
 #include <setjmp.h>
@@ -19,7 +21,8 @@ enum verdict verdict_of(const struct answer *answer, int *frame, uintptr_t runni
 {
     int truth = first_true;
     for (; *frame < answer->depth && truth <= shadow.depth; ++*frame, truth++) {
-        /* Stock libunwind gives an address inside the call on ARM64, which serves as well. */
+        /* On ARM64, stock libunwind gives an address one byte inside the call instruction. That
+         * identifies the same call, so it counts as right. */
         if (shadow_pc(running, truth) - (uintptr_t)answer->pcs[*frame] > (CALL_PUSH == 0))
             return WRONG;
     }
@@ -36,7 +39,7 @@ static enum verdict walk_and_judge(const struct unwinder *walker, ucontext_t *co
 {
     int frame = 0;
     answer->depth = walker->walk(context, answer->pcs, DEEPEST);
-    if (answer->depth > 1 && !answer->pcs[answer->depth - 1]) /* some mark the end with a null */
+    if (answer->depth > 1 && !answer->pcs[answer->depth - 1]) /* some end with a null address */
         answer->depth--;
     answer->has_claim = walker->claims_complete != NULL;
     answer->is_complete = walker->claims_complete && walker->claims_complete(context);

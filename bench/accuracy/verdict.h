@@ -1,4 +1,4 @@
-/* Holding a contestant's walk against the shadow stack. */
+/* Compares a contestant's walk with the shadow stack. */
 #pragma once
 
 #include "shadow.h"
@@ -6,13 +6,13 @@
 
 enum verdict {
     RIGHT = 'r',
-    INCOMPLETE = 'i', /* a true beginning, which does not claim to be the whole */
+    INCOMPLETE = 'i', /* correct so far, and not claimed to be complete */
     WRONG = 'w',
     CRASHED = 'c', /* or hung */
     NOT_ASKED = '-',
 };
 
-enum { DEEPEST = 1024 }; /* of a deeper stack, these innermost frames are judged */
+enum { DEEPEST = 1024 }; /* only this many innermost frames are judged */
 
 struct answer {
     int depth;
@@ -26,11 +26,14 @@ struct contestant {
     bool has_hung; /* it may hold a lock now, so it is not asked again */
 };
 
-/* The worse of two walks, since the first may be the first ever at this instruction. */
+/* Makes the contestant walk twice, and returns the worse verdict. The first walk may be the first
+ * ever at this instruction, and the second then tests what the contestant cached. */
 enum verdict verdict_ask(struct contestant *contestant, ucontext_t *context, struct answer *answer);
-/* For a stepper's on_fault. */
+/* Abandons the current contestant's walk, which then counts as CRASHED. This is the stepper's
+ * on_fault callback. */
 void verdict_escape(bool is_hung);
 
-/* Judges an answer from a frame of its own on, which should be the shadow's first_true. Sets frame
- * to the answer's first one that is not right. */
+/* Compares the answer's frames, starting at *frame, with the shadow stack's, starting at
+ * first_true. `running` is the true PC. Sets *frame to the index of the answer's first frame that
+ * is not right. */
 enum verdict verdict_of(const struct answer *answer, int *frame, uintptr_t running, int first_true);

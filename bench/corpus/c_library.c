@@ -1,4 +1,5 @@
-/* Calls a wide range of the C library's own functions, fibers among them where it has those. */
+/* A corpus workload that calls a wide range of the C library's functions. That includes fibers, if
+ * the C library supports them. */
 #include <fnmatch.h>
 #include <glob.h>
 #include <iconv.h>

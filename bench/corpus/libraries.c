@@ -1,5 +1,6 @@
 /* Usage: libraries openssl|gmp|pcre2|go
- * Calls libraries whose own programs would spend all of their steps on starting up. */
+ * A corpus workload that calls a library directly. The libraries' own programs would use up all
+ * their steps on starting up. */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdint.h>
@@ -13,7 +14,8 @@ typedef word function(word, word, word, word, word, word, word);
 
 static void *library;
 
-/* Every function that is called here takes up to seven words. */
+/* Calls a function of the library by name. Each one that is used here takes at most seven
+ * word-sized arguments. */
 static word call_with(const char *name, const word *arguments)
 {
     function *found;
@@ -128,7 +130,8 @@ static const struct use {
             {"go", "libgo.so", use_go, NULL}},
   *chosen;
 
-/* Before main, so that loading is not stepped. glibc passes a constructor the arguments. */
+/* Loads the library before main, so that loading is not stepped. glibc passes the program's
+ * arguments to constructors. */
 static __attribute__((constructor)) void load(int count, char **arguments)
 {
     for (size_t i = 0; i < sizeof uses / sizeof *uses && count == 2; i++)

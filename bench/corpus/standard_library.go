@@ -1,4 +1,4 @@
-// A goroutine that calls a range of Go's standard library.
+// A corpus workload in which one goroutine calls a range of Go's standard library.
 package main
 
 import "C"
@@ -35,8 +35,8 @@ func turn(number int) {
 //go:linkname procPin runtime.procPin
 func procPin() int
 
-// A stepped goroutine seems to run for minutes, so Go's monitor would keep moving it to the scheduler's stack.
-// The caller's handler for SIGUSR2 never returns.
+// A stepped goroutine seems to run for minutes, so Go's monitor thread would keep preempting it and moving it to the
+// scheduler's stack. This stops the other threads with SIGUSR2, whose handler in libraries.c never returns.
 func stopOtherThreads() {
 	threads, _ := os.ReadDir("/proc/self/task")
 	procPin()
@@ -53,7 +53,7 @@ func work() {
 	select {}
 }
 
-// The first turn grows the goroutine's stack. Stepping starts at the signal.
+// The first turn grows the goroutine's stack. Stepping starts when the thread sends itself SIGTRAP.
 func turnForever() {
 	runtime.LockOSThread()
 	debug.SetGCPercent(-1)

@@ -1,4 +1,4 @@
-// A shop that prices orders, until the native half has caught a sample to show.
+// The demo's program: a shop that prices orders until compare.c has caught a sample to show.
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 

@@ -1,5 +1,6 @@
-/* Samples the main thread beside the agent. The first sample that lands in Tax, where a
- * frame-pointer walk goes wrong, is shown as three unwinders see it. */
+/* The native half of the demo. It samples the main thread alongside the agent, until a sample lands
+ * in the method Tax at a point where a frame-pointer walk goes wrong. It then prints that sample as
+ * three unwinders see it. */
 #include "load_unwinder.h"
 #include "machine.h"
 #include "thread_timer.h"
@@ -60,7 +61,7 @@ EXPORT void compare_start(const char *folder)
         view->unwinder = load_unwinder(path);
         if (view->unwinder->prepare)
             view->unwinder->prepare((uintptr_t)stack + size - 2 * sizeof(void *));
-        look(view, NULL); /* some allocate on their first walk */
+        look(view, NULL); /* some unwinders allocate on their first walk */
     }
     if (jitunwind_get_stats(&stats) != 0 || stats.methods == 0) {
         (void)fputs("the agent is not running\n", stderr);

@@ -1,1 +1,1 @@
-"""The benchmark's driver: it runs the programs that `make bench` built, and reports."""
+"""The benchmark's driver. It runs the programs that `make bench` built, and reports their results."""

@@ -70,7 +70,7 @@ def choose_work(options: argparse.Namespace) -> tuple[str, list[Workload]]:
 
 
 def choose_contestants(arch: str, wanted: list[str]) -> tuple[list[str], list[str]]:
-    """Those that can be built for the target, and notes on the others."""
+    """Returns the contestants that can be built for the target, and notes about those that cannot."""
     known = contestants(machine(arch))
     for name in wanted:
         if name not in known:

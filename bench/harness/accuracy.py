@@ -1,4 +1,4 @@
-"""Stepping through workloads, and adding up the verdicts."""
+"""Single-steps workloads, and adds up the verdicts."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Plan:
 
 @dataclass
 class Outcome:
-    """Of one workload."""
+    """The results of one workload."""
 
     counts: Counts = field(default_factory=lambda: defaultdict(lambda: defaultdict(Counter)))
     places: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -105,7 +105,7 @@ def step_through(plan: Plan, workload: Workload) -> Outcome:
 
 
 def measure(plan: Plan, workloads: list[Workload]) -> dict[str, Any]:
-    """One target's share of the results."""
+    """Runs the workloads on one target, and returns that target's part of the results."""
     def run(workload: Workload) -> Outcome:
         print(f"Stepping through {workload.name} on {plan.arch}", file=sys.stderr)
         return step_through(plan, workload)
@@ -120,7 +120,7 @@ def measure(plan: Plan, workloads: list[Workload]) -> dict[str, Any]:
         for group, places in outcome.places.items() if workload.group != "analysis" else ():
             total.places[workload.suite if group == "all" else group] |= places
         total.traces.update(outcome.traces)
-    # Wrong stacks come first, and the workloads take turns.
+    # List wrong stacks before incomplete ones, and alternate between the workloads.
     found = [miss for _, miss in sorted((pair for _, one in outcomes for pair in enumerate(one.misses)),
                                         key=lambda pair: (pair[1]["verdict"] == "incomplete", pair[0]))]
     return {"unwinders": total.counts, "distinct": {group: len(places) for group, places in total.places.items()},
@@ -132,7 +132,7 @@ def measure(plan: Plan, workloads: list[Workload]) -> dict[str, Any]:
 
 
 def differential(version: int, stride: int = 1) -> dict[str, Any]:
-    """capstone against .xdata over ARM64's System.Private.CoreLib."""
+    """Compares the rules from code analysis with those from .xdata, over ARM64's System.Private.CoreLib."""
     image = BUILD / f"apps/stepped-aarch64-{version}/System.Private.CoreLib.dll"
     *differences, summary = output_of([str(bench(HOST) / "differential"), str(image), str(stride)]).splitlines()
     return {**json.loads(summary), "examples": differences[:40]}

@@ -1,4 +1,4 @@
-"""What code that nobody has registered can cost: the longest walk, and LuaJIT under a profiler."""
+"""Measures what unregistered code can cost: the longest single walk, and LuaJIT's run time under a profiler."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ LUA_ROUNDS = 21
 
 
 def longest(code: str, unwinder: str) -> tuple[str, dict[str, float]]:
-    """In microseconds of CPU time, over every walk of several fresh processes."""
+    """Returns the unwinder's name and its longest walk in several fresh processes, in microseconds of CPU time."""
     program = [str(bench(HOST) / "longest"), code, str(bench(HOST) / f"unwinders/{unwinder}.so")]
     runs = [json.loads(output_of(command(HOST, program, {}))) for _ in range(PROCESSES)]
     return runs[0]["name"], {"microseconds": max(run["longest"] for run in runs) / 1000}
 
 
 def lua_seconds(libunwind: str | None) -> tuple[float, int]:
-    """The CPU time of the script and the number of samples, under gperftools unless libunwind is None."""
+    """Returns the script's CPU time and the number of samples. It runs under gperftools unless libunwind is None."""
     with tempfile.NamedTemporaryFile() as profile:
         settings = {} if libunwind is None else {
             "LD_PRELOAD": "libprofiler.so.0", "LD_LIBRARY_PATH": libunwind, "CPUPROFILE": profile.name,
@@ -41,7 +41,7 @@ def lua_seconds(libunwind: str | None) -> tuple[float, int]:
 
 
 def luajit() -> dict[str, dict[str, float]]:
-    """Each is compared with Debian's libunwind in the same round."""
+    """Times LuaJIT in each configuration, and compares it with Debian's libunwind in the same round."""
     libraries = {"no profiler": None, "Debian's libunwind": "",
                  "the drop-in": str(BUILD / target(HOST) / "lib/jitunwind")}
     rounds = [{name: lua_seconds(path) for name, path in libraries.items()} for _ in range(LUA_ROUNDS)]

@@ -1,4 +1,4 @@
-"""The headline results as an SVG chart: accuracy on ARM64, and the time of a warm walk."""
+"""Draws the headline results as an SVG chart: accuracy on ARM64, and the time of a warm walk."""
 
 from __future__ import annotations
 

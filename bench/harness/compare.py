@@ -1,4 +1,4 @@
-"""What changed between two results."""
+"""Reports what changed between two saved results."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Code that we did not write: Debian's programs and libraries, Go's standard library, and musl."""
+"""Defines the workloads that we did not write: Debian's programs and libraries, Go's standard library, and musl."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ STEPS = 100000
 TEXT = str(ROOT / "LICENSE")
 LOADERS = {"aarch64": "ld-linux-aarch64.so.1", "x86_64": "ld-linux-x86-64.so.2"}
 
-# A program of Debian's or one of bench/corpus with its arguments, and a library that it opens.
+# Each entry is a command, from Debian or from bench/corpus, and the library that it opens with dlopen, if any.
 PROGRAMS = {
     "lua": (["lua5.4", "-e", "print(('a b'):gsub('%a', string.upper), pcall(error))"], ""),
     "mawk": (["mawk", '{ for (i = 1; i <= NF; i++) n[tolower($i)] += /[aeiou]+s/ } END { printf "%g", n["the"] }',

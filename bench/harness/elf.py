@@ -1,4 +1,4 @@
-"""What the harness needs to know about ELF files."""
+"""Reads ELF files for the harness, and strips their CFI."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ UNWIND_SECTIONS = (".eh_frame", ".eh_frame_hdr", ".debug_frame")
 
 
 def target_of(program: Path) -> str:
-    """The architecture that a program is for, with "-musl" if that is its C library."""
+    """Returns a program's architecture, followed by "-musl" if that is its C library."""
     try:
         with program.open("rb") as stream:
             file = ELFFile(stream)
@@ -40,7 +40,7 @@ def needed(path: Path) -> list[str]:
 
 
 def copy(source: Path, destination: Path, strips_cfi: bool) -> None:
-    """Stripping leaves zeros where the CFI was, and no program header that points there."""
+    """Copies an ELF file. With strips_cfi, the copy has zeros in place of its CFI, and no program header for it."""
     shutil.copy(source, destination)
     with source.open("rb") as stream, destination.open("r+b") as output:
         file = ELFFile(stream)
@@ -55,7 +55,7 @@ def copy(source: Path, destination: Path, strips_cfi: bool) -> None:
 
 @functools.cache
 def layout(path: Path) -> tuple[list[tuple[int, int, int]], list[tuple[int, int, str]]]:
-    """Each segment's offset, size and address, and each function's address, size and name."""
+    """Returns each segment's offset, size and address, and each function's address, size and name."""
     try:
         with path.open("rb") as stream:
             file = ELFFile(stream)
@@ -68,7 +68,10 @@ def layout(path: Path) -> tuple[list[tuple[int, int, int]], list[tuple[int, int,
 
 
 def describe(path: Path, offset: int) -> str:
-    """Such as "libc.so.6+0x8f2a0 (malloc+0x20)", with the address that objdump and `jitunwind explain` use."""
+    """Names a file offset, as in "libc.so.6+0x8f2a0 (malloc+0x20)".
+
+    The address in the name is the one that objdump and `jitunwind explain` use.
+    """
     segments, functions = layout(path)
     address = next((at + offset - start for start, size, at in segments if 0 <= offset - start < size), offset)
     names = [f" ({name}+{address - start:#x})" for start, size, name in functions if 0 <= address - start < size]

@@ -54,7 +54,7 @@ def box(frame: dict[str, str], x: float, y: int, width: float) -> str:
 
 
 def boxes(stacks: Stacks, depth: int, x: float, scale: float) -> Iterator[tuple[int, float, int, float]]:
-    """The frame, left edge, depth and width of each that is wide enough, the widest first."""
+    """Yields the frame, left edge, depth and width of each box that is wide enough to draw, widest first."""
     callees: dict[int, Stacks] = defaultdict(list)
     for frames, weight in stacks:
         if len(frames) > depth:

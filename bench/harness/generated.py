@@ -1,4 +1,4 @@
-"""Seeded, generated C with frames of many shapes, built by gcc and clang in many ways."""
+"""Generates random C with frames of many shapes from a seed, and builds it with gcc and clang in many ways."""
 
 from __future__ import annotations
 
@@ -62,7 +62,8 @@ int main(void)
     return 0;
 }
 """
-# In these, CALL is a call of a later function, N a small number, SIZE a size, and # a name's suffix.
+# In these templates, CALL stands for a call to a later function, N for a small number, SIZE for a size, and the hash
+# sign for a name's suffix.
 STATEMENTS = [
     "x += CALL;",
     "y ^= CALL + x * N;",
@@ -93,7 +94,7 @@ SIZES = [8, 200, 600, 4000, 5000, 40000, 70000, 300000]
 
 
 def source(seed: int) -> str:
-    """A function calls only those of later levels, and those of the last call nothing."""
+    """Returns a program whose functions are arranged in levels. Each calls only functions of later levels."""
     chance = random.Random(seed)
     width = FUNCTIONS // LEVELS
 
@@ -121,7 +122,7 @@ def builds(arch: str) -> dict[str, str]:
 
 
 def compile_c(arch: str, build: str, folder: Path, *options: str) -> Path:
-    """Each build has a program of its own, and BENCH_SEED chooses another set of them."""
+    """Compiles the program for one build. Each build has its own program, and BENCH_SEED selects another set."""
     seed = 100 * int(os.environ.get("BENCH_SEED", "0")) + list(builds(arch)).index(build)
     compiler = [tool(arch, "gcc")] if build.startswith("gcc") else ["clang", f"--target={machine(arch)}-linux-gnu"]
     flags = builds(arch)[build].split() + [BRANCH_PROTECTION[machine(arch)]] * build.endswith("hardened")

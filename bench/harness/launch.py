@@ -1,4 +1,4 @@
-"""What every workload is made of."""
+"""The types that describe a workload and how to start it."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Callable
 
 from .places import bench
 
-# Results are added up apart for each of these.
+# The results are totalled separately for each of these kinds of code.
 NATIVE, STRIPPED, JIT, PROGRAM = "native code with CFI", "native code with no CFI", "JIT code", "the program"
 
 
@@ -16,7 +16,7 @@ NATIVE, STRIPPED, JIT, PROGRAM = "native code with CFI", "native code with no CF
 class Launch:
     program: list[str]
     settings: dict[str, str] = field(default_factory=dict)
-    cpu: str = "max,pauth-impdef=on"  # QEMU's; this one has pointer authentication, BTI and SVE
+    cpu: str = "max,pauth-impdef=on"  # QEMU's CPU model; this one has pointer authentication, BTI and SVE
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,9 @@ class Workload:
     name: str
     group: str
     suite: str
-    launch: Callable[[str, Path], Launch]  # given the target, and a new folder for its files
+    launch: Callable[[str, Path], Launch]  # takes the target, and a new directory for the workload's files
     steps: int  # the default limit, for each scenario
-    goals: tuple[str, ...] = ()  # for make
+    goals: tuple[str, ...] = ()  # the make targets that build it
 
 
 def from_main(arch: str, program: list[str], **settings: str) -> Launch:

@@ -1,4 +1,4 @@
-"""The steps at which a contestant was not right: the instruction, the true stack and the given one."""
+"""Reports the steps at which a contestant was not right, with the instruction, the true stack and its own."""
 
 from __future__ import annotations
 
@@ -34,12 +34,12 @@ def name_of(code: Code, address: int) -> str:
 
 
 def read(arch: str, lines: list[str], steps: list[Step], names: list[str], code: Code, most: int) -> list[Miss]:
-    """Up to `most` for each contestant, wrong stacks first. records.c writes the lines."""
+    """Parses the lines that records.c logs. Returns up to `most` misses for each contestant, wrong stacks first."""
     found: dict[int, list[tuple[str, str]]] = {number: [] for number in range(len(names))}
     for line in lines:
         step, contestant = map(int, line.split()[:2])
         verdict = VERDICTS[steps[step].verdicts[contestant]] if step < len(steps) else "right"
-        if verdict != "right":  # it may have turned out to be
+        if verdict != "right":  # a step in a context switch may have been judged right after it was logged
             found[contestant].append((verdict, line))
     misses = []
     for contestant, own in found.items():
@@ -55,7 +55,7 @@ def read(arch: str, lines: list[str], steps: list[Step], names: list[str], code:
 
 
 def text(miss: Miss) -> str:
-    """The stacks side by side, innermost first, with a mark where they part."""
+    """Formats the two stacks side by side, innermost frame first, and marks the first difference."""
     claim = ", and called complete" if miss["called complete"] else ""
     lines = [f"{miss['unwinder']}: {miss['verdict']}{claim} at step {miss['step']:,} of {miss['workload']}: "
              f"{miss['instruction']}"]

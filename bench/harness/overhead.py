@@ -1,4 +1,4 @@
-"""What the agent costs a service. Each figure is beside a copy with no agent that runs at the same time."""
+"""Measures what the agent costs a service, against a copy with no agent that runs at the same time."""
 
 from __future__ import annotations
 
@@ -17,11 +17,11 @@ from .service import PEER, Service, start_sink
 CONFIGURATIONS = ["", "cpu", "wall", "alloc", "heap", "lock", "exception", "all", PEER]
 ROUNDS = {"": 3, "cpu": 3, "all": 3}
 WARM_SECONDS, SECONDS, SLICES, STARTS, IDLE_SECONDS = 12, 15, 10, 45, 30
-SETTLING_SECONDS = 60  # on one CPU, the runtime has bursts of its own until then
+SETTLING_SECONDS = 60  # on one CPU, the runtime has bursts of its own work for this long
 
 
 def take_turns(services: list[Service], seconds: float) -> list[list[float]]:
-    """One request to each in turn, so that both meet the same machine. Returns their latencies."""
+    """Sends requests to the services in turn, so that all meet the same conditions. Returns their latencies."""
     latencies: list[list[float]] = [[] for _ in services]
     end = time.perf_counter() + seconds
     while time.perf_counter() < end:
@@ -67,7 +67,7 @@ def under_load(profiles: str, sink: str, is_first: bool) -> dict[str, float]:
 
 
 def start_up(sink: str) -> dict[str, float]:
-    """To the first reply."""
+    """Measures how much the agent adds to the time from starting the service to its first reply."""
     times = defaultdict(list)
     for _ in range(STARTS):
         for name, profiles in [("base", ""), ("", ""), ("cpu", "cpu"), ("all", "all")]:
@@ -79,7 +79,7 @@ def start_up(sink: str) -> dict[str, float]:
 
 
 def small_container(name: str) -> list[Path]:
-    """Control groups for a quarter of a CPU and 512 MiB, or none if they cannot be made."""
+    """Creates control groups that allow a quarter of a CPU and 512 MiB. Returns none if that is not possible."""
     root = Path("/sys/fs/cgroup")
     limits = {root / name: {"cpu.max": "25000 100000", "memory.max": 512 << 20}} if (
         root / "cgroup.controllers").exists() else {
@@ -96,7 +96,7 @@ def small_container(name: str) -> list[Path]:
 
 
 def idle(sink: str) -> dict[str, Any]:
-    """Milliseconds of CPU a second with 200 idle threads, and then memory while saturated."""
+    """Measures the milliseconds of CPU time a second with 200 idle threads, and then memory under full load."""
     groups = {name: small_container(f"jitunwind-{os.getpid()}-{name}") for name in ("", "cpu", "wall")}
     services = {name: Service(name, sink, "idle", group=group) for name, group in groups.items()}
     time.sleep(SETTLING_SECONDS)

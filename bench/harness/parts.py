@@ -1,4 +1,4 @@
-"""`make bench`: each part that is run replaces its share of build/bench/results.json."""
+"""Runs the parts of `make bench`. Each one replaces its own section of build/bench/results.json."""
 
 from __future__ import annotations
 

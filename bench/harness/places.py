@@ -1,4 +1,4 @@
-"""Where things are built, and how a target's programs are started."""
+"""Knows where the build puts its files, and how to start a target's programs."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ TIMEOUT = 3600
 
 
 class Refusal(Exception):
-    """Something that the user can put right. Its message is all that they need."""
+    """An error that the user can fix. Only its message is shown."""
 
 
 def target(arch: str) -> str:
-    """An architecture alone stands for its glibc target."""
+    """Returns the full name of a target. An architecture alone stands for its glibc target."""
     return arch if "-" in arch else f"{arch}-gnu"
 
 
@@ -29,7 +29,7 @@ def machine(arch: str) -> str:
 
 
 def tool(arch: str, name: str) -> str:
-    """A compiler, or one of binutils."""
+    """Returns the command that runs a compiler or a binutils program for the architecture."""
     return name if machine(arch) == HOST else f"{machine(arch)}-linux-gnu-{name}"
 
 
@@ -42,12 +42,12 @@ def bench(arch: str) -> Path:
 
 
 def app(name: str, arch: str, version: int) -> Path:
-    """The folder of a .NET program. musl has version 10 only."""
+    """Returns the directory of a published .NET program. For musl there is only .NET 10."""
     return BUILD / (f"{arch}/apps/{name}" if is_musl(arch) else f"apps/{name}-{arch}-{version}")
 
 
 def agent_settings(arch: str, libraries: Path) -> dict[str, str]:
-    """Loads the agent, and lets P/Invoke find a folder of libraries."""
+    """Returns the environment variables that load the agent, and that let P/Invoke find a directory of libraries."""
     settings = {"CORECLR_ENABLE_PROFILING": "1", "CORECLR_PROFILER": "{606450BE-00B2-4AF0-82F2-96F3876D3445}",
                 "CORECLR_PROFILER_PATH": str(BUILD / target(arch) / "lib/libjitunwind-agent.so"),
                 "LD_LIBRARY_PATH": str(libraries)}
@@ -57,7 +57,7 @@ def agent_settings(arch: str, libraries: Path) -> dict[str, str]:
 
 
 def contestants(arch: str) -> list[str]:
-    """Every one that has a source file and can be built for the target, ours first."""
+    """Returns the name of every contestant that can be built for the target, with jitunwind first."""
     return sorted((path.stem for path in (ROOT / "bench/unwinders").glob("*.c")
                    if not (is_musl(arch) and path.stem.startswith(ONLY_ON_GLIBC))),
                   key=lambda name: (name != OURS, name))
@@ -68,7 +68,7 @@ def unwinder(arch: str, contestant: str) -> Path:
 
 
 def debian(arch: str) -> Path:
-    """Where bench/corpus/packages are unpacked."""
+    """Returns the directory in which the packages in bench/corpus/packages are unpacked."""
     return BUILD / f"debian-{machine(arch)}"
 
 

@@ -1,4 +1,4 @@
-"""What a result was measured with."""
+"""Records the commit, the machine and the tools with which a result was measured."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Writing the results into the manual, between the marks that its pages carry."""
+"""Writes the results into the manual's pages, between the HTML comments that mark their place."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def fill(page: str, content: str) -> None:
 
 
 def publish(results: dict[str, Any]) -> None:
-    """A page is left alone unless every part that it shows has been measured."""
+    """Updates each page, but only if every part of the benchmark that it shows has been measured."""
     if {"speed", "instructions", "bounds", "differential", "accuracy"} <= results.keys():
         fill("README.md", report.headline(results))
         fill("docs/benchmark.md", report.markdown(results))

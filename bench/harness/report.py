@@ -1,4 +1,4 @@
-"""The results as Markdown tables."""
+"""Formats the results as Markdown tables."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def table(title: str, header: list[str], rows: list[list[str]]) -> str:
 
 
 def percent(counts: dict[str, int], verdict: str) -> str:
-    """Never rounded to 0 or 100."""
+    """Formats a verdict's share. It shows 0 or 100% only if that is exact."""
     part, whole = counts.get(verdict, 0), sum(counts.values())
     if part in (0, whole):
         return "100%" if part else "0"
@@ -51,7 +51,7 @@ def suite_table(arch: str, suite: str, results: dict[str, Any]) -> str:
 
 
 def workloads_table(arch: str, results: dict[str, Any]) -> str:
-    """For the first contestant."""
+    """Formats the first contestant's results for each workload."""
     first = next(iter(results["unwinders"]))
     whole = {name: one[first] for name, one in results["workloads"].items() if first in one}
     rows = [[name, triple(counts), triple(whole[f"{name}-stripped"]) if f"{name}-stripped" in whole else ""]
@@ -128,7 +128,7 @@ def headline_speeds(cases: dict[str, Any], names: list[str]) -> str:
 
 
 def headline(results: dict[str, Any]) -> str:
-    """jitunwind is the call that the agent makes."""
+    """Formats the README's tables. Of our own contestants, they show only the call that the agent makes."""
     contestants = results["accuracy"]["aarch64"]["unwinders"]
     names = sorted((name for name in contestants if name == OURS or not name.startswith((OURS, "patched"))),
                    key=lambda name: -sum(share_right(contestants[name][suite]) for suite in (NATIVE, JIT)))

@@ -1,4 +1,4 @@
-"""Running the benchmark's ASP.NET Core service, sending it requests, and reading what it costs."""
+"""Runs the benchmark's ASP.NET Core service, sends it requests, and measures what it uses."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ PEER = "dotnet-trace"
 
 
 class Sink(BaseHTTPRequestHandler):
-    """Takes every profile."""
+    """A stand-in for the Pyroscope server, which accepts every profile."""
     protocol_version = "HTTP/1.1"
 
     def do_POST(self) -> None:
@@ -34,15 +34,18 @@ def start_sink() -> str:
 
 
 def cpu_seconds(pid: int) -> float:
-    """By the kernel's id for a process's CPU clock."""
+    """Returns a process's CPU time. The clock ID is the kernel's encoding of that process's CPU clock."""
     return time.clock_gettime(~pid << 3 | 2)
 
 
 class Service:
-    """profiles is a value for JITUNWIND_PROFILES, the peer's name, or empty for neither."""
+    """A running copy of the service.
+
+    `profiles` is a value for JITUNWIND_PROFILES, the name of the other profiler, or empty for no profiler.
+    """
 
     def __init__(self, profiles: str, sink: str, *arguments: str, group: list[Path] | None = None) -> None:
-        # The pool's spinning would pad the baseline, and so flatter every profiler.
+        # The thread pool's spinning would inflate the baseline, and so make every profiler look cheaper.
         settings = {"DOTNET_ThreadPool_UnfairSemaphoreSpinLimit": "0", "no_proxy": "*"}
         if profiles not in ("", PEER):
             settings |= agent_settings(HOST, BUILD) | {
@@ -79,7 +82,7 @@ class Service:
         return reply
 
     def counts(self) -> Any:
-        """Bytes allocated, exceptions and contended locks."""
+        """Returns the service's counts of bytes allocated, exceptions and contended locks."""
         reply = self.get("/counts")
         return json.loads(reply[reply.index(b"["):reply.index(b"]") + 1])
 
@@ -87,7 +90,7 @@ class Service:
         return cpu_seconds(self.process.pid) + (cpu_seconds(self.peer.pid) if self.peer else 0)
 
     def nanoseconds_in_handler(self) -> int:
-        """The agent logs this count only at its end, so it is read from the process."""
+        """The agent logs this count only when it stops, so this method reads it from the process's memory."""
         folder = Path(f"/proc/{self.process.pid}")
         for base, path in re.findall(r"(?m)^(\w+)-.* (/.*/libjitunwind-agent\.so)$", (folder / "maps").read_text()):
             symbols = subprocess.run(["nm", path], check=True, capture_output=True, text=True).stdout
@@ -97,7 +100,7 @@ class Service:
         return 0
 
     def agent_cpu(self) -> float:
-        """Of the agent's own threads, and its signal handler."""
+        """Returns the CPU seconds that the agent's own threads and its signal handler have used."""
         total = self.nanoseconds_in_handler()
         for task in Path(f"/proc/{self.process.pid}/task").iterdir():
             try:
@@ -112,7 +115,7 @@ class Service:
         return int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1024
 
     def stop(self) -> float:
-        """Returns the share of its whole life's CPU time that the signal handler took."""
+        """Stops the service, and returns the share of its total CPU time that the signal handler took."""
         used = cpu_seconds(self.process.pid)
         self.connection.close()
         self.process.terminate()

@@ -1,4 +1,4 @@
-"""Time on this machine, instructions on emulated ARM64, and system calls."""
+"""Measures the cost of walks: their time on this machine, their instructions on ARM64, and their system calls."""
 
 from __future__ import annotations
 
@@ -27,7 +27,10 @@ class Case:
             (f", {self.methods:,} methods" if self.code == "jit" else "")
 
     def stacks(self) -> int:
-        """A cold run has as many frames as there are functions, and two in three of them are new."""
+        """Returns how many stacks to walk.
+
+        A cold run has as many frames as there are functions, so two frames in three are new.
+        """
         return {"cold": FUNCTIONS // self.depth, "flushed": 20, "interrupted": 500, "churn": 2000} \
             .get(self.mode, 50000 // self.depth)
 
@@ -55,7 +58,11 @@ CHURN = [Case("jit", "churn", methods=methods) for methods in METHODS]
 
 
 def unwinders(arch: str, only_ours: bool = False) -> list[str]:
-    """libdw is not made for use in a process, and stock_dynamic has jitunwind's help with each walk."""
+    """Returns the libraries of the contestants to time.
+
+    libdw is left out because it is not meant to run inside the process, and stock_dynamic because jitunwind helps it
+    with each walk.
+    """
     names = [name for name in contestants(arch) if name not in ("libdw", "stock_dynamic")]
     return [str(unwinder(arch, name)) for name in names[:1 if only_ours else None]]
 
@@ -73,9 +80,9 @@ def fault_in(rounds: list[Row]) -> str:
 
 
 def timed(case: Case) -> dict[str, Row]:
-    """Nanoseconds a frame: the median of rounds in which the contestants take turns.
+    """Returns the nanoseconds for each frame, as the median of rounds in which the contestants take turns.
 
-    A shared machine's speed drifts, so each lead over stock libunwind is worked out round by round.
+    A shared machine's speed drifts, so the lead over stock libunwind is computed separately in each round.
     """
     arguments = case.arguments(HOST, case.stacks(), ROUNDS.get(case.mode, 41), unwinders(HOST))
     results = by_name(output_of(command(HOST, arguments, {})))
@@ -91,9 +98,9 @@ def timed(case: Case) -> dict[str, Row]:
 
 
 def counted(case: Case, library: str) -> tuple[str, Row]:
-    """Instructions a frame on ARM64: a run with the measured walks, less one without."""
+    """Counts the ARM64 instructions for each frame, as the difference between runs with and without the walks."""
     totals = []
-    for counted_part in ("rest", "walk"):  # of one length, so that both runs have the same addresses
+    for counted_part in ("rest", "walk"):  # equal lengths keep the addresses the same in both runs
         output = output_of(command("aarch64", case.arguments("aarch64", min(case.stacks(), 200), 1, [library]),
                                    {"QEMU_PLUGIN": str(BUILD / "count.so"), "BENCH_COUNT": counted_part}))
         totals.append(int(re.findall(r"instructions (\d+)", output)[0]) if "nanoseconds" in output else 0)
@@ -112,14 +119,14 @@ def system_calls(case: Case, library: str) -> tuple[str, Row]:
     ((name, rounds),) = by_name(output).items()
     if fault_in(rounds):
         return name, {"fault": fault_in(rounds)}
-    # The measured pass lies between the last two calls of getrusage. Reading the clock is the harness's.
+    # The measured pass lies between the last two calls to getrusage. The harness's own system calls are left out.
     *_, first, last = (index for index, line in enumerate(calls) if "getrusage(" in line)
     own = [line for line in calls[first + 1:last] if not re.search(r" (clock_gettime|wait4)\(", line)]
     return name, {"per_walk": len(own) / walks}
 
 
 def registration() -> Row:
-    """The median cost of a method, in fresh processes."""
+    """Returns the median cost of registering one method, measured in fresh processes."""
     runs: dict[int, list[Row]] = defaultdict(list)
     for _ in range(7):
         for methods in METHODS:
@@ -139,7 +146,7 @@ def measure() -> Row:
 
 
 def count_instructions() -> Row:
-    """Only ours has a registry, so the others are not counted again with more methods in it."""
+    """Counts instructions for each case. Only jitunwind has a registry, so only it is run with more methods."""
     if HOST == "aarch64":  # time is measured there instead
         return {}
     return {str(case): dict(counted(case, library) for library in unwinders("aarch64", case.methods > METHODS[0]))

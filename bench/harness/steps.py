@@ -1,7 +1,7 @@
-"""Reading the observer's records, and sorting steps by position and by kind of code.
+"""Reads the observer's records, and groups the steps by their position in a function and by kind of code.
 
-Positions come from what each instruction was seen to do to SP and FP, and kinds from the memory
-map and the runtime's perf map. jitunwind is asked only where a funclet or a thunk starts.
+A step's position, such as the prologue, comes from what each instruction was seen to do to SP and FP. Its kind comes
+from the memory map and the runtime's perf map. jitunwind is asked only where a funclet or a thunk starts.
 """
 
 from __future__ import annotations
@@ -46,7 +46,7 @@ class Ranges:
         self.starts = [row[0] for row in self.rows]
 
     def find(self, address: int) -> tuple[int, str]:
-        """The start and name of the range that holds an address, or (0, "")."""
+        """Returns the start and name of the range that contains an address, or (0, "")."""
         start, end, name = self.rows[bisect.bisect_right(self.starts, address) - 1] if self.rows else (0, 0, "")
         return (start, name) if start <= address < end else (0, "")
 
@@ -61,13 +61,13 @@ class Code:
                                if not name.startswith("stub")])
 
     def locate(self, address: int) -> tuple[Path, int] | None:
-        """The file that an address is mapped from, and the offset in it."""
+        """Returns the file from which an address is mapped, and the offset in that file."""
         start, file = self.files.find(address)
         offset, _, path = file.partition(" ")
         return (Path(path), address - start + int(offset)) if file else None
 
     def describe(self, address: int, function: int) -> tuple[str, str]:
-        """The kind of code at an address, and its place."""
+        """Returns the kind of code at an address, and a name for its location."""
         if found := self.locate(address):
             name, kind = found[0].name, "native"
             if name.endswith(".dll"):
@@ -83,7 +83,7 @@ class Code:
 
 
 def activations(steps: list[Step]) -> list[list[tuple[Step, Step]]]:
-    """Runs of one frame's instructions with no call between, each with the step after it."""
+    """Splits the steps into runs that stay in one frame. Each step is paired with the one after it."""
     runs: list[list[tuple[Step, Step]]] = [[]]
     for step, after in zip(steps, steps[1:] + steps[-1:]):
         runs[-1].append((step, after))
@@ -109,7 +109,10 @@ def mark_positions(run: list[tuple[Step, Step]]) -> None:
 
 
 def mark_frame_type(run: list[tuple[Step, Step]]) -> None:
-    """Types 1 to 3 keep the frame record at the bottom of the locals, and 4 and 5 at the top."""
+    """Marks a prologue's steps with RyuJIT's ARM64 frame type.
+
+    Types 1 to 3 keep the frame record below the locals, and types 4 and 5 above them.
+    """
     prologue = [(step, after) for step, after in run if step.position == "prologue"]
     if not prologue or prologue[0][0].sp != prologue[0][0].entry_sp:
         return

@@ -1,4 +1,4 @@
-"""Every workload by name: our own C and .NET programs, the corpus, generated C, and a user's program."""
+"""Lists every workload by name: our own C and .NET programs, the corpus, generated C, and a user's program."""
 
 from __future__ import annotations
 
@@ -12,19 +12,19 @@ from .places import HOST, ROOT, Refusal, agent_settings, app, bench, is_musl, ma
 
 STEPS, MANAGED_STEPS, EMULATED_MANAGED_STEPS, PROGRAM_STEPS = 60000, 15000, 4000, 50000
 
-# How many times a scenario runs before it is stepped, and the runtime's settings.
+# For each tier: how many times a scenario runs before it is stepped, and the runtime's environment variables.
 TIERS = {
     "first": (3, {"DOTNET_TC_CallCountingDelayMs": "0", "DOTNET_OSR_HitLimit": "1",
                   "DOTNET_TC_OnStackReplacement_InitialCounter": "2"}),
     "hot": (106, {"DOTNET_TC_CallCountingDelayMs": "0"}),
     "off": (3, {"DOTNET_TieredCompilation": "0"}),
 }
-TIERS["signed"] = (3, {**TIERS["first"][1], "DOTNET_JitPacEnabled": "1"})  # return addresses, from .NET 11
+TIERS["signed"] = (3, {**TIERS["first"][1], "DOTNET_JitPacEnabled": "1"})  # .NET 11 can sign return addresses
 MANAGED = [("stepped", "first"), ("stepped", "hot"), ("composite", "off")]
 
 
 def launch_own(arguments: list[str], arch: str, _: Path) -> Launch:
-    """An argument that is no option is a pattern for libraries."""
+    """Starts bench/accuracy/native.c. An argument that is not an option is a glob pattern for libraries."""
     return Launch([str(bench(arch) / "native"), *(
         word for one in arguments for word in ([one] if one[0] == "-" else sorted(map(str, bench(arch).glob(one)))))])
 
@@ -72,7 +72,7 @@ def every(arch: str) -> list[Workload]:
 
 
 def choose(arch: str, names: list[str]) -> list[Workload]:
-    """A name is that of a workload or a group, or "all"."""
+    """Returns the workloads that the names select. Each name is a workload, a group or "all"."""
     known = every(arch)
     groups = ["all", *dict.fromkeys(workload.group for workload in known)]
     for name in names:

@@ -1,9 +1,10 @@
-/* The walk that follows frame records, as a peer to compare with. */
+/* A frame-pointer unwinder, which follows the chain of frame records. The benchmark and the tests
+ * compare jitunwind with it. */
 #pragma once
 
 #include "machine.h"
 
-/* It stays between the stack pointer and the top of the stack, so it cannot fault. */
+/* The walk reads only between the stack pointer and the top of the stack, so it cannot fault. */
 static inline int follow_frame_records(uintptr_t fp, uintptr_t sp, uintptr_t top, void **pcs,
                                        int max)
 {

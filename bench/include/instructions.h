@@ -1,5 +1,5 @@
-/* What the stepper and the shadow stack need to know about instructions. None of it is unwind
- * information. */
+/* What the stepper and the shadow stack need to know about each architecture's instructions and
+ * signal frames. None of it uses unwind data. */
 #pragma once
 
 #include "machine.h"
@@ -33,7 +33,8 @@ static inline bool was_call(struct moment before, const ucontext_t *after)
     return follows_call(before.pc + 4);
 }
 
-/* A return, or a jump through one of the two registers that a context switch uses for that. */
+/* Whether the instruction is a return, or a jump through x16 or x17, which a context switch may use
+ * in place of a return. */
 static inline bool may_switch_stacks(uintptr_t address)
 {
     uint32_t word = *(const uint32_t *)address;
@@ -59,7 +60,7 @@ static inline ucontext_t *interrupted_context(const ucontext_t *at_handler_entry
 
 enum { CALL_PUSH = 8, LONGEST_INSTRUCTION = 15 };
 
-/* Only for the call through a register that starts a thread. */
+/* This recognises only a call through a register, which is how the C library starts a thread. */
 static inline bool follows_call(uintptr_t address)
 {
     const uint8_t *end = (const uint8_t *)address;
@@ -71,7 +72,8 @@ static inline uintptr_t return_address_at_entry(const ucontext_t *context)
     return *(const uintptr_t *)CONTEXT_SP(context);
 }
 
-/* It pushed the address of the next instruction, and went somewhere else. */
+/* An instruction was a call if it pushed the address of the next instruction and went somewhere
+ * else. */
 static inline bool was_call(struct moment before, const ucontext_t *after)
 {
     return (uintptr_t)CONTEXT_SP(after) == before.sp - CALL_PUSH &&
@@ -79,7 +81,7 @@ static inline bool was_call(struct moment before, const ucontext_t *after)
            return_address_at_entry(after) != (uintptr_t)CONTEXT_PC(after);
 }
 
-/* A return, which may pop arguments. */
+/* Whether the instruction is a return, with or without popping arguments. */
 static inline bool may_switch_stacks(uintptr_t address)
 {
     return (*(const uint8_t *)address & 0xfe) == 0xc2;

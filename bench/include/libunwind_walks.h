@@ -1,4 +1,5 @@
-/* libunwind's two ways to walk, for whichever build of it the contestant links. */
+/* The two ways to walk a stack with libunwind. The stock and the patched contestants share this
+ * code, and differ in which build of libunwind they link. */
 #pragma once
 
 #define UNW_LOCAL_ONLY
@@ -14,7 +15,8 @@ static inline int walk_by_backtrace(ucontext_t *context, void **pcs, int max)
     return unw_backtrace2(pcs, max, (unw_context_t *)context, UNW_INIT_SIGNAL_FRAME);
 }
 
-/* Steps until the end, or until stop accepts a frame's address. The cursor is left there. */
+/* Steps until the stack ends, or until `stop` returns true for a frame's address. The cursor is
+ * left at that frame. */
 static inline __attribute__((always_inline)) int step_until(ucontext_t *context, void **pcs,
                                                             int max, unw_cursor_t *cursor,
                                                             unw_context_t *here,

@@ -1,3 +1,4 @@
+/* Loads a contestant from its shared library, or ends the process if that fails. */
 #pragma once
 
 #include "unwinder.h"

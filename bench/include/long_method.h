@@ -1,5 +1,6 @@
-/* Methods that are costly to analyse. Each is a method of tiny_jit.h with much code between its
- * call and its epilogue. That code need not be fit to run, so the leaf must not return to it. */
+/* Generates methods that are costly to analyse. Each is a method from tiny_jit.h with a long run of
+ * filler between its call and its epilogue. The filler may not be safe to execute, so the function
+ * that the method calls must never return. */
 #pragma once
 
 #include "tiny_jit.h"
@@ -10,7 +11,7 @@ enum filling {
     FILLING_PLAIN,    /* additions */
     FILLING_BRANCHES, /* conditional branches to the next instruction */
     FILLING_RARE,     /* instructions that only capstone knows */
-    FILLING_JUMPS,    /* jumps of a page, which cost a read each */
+    FILLING_JUMPS,    /* jumps to the next page, each of which costs a read */
     FILLINGS,
 };
 
@@ -21,7 +22,7 @@ static inline size_t long_method_size(size_t units)
     return (TINY_CODE_SIZE + units * FILLING_UNIT + 63) / 64 * 64;
 }
 
-/* A frame of one unit of locals. */
+/* Writes a method with `units` units of filler. Its frame has 16 bytes of locals. */
 static inline void long_method_emit(char *code, enum filling filling, size_t units)
 {
 #ifdef __aarch64__

@@ -1,4 +1,5 @@
-/* What the benchmark and the tests need to know about the machine that they run on. */
+/* Gives the benchmark and the tests one way to read a signal context's registers on both
+ * architectures. */
 #pragma once
 
 #include <signal.h>

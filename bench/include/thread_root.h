@@ -1,4 +1,5 @@
-/* The frames below a thread's function, known without unwinding. */
+/* Finds the C library's frames outside a thread's start function, without unwinding, so that a test
+ * knows the true root of a stack. */
 #pragma once
 
 #include "instructions.h"
@@ -6,8 +7,9 @@
 #include <dlfcn.h>
 #include <pthread.h>
 
-/* A new thread's stack starts empty, and the C library's first call puts the highest return address
- * on it. The only other is the thread function's own, which is given with its frame. */
+/* Returns the thread's outermost return address. A new thread's stack starts empty, so that is the
+ * highest word on it that points just after a call in the C library. The caller is the thread's
+ * start function, and passes its own return address and frame address. */
 static inline uintptr_t first_return_address(uintptr_t own_return, const uintptr_t *own_frame)
 {
     Dl_info libc;

@@ -1,4 +1,5 @@
-/* Sampling the calling thread beside the agent, which leaves SIGPROF alone. */
+/* Samples the calling thread with SIGPROF, on its CPU clock. This works alongside the agent, which
+ * does not use that signal. */
 #pragma once
 
 #include <signal.h>

@@ -1,5 +1,6 @@
-/* The smallest JIT: methods of one shape, with RyuJIT's frames and unwind format. Each takes a list
- * of function pointers, and calls the first with the rest. */
+/* A minimal JIT for the benchmark and the tests. All its methods have one shape, with RyuJIT's
+ * frame layout and unwind format. Each takes a list of function pointers, and calls the first with
+ * the rest of the list. */
 #pragma once
 
 #include <jitunwind.h>
@@ -31,7 +32,8 @@ static inline void tiny_emit(void *code, unsigned locals)
 
 static inline struct tiny_info tiny_info_for(unsigned locals)
 {
-    /* One epilog, which shares the prolog's codes from the second: set_fp, save_fplr_x, end. */
+    /* The method has one epilogue, which shares the prologue's unwind codes from the second on. The
+     * codes are set_fp, save_fplr_x and end. */
     return (struct tiny_info){
         {TINY_CODE_SIZE / 4, 0, 0x60, 0x08, 0xe1, (uint8_t)(0x81 + 2 * locals), 0xe4, 0xe4}};
 }

@@ -1,4 +1,5 @@
-// An ASP.NET Core service that allocates, throws and contends. It prints its loopback address when it is ready.
+// The ASP.NET Core service on which the agent's overhead is measured. It allocates, throws exceptions and contends for
+// a lock. It prints its loopback address when it is ready.
 var builder = WebApplication.CreateBuilder(args);
 builder.Logging.ClearProviders();
 builder.WebHost.UseUrls("http://127.0.0.1:0");
@@ -21,7 +22,7 @@ app.MapGet("/orders", () =>
 });
 app.MapGet("/counts", () => new[] { GC.GetTotalAllocatedBytes(), exceptions, Monitor.LockContentionCount });
 
-// Either 200 threads that do nothing, or one that holds the lock for a millisecond in every ten.
+// Start either 200 idle threads, or one thread that holds the lock for one millisecond in every ten.
 bool isIdle = args.Contains("idle");
 for (int i = 0; i < (isIdle ? 200 : 1); i++)
 {

@@ -1,3 +1,5 @@
+/* Helpers that the speed benchmarks share: a clock, repeatable random numbers and argument
+ * parsing. */
 #pragma once
 
 #include <stdint.h>
@@ -11,7 +13,7 @@ static inline int64_t nanoseconds(void)
     return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
-/* xorshift, so that every run has the same stacks. */
+/* An xorshift generator, whose fixed seed gives every run the same stacks. */
 static inline size_t random_below(uint64_t *state, size_t limit)
 {
     *state ^= *state << 13;

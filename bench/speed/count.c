@@ -1,5 +1,6 @@
-/* A QEMU plugin that prints how many instructions the guest ran, as each of its processes ends.
- * Debian ships no header for plugins, so the few functions are declared here. */
+/* A QEMU plugin that prints how many instructions the emulated program ran, when each of its
+ * processes ends. Debian ships no header for plugins, so the few functions that it needs are
+ * declared here. */
 #include <inttypes.h>
 #include <stdio.h>
 

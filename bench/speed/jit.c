@@ -1,3 +1,5 @@
+/* Generates and registers the JIT methods from which the speed benchmarks build stacks. See
+ * links.h. */
 #include "links.h"
 #include "tiny_jit.h"
 

@@ -1,10 +1,12 @@
+/* Defines the 4,096 C functions from which the speed benchmarks build stacks. See links.h. */
 #include "links.h"
 
 #ifndef LINKS
 #define LINKS framed_links
 #endif
 
-/* The number sizes the frame, and keeps the compiler from merging the functions. */
+/* A function's number sets the size of its frame, and keeps the compiler from merging it with
+ * another. */
 #define DEFINE(number)                                                                             \
     static void link_##number(void *const *rest)                                                   \
     {                                                                                              \
@@ -15,7 +17,7 @@
     }
 #define NAME(number) link_##number,
 
-/* Numbers are pasted together in octal. */
+/* These macros paste four octal digits together, to make the numbers from 0000 to 7777. */
 // clang-format off
 #define EIGHT(each, n) each(n##0) each(n##1) each(n##2) each(n##3) \
                        each(n##4) each(n##5) each(n##6) each(n##7)

@@ -1,4 +1,6 @@
-/* A stack is a list of links. Each one calls the next, and notes nothing; the last is a C leaf. */
+/* The functions, called links, from which the speed benchmarks build stacks. A stack is given as a
+ * list of links. Each link does nothing but call the next, and the last entry is a C function that
+ * walks the stack. */
 #pragma once
 
 #include <stddef.h>
@@ -7,11 +9,11 @@ typedef void link_function(void *const *rest);
 
 enum { NATIVE_LINKS = 4096 };
 
-/* The same source is built with and without frame pointers, and as a library. */
+/* links.c is built three times: with frame pointers, without them, and as a shared library. */
 extern link_function *const framed_links[NATIVE_LINKS];
 extern link_function *const frameless_links[NATIVE_LINKS];
 
-/* JIT code: methods in the shape that RyuJIT gives them, with its unwind format. */
+/* Links in JIT code, with RyuJIT's frame layout and unwind format. */
 enum { JIT_METHOD_SIZE = 64 };
 void jit_map(size_t count);
 link_function *jit_method(size_t index);

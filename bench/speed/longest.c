@@ -1,8 +1,9 @@
 /* Usage: longest CODE UNWINDER
- * Walks one hostile stack again and again, and prints how long the walks took, as JSON.
- *   CODE   plain, branches, rare or jumps: 100 unregistered methods, as long_method.h makes them
- *          deep: 2,000 C frames that have never been walked
- *          fiber: the same, on a stack that is not the thread's */
+ * Walks a stack that is designed to be slow to unwind, many times, and prints the longest walk's
+ * time as JSON. CODE is one of:
+ *   plain, branches, rare, jumps  100 unregistered methods with that filler; see long_method.h
+ *   deep                          2,000 C frames that have never been walked
+ *   fiber                         the same, on a fiber's stack */
 #include "common.h"
 #include "links.h"
 #include "load_unwinder.h"
@@ -58,7 +59,8 @@ static size_t stack_long_methods(enum filling filling)
                       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (heap == MAP_FAILED)
         abort();
-    /* Each is longer than the one that it calls, so that a walk meets both sides of every limit. */
+    /* Each method is longer than the one that it calls, so that a walk meets methods on both sides
+     * of every limit on size. */
     for (size_t i = 0; i < METHODS; i++) {
         stack[i] = heap + i * long_method_size(UNITS);
         long_method_emit(stack[i], filling, UNITS - UNITS / METHODS * i);

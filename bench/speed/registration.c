@@ -1,5 +1,6 @@
 /* Usage: registration METHODS
- * Prints the time and the heap that one more method costs, registered in shuffled address order. */
+ * Registers that many methods in random address order, and prints the average time and heap memory
+ * for each one as JSON. */
 #include "common.h"
 #include "links.h"
 

@@ -1,15 +1,17 @@
 /* Usage: walks CODE MODE DEPTH METHODS STACKS ROUNDS UNWINDER...
- * Walks STACKS stacks once each. Their frames are drawn at random from 4,096 functions.
- *   CODE   framed, frameless, jit, or the path of the links as a library
+ * Times each unwinder on STACKS stacks of DEPTH frames, with METHODS methods registered. Each stack
+ * is walked once, and its frames are drawn at random from 4,096 functions.
+ *   CODE   framed, frameless, jit, or the path of a shared library built from links.c
  *   MODE   warm         every function has been walked before
  *          cold         nothing has been walked before
- *          flushed      as warm, but the CPU's caches hold other data
- *          interrupted  as warm, but from a context at an instruction that is new
- *          churn        as warm, while another thread registers and removes methods
- * Each round runs each unwinder in a process of its own, and prints a line of JSON.
+ *          flushed      like warm, but the CPU's caches hold other data
+ *          interrupted  like warm, but from a context at an instruction that is new
+ *          churn        like warm, while another thread registers and unregisters methods
+ * Each round runs each unwinder in a separate process, which prints a line of JSON.
  *
- * For counting instructions, BENCH_COUNT=walks checks only the last stack, and BENCH_COUNT=rest
- * does the same and leaves the measured walks out. */
+ * BENCH_COUNT is for counting instructions. If it is set, only the last stack is checked. If it is
+ * "rest", the measured walks are also left out, so the difference between two runs is their
+ * cost. */
 #include "common.h"
 #include "links.h"
 #include "load_unwinder.h"
@@ -56,7 +58,8 @@ static struct result {
     int64_t wrong;
 } result;
 
-/* Whether the walk has a return into each link, in order. Stock libunwind's are a byte low. */
+/* Returns whether the walk contains a return address in each link, in order. It allows for stock
+ * libunwind's addresses, which are one byte too low. */
 static bool holds_stack(void *const *pcs, int count)
 {
     for (size_t first = 0; first <= OWN_FRAMES && first + depth <= (size_t)count; first++) {
@@ -77,7 +80,8 @@ static void flush_caches(void)
         other_data[i]++;
 }
 
-/* A run of instructions that leave the frame alone. A context may be moved to any of them. */
+/* A run of instructions that do not change the frame. The interrupted mode points a context at each
+ * of them in turn, so that every walk starts at a new address. */
 #define RUN_LENGTH "4096"
 extern const char run_start[] __attribute__((visibility("hidden")));
 enum { RUN_INSTRUCTIONS = 4096, RUN_INSTRUCTION_SIZE = 4 };
@@ -119,7 +123,8 @@ static void leaf(void *const *rest)
     result.wrong += is_walking && is_checking && !holds_stack(pcs, count);
 }
 
-/* A warm-up takes the functions in turn, so that it misses none. */
+/* Builds and walks `count` stacks. The warm-up takes the functions in order rather than at random,
+ * so that it misses none. */
 static void run_stacks(size_t count)
 {
     const char *counting = is_measuring ? getenv("BENCH_COUNT") : NULL;
@@ -164,7 +169,7 @@ static void measure(size_t stacks)
     if (mode == CHURN && pthread_create(&writer, NULL, churn, NULL) != 0)
         abort();
     long waits_before = 0;
-    /* One call serves both passes, so that the measured one has no new return address. */
+    /* Both passes use the same call site, so that the measured pass meets no new return address. */
     for (volatile int pass = mode == COLD; pass < 2 && !result.wrong; pass++) {
         waits_before = waits();
         is_measuring = pass == 1;

@@ -1,3 +1,4 @@
+/* The contestant that only follows frame pointers. */
 #include "frame_pointers.h"
 #include "unwinder.h"
 

@@ -1,4 +1,4 @@
-/* jitunwind_capture, with flags, as the agent calls it. */
+/* The main jitunwind contestant: jitunwind_capture with frame flags, as the agent calls it. */
 #include "pinned.h"
 
 enum { DEEPEST = 2048 };

@@ -1,3 +1,4 @@
+/* The contestant that calls jitunwind_backtrace. */
 #include "pinned.h"
 
 static int walk(ucontext_t *context, void **pcs, int max)

@@ -1,3 +1,4 @@
+/* The contestant that calls jitunwind_walk, with a callback that stores each address. */
 #include "pinned.h"
 
 static int keep(void *argument, const struct jitunwind_frame *frame)

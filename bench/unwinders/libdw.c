@@ -1,5 +1,6 @@
-/* elfutils' libdw, as Debian builds it and as perf uses it. It is meant to run outside the process,
- * and allocates. So it gets a C library of its own, whose heap the stepped code is never inside. */
+/* The contestant that uses Debian's build of elfutils' libdw, in the way that perf does. libdw is
+ * meant to run outside the profiled process, and it calls malloc. It is therefore loaded with
+ * dlmopen, which gives it a separate C library whose allocator the stepped code never uses. */
 #include "machine.h"
 #include "unwinder.h"
 
@@ -16,8 +17,11 @@
     X(dwfl_begin)                                                                                  \
     X(dwfl_linux_proc_find_elf)                                                                    \
     X(dwfl_linux_proc_report)                                                                      \
-    X(dwfl_report_begin) X(dwfl_report_end) X(dwfl_attach_state) X(dwfl_getthread_frames)          \
-        X(dwfl_frame_pc) X(dwfl_thread_state_registers) X(dwfl_thread_state_register_pc)
+    X(dwfl_report_begin)                                                                           \
+    X(dwfl_report_end)                                                                             \
+    X(dwfl_attach_state)                                                                           \
+    X(dwfl_getthread_frames)                                                                       \
+    X(dwfl_frame_pc) X(dwfl_thread_state_registers) X(dwfl_thread_state_register_pc)
 #define POINTER(name) __typeof__(name) *(name);
 #define LOOK_UP(name) *(void **)&dw.name = dlsym(library, #name);
 
@@ -41,7 +45,8 @@ static pid_t next_thread(Dwfl *dwfl, void *argument, void **thread)
     return *thread ? 0 : (*thread = &start, getpid());
 }
 
-/* The kernel reads the mask before it refuses the operation. */
+/* Tests the address with an invalid rt_sigprocmask call before reading it. The kernel reads the
+ * mask before it rejects the operation, so EFAULT means that the address is unreadable. */
 static bool read_word(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *argument)
 {
     (void)dwfl;
@@ -71,7 +76,7 @@ static int find_no_debug_file(Dwfl_Module *module, void **data, const char *name
     return -1;
 }
 
-/* Again whenever the program has loaded a library. */
+/* Tells libdw which libraries are loaded, if the program has loaded one since the last call. */
 static void report_libraries(void)
 {
     static uintptr_t last_seen;

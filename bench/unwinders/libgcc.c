@@ -1,3 +1,4 @@
+/* The contestant that calls libgcc's _Unwind_Backtrace. */
 #include "machine.h"
 #include "unwinder.h"
 
@@ -22,7 +23,8 @@ static _Unwind_Reason_Code keep(struct _Unwind_Context *frame, void *argument)
     return trace->depth < trace->max ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-/* It cannot start from a context, so it goes through the signal frame to get there. */
+/* libgcc cannot start from a context. It therefore walks from here through the signal frame, and
+ * the frames before the interrupted one are skipped. */
 static int walk(ucontext_t *context, void **pcs, int max)
 {
     struct trace trace = {context ? (uintptr_t)CONTEXT_PC(context) : 0, pcs, 0, max};

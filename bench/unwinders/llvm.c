@@ -1,11 +1,11 @@
-/* LLVM's libunwind, as Debian builds it. */
+/* The contestant that uses Debian's build of LLVM's libunwind. */
 #include "machine.h"
 #include "unwinder.h"
 
 #include <libunwind.h>
 
-/* It looks up the row before an address, as befits a return address. One more gives the row of an
- * interrupted instruction. */
+/* LLVM's libunwind treats every PC as a return address, and looks up the CFI row before it. Adding
+ * one makes it find the row of the interrupted instruction. */
 static void load(unw_cursor_t *cursor, const ucontext_t *context)
 {
     for (int number = 0; number < DWARF_REGISTERS; number++)

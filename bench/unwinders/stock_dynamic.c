@@ -1,6 +1,7 @@
-/* Stock libunwind, given the methods that are registered with jitunwind through _U_dyn_register.
- * It takes only DWARF, which the runtime does not write. So before each walk, every place in a
- * method that the stack holds gets an FDE, with the rule that analysis finds there. */
+/* The contestant that uses unpatched libunwind, with JIT methods registered through
+ * _U_dyn_register. That call accepts only DWARF, which the runtime does not write. Before each
+ * walk, this file therefore writes an FDE for every JIT address on the stack, with the rule that
+ * jitunwind's analysis finds there. */
 #include "instructions.h"
 #include "libunwind_walks.h"
 
@@ -17,7 +18,8 @@ static struct entry {
 } entries[MOST_ENTRIES];
 static int entry_count;
 
-/* A register's number, and a signed LEB128 number of four bytes. */
+/* Writes a CFI operation with two operands: a register's number, and a signed LEB128 number padded
+ * to four bytes. */
 static uint8_t *put(uint8_t *at, uint8_t operation, uint32_t number, int32_t value)
 {
     *at++ = operation;

@@ -1,5 +1,6 @@
-// Usage: stepped WARM_UPS. Hands the scenarios to the observer, then checks the walks that stepping
-// cannot follow against the runtime's own stack trace.
+// Usage: stepped WARM_UPS
+// The .NET workload. It has the observer single-step each scenario. It then checks the situations that stepping cannot
+// reach, by comparing jitunwind's frames with the runtime's own stack trace.
 using System.Runtime.InteropServices;
 
 namespace Stepped;

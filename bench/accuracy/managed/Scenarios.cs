@@ -1,3 +1,4 @@
+// The scenarios that the observer single-steps. Each exercises one kind of managed code or runtime helper.
 using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
@@ -14,7 +15,7 @@ static class Scenarios
     public static int Sink;
     static object? kept;
 
-    // A scenario that stays cold is stepped through the prestub, the type loader and the JIT.
+    // A scenario that stays cold gets no warm-up, so stepping also covers the prestub, the type loader and the JIT.
     public static readonly (Action Run, bool StaysCold)[] All =
     {
         (Frames, false), (Stubs, false), (Interop, false), (Finallies, false), (Loops, false),
@@ -23,12 +24,12 @@ static class Scenarios
         (ColdMethod, true), (ColdGeneric, true),
     };
 
-    // This spends thousands of instructions in the runtime before it reaches OSR code.
+    // These scenarios get more steps. Loops spends thousands of instructions in the runtime before it reaches OSR code.
     public static readonly Action[] Long = { Loops };
 
     [MethodImpl(NoInlining)] public static int Leaf(int x) => x * 3 + 1;
 
-    // The five ARM64 frame types.
+    // The methods below cover RyuJIT's five frame types on ARM64.
     unsafe struct Block { public fixed long Cells[80]; }
     unsafe struct Pages { public fixed byte Bytes[20000]; }
 
@@ -74,7 +75,7 @@ static class Scenarios
 
     static unsafe void Interop() => Sink = call_back(&Reverse, 1) + CallDelegate(Marshalled, 2) + (int)strlen("text");
 
-    // With a try block inside, the JIT does not copy a finally inline.
+    // The JIT does not inline a finally block that contains a try block, so this one stays a funclet.
     [MethodImpl(NoInlining)]
     static int Guarded<T>(int x) where T : struct
     {

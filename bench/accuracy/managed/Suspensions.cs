@@ -1,4 +1,4 @@
-// While a collection stops a thread, jitunwind's frames against the runtime's trace of that thread.
+// Compares jitunwind's frames with the runtime's stack trace of a thread, while a garbage collection is stopping it.
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
@@ -19,11 +19,12 @@ static class Suspensions
     [DllImport("observer")] static extern int suspensions_seen(int kind);
     [DllImport("observer")] static extern nint suspension_trace(int number);
 
-    // With no loop or call it has no place to stop, so its return address is hijacked.
+    // This method has no loop or call, and so no safe point to stop at. The runtime hijacks its return address instead.
     [MethodImpl(Jitted)]
     static long Divides(long x) => (((long.MaxValue / (x | 1)) / (x | 3) + long.MaxValue / (x | 5)) / (x | 7)) & 0xff;
 
-    // A loop with no call can be stopped anywhere, inside the runtime's signal handler.
+    // The runtime can stop a loop with no calls at any instruction. The thread then waits in the runtime's signal
+    // handler.
     [MethodImpl(Jitted)]
     static long Spins(long x)
     {

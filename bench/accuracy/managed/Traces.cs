@@ -1,4 +1,4 @@
-// Inside funclets and above hardware faults, jitunwind's frames against the runtime's stack trace.
+// Compares jitunwind's frames with the runtime's stack trace, inside funclets and after hardware faults.
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
@@ -24,8 +24,8 @@ static class Traces
     public static void Report(string name, bool isRight, string detail) =>
         Console.WriteLine($"trace {(isRight ? "right" : "wrong")} {name}: {detail}");
 
-    // While a catch or finally runs, the throwing frames are still on the stack. The runtime leaves
-    // them out, so they are known by construction, and its trace must be what remains.
+    // While a catch or finally block runs, the frames that threw are still on the stack, but the runtime's trace leaves
+    // them out. The caller therefore lists the expected frames, and the runtime's trace must match the rest.
     [MethodImpl(Jitted)]
     static unsafe bool Check(string name, params string[] expected)
     {
