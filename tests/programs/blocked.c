@@ -1,5 +1,5 @@
-/* Interrupts the first thread in blocking calls, in a callback and in nested handlers, and prints
- * whether each stack was right. It is linked statically and stripped. */
+/* Interrupts the main thread in blocking calls, in a callback and in nested signal handlers, and
+ * prints whether each stack was right. The program is linked statically and stripped. */
 #include <jitunwind.h>
 #include <poll.h>
 #include <pthread.h>

@@ -1,6 +1,7 @@
 /* Usage: copies LIBRARY...
- * Loads copies of the library in that order, each with dlopen. Code that is registered through one
- * must be named by all. Then a new thread's first walk is made from inside the allocator. */
+ * Tests that copies of the library share one registry. It loads the copies in the given order with
+ * dlopen. Code that is registered through one copy must be named by all of them. It then makes a
+ * new thread's first walk from inside malloc, to show that the walk does not allocate. */
 #include <dlfcn.h>
 #include <jitunwind.h>
 #include <pthread.h>
@@ -26,7 +27,7 @@ static volatile bool is_allocating;
 static volatile bool should_interrupt;
 static volatile int depth;
 
-/* The process's allocator. Blocks are never reused, so they start as zero. */
+/* This replaces the process's allocator. Blocks are never reused, so they are always zeroed. */
 EXPORT void *malloc(size_t size)
 {
     static _Alignas(ALIGNMENT) char heap[HEAP_SIZE];

@@ -1,9 +1,10 @@
-/* Linked into a test build of the agent, between it and what it calls.
- *   FAULT_ALLOCATION=N  the first allocation on the Nth distinct path of calls fails
- *   FAULT_LASTS=1       and so does every later one
+/* Injects faults into a test build of the agent, by wrapping functions that the agent calls.
+ * Environment variables select the faults:
+ *   FAULT_ALLOCATION=N  the first allocation on the Nth distinct call path fails
+ *   FAULT_LASTS=1       every later allocation fails too
  *   FAULT_STALL=N       the worker takes no samples until the process has used N CPU seconds
- *   FAULT_INTERRUPT=1   each walk for an event is kept going until a timer has sampled it
- *   FAULT_LAYOUT=N      the fields of the runtime's code headers seem to have moved N bytes */
+ *   FAULT_INTERRUPT=1   each walk for an event is repeated until a CPU sample interrupts it
+ *   FAULT_LAYOUT=N      the fields of the runtime's code headers seem to have moved by N bytes */
 #include <jitunwind.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -101,7 +102,8 @@ int __wrap_jitunwind_capture(const struct jitunwind_walk_options *options,
     return end;
 }
 
-/* A code header is found through a pointer, which is the only read of one word. */
+/* The agent finds a code header through a pointer. That is its only read of exactly one word, so
+ * the size identifies it. */
 bool __wrap_peek_process(uint64_t address, void *buffer, size_t size)
 {
     bool is_read = __real_peek_process(address, buffer, size);

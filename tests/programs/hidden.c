@@ -1,4 +1,5 @@
-/* Another profiler, with the drop-in linked statically and hidden. */
+/* A library that stands for another profiler in the process. It links the drop-in statically, with
+ * its symbols hidden. */
 #define UNW_LOCAL_ONLY
 #include <libunwind.h>
 #include <stddef.h>

@@ -1,5 +1,6 @@
-/* A library whose work is in static functions. It is built with two NAMEs that have one length, so
- * that the code lies at the same offsets, and once with no symbols and no unwind tables. */
+/* A library for testing how the agent names native frames. Its work is done in static functions. It
+ * is built with two values of NAME that have the same length, so that the code lies at the same
+ * offsets in both. A third build has no symbols and no unwind tables. */
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -38,7 +39,8 @@ EXPORT void named_compute(double seconds)
     }
 }
 
-/* As glibc's own function for blocking calls does from version 2.41. */
+/* Makes the system call from a separate function, as glibc does for blocking calls from version
+ * 2.41. */
 __attribute__((noinline)) static void call_nanosleep(const struct timespec *time)
 {
 #ifdef __aarch64__

@@ -1,4 +1,5 @@
-/* Built twice, with the same instructions at the same offsets but a frame of another size. */
+/* A library for testing that cached rules do not outlive dlclose. Its builds have the same
+ * instructions at the same offsets, but frames of different sizes. */
 #ifndef FRAME_SIZE
 #define FRAME_SIZE 200
 #endif

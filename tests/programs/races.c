@@ -1,5 +1,6 @@
-/* For ThreadSanitizer. Writers replace methods with others of another frame size, while threads,
- * and signal handlers inside the writers, ask for their rules. No answer may be an old one. */
+/* A test for data races, run under ThreadSanitizer. Writer threads keep replacing methods with
+ * others whose frames have a different size. Reader threads, and signal handlers that interrupt the
+ * writers, ask for those methods' rules. No answer may be out of date. */
 #include "tiny_jit.h"
 
 #include <pthread.h>
@@ -25,7 +26,8 @@ static unsigned locals_of(unsigned version)
     return 1 + version / 2 % SIZES;
 }
 
-/* The first word that a walk reads is the return address, and its place tells the frame's size. */
+/* The first word that a walk reads is the return address, so its location shows which frame size
+ * the walk used. */
 static int note_read(void *first, uint64_t address, uint64_t *value)
 {
     *(uint64_t *)first = address;

@@ -1,6 +1,6 @@
-/* Samples a chain that runs from C through JIT code and the C library, on the first thread and on
- * another, and prints how many stacks were right. It needs no test framework, so it runs on musl.
- */
+/* Samples a chain of calls that runs from C through JIT code and the C library, and prints how many
+ * stacks were right. It does that on the main thread and then on another. It uses no test
+ * framework, so that it also runs on musl. */
 #include "machine.h"
 #include "tiny_jit.h"
 
@@ -120,7 +120,8 @@ static enum link link_at(uintptr_t address)
     return found.dli_saddr == (void *)nothing ? SORT : link;
 }
 
-/* The links come in order. The C library lies only below them, above them, and under compare. */
+/* A stack is right if it has the chain's functions in order. The C library's frames must appear
+ * before run and before compare, and otherwise only at the innermost end. */
 static bool is_right(const struct sample *sample)
 {
     enum link next = RUN;

@@ -1,5 +1,6 @@
-/* A stand-in for a tracer, in the runtime's main slot. It has the JIT compile Program.Spin again,
- * as tracers do to add their calls, and says so. It answers to any CLSID. */
+/* A stand-in for a tracer, loaded as the runtime's main profiler. It makes the JIT recompile
+ * Program.Spin, as tracers do to insert their calls, and prints a message when it has. It accepts
+ * any CLSID. */
 #include "agent/runtimes/clr/com.h"
 
 #include <pthread.h>

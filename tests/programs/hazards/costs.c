@@ -1,5 +1,5 @@
-/* Code that could make walks slow. The cost is read from the statistics and from the bound on a
- * walk's work, never from a clock. */
+/* Hazards that could make walks slow. The tests measure cost by the library's statistics and its
+ * work budget, and never by a clock, so that a busy machine cannot fail them. */
 #define UNW_LOCAL_ONLY
 #include "hazards.h"
 #include "long_method.h"
@@ -41,8 +41,9 @@ static void capture(void *const *rest)
     NO_TAIL_CALL();
 }
 
-/* Calls the links, the last of which is the leaf, and returns how many rules had to be worked out.
- * The calls are all in one place, so that only the links' return addresses can be new. */
+/* Calls a chain of `count` links that ends in `leaf`, and returns how many rules had to be
+ * computed. Every chain starts from this one call site, so that only the links' return addresses
+ * can be new. */
 static NOINLINE uint64_t misses_through(size_t count, link_function *leaf)
 {
     uint64_t before = stats().cache_misses;
@@ -85,7 +86,8 @@ static void require_true_beginning(size_t count)
         REQUIRE(pcs[i + 2] == (uintptr_t)links[count - 1 - i] + TINY_RETURN_OFFSET);
 }
 
-/* Each walk stops with a reason and a true stack, and gets further than the last. */
+/* When a walk runs out of budget, it must say so and give correct frames, and the next walk must
+ * get further. */
 void bounded_walks(void)
 {
     stack_long_methods(LONG_METHODS, FILLING_PLAIN, LONG_UNITS);
@@ -99,7 +101,7 @@ void bounded_walks(void)
     }
     REQUIRE(end == JITUNWIND_END_COMPLETE && stopped >= 2 && stats().over_budget_walks == stopped);
 
-    /* The steps of one cursor share a bound too. */
+    /* The steps of one libunwind cursor also share a budget. */
     stack_long_methods(LONG_METHODS, FILLING_PLAIN, LONG_UNITS);
     REQUIRE(misses_through(LONG_METHODS, step_and_leave) < LONG_METHODS && end == -UNW_ENOMEM);
 
@@ -111,7 +113,8 @@ void bounded_walks(void)
     }
 }
 
-/* Its rule is kept while its bytes stay, and no longer. */
+/* The rule for unregistered code must stay cached while the code's bytes are unchanged, and no
+ * longer. */
 void unregistered_code(void)
 {
     char *code = links[0] = emit_methods(1);
@@ -125,7 +128,8 @@ void unregistered_code(void)
     REQUIRE(misses[1] == 0 && misses[2] == 1 && misses[3] == 0 && stats().changed_misses == 1);
 }
 
-/* The two have the same headers, and frames of different sizes. musl unloads neither. */
+/* Loads two libraries in turn, which have identical headers but frames of different sizes. glibc
+ * puts each at the other's address. musl never unloads either. */
 void libraries_with_no_build_id(void)
 {
     const char *const names[] = {"plugin-600-no-id.so", "plugin-400-no-id.so"};
@@ -144,7 +148,7 @@ void libraries_with_no_build_id(void)
         dlclose(library);
     }
 #ifdef __GLIBC__
-    REQUIRE(stats().changed_misses == 3); /* so each was at the other's address */
+    REQUIRE(stats().changed_misses == 3); /* each load reused the other's address */
 #endif
 }
 
@@ -160,7 +164,8 @@ static void *fork_before_any_walk(void *unused)
     return unused;
 }
 
-/* The first walk finds more new frames than it can afford, and reports those that it found. */
+/* The first walk meets more new frames than its budget allows. It must report those that it did
+ * find. */
 void deep_cold_stack(void)
 {
     char *heap = emit_methods(DEEP);
@@ -189,7 +194,8 @@ static uint64_t misses_in_methods(char *heap, size_t first, size_t count)
     return misses_through(count, capture);
 }
 
-/* The hot methods are walked seldom: between two visits come as many others as the cache holds. */
+/* A flood of cold methods must not evict the rules of hot ones. Between two walks of the hot
+ * methods, the test walks as many other methods as the cache holds. */
 void flood_of_cold_code(void)
 {
     char *heap = emit_methods(FLOOD_METHODS);
@@ -202,6 +208,7 @@ void flood_of_cold_code(void)
         hot_misses += is_hot && round > 0 ? misses : 0;
         REQUIRE(end == JITUNWIND_END_COMPLETE);
     }
-    /* A few age and go. If the oldest went first, all would, at each of the four visits. */
+    /* A few hot rules may be evicted. If the cache simply evicted the oldest, all of them would be,
+     * before each of the four later walks. */
     REQUIRE(stats().crowded_misses > FLOOD_METHODS / 2 && hot_misses < HOT_METHODS / 2);
 }

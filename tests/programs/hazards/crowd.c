@@ -1,5 +1,5 @@
-/* Many threads in the middle of a cache miss at once. Each is held there by a fault on the entries
- * of a table, whose handler waits. */
+/* A hazard in which many threads are in the middle of a cache miss at once. To hold them there, the
+ * test makes a table's entries unreadable, and waits in the handler for the resulting fault. */
 #include "hazards.h"
 #include "tiny_jit.h"
 
@@ -87,8 +87,8 @@ void crowd_in_cold_code(void)
         REQUIRE(sem_wait(&has_arrived) == 0);
     }
 
-    /* They hold up neither another walk nor the removal of another table, but they hold their own.
-     */
+    /* The waiting threads must not delay another walk, or the removal of another table. They must
+     * delay the removal of the table that they are reading. */
     call_method(other.code);
     REQUIRE(complete == 1 && jitunwind_unregister(other.code) == 0);
     REQUIRE(pthread_create(&threads[CROWD], &attributes, unregister, held.code) == 0);

@@ -1,4 +1,5 @@
-/* A child has only the thread that forked, so it must not need a lock that another one held. */
+/* Hazards of fork. A child has only the thread that forked, so it must not need a lock that another
+ * thread held at that moment. */
 #define UNW_LOCAL_ONLY
 #include "hazards.h"
 #include "tiny_jit.h"
@@ -14,7 +15,7 @@ enum { TRIALS = 300, HEAD_START_STEP = 100, SUCCESS = 7 };
 
 static atomic_bool has_started;
 static atomic_bool should_stop;
-static int head_start; /* of the other thread, in turns of a loop */
+static int head_start; /* how many loop iterations the other thread runs before the fork */
 static char *methods;
 
 void run_in_child(void (*body)(void))
@@ -22,7 +23,7 @@ void run_in_child(void (*body)(void))
     int status;
     pid_t child = fork();
     if (child == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL); /* one that hangs has every other signal blocked */
+        prctl(PR_SET_PDEATHSIG, SIGKILL); /* a hung child has all other signals blocked */
         body();
         _exit(SUCCESS);
     }
@@ -63,7 +64,8 @@ static void fork_beside_a_walk(void)
     fork_beside(start_a_walk, start_a_walk, 1);
 }
 
-/* This process never walks, so each child's walk is a first one. */
+/* Forks while another thread makes a process's first walk. This process itself never walks, so
+ * every trial, in its own child, has a first walk. */
 void fork_in_first_walk(void)
 {
     for (int i = 0; i < TRIALS; i++, head_start += HEAD_START_STEP)

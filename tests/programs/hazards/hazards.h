@@ -1,4 +1,5 @@
-/* What the hazards share. Each one misbehaves in a way that has broken other unwinders. */
+/* Helpers that the hazards share. A hazard is a test that recreates a situation which has broken
+ * other unwinders. */
 #pragma once
 
 #include <jitunwind.h>
@@ -15,20 +16,23 @@ typedef void link_function(void *const *rest);
 
 _Noreturn void fail(const char *condition, const char *file, int line);
 
-/* A file beside the program. The result lasts until this thread's next call. */
+/* Returns the path of a file in the program's directory. The result is valid until this thread's
+ * next call. */
 const char *beside_program(const char *name);
 
-/* Walks from a context, or from here, in every way. Returns whether they agree and are complete. */
+/* Walks with each of the library's and libunwind's calls, from a context or, if that is NULL, from
+ * here. Returns whether the walks agree and are complete. */
 bool walks_are_complete(void *context);
 
-/* Runs each function over and over, on a thread of its own, until enough samples have been taken.
- * The list ends with NULL. Prints what became of the samples. */
+/* Runs each function repeatedly on its own thread, until enough samples have been taken. The list
+ * ends with NULL. Prints the number of samples, and how many were incomplete. */
 void run_sampled(void (*const *bodies)(void));
 
 /* Forks, and requires that the function returns in the child. */
 void run_in_child(void (*body)(void));
 
-/* Writable, executable memory, with `count` unregistered methods of tiny_jit.h. */
+/* emit_methods returns writable, executable memory that holds `count` unregistered methods from
+ * tiny_jit.h, METHOD_SPACING bytes apart. */
 enum { METHOD_SPACING = 64 };
 char *emit_methods(size_t count);
 void register_method(const char *code);

@@ -1,4 +1,6 @@
-/* Usage: hazards NAME. It needs no test framework, so it runs on musl. */
+/* Usage: hazards NAME
+ * Runs one hazard, and prints "survived" if it passes. It uses no test framework, so that it also
+ * runs on musl. */
 #include "hazards.h"
 #include "tiny_jit.h"
 

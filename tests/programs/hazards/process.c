@@ -1,4 +1,4 @@
-/* Hazards of the loader, the allocator, threads and descriptors. */
+/* Hazards that involve the dynamic loader, the allocator, threads and file descriptors. */
 #include "hazards.h"
 
 #include <dlfcn.h>
@@ -21,7 +21,8 @@ static void walk_here(void *const *rest)
     REQUIRE(walks_are_complete(NULL) && errno == EDOM);
 }
 
-/* Unregistered code is read through the kernel on every walk. */
+/* Walks must leave the program's file descriptors alone. The test uses unregistered code, because
+ * every walk reads that through the kernel. */
 void reused_descriptors(void)
 {
     link_function *method = (link_function *)emit_methods(1);
@@ -89,7 +90,7 @@ static void nothing(void *const *rest)
     (void)rest;
 }
 
-/* musl never unloads, so only a new file makes it load anything. */
+/* musl never unloads a library, so only a new copy of the file makes it load anything again. */
 static void *open_new_copy(const char *path)
 {
     static char bytes[1 << 17];
@@ -163,7 +164,8 @@ static void *wait_for_cancel(void *has_run)
     return NULL;
 }
 
-/* On glibc both of these need libgcc's _Unwind_ functions, and break on a mixture. */
+/* On glibc, thread cancellation and backtrace both use libgcc's _Unwind_ functions. They break if
+ * some of those functions come from another library. */
 void cancellation(void)
 {
     pthread_t thread;

@@ -1,4 +1,4 @@
-/* Hazards of a registry that changes under its readers. */
+/* Hazards in which the registry changes while walks are reading it. */
 #define UNW_LOCAL_ONLY
 #include "hazards.h"
 #include "tiny_jit.h"
@@ -32,7 +32,8 @@ static void churn_neighbours(void)
         REQUIRE(jitunwind_unregister(heap + i * METHOD_SPACING) == 0);
 }
 
-/* Signals land in the writer too. */
+/* Walks must stay complete while methods are being registered and unregistered. The samples also
+ * interrupt the thread that is doing that. */
 void registration_storm(void)
 {
     heap = emit_methods(NEIGHBOURS);

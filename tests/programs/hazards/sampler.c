@@ -1,3 +1,5 @@
+/* The sampler that the hazards share. It interrupts their threads with signals, and checks that
+ * every kind of walk is complete. See hazards.h. */
 #define UNW_LOCAL_ONLY
 #include "hazards.h"
 #include "machine.h"
@@ -14,7 +16,7 @@ enum { SAMPLES = 1500, MOST_THREADS = 8, PAUSE_NANOSECONDS = 200000 };
 
 static atomic_int samples;
 static atomic_int incomplete;
-static atomic_int turns; /* the fewest that any body has made */
+static atomic_int turns; /* how many times the bodies have run, in total */
 static atomic_uintptr_t culprit;
 static atomic_bool should_stop;
 
@@ -73,8 +75,9 @@ static void *repeat(void *body)
     return NULL;
 }
 
-/* The CPU timer reaches threads that are starting or ending. The other signals come much faster,
- * each once the last is handled, so that a slow emulator still makes progress. */
+/* Signals come from two sources. The CPU timer also reaches threads that are starting or ending.
+ * The signals from this thread come much faster, but each is sent only when the last has been
+ * handled, so that a slow emulator still makes progress. */
 void run_sampled(void (*const *bodies)(void))
 {
     const struct sigaction action = {.sa_sigaction = on_sample,

@@ -1,4 +1,5 @@
-/* Hazards of stacks that are not what the last walk found. */
+/* Hazards of unusual stacks: guard pages, fibers, reused addresses, and little room for the walk
+ * itself. */
 #define UNW_LOCAL_ONLY
 #include "hazards.h"
 #include "machine.h"
@@ -16,7 +17,7 @@ enum { LARGE_STACK = 1 << 20, SMALL_STACK = 1 << 18, PAINT = 0xa5 };
 static char *method;
 static size_t page;
 
-/* Returns the low end, with a page that cannot be read on either side. */
+/* Maps a stack with an unreadable page on either side, and returns its lowest address. */
 static char *map_stack(size_t size)
 {
     page = (size_t)sysconf(_SC_PAGESIZE);
@@ -25,7 +26,8 @@ static char *map_stack(size_t size)
     return mapping + page;
 }
 
-/* As if the method had been interrupted with its frame there. No walk may fault. */
+/* Walks from made-up contexts whose frames lie just inside and just outside the edge of a stack. No
+ * walk may fault. */
 static void walk_frames_around(const char *edge)
 {
     for (ptrdiff_t offset = -96; offset <= 96; offset += 8) {
@@ -75,7 +77,8 @@ static void run_on(struct bounds stack)
     pthread_join(thread, NULL);
 }
 
-/* The second thread has a smaller stack, with its top where the dead one's was. */
+/* The second thread has a smaller stack, whose top is where the first thread's was. Its walks must
+ * not use the first thread's bounds. */
 void guard_pages(void)
 {
     char *low = map_stack(LARGE_STACK);
@@ -88,7 +91,8 @@ void guard_pages(void)
 
 void run_on_fiber(void (*function)(void), char *top);
 
-/* As a fiber library starts one: with no way back that an unwinder could find. */
+/* Starts a fiber as fiber libraries do, leaving no link to the original stack that an unwinder
+ * could follow. */
 __asm__(".text\n"
         "run_on_fiber:\n"
         ".cfi_startproc\n"
@@ -143,7 +147,8 @@ static void deep_fiber_main(void)
     NO_TAIL_CALL();
 }
 
-/* A deep fiber is walked whole. Others are freed while the thread that ran them lives on. */
+/* A deep fiber's stack must be walked completely. Other fibers' stacks are then freed while the
+ * thread that ran them lives on. */
 void fibers(void)
 {
     run_on_fiber(deep_fiber_main, map_stack(SMALL_STACK) + SMALL_STACK);
@@ -215,7 +220,8 @@ static void interrupt_in_library(void *const *rest)
     NO_TAIL_CALL();
 }
 
-/* The deepest paths are a new method to analyse, and checking a library that has no build id. */
+/* Measures how much of its caller's stack a walk uses. A walk needs the most when it analyses a new
+ * method, and when it checks a library that has no build ID. */
 void stack_budget(void)
 {
     int (*const walkers[])(void *) = {by_backtrace, by_capture, by_walk, by_steps};

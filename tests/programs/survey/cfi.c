@@ -1,6 +1,6 @@
-/* Our CFI evaluator against stock libunwind's. Both unwind one invented frame, at both ends of
- * every row that libunwind finds. Each register and each word of the stack holds a different
- * address. */
+/* Compares our CFI evaluator with stock libunwind's. Both unwind one made-up frame, at the first
+ * and last address of every CFI row that libunwind finds. Each register and each word of the stack
+ * holds a different address, so a result shows where it was read from. */
 #define UNW_LOCAL_ONLY
 #include "survey.h"
 
@@ -29,7 +29,8 @@ static void start_at(unw_cursor_t *cursor, uint64_t address)
     unw_init_local2(cursor, (unw_context_t *)&context, UNW_INIT_SIGNAL_FRAME);
 }
 
-/* On ARM64 a slot below SP is ignored, since the register has been loaded from it. */
+/* On ARM64, we ignore a save slot that lies below SP, because the register has already been
+ * restored from it. */
 static bool is_same(unw_cursor_t *cursor, int their_number, uint64_t ours, unsigned number)
 {
     unw_word_t theirs = 0;

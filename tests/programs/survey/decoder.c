@@ -1,11 +1,13 @@
-/* The quick decoders against capstone: both must move the symbolic machine in the same way. */
+/* Compares the library's own quick decoders with capstone. For each instruction, both must have the
+ * same effect on the symbolic machine that analysis uses. */
 #include "survey.h"
 
 #include "analysis/decoder.h"
 #include "analysis/machine.h"
 #include "host.h"
 
-/* With constants in the general registers too, so that sums of registers are compared. */
+/* Runs one instruction on a fresh machine. With has_constants, the general registers start with
+ * known values, so that sums of registers are compared too. */
 static struct machine run(const struct instruction *instruction, bool has_constants)
 {
     struct machine machine;
@@ -18,8 +20,8 @@ static struct machine run(const struct instruction *instruction, bool has_consta
     return machine;
 }
 
-/* capstone does not always say which operands are written. Then its lowering gives up on each one.
- */
+/* capstone does not always say which operands an instruction writes. The library then assumes that
+ * it overwrites all of them, so the quick decoder may know better. */
 static bool is_given_up(const struct instruction *theirs, unsigned number)
 {
     return theirs->clobbered & BIT(number) && theirs->effect_count == 0;
@@ -49,7 +51,7 @@ void check_decoder(struct surveyed *function)
         struct instruction quick;
         theirs = instruction_at(function, address);
         bool is_known = decode_quickly(HOST_ARCH, &function->code, address, &quick);
-        /* After bytes that capstone does not know, there is no telling where instructions start. */
+        /* After bytes that capstone cannot decode, the start of the next instruction is unknown. */
         if (theirs.flow == FLOW_STOP && (!is_known || quick.flow != FLOW_STOP))
             return;
         function->passed_over += !is_known;

@@ -1,5 +1,6 @@
 /* Usage: survey CHECK STRIDE LIBRARY...
- * Prints each failure, and then for each library how many places were checked and passed over. */
+ * Runs one of the checks in survey.h on every function of each library. It prints each failure, and
+ * then how many places it checked and skipped in each library. */
 #include "survey.h"
 
 #include "analysis/decoder.h"
@@ -39,7 +40,7 @@ static void run_check(void *function)
     check(function);
 }
 
-/* The FDEs are listed by .eh_frame_hdr. */
+/* Checks every function that the library's .eh_frame_hdr lists. */
 static void survey(struct surveyed *function, uint64_t header)
 {
     const uint32_t count = *(const uint32_t *)memory_at(header + COUNT_OFFSET);

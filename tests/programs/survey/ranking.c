@@ -1,4 +1,5 @@
-/* The checks of CFI against the code. */
+/* Tests the library's two ways of checking CFI against the code: the cheap confirmation that it
+ * uses at call sites, and the full check. */
 #include "survey.h"
 
 #include "analysis/instruction.h"
@@ -29,8 +30,9 @@ static bool judge(struct surveyed *function, struct position position, struct ju
     return true;
 }
 
-/* Wherever the cheap confirmation has no doubt, the full check must leave the data alone. Those
- * with doubt are counted as passed over too, since they get the full check anyway. */
+/* Wherever the cheap confirmation accepts the CFI, the full check must accept it too. Call sites
+ * that the confirmation doubts count as skipped, because a walk gives them the full check
+ * anyway. */
 void check_call_sites(struct surveyed *function)
 {
     for (uint64_t address = function->fde.start; address < function->fde.end;) {
@@ -53,8 +55,9 @@ static bool is_padding(const struct instruction *instruction)
            instruction->flow == FLOW_STOP;
 }
 
-/* For a compiler's CFI, which is right wherever the code can be. Padding cannot be reached, and may
- * follow a jump or a call that never returns. */
+/* The full check must never overrule a compiler's CFI, which is right at every reachable
+ * instruction. Padding is skipped, because it cannot be reached. It may follow a jump, or a call
+ * that never returns. */
 void check_data_stands(struct surveyed *function)
 {
     bool can_be_reached = true;

@@ -1,5 +1,5 @@
-/* Checks of the library's parts against other implementations, over all the code of real libraries.
- */
+/* The survey compares parts of the library with other implementations, over all the code of real
+ * libraries. This header declares its checks and what they share. */
 #pragma once
 
 #include "analysis/analysis.h"
@@ -21,7 +21,7 @@ struct surveyed {
 
 /* Counts a failure, and prints its place. */
 void fail_at(struct surveyed *function, uint64_t address, const char *what);
-/* capstone's idea of the instruction at an address. */
+/* Decodes the instruction at an address with capstone. */
 struct instruction instruction_at(const struct surveyed *function, uint64_t address);
 
 void check_cfi(struct surveyed *function);

@@ -1,4 +1,5 @@
-// One file, whose code is a composite ReadyToRun image inside it. On ARM64 that is also compressed.
+// A program that is published as a single file, with its code in a composite ReadyToRun image inside that file. On
+// ARM64 the image is also compressed.
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
 
@@ -16,7 +17,7 @@ static class Program
                 sink = sink * 31 + i;
     }
 
-    // With a try block inside it, the compiler does not copy the finally block inline.
+    // The compiler does not inline a finally block that contains a try block, so this one stays a funclet.
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Recurse(int depth, int milliseconds)
     {

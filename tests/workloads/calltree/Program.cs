@@ -1,4 +1,4 @@
-// Runs the generated call tree on the probe's thread, while this one forces collections.
+// Runs the call tree from tree.py on the thread that probe.c starts, while the main thread forces garbage collections.
 using System.Runtime.InteropServices;
 
 [module: System.Runtime.CompilerServices.SkipLocalsInit]
@@ -42,7 +42,7 @@ public static unsafe class Program
         {
             var watch = System.Diagnostics.Stopwatch.StartNew();
             GC.Collect(0);
-            // An emulated collection is slow, and the tree must get most of the time.
+            // A collection is slow under emulation, so sleep long enough that the tree gets most of the time.
             Thread.Sleep(10 + 3 * (int)watch.ElapsedMilliseconds);
         }
     }

@@ -1,5 +1,6 @@
-/* Runs the call tree on a thread of its own. It samples that at the agent's rate, and records
- * the marker, a walk through its own hidden copy of the library, and a frame-pointer walk. */
+/* The native half of the call tree workload. It runs the tree on a new thread, and samples that
+ * thread. For each sample it records the marker that says which method is active (see tree.py), a
+ * walk by its own hidden copy of the library, and a frame-pointer walk. */
 #include "frame_pointers.h"
 #include "thread_root.h"
 #include "thread_timer.h"
@@ -34,7 +35,7 @@ struct record {
     struct stack frame_pointers;
 };
 
-static struct sigaction profiler; /* such as gperftools, whose samples are then the probe's too */
+static struct sigaction profiler; /* another profiler's handler, whose samples are shared */
 static pthread_t thread;
 static struct record *records;
 static int wanted;
@@ -101,7 +102,8 @@ static void on_sample(int number, siginfo_t *info, void *context)
 {
     if (stack_top && pthread_equal(pthread_self(), thread) && count < MOST_RECORDS) {
         observe(context, &records[count++]);
-        /* The first round is mostly compilation. It is judged too, but does not count. */
+        /* The first round is mostly compilation. Its samples are checked too, but do not count
+         * towards the number wanted. */
         wanted -= marker[IS_WARM];
         marker[STOP] = wanted <= 0 || count == MOST_RECORDS;
     }
@@ -129,7 +131,8 @@ EXPORT void *probe_thread(void *root)
     return NULL;
 }
 
-/* With no samples wanted, the tree runs for ever and is left to another profiler. */
+/* Starts the tree. If `samples` is 0, the probe takes none, and the tree runs for ever for another
+ * profiler to sample. */
 EXPORT void probe_start(node *root, int samples)
 {
     pthread_t created;
@@ -164,7 +167,7 @@ EXPORT int probe_is_warm(void)
     return marker[IS_WARM];
 }
 
-/* Returns 0 while the tree is running. */
+/* Returns 0 while the tree is still running. Afterwards, it writes the samples to a file. */
 EXPORT int probe_finish(const char *path)
 {
     FILE *file = has_ended ? fopen(path, "w") : NULL;

@@ -1,7 +1,7 @@
-"""A seeded call tree in which every method has one caller, so its stack is known by construction.
+"""Generates a call tree in which every method has one caller, so each method's true stack is known in advance.
 
-Run as a program, it prints the tree as C#. Each method writes its number to a marker when its body
-starts, and its parent's when it ends, so a sample in a stub or helper can be placed as well.
+Run as a program, this module prints the tree as C#. Each method writes its own number to a shared marker when its
+body starts, and its parent's number when it ends. A sample in a stub or helper can therefore be checked too.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ HOPS = ["hop_outer", "hop_inner", "hop_compare"]  # the C library's qsort calls 
 @dataclass
 class Node:
     number: int
-    label: str  # what its frames are called; a funclet has its method's
+    label: str  # the name of its frames; a funclet has its method's name
     parent: Node | None
     call: str
     body: str
@@ -33,7 +33,7 @@ class Node:
         return (self.parent.source_chain() if self.parent else ()) + (() if self.body == "funclet" else (self.label,))
 
     def marker_outside(self) -> int:
-        """The marker's value before the body starts."""
+        """Returns the value that the marker has before this node's body starts."""
         assert self.parent
         return self.parent.marker_outside() if self.parent.body == "hop" else self.parent.number
 
@@ -43,7 +43,7 @@ class Tree:
         self.random = random.Random(SEED)
         self.nodes: list[Node] = []
         root = self.add(None, "native", "root")
-        driver = self.add(root, "direct", "driver")  # its long loop is replaced on the stack
+        driver = self.add(root, "direct", "driver")  # its long loop triggers OSR
         for body in BODIES:
             self.grow(self.add(driver, "direct", body), 2)
 
@@ -73,7 +73,7 @@ class Tree:
 def calls_of(node: Node) -> str:
     lines = []
     if any(child.call == "interface" for child in node.children):
-        # Repeated, or these small leaves would get about one sample in 5,000.
+        # Without this loop, these small leaves would get only about one sample in 5,000.
         lines.append("for (int turn = 0; turn < 32; turn++) "
                      f"foreach (var one in Objects.Group{node.number}) x += one.Run(m, x);")
     for child in node.children:
@@ -104,7 +104,7 @@ def body_of(node: Node) -> str:
         return f"while (Volatile.Read(ref m[1]) == 0) {{ {calls} m[2] = 1; }}"
     if node.body == "loop":
         return f"for (int i = 0; i < 12; i++) x = x * 31 + i; {calls}"
-    if node.body == "finally":  # with a try block inside, the JIT does not copy it inline
+    if node.body == "finally":  # the JIT does not inline a finally block that contains a try block
         funclet = node.children[-1]
         return (f"try {{ {calls} }} finally {{ *m = {funclet.number}; try {{ {calls_of(funclet)} }}"
                 f" catch (InvalidOperationException) {{ x--; }} *m = {node.number}; }}")
@@ -133,7 +133,7 @@ def class_of(node: Node) -> str:
 
 
 def objects_of(nodes: list[Node]) -> list[tuple[str, str, str]]:
-    """The type, name and value of each thing that is called indirectly."""
+    """Returns the type, name and value of each object through which the tree makes an indirect call."""
     objects = []
     for node in nodes:
         group = [f"new {child.label}()" for child in node.children if child.call == "interface"]

@@ -1,4 +1,4 @@
-// Scenarios that run well alone, and that a careless profiler kills or stalls.
+// Scenarios that work without a profiler, but that a careless profiler would crash or stall.
 using System.Diagnostics;
 using System.Runtime.InteropServices;
 
@@ -57,7 +57,7 @@ public static class Fragile
         Console.WriteLine($"{host_count_timers()} timers for {Directory.GetDirectories("/proc/self/task").Length} threads");
     }
 
-    // The child has this process's environment, and outlives it.
+    // The child inherits this process's environment, and outlives it.
     static void StartChild(double seconds)
     {
         Process.Start(Environment.ProcessPath!, new[] { "child", $"{seconds}" });

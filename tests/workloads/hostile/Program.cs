@@ -1,4 +1,5 @@
-// Usage: hostile SCENARIO SECONDS. A scenario is one of those below, or storms joined by "+".
+// Usage: hostile SCENARIO SECONDS
+// The application for the stress tests. SCENARIO is one of those below, or names from Storms.cs joined by "+".
 using System.Runtime.InteropServices;
 
 namespace Hostile;
@@ -21,7 +22,7 @@ public static class Program
 
     public static int Spin(int turns) => Storms.Spin(turns);
 
-    // By CPU time, so that a busy machine gives as many samples as an idle one.
+    // The duration is measured in CPU time, so that a busy machine gives as many samples as an idle one.
     static void Repeat(Action turn) => Repeat(turn, host_cpu_seconds);
 
     static void Repeat(Action turn, Func<double> clock)
@@ -41,7 +42,7 @@ public static class Program
         return threads;
     }
 
-    // A lone storm runs on three threads. Memory is printed twenty times.
+    // Runs the named storms, and prints the memory in use twenty times. A single storm runs on three threads.
     static void Storm(string[] names)
     {
         long turns = 0;
@@ -77,7 +78,8 @@ public static class Program
     [UnmanagedCallersOnly] static void PrintRoomFromNative() => PrintRoom();
     [UnmanagedCallersOnly] static void Nothing() { }
 
-    // On the first thread, a managed one, one from the pool and a native one.
+    // Prints the unused room on the alternate signal stack of the main thread, a managed thread, a thread-pool thread
+    // and a native thread.
     static unsafe void Rooms()
     {
         PrintRoom();

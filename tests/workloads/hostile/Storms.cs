@@ -1,4 +1,4 @@
-// Each of these is one turn of something that has crashed or hung a profiler. Each checks its own result.
+// The storms. Each method does one round of something that has crashed or hung a profiler, and checks its own result.
 using System.Diagnostics;
 using System.Reflection;
 using System.Reflection.Emit;

@@ -1,4 +1,5 @@
-/* Native code that runs well alone, and that a careless profiler kills or disturbs. */
+/* The native half of Fragile.cs: code that works without a profiler, but that a careless profiler
+ * would crash or disturb. */
 #include <dlfcn.h>
 #include <errno.h>
 #include <poll.h>
@@ -65,16 +66,17 @@ static void run_plan(long size, struct plan plan)
         abort();
 }
 
-/* A thread that works for a while, waits until the agent has seen it, and then works with only
- * `room` bytes of its stack left. */
+/* Runs a thread that works for a while, waits until the agent has found it, and then works with
+ * only `room` bytes of its stack left. */
 EXPORT void host_run_with_room(long size, long room, double seconds_before, double seconds)
 {
-    /* A rehearsal spares that thread the time of binding symbols, and of an emulator's work. */
+    /* A short first run binds symbols and lets an emulator translate the code, so that the real
+     * thread spends no time on either. */
     run_plan(1 << 20, (struct plan){0, 1e-6, 1 << 19, 1});
     run_plan(size, (struct plan){seconds_before, seconds, room, 700000});
 }
 
-/* Every signal but the runtime's own. */
+/* Resets the handler of every signal except those that the runtime uses. */
 EXPORT void host_reset_signals(void)
 {
     for (int number = SIGUSR1; number <= SIGRTMAX; number++) {
@@ -83,7 +85,7 @@ EXPORT void host_reset_signals(void)
     }
 }
 
-/* The kernel numbers them from 0. */
+/* Counts the process's POSIX timers by trying their IDs, which the kernel assigns from 0. */
 EXPORT int host_count_timers(void)
 {
     int count = 0;

@@ -1,4 +1,4 @@
-/* The hostile program's native half. */
+/* The native functions that the stress tests' application, Program.cs, calls. */
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -29,7 +29,8 @@ EXPORT void host_take_signal(void)
               NULL);
 }
 
-/* When it is preloaded, it has the signal before the agent does. */
+/* When this library is preloaded, it can install a handler for the agent's signal before the agent
+ * does. */
 __attribute__((constructor)) static void take_signal_first(void)
 {
     if (getenv("HOST_OWNS_SIGNAL"))
@@ -79,7 +80,8 @@ EXPORT void host_exit(void)
     exit(6);
 }
 
-/* The bytes of this thread's alternate stack that were never used. Its first page is a guard. */
+/* Returns how many bytes of this thread's alternate signal stack have never been used. Its first
+ * page is a guard page. */
 EXPORT long host_alternate_stack_room(void)
 {
     stack_t stack;
@@ -111,8 +113,9 @@ EXPORT double host_cpu_seconds(void)
     return (double)clock() / CLOCKS_PER_SEC;
 }
 
-/* Memory that is in use. Even with no agent, glibc's arenas keep more and more that has been freed,
- * and the kernel rounds regions up to huge pages as time goes by. Neither is a leak. */
+/* Returns the anonymous memory that is really in use. Even with no agent, glibc's arenas retain
+ * more and more freed memory, and the kernel gradually rounds regions up to huge pages. Neither is
+ * a leak, so both are kept out of the figure. */
 EXPORT long host_anonymous_kilobytes(void)
 {
     char text[4096] = "";

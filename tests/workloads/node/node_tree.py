@@ -1,7 +1,7 @@
-"""A JavaScript call tree in which every function has one caller, so its stack is known by construction.
+"""Generates a JavaScript call tree in which every function has one caller, so its true stack is known in advance.
 
-Function n calls 2n and 2n + 1. As in the C# tree, each writes its number to a marker when its body starts, and
-its parent's when it ends. The program takes the sampler's path and a number of samples.
+Function n calls functions 2n and 2n + 1. As in the C# tree, each writes its own number to a marker when its body
+starts, and its parent's when it ends. The program's arguments are the sampler's path and a number of samples.
 """
 
 SIZE = 32
@@ -21,12 +21,12 @@ def chain(number: int) -> tuple[int, ...]:
 
 
 def possible(marker: int) -> set[tuple[int, ...]]:
-    """The marked function, or a callee in its prologue or epilogue."""
+    """Returns the stacks that fit a marker: the marked function's, or a callee's in its prologue or epilogue."""
     return {chain(number) for number in (marker, 2 * marker, 2 * marker + 1) if number < SIZE}
 
 
 def function(number: int) -> str:
-    # Some are given more arguments than they declare, and pop those too.
+    # Some functions are passed more arguments than they declare, and must pop those too.
     calls = [f"x = node{child}(x{', 1, 2' * (child % 3 == 0)});" for child in (2 * number, 2 * number + 1)
              if child < SIZE]
     return (f"function node{number}(x) {{ cells[0] = {number}; {BODIES[number % len(BODIES)]} {' '.join(calls)} "
@@ -34,7 +34,10 @@ def function(number: int) -> str:
 
 
 def program() -> str:
-    """Two functions stay in the baseline compiler. The rest are optimised twice, in case they deoptimise."""
+    """Returns the program.
+
+    Two functions stay in the baseline compiler. The rest are optimised twice, in case they deoptimise.
+    """
     numbers = range(1, SIZE)
     optimised = [number for number in numbers if number not in (7, 28)]
     return f"""

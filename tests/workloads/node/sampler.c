@@ -1,5 +1,6 @@
-/* A Node.js addon that samples its thread. It knows only libunwind, as another profiler would.
- * start(cells) takes the workload's Int32Array; finish() prints a line for each sample. */
+/* A Node.js addon that samples its own thread. It uses only libunwind's API, as another profiler
+ * would. start(cells) takes the workload's Int32Array, and finish() prints a line for each
+ * sample. */
 #define UNW_LOCAL_ONLY
 #include "frame_pointers.h"
 
@@ -14,7 +15,7 @@
 enum { DEEPEST = 128, MOST_SAMPLES = 8000, PERIOD_NANOSECONDS = 1000000, LONGEST_NAME = 64 };
 enum { CURRENT_NODE, WANTED };
 
-/* As much of Node-API as is needed. Its types are opaque pointers. */
+/* These are the few Node-API functions that the addon needs. Their types are opaque pointers. */
 typedef void *callback(void *environment, void *call);
 int napi_create_function(void *environment, const char *name, size_t length, callback *function,
                          void *data, void **result);
@@ -54,7 +55,7 @@ static void on_sample(int number, siginfo_t *info, void *context)
         start_timer();
 }
 
-/* V8 keeps its jitdump in a large stdio buffer. */
+/* V8 keeps its jitdump in a large stdio buffer, so the workload calls this to write it out. */
 static void *flush(void *environment, void *call)
 {
     (void)environment;
@@ -78,7 +79,8 @@ static void *start(void *environment, void *call)
     return NULL;
 }
 
-/* The marker, the drop-in's name for the innermost frame if it is JIT code, and the two stacks. */
+/* Prints each sample: the marker, the drop-in's name for the innermost frame if that is JIT code,
+ * and the two stacks. */
 static void *finish(void *environment, void *call)
 {
     for (const struct sample *sample = samples; sample < samples + count; sample++) {

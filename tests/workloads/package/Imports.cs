@@ -1,8 +1,9 @@
+// A stand-in for Pyroscope's NuGet package, which imports the same native functions.
 using System.Runtime.InteropServices;
 
 namespace Pyroscope;
 
-// As versions 1.3 and 1.4 declare them.
+// The imports as versions 1.3 and 1.4 of the package declare them.
 public static class Imports
 {
     const string Library = "Pyroscope.Profiler.Native";
@@ -21,7 +22,7 @@ public static class Imports
     [DllImport(Library)] public static extern void SetApplicationInfoForAppDomain(string? id, string? service, string? environment, string? version);
 }
 
-// As version 0.8.14 does.
+// The imports as version 0.8.14 declares them.
 public static class OldImports
 {
     const string Library = "Datadog.Profiler.Native";

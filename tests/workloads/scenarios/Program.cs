@@ -1,4 +1,4 @@
-// Small programs for the agent's tests. The first argument picks one.
+// Small programs for the agent's tests. The first argument selects one.
 using System.Diagnostics;
 using System.Reflection;
 using System.Reflection.Emit;
@@ -98,7 +98,7 @@ public static class Program
         Thread.Sleep(60000);
     }
 
-    // Each thread starts in an idle process, where the agent looks least often.
+    // Each thread starts while the process is idle, which is when the agent scans for new threads least often.
     static void Late(Action<int> spin, int milliseconds)
     {
         for (int i = 0; i < 3; i++)
@@ -184,7 +184,8 @@ public static class Program
         }
     }
 
-    // Addresses are reused, so a stale name would show as an odd method under the even caller.
+    // The runtime reuses the addresses of collected methods. A stale name would therefore show up as a method of an odd
+    // round under CallEven.
     static void Churn(int rounds)
     {
         long before = 0;

@@ -1,5 +1,5 @@
-/* The scenarios' native half. It stands for another profiler in the process: it has its own copy
- * of the library, and links the patched libunwind, which has a third. */
+/* The native half of the scenarios. It also stands for another profiler in the process: it has its
+ * own copy of the library, and it links the drop-in, which contains a third copy. */
 #define UNW_LOCAL_ONLY
 #include <jitunwind.h>
 #include <libunwind.h>
@@ -66,7 +66,8 @@ static void *named_spinner(void *milliseconds)
     return native_spinner(milliseconds);
 }
 
-/* As libraries do that want none of the application's signals on their threads. */
+/* Blocks every signal, as libraries do that want none of the application's signals on their
+ * threads. */
 EXPORT void helper_spin_with_signals_blocked(int milliseconds)
 {
     sigset_t all;
@@ -80,7 +81,7 @@ EXPORT void helper_spin_with_signals_blocked(int milliseconds)
     pthread_join(thread, NULL);
 }
 
-/* The agent's. */
+/* Blocks or unblocks the agent's signal on this thread. */
 EXPORT void helper_block_signal(int blocks)
 {
     sigset_t set;
@@ -100,7 +101,7 @@ EXPORT int64_t helper_registered_methods(void)
     return jitunwind_get_stats(&stats) == 0 ? (int64_t)stats.methods : -1;
 }
 
-/* Leaves out the first frame, which is a different call for each walker. */
+/* Prints a stack without its first frame, which is a different call site for each walker. */
 static void print(const char *walker, void *const *pcs, int depth)
 {
     printf("%s", walker);

@@ -1,4 +1,4 @@
-// Threads that wait, in the runtime and in the C library.
+// Scenarios with threads that wait, in the runtime and in the C library.
 using System.Diagnostics;
 using System.IO.Pipes;
 using System.Net;
@@ -82,7 +82,8 @@ static unsafe class Blocked
         Thread.Sleep(TimeSpan.FromSeconds(Seconds));
     }
 
-    // With no retry loop, and with work between the calls, so that the CPU timers fire too.
+    // These calls have no retry loop, so an interruption would show. The work between them makes the CPU timers fire
+    // too.
     public static void Timeouts()
     {
         const double Asked = 0.02;

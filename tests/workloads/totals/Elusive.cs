@@ -1,4 +1,4 @@
-// Time and events that a profiler can easily miss, make up, or give the wrong name.
+// Scenarios with time and events that a profiler can easily miss, invent or misname.
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using static Totals.Program;
@@ -63,7 +63,8 @@ static unsafe class Elusive
     [MethodImpl(Kept)] static void Keep(int size) => kept.Add(new byte[size]);
     [MethodImpl(Kept)] static void Drop(int size) => garbage = new byte[size];
 
-    // Keeping so much starts background collections. Only the young generations are collected after.
+    // Keeping this much alive makes the runtime use background collections. After the last of those, only the young
+    // generations are collected.
     public static void Garbage()
     {
         WaitForEvents();
@@ -134,7 +135,7 @@ static unsafe class Elusive
     static void Call(nint library, string name) =>
         ((delegate* unmanaged<double, void>)NativeLibrary.GetExport(library, name))(Seconds);
 
-    // It works in the current folder, on copies of tests/programs/named.c.
+    // This scenario loads the builds of tests/programs/named.c from the current directory.
     public static void Libraries()
     {
         string Here(string name) => Path.GetFullPath($"named-{name}.so");

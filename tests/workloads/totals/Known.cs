@@ -1,4 +1,4 @@
-// Work whose totals the program knows.
+// Scenarios that measure their own totals, so that a test can compare a profile with them.
 using System.Diagnostics;
 using System.IO.Pipes;
 using System.Runtime.CompilerServices;
@@ -72,7 +72,7 @@ static class Known
         Say($"objects.{name}", count);
     }
 
-    // At a service's pace, and not all in a moment.
+    // Spreads the calls over time, as in a service, rather than making them all at once.
     static void Paced(int count, Action action)
     {
         for (int batch = 0; batch < 100; batch++)
@@ -162,7 +162,7 @@ static class Known
         GC.Collect();
     }
 
-    // A little work in every moment, until its input ends.
+    // Does a little work continuously, until standard input is closed.
     public static void Serve()
     {
         Start(() =>
@@ -200,7 +200,7 @@ static class Known
         Branch(0, 505);
     }
 
-    // Megabytes that do not compress, in every period.
+    // Makes every period's profile hold megabytes of data that does not compress.
     public static void Bulky()
     {
         WaitForEvents();

@@ -1,4 +1,4 @@
-// Work under labels. Each method's name says which labels its samples must have.
+// Scenarios that run under labels. Each method's name says which labels its samples must have.
 using System.Diagnostics;
 using System.Runtime.CompilerServices;
 using Jitunwind;
@@ -15,7 +15,7 @@ static class Labelled
     [MethodImpl(Kept)] static void ForOdd() => Spin(Seconds);
     [MethodImpl(Kept)] static void WhilePaused() => Spin(Seconds);
 
-    // As in ASP.NET Core, the final name is known only at the end.
+    // As in ASP.NET Core, the activity gets its final name only at the end of the request.
     static async Task Request(string colour, Action work)
     {
         using var activity = new Activity("HttpRequestIn").Start();
@@ -33,7 +33,7 @@ static class Labelled
         activity.DisplayName = $"GET /{colour}";
     }
 
-    // All three take turns on one pooled thread.
+    // All three requests take turns on one thread-pool thread.
     public static void Requests()
     {
         ThreadPool.SetMinThreads(1, 1);

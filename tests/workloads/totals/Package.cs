@@ -1,4 +1,4 @@
-// What an application does through Pyroscope's package.
+// Scenarios that call the agent as an application does through Pyroscope's NuGet package.
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using Pyroscope;

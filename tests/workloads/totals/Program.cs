@@ -1,4 +1,5 @@
-// Usage: totals SCENARIO SECONDS. Each scenario prints what it did, as "name number", by its own measure.
+// Usage: totals SCENARIO SECONDS
+// Runs one scenario, which measures its own work and prints each total as "name number".
 using System.Diagnostics.Tracing;
 using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
@@ -20,7 +21,7 @@ static class Program
         return time[0] * 1e9 + time[1];
     }
 
-    // Returns the CPU time that it took, in nanoseconds.
+    // Keeps the CPU busy, and returns the CPU time that it used, in nanoseconds.
     [MethodImpl(Kept)]
     public static double Spin(double seconds)
     {
@@ -41,7 +42,7 @@ static class Program
 
     public static void Together(params Action[] bodies) => Start(bodies).ForEach(thread => thread.Join());
 
-    // Allocations and locks are sampled from when the agent has subscribed.
+    // Waits until the agent has subscribed to the runtime's events. Allocations and locks are not sampled before that.
     public static void WaitForEvents()
     {
         for (int i = 0; i < 2400 && !EventSource.GetSources().Any(source => source.Name.EndsWith("DotNETRuntime") && source.IsEnabled()); i++)
