@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
 import os
 import re
@@ -88,10 +89,13 @@ def add_up(plan: Plan, workload: Workload, folder: Path) -> Outcome:
 def step_through(plan: Plan, workload: Workload) -> Outcome:
     name = workload.group if workload.suite == PROGRAM else workload.name
     folder = BUILD / f"bench/{plan.arch}-{name}"
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    status, output = run_program(plan, workload, folder)
-    outcome = add_up(plan, workload, folder) if (folder / "log").exists() else Outcome()
+    folder.parent.mkdir(exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:  # two runs of one workload take turns
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        status, output = run_program(plan, workload, folder)
+        outcome = add_up(plan, workload, folder) if (folder / "log").exists() else Outcome()
     ending = f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
     if not outcome.counts:
         raise Refusal(f"nothing was stepped: {workload.name} {ending} before it came to main. A program must start "

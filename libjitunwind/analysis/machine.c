@@ -115,7 +115,11 @@ static void store(const struct arch *arch, struct machine *machine, struct value
                   struct value value)
 {
     bool is_link = !arch->call_push && values_equal(value, first_value(arch->lr));
-    if (!is_stack_address(arch, address) && !(is_link && address.kind == VALUE_OFFSET))
+    /* SP may have been set from another register, as V8 does before it pushes a return address. */
+    struct value sp = machine->registers[arch->sp];
+    bool is_through_sp = sp.kind == VALUE_OFFSET && is_offset_from(address, sp.base);
+    if (!is_stack_address(arch, address) && !is_through_sp &&
+        !(is_link && address.kind == VALUE_OFFSET))
         return;
     unsigned place = 0;
     while (place < machine->store_count && !values_equal(machine->stores[place].address, address))

@@ -99,8 +99,9 @@ static bool describe_return(const struct arch *arch, const struct machine *machi
         rule->return_register = address.base;
     else
         return false;
-    for (uint32_t rest = arch->callee_saved; rest; rest &= rest - 1) {
-        unsigned number = lowest_bit(rest);
+    /* All slots must share the base of the first, so FP comes first: the caller needs it most. */
+    for (uint32_t rest = arch->callee_saved, number = arch->fp; rest;
+         rest &= ~BIT(number), number = rest ? lowest_bit(rest) : 0) {
         struct value value = machine->registers[number];
         if (find_slot(rule, value, &slot) &&
             (slot.base == NO_REGISTER || !machine->has_called || is_from_stack(arch, value)))
@@ -354,9 +355,9 @@ static bool follows_sum(const struct subject *subject, uint64_t address)
 }
 
 /* Runs the instructions that lead straight to an address, which are all of one length. It may cross
- * direct calls, as if they changed no register. */
-static void run_lead(const struct subject *subject, uint64_t end, bool crosses_calls,
-                     struct machine *machine)
+ * direct calls, as if they changed no register. Returns where they start. */
+static uint64_t run_lead(const struct subject *subject, uint64_t end, bool crosses_calls,
+                         struct machine *machine)
 {
     const struct arch *arch = subject->arch;
     struct instruction instruction;
@@ -369,9 +370,10 @@ static void run_lead(const struct subject *subject, uint64_t end, bool crosses_c
          i++)
         address -= arch->fixed_length;
     machine_start(arch, machine);
-    for (; address < end && decode(arch, subject->code, address, &instruction);
-         address += arch->fixed_length)
+    for (uint64_t at = address; at < end && decode(arch, subject->code, at, &instruction);
+         at += arch->fixed_length)
         machine_execute(arch, machine, &instruction);
+    return address;
 }
 
 /* The instructions that work out a large frame's size may be spread through the epilogue. GCC even
@@ -386,16 +388,28 @@ static void learn_constants(const struct subject *subject, struct path *path)
     }
 }
 
-/* Once the link register has been restored, the jump that follows is a tail call. */
-static bool learn_epilogue(const struct subject *subject, struct path *path)
+/* An indirect jump is a tail call if the link register has been restored before it. So is one that
+ * follows the raising of SP by a constant, unless that could pop a call's arguments. */
+static void prove_tail_call(struct search *search, struct path *path)
 {
+    const struct subject *subject = search->subject;
+    const struct arch *arch = subject->arch;
+    const struct limits limits = {.instructions = LONGEST_EPILOGUE, .skips_switches = true};
+    struct jitunwind_rule rule;
+    struct search trial = {.subject = subject, .rule = &rule};
     struct machine before;
-    run_lead(subject, subject->position.pc, false, &before);
-    struct value link = before.registers[subject->arch->lr];
-    path_start(subject->arch, subject->position.pc, path);
+    uint64_t lead = run_lead(subject, subject->position.pc, false, &before);
+    struct value link = before.registers[arch->lr];
+    bool has_link = link.kind == VALUE_LOADED && is_from_stack(arch, link);
+    if (!has_link && (decode_call_before(arch, subject->code, lead) != CALL_NONE ||
+                      !is_offset_from(before.registers[arch->sp], arch->sp)))
+        return;
+    path_start(arch, subject->position.pc, path);
     path->machine.has_popped = before.has_popped;
     path->machine.has_restored = true;
-    return link.kind == VALUE_LOADED && is_from_stack(subject->arch, link);
+    paths_follow(subject, limits, path, visit, &trial);
+    if (trial.finding == FOUND_PROOF && (has_link || rule.cfa_register == arch->sp))
+        note(search, FOUND_PROOF, &rule);
 }
 
 struct callee_search {
@@ -492,9 +506,7 @@ enum finding search_to_exit(const struct subject *subject, struct limits limits,
                                   subject->position.exact && subject->arch->fixed_length))
         follow(&search, limits, &path);
     if (search.finding >= FOUND_TAIL && search.finding <= FOUND_CASE && subject->position.exact &&
-        subject->arch->fixed_length && learn_epilogue(subject, &path))
-        paths_follow(subject,
-                     (struct limits){.instructions = LONGEST_EPILOGUE, .skips_switches = true},
-                     &path, visit, &search);
+        subject->arch->fixed_length)
+        prove_tail_call(&search, &path);
     return search.finding;
 }

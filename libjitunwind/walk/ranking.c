@@ -104,10 +104,21 @@ static bool may_abandon_link(const struct subject *subject, const struct jitunwi
            !fits(subject->arch, data, exit);
 }
 
-/* Some compilers describe a prologue only at its end. */
-static bool may_be_in_prologue(const struct arch *arch, const struct jitunwind_rule *data)
+static bool is_saved_too_early(const struct jitunwind_rule *data,
+                               const struct jitunwind_rule *entry)
 {
-    return rule_has_no_frame(arch, data) || contradicts_itself(arch, outline_of(arch, data));
+    return data->flags & ~entry->flags & JITUNWIND_RULE_RETURN_SAVED;
+}
+
+/* Some compilers describe a prologue only at its end. And clang may move the saving of the link
+ * register past the CFI that describes it. */
+static bool may_be_in_prologue(const struct subject *subject, const struct jitunwind_rule *data)
+{
+    const struct arch *arch = subject->arch;
+    bool is_near_entry =
+        subject->position.pc - subject->start < (uint64_t)nearby.instructions * arch->fixed_length;
+    return (is_near_entry && data->cfa_register == arch->sp) || rule_has_no_frame(arch, data) ||
+           contradicts_itself(arch, outline_of(arch, data));
 }
 
 /* A proof is a path that makes no assumption, to an exit or from the entry, or else two paths that
@@ -127,9 +138,9 @@ static const struct jitunwind_rule *prove(const struct subject *subject, bool is
                        ? entry
                        : &exit->rule;
         /* Agreement proves nothing here, since both assume that there is no frame at the entry. */
-        if (is_entered && may_be_in_prologue(arch, data) &&
+        if (is_entered && may_be_in_prologue(subject, data) &&
             search_from_entry(subject, subject->start, nearby, entry) == FOUND_PROOF &&
-            !fits(arch, data, entry))
+            (!fits(arch, data, entry) || is_saved_too_early(data, entry)))
             return entry;
     }
     struct evidence far;
@@ -197,7 +208,9 @@ bool ranking_check(const struct subject *subject, bool is_entered, struct jitunw
         rule->lost |= exit.rule.lost & ~rule->saved;
         return false;
     }
-    if (better && fits(arch, rule, better) && !counts_from_callers_fp(arch, data, &exit)) {
+    if (better && fits(arch, rule, better) &&
+        !(better == &other && is_saved_too_early(rule, better)) &&
+        !counts_from_callers_fp(arch, data, &exit)) {
         if (subject->position.exact) /* a slot that has been popped may be gone */
             rule->saved &= better->saved | better->lost;
         return false;
