@@ -109,10 +109,21 @@ static bool may_skip_lr_reload(const struct subject *subject, const struct jitun
            !fits(subject->arch, data, exit);
 }
 
-/* Some compilers describe a whole prologue only at its end. */
-static bool may_be_in_prologue(const struct arch *arch, const struct jitunwind_rule *data)
+static bool is_saved_too_early(const struct jitunwind_rule *data,
+                               const struct jitunwind_rule *entry)
 {
-    return rule_has_no_frame(arch, data) || contradicts_itself(arch, summary_of(arch, data));
+    return data->flags & ~entry->flags & JITUNWIND_RULE_RETURN_SAVED;
+}
+
+/* Some compilers describe a whole prologue only at its end. And clang may move the saving of the
+ * link register past the CFI that describes it. */
+static bool may_be_in_prologue(const struct subject *subject, const struct jitunwind_rule *data)
+{
+    const struct arch *arch = subject->arch;
+    bool is_near_entry =
+        subject->position.pc - subject->start < (uint64_t)nearby.instructions * arch->fixed_length;
+    return (is_near_entry && data->cfa_register == arch->sp) || rule_has_no_frame(arch, data) ||
+           contradicts_itself(arch, summary_of(arch, data));
 }
 
 /* Tries to prove the rule from the code, and returns it or NULL. A proof is one path that makes no
@@ -134,9 +145,9 @@ static const struct jitunwind_rule *prove(const struct subject *subject, bool is
                        : &exit->rule;
         /* A path from the entry that agrees with the data proves nothing here, since both assume
          * that there is no frame at the entry. */
-        if (is_entered && may_be_in_prologue(arch, data) &&
+        if (is_entered && may_be_in_prologue(subject, data) &&
             search_from_entry(subject, subject->start, nearby, entry) == FOUND_PROOF &&
-            !fits(arch, data, entry))
+            (!fits(arch, data, entry) || is_saved_too_early(data, entry)))
             return entry;
     }
     struct evidence far;
@@ -208,7 +219,9 @@ bool ranking_check(const struct subject *subject, bool is_entered, struct jitunw
         rule->lost |= exit.rule.lost & ~rule->saved;
         return false;
     }
-    if (better && fits(arch, rule, better) && !counts_from_callers_fp(arch, data, &exit)) {
+    if (better && fits(arch, rule, better) &&
+        !(better == &other && is_saved_too_early(rule, better)) &&
+        !counts_from_callers_fp(arch, data, &exit)) {
         /* A signal may have overwritten a slot that is already popped, so those are dropped. */
         if (subject->position.exact)
             rule->saved &= better->saved | better->lost;

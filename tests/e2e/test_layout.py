@@ -10,7 +10,7 @@ from support import BUILD, HOST, ROOT, check
 # A directory may include only those before it. docs/design/README.md says what each is for.
 ORDER = """
     base
-    libjitunwind/include libjitunwind/os libjitunwind/arch libjitunwind/formats libjitunwind/analysis
+    libjitunwind/include libjitunwind/arch libjitunwind/os libjitunwind/formats libjitunwind/analysis
     libjitunwind/check libjitunwind/registry libjitunwind/walk libjitunwind/api libjitunwind/sources
     libjitunwind/libunwind
     profile/model profile/symbols profile/formats profile/push
