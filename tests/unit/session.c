@@ -117,8 +117,11 @@ Test(samplers, a_sleeping_thread_gets_wall_time_with_a_stack)
     cr_assert_eq(nanosleep(&pause, NULL), 0); /* so it was not interrupted */
     fixture_end(fixture);
     const struct profile *wall = &fixture->total.profiles[PROFILE_WALL];
-    double elapsed = (double)(now(CLOCK_MONOTONIC) - start);
-    cr_assert(profile_total(wall) > 0.5 * SECOND && profile_total(wall) < 1.1 * elapsed);
+    struct thread_list threads = {0}; /* Criterion has some of its own */
+    cr_assert(thread_list_update(&threads, &the_agent.threads));
+    double expected = (double)(now(CLOCK_MONOTONIC) - start) * (double)threads.ids.count;
+    vector_free(&threads.ids);
+    cr_assert(profile_total(wall) > 0.5 * expected && profile_total(wall) < 1.1 * expected);
     cr_assert_lt(total_under(wall, "[incomplete: no "), 0.2 * SECOND);
 }
 
