@@ -7,7 +7,7 @@ import pytest
 
 from support import BUILD, HOST, ROOT, check
 
-# A directory may include only those before it. docs/design/README.md says what each is for.
+# A directory may include only those before it. docs/design/life-of-a-sample.md says what each is for.
 ORDER = """
     base
     libjitunwind/include libjitunwind/arch libjitunwind/os libjitunwind/formats libjitunwind/analysis
