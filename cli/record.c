@@ -3,7 +3,6 @@
 #include "cli/command.h"
 
 #include "base/clock.h"
-#include "base/files.h"
 #include "cli/collect/delivery.h"
 #include "cli/collect/launch.h"
 #include "cli/collect/plan.h"

@@ -8,7 +8,6 @@
 #include "base/random.h"
 #include "profile/model/limits.h"
 
-#include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

@@ -6,7 +6,6 @@
 #include "cli/dotnet/process.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>

@@ -3,7 +3,6 @@
 #include "cli/report/summary.h"
 #include "profile/model/labels.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const char *name_of_process(const struct stack *stack)

@@ -189,7 +189,7 @@ struct outlined outlined_at(const struct subject *subject, uint64_t start)
         if (instruction.flow != FLOW_NEXT)
             break;
         has_lowered_sp |= lowers_sp(arch, &instruction);
-        found.written |= instruction_writes(&instruction) & (arch->callee_saved | BIT(arch->sp));
+        found.written |= instruction_writes(&instruction) & (arch->callee_saved | bit_of(arch->sp));
     }
     return (struct outlined){0};
 }

@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pprof.pb-c.h>
-#include <stdlib.h>
 
 #define NOT_PPROF "it is not a pprof profile; folded, speedscope and HTML files cannot be read back"
 #define DAMAGED "it is damaged: "

@@ -9,9 +9,9 @@ struct fixture {
     struct runtime runtime;
     struct session *session;
     struct window total;
-    atomic_bool should_end;
     sem_t destroyed;
     struct collections_done collections;
+    atomic_bool should_end;
     atomic_int live_handles; /* a handle points to a bool that says whether its object is alive */
 };
 

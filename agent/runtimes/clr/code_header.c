@@ -1,7 +1,6 @@
 #include "agent/runtimes/clr/code_header.h"
 
 #include "agent/runtimes/clr/xdata.h"
-#include "base/host.h"
 #include "base/pe.h"
 
 /* The runtime's RealCodeHeader, from src/coreclr/vm/codeman.h in dotnet/runtime. The word before a

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/protocol/com_types.h"
+#include "base/host.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -5,7 +5,6 @@
 #include "agent/runtimes/clr/metadata.h"
 #include "agent/runtimes/clr/ready_to_run.h"
 #include "agent/session/code_history.h"
-#include "base/host.h"
 #include "base/intern.h"
 #include "base/log.h"
 #include "base/process.h"

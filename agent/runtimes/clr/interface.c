@@ -85,15 +85,12 @@ static void destroy_handle(struct runtime *runtime, void *handle)
 
 void clr_init(struct clr *clr, struct agent *agent, const struct settings *settings)
 {
-    pthread_mutex_t *locks[] = {&clr->metadata.lock,
-                                &clr->collectibles.lock,
-                                &clr->composites.lock,
-                                &clr->catch_up.list_lock,
-                                &clr->catch_up.dynamic_lock,
-                                &clr->thread_names.lock,
-                                NULL};
-    for (pthread_mutex_t **lock = locks; *lock; lock++)
-        pthread_mutex_init(*lock, NULL);
+    pthread_mutex_init(&clr->metadata.lock, NULL);
+    pthread_mutex_init(&clr->collectibles.lock, NULL);
+    pthread_mutex_init(&clr->composites.lock, NULL);
+    pthread_mutex_init(&clr->catch_up.list_lock, NULL);
+    pthread_mutex_init(&clr->catch_up.dynamic_lock, NULL);
+    pthread_mutex_init(&clr->thread_names.lock, NULL);
     clr->agent = agent;
     clr->settings = settings;
     clr->runtime = (struct runtime){.name = ".NET",

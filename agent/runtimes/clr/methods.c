@@ -5,7 +5,6 @@
 #include "agent/runtimes/clr/collectible.h"
 #include "agent/runtimes/clr/names.h"
 #include "agent/session/code_history.h"
-#include "base/host.h"
 #include "base/log.h"
 #include "profile/model/limits.h"
 

@@ -1,6 +1,5 @@
 #include "agent/samplers/cpu/kernel.h"
 
-#include "agent/session/own_threads.h"
 #include "agent/session/thread_list.h"
 #include "base/host.h"
 

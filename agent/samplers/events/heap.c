@@ -1,7 +1,6 @@
 #include "agent/samplers/events/heap.h"
 
 #include "agent/session/sample_labels.h"
-#include "agent/settings/settings.h"
 #include "base/random.h"
 
 #include <stdlib.h>

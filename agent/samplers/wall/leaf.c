@@ -4,7 +4,6 @@
 #include "base/peek.h"
 
 #include <link.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define OPCODE_MASK 0xfc000000
