@@ -1,4 +1,6 @@
-# `make help` lists the targets. Each folder's build.mk has its rules.
+# `make help` lists the targets. Each directory's build.mk has its rules, and CONTRIBUTING.md the options.
+SHELL := bash
+.SHELLFLAGS := -o pipefail -c
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -16,7 +18,7 @@ include bench/build.mk
 include fuzz/build.mk
 include tests/build.mk
 
-.PHONY: all managed install dist archive setup demo test bench flame-graph fuzz stress lint clean help
+.PHONY: all managed install dist archive setup demo check test test-all bench flame-graph fuzz stress lint clean help
 
 all: library dropin agent command ## Build TARGET (this machine's by default) in build/TARGET
 
@@ -24,21 +26,22 @@ managed: $(MANAGED) ## Pack the Jitunwind NuGet package and start-up hook in bui
 
 PREFIX ?= /usr/local
 install: all ## Copy TARGET's command, headers and libraries to DESTDIR/PREFIX (/usr/local by default)
+	@echo "Installing in $(DESTDIR)$(PREFIX)"
 	mkdir -p "$(DESTDIR)$(PREFIX)"
 	cp -RP --remove-destination $(addprefix $(OUT)/,bin include lib share) "$(DESTDIR)$(PREFIX)/"
 
 BUILDABLE := $(filter aarch64-% $(HOST_ARCH)-%,$(TARGETS))
-dist: ## Pack an archive in build/dist for each target; those for glibc need micromamba
+dist: ## Pack an archive in build/dist for each target; needs micromamba and the .NET SDK
 	@tools/setup managed $(BUILDABLE)
 	@for target in $(BUILDABLE); do echo "Building $$target"; \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$target archive || exit; done
 
 ifeq ($(LIBC)-$(VARIANT),gnu-)
-archive: $(PACKAGES) ## Pack TARGET's alone
+archive: $(PACKAGES) ## Pack the archive for TARGET alone
 	@$(MAKE) VARIANT=portable archive
 else
-archive: library dropin agent $(MANUAL_PAGE) $(MANAGED) $(OBJ)/agent-without-libelf.o $(PACKED_COMMAND)
-	tools/dist $(OUT) jitunwind-$(VERSION)-$(TARGET) $(CROSS)strip $(filter %.o,$^) $(PACKED_COMMAND) $(COMMAND_OBJECT)
+archive: library dropin agent $(MANUAL_PAGE) $(MANAGED) $(OBJ)/agent-without-libelf.o $(PACKED_GOAL)
+	tools/dist $(OUT) jitunwind-$(VERSION)-$(TARGET) $(CROSS)strip $(OBJ)/agent-without-libelf.o $(PACKED_COMMAND)
 endif
 
 setup: ## Install what every other target needs; each one also installs its own share
@@ -50,8 +53,16 @@ demo: ## Profile a sample program on ARM64 .NET, and compare three unwinders on 
 	@$(MAKE) -s -j$(JOBS) TARGET=aarch64-gnu demo-programs
 	@bench/demo/run
 
-test: setup ## Build every target, then run the linters and every test
+check: ## Run this machine's unit tests and the linters
+	@tools/setup check
+	@tests/run --check
+
+test: setup ## Build every target, then run the linters and a short form of every test
 	@tests/run
+
+test-all: ## Run the long forms of the tests too, and build on each release of Debian; takes hours
+	@tools/setup test-all
+	@THOROUGH=1 tests/run
 
 bench: ## Compare unwinders; PARTS may be any of: all speed instructions bounds differential accuracy overhead publish
 	@tools/setup bench
@@ -79,9 +90,16 @@ lint: ## Run the formatters' checks, the linters and the type checker
 	@tools/setup lint
 	@tools/lint
 
+.PHONY: compile_commands.json
+compile_commands.json: all ## Build TARGET, and list how each file that has been built for it was compiled
+	$(call step,GENERATE)
+	find $(OBJ) -name deps -prune -o -name '*.json' -print | sort | while read -r entry; do \
+	    source=$${entry#$(OBJ)/}; [[ ! -f $${source%.json}.c ]] || cat $$entry; done | \
+	    sed '1s/^/[/; $$!s/$$/,/; $$s/$$/]/' >$@
+
 clean: ## Remove everything that was built or downloaded
-	rm -rf build
+	rm -rf build compile_commands.json
 
 help: ## List these targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
+	@sed -n 's/^\([a-z_.-]*\):.*## /\1\t/p' Makefile | expand -t 23
 	@echo "TARGET is one of: $(TARGETS)"

@@ -1,10 +1,11 @@
+# The programs of the benchmark and of the demo.
 BENCH := $(OUT)/bench
 STOCK := $(DEPS)/install-libunwind-stock
 BENCH_INCLUDES := $(PUBLIC_INCLUDES) -Ibench/include
 BENCH_OBJECTS := $(call objects,$(wildcard bench/*/*.c))
 $(BENCH_OBJECTS): INCLUDES := $(BENCH_INCLUDES)
 
-# Contestants. Those named stock_* and patched_* link that build of libunwind.
+# The unwinders that are compared. Those named stock_* and patched_* link that build of libunwind.
 UNWINDERS := $(patsubst bench/%.c,$(BENCH)/%.so,$(wildcard bench/unwinders/*.c))
 ON_STOCK := $(call objects,$(wildcard bench/unwinders/stock_*.c))
 ON_PATCHED := $(call objects,$(wildcard bench/unwinders/patched_*.c))
@@ -15,7 +16,7 @@ $(ON_PATCHED): | $(PATCHED)/.ready
 STOCK_UNWINDERS := $(filter $(BENCH)/unwinders/stock_%,$(UNWINDERS))
 $(STOCK_UNWINDERS): LIBRARIES := $(BENCH)/libstock.so -Wl,-rpath,'$$ORIGIN/..'
 $(STOCK_UNWINDERS): $(BENCH)/libstock.so
-# The other stock contestants must not see what this one registers.
+# This one has a private copy, so that the other stock unwinders do not see what it registers.
 $(BENCH)/unwinders/stock_dynamic.so: LIBRARIES := $(STOCK)/lib/libunwind.a
 # It must find its own frames, even where the system's libraries have been stripped.
 $(BENCH)/unwinders/libgcc.so: LIBRARIES := -static-libgcc
@@ -23,9 +24,10 @@ PATCHED_UNWINDERS := $(filter $(BENCH)/unwinders/patched_%,$(UNWINDERS))
 $(PATCHED_UNWINDERS): LIBRARIES := $(DROPIN)/libunwind.a
 $(PATCHED_UNWINDERS): $(DROPIN)/libunwind.so.8
 
-# Debian's packages for the target: two contestants, and the corpus of bench/harness/corpus.py.
+# Debian's packages for the target: two of the unwinders, and the corpus of bench/harness/corpus.py.
 DEBIAN := $(CURDIR)/build/debian-$(ARCH)
 $(DEBIAN)/.ready: bench/corpus/packages | $(PACKAGES)
+	$(call step,FETCH)
 	DEBIAN_ARCH=$(if $(filter aarch64,$(ARCH)),arm64,amd64) tools/sysroot $(@D) $$(cat $<)
 PEER_FLAGS := -idirafter $(DEBIAN)/usr/include -DPEERS=\"$(DEBIAN)\" -DTRIPLET=\"$(ARCH)-linux-gnu\"
 $(OBJ)/bench/unwinders/libdw.o: INCLUDES += $(PEER_FLAGS)
@@ -35,31 +37,31 @@ $(BENCH)/unwinders/llvm.so: LIBRARIES := $(DEBIAN)/usr/lib/llvm-14/lib/libunwind
     -Wl,-rpath,$(DEBIAN)/usr/lib/llvm-14/lib
 GLIBC_UNWINDERS := $(STOCK_UNWINDERS) $(patsubst %,$(BENCH)/unwinders/%.so,libgcc libdw llvm)
 
-# One copy for all, since its per-thread cache takes much of the static TLS.
+# The stock unwinders share one copy of libunwind, since its per-thread cache takes much of the static TLS.
 $(BENCH)/libstock.so: $(STOCK)/.ready
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK_SHARED) -Wl,-Bsymbolic,-soname,$(@F) -o $@ -Wl,--whole-archive $(STOCK)/lib/libunwind.a \
 	    -Wl,--no-whole-archive
 
 $(BENCH)/unwinders/%.so: $(OBJ)/bench/unwinders/%.o $(OUT)/lib/libjitunwind.a
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $< $(LIBRARIES) $(OUT)/lib/libjitunwind.a
 
 $(OBJ)/bench/speed/links.o: INCLUDES += -fno-omit-frame-pointer
 $(OBJ)/bench/speed/walks.o: INCLUDES += -fno-omit-frame-pointer
-$(OBJ)/bench/speed/frameless.o: bench/speed/links.c
-	@mkdir -p $(@D)
-	$(TARGET_CC) $(CFLAGS) $(CODE_FLAGS) -fomit-frame-pointer -DLINKS=frameless_links -c -o $@ $<
+$(OBJ)/bench/speed/frameless.o: bench/speed/links.c $(FLAGS_FILE)
+	$(call step,LINK)
+	$(TARGET_CC) $(CPPFLAGS) $(CFLAGS) $(CODE_FLAGS) -fomit-frame-pointer -DLINKS=frameless_links -c -o $@ $<
 
 $(BENCH)/links.so: $(OBJ)/bench/speed/links.o
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK_SHARED) -o $@ $^
 
 $(BENCH)/walks: $(addprefix $(OBJ)/bench/speed/,links.o frameless.o)
 $(BENCH)/longest: $(OBJ)/bench/speed/links.o
 $(BENCH)/walks $(BENCH)/longest $(BENCH)/registration: $(BENCH)/%: $(OBJ)/bench/speed/%.o $(OBJ)/bench/speed/jit.o \
     $(OUT)/lib/libjitunwind.a
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^)
 
 .PHONY: speed-programs demo-programs
@@ -67,7 +69,7 @@ speed-programs: $(UNWINDERS) $(addprefix $(BENCH)/,walks longest links.so regist
 
 $(eval $(call dotnet_app,demo,bench/demo))
 $(BENCH)/libcompare.so: $(OBJ)/bench/demo/compare.o $(OUT)/lib/libjitunwind.a
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $^
 
 demo-programs: agent $(BENCH)/libcompare.so build/apps/demo-$(ARCH)-10/.ready \
@@ -76,25 +78,25 @@ demo-programs: agent $(BENCH)/libcompare.so build/apps/demo-$(ARCH)-10/.ready \
 
 JUDGE := $(patsubst %,$(OBJ)/bench/accuracy/%.o,judge records verdict shadow stepper stepper_wrapper one_instruction)
 OBSERVER := $(JUDGE) $(patsubst %,$(OBJ)/bench/accuracy/%.o,observer for_managed)
-# So that a frame-pointer walk is not marked down for the harness.
+# The harness keeps frame pointers, so that a frame-pointer walk does not fail on the harness's own frames.
 $(OBSERVER) $(OBJ)/bench/accuracy/native.o: INCLUDES += -fno-omit-frame-pointer
 $(BENCH)/libobserver.so: $(OBSERVER) $(OUT)/lib/libjitunwind.a
 $(BENCH)/libpreload.so: $(JUDGE) $(OBJ)/bench/accuracy/preload.o $(OUT)/lib/libjitunwind.a
 $(BENCH)/libobserver.so $(BENCH)/libpreload.so:
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $^
 
 # Programs that call libraries of the corpus.
 $(BENCH)/corpus/%: bench/corpus/%.c | $(TOOLCHAIN)
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(TEST_LINK) -O2 $(WARNINGS) -D_GNU_SOURCE -fno-builtin -o $@ $< -lm
 $(BENCH)/corpus/libgo.so: bench/corpus/standard_library.go
-	@mkdir -p $(@D)
+	$(call step,GO)
 	$(GO_BUILD) -buildmode=c-shared -o $@ $<
 
 $(BENCH)/native: $(OBSERVER) $(OBJ)/bench/accuracy/handwritten.o
 $(BENCH)/native $(BENCH)/differential: $(BENCH)/%: $(OBJ)/bench/accuracy/%.o $(OUT)/lib/libjitunwind.a
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(TEST_LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) -lm
 
 # Each word of a name chooses flags. "bare" code has neither CFI nor symbols.
@@ -108,12 +110,12 @@ SHAPE_pac := -mbranch-protection=standard
 SHAPE_cfi := -fasynchronous-unwind-tables
 SHAPE_bare := -fno-asynchronous-unwind-tables -fno-unwind-tables
 $(BENCH)/shapes/%.so: bench/accuracy/shapes.c
-	@mkdir -p $(@D)
+	$(call step,CC)
 	$(foreach word,$(subst -, ,$*),$(SHAPE_$(word))) -O2 -fPIC -c -o $(@:.so=.o) $<
 	$(TARGET_CC) -shared $(if $(findstring bare,$*),-s) -Wl,--build-id,-z,lazy -o $@ $(@:.so=.o) -lm
 
 $(BENCH)/throws.so: bench/accuracy/throws.cc
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(CROSS)g++ -O2 -fno-omit-frame-pointer -fPIC -shared -Wl,--build-id -o $@ $<
 
 $(eval $(call dotnet_app,stepped,bench/accuracy/managed))
@@ -126,6 +128,7 @@ build/apps/composite-%/.ready: build/apps/stepped-%/.ready
 	find $(<D) -type f ! -name stepped.dll ! -name .ready -exec ln -f -t $(@D) {} +
 
 build/count.so: bench/speed/count.c
+	$(call step,LINK)
 	cc -O2 -shared -fPIC $(WARNINGS) -o $@ $<
 
 .PHONY: native-workloads accuracy-programs bench-programs
@@ -144,6 +147,7 @@ bench-programs: speed-programs accuracy-programs build/count.so \
 $(eval $(call dotnet_app,service,bench/overhead))
 
 build/dotnet-trace/dotnet-trace:
+	$(call step,FETCH)
 	dotnet tool install dotnet-trace --version 10.0.750501 --tool-path $(@D) >/dev/null
 
 .PHONY: overhead-programs

@@ -1,28 +1,20 @@
+# The jitunwind command: one static executable, with the agent embedded in it.
+#
+# By default it is linked with TARGET's C library and holds TARGET's agent. With BOTH_LIBCS=1 it holds
+# the agents for both glibc and musl, and is linked with musl, since a static glibc loads shared
+# libraries to look up host names. That needs a glibc machine, and is the default for an archive.
+BOTH_LIBCS ?= $(if $(filter archive,$(MAKECMDGOALS)),1)
+
 COMMAND_OBJECTS := $(call objects,$(wildcard cli/*.c cli/*/*.c))
 $(COMMAND_OBJECTS): INCLUDES := $(AGENT_INCLUDES) -isystem $(SRC)/capstone/include
 $(COMMAND_OBJECTS): | $(AGENT_HEADERS) $(SRC)/capstone/.ready
 
-# Where both C libraries can be built for, the command carries both agents. It is then linked with
-# musl for every target, since a static glibc looks up host names through shared libraries.
-# BOTH_LIBCS= turns this off.
-BOTH_LIBCS ?= $(if $(filter gnu,$(HOST_LIBC)),$(shell command -v musl-gcc))
-COMMAND := $(OUT)/bin/jitunwind
-PACKED_COMMAND := $(COMMAND)
-COMMAND_OBJECT := $(OBJ)/command-without-libelf.o
-MANUAL_PAGE := $(OUT)/share/man/man1/jitunwind.1
-
-.PHONY: command always
-command: $(COMMAND) $(MANUAL_PAGE)
-
-$(MANUAL_PAGE): docs/jitunwind.1
-	install -D -m 644 $< $@
-
-# One path has to serve every process under `record`, whichever C library it has. So that is the path
-# of an empty library which needs the agent, and dlsym finds the agent's entry through it. Both loaders
-# split its search path at the colon, but only musl's splits at the newline too. So musl's looks in
-# musl/ first, and glibc's passes over a folder that does not exist and looks in gnu/.
-$(OBJ)/chooser.so: | $(TOOLCHAIN)
-	@mkdir -p $(@D)
+# `record` gives every process the same profiler path, whichever C library the process uses. That path
+# names an empty library that depends on the agent, and dlsym finds the agent's entry point through it.
+# Both loaders split its RPATH at the colon, but only musl's also splits at the newline. So musl's
+# looks in musl/ first, while glibc's skips a directory that does not exist and looks in gnu/.
+$(OBJ)/chooser.so: $(FLAGS_FILE)
+	$(call step,LINK)
 	$(LINK_SHARED) -nostdlib -Wl,-soname,libjitunwind-agent-chosen.so -x c /dev/null -o $@.needed
 	$(LINK_EMPTY) -Wl,-s,-z,noseparate-code,--no-as-needed,-rpath,"$$(printf '$$ORIGIN/musl\n/dev/null:$$ORIGIN/gnu')" \
 	    -o $@ $@.needed
@@ -30,47 +22,68 @@ $(OBJ)/cli/dotnet/agents.o: INCLUDES += -Wa,-I$(OBJ)
 $(OBJ)/cli/dotnet/agents.o: $(OBJ)/chooser.so
 
 $(OBJ)/stripped-agent.so: $(OUT)/lib/libjitunwind-agent.so
+	$(call step,STRIP)
 	$(CROSS)strip --strip-unneeded -o $@ $<
 
-# The archive gives only the parts of the agent that the command calls. Its capstone is not the
-# library's, which formats no text. The library's constructor is taken out, since it makes a system
-# call that doctor must be able to survive; explain starts the library instead.
-$(OBJ)/command-without-libelf.o: $(COMMAND_OBJECTS) $(filter-out $(elfutils_OBJECTS),$(AGENT_PARTS)) \
-    $(capstone_OBJECTS)
-	rm -f $@.a && $(CROSS)ar qcsD $@.a $(filter-out $(COMMAND_OBJECTS),$^)
-	$(CROSS)ld -r -u inflate -o $@ $(COMMAND_OBJECTS) $@.a
-	$(CROSS)objcopy --remove-section=.init_array.00101 $@
-	rm $@.a
+# The linker takes from this archive only what the command calls. The library comes without its
+# constructor, which makes a system call: `doctor` must survive a seccomp filter that forbids it. The
+# command has its own copy of capstone, because the library's copy does not format instructions.
+$(OBJ)/command-support.a: $(filter-out $(elfutils_OBJECTS) $(OBJ)/jitunwind.o,$(AGENT_PARTS)) \
+    $(OBJ)/jitunwind-without-constructor.o $(capstone_OBJECTS)
+	$(call step,AR)
+	rm -f $@ && $(CROSS)ar qcsD $@ $^
 
-# $(call link_command,GNU_AGENT,MUSL_AGENT)
+# libelf is linked last, so that the user of an archive can replace it. It needs zlib's inflate.
+$(OBJ)/command-without-libelf.o: $(COMMAND_OBJECTS) $(OBJ)/command-support.a
+	$(call step,LINK)
+	$(CROSS)ld -r -u inflate -o $@ $^
+
 COMMAND_PARTS := cli/dotnet/embedded.S $(OBJ)/command-without-libelf.o $(elfutils_OBJECTS)
-link_command = mkdir -p $(@D) && $(LINK) -static -Wl,--eh-frame-hdr -o $@ $(1:%=-DGNU_AGENT='"%"') \
-    $(2:%=-DMUSL_AGENT='"%"') $(COMMAND_PARTS) -pthread -ldl -lrt
+LINK_COMMAND = $(LINK) $(HARDENING) -static -Wl,--eh-frame-hdr -o $@ $(COMMAND_PARTS) -pthread -ldl -lrt \
+    -D$(if $(filter gnu,$(LIBC)),GNU,MUSL)_AGENT='"$(OBJ)/stripped-agent.so"'
 
+$(OBJ)/command: $(COMMAND_PARTS) $(OBJ)/stripped-agent.so
+	$(call step,LINK)
+	$(LINK_COMMAND) $(HIDE_STATIC_WARNINGS)
+
+# On a musl target, command-with-gnu and command-with-gnu-portable also hold the agent of that build.
+$(OBJ)/command-with-%: build/obj/$(ARCH)-%/stripped-agent.so $(COMMAND_PARTS) $(OBJ)/stripped-agent.so
+	$(call step,LINK)
+	$(LINK_COMMAND) -DGNU_AGENT='"$<"'
+
+# One run of make builds one target, so a command with both agents takes two more runs. They start only
+# after the files that they share with this run are complete, and they do not recurse further.
+MUSL_OBJ := build/obj/$(ARCH)-musl
+.PHONY: with-gnu with-gnu-portable
+with-gnu with-gnu-portable: with-%: | $(OBJ)/stripped-agent.so $(if $(filter musl,$(LIBC)),$(COMMAND_PARTS)) \
+    $(if $(CROSS),$(ARM64_ROOT)/.ready)
+	$(MAKE) TARGET=$(ARCH)-gnu VARIANT=$(findstring portable,$*) stripped-agent
+	$(MAKE) TARGET=$(ARCH)-musl VARIANT= linked-with-$*
+
+.PHONY: command stripped-agent
+stripped-agent: $(OBJ)/stripped-agent.so ; @:
+linked-with-%: $(OBJ)/command-with-% ; @:
+
+# The command that is installed, and the one that an archive holds with the object to relink it from.
 ifeq ($(BOTH_LIBCS),)
-$(COMMAND): $(COMMAND_PARTS) $(OBJ)/stripped-agent.so
-	$(call link_command,$(if $(filter gnu,$(LIBC)),$(lastword $^)),$(if $(filter musl,$(LIBC)),$(lastword $^)))
-else ifeq ($(LIBC),gnu)
-COMMAND_OBJECT := build/obj/$(ARCH)-musl/command-without-libelf.o
-# The prerequisites also keep two runs of make from fetching the same thing at once.
-$(COMMAND): $(OBJ)/stripped-agent.so always | $(if $(CROSS),$(ARM64_ROOT)/.ready)
-	@$(MAKE) -s TARGET=$(ARCH)-musl VARIANT= $@
+COMMAND := $(OBJ)/command
+COMMAND_GOAL := $(COMMAND)
+PACKED_COMMAND := $(COMMAND) $(OBJ)/command-without-libelf.o
+PACKED_GOAL := $(COMMAND)
 else
-build/%/bin/jitunwind: build/obj/%/stripped-agent.so $(OBJ)/stripped-agent.so $(COMMAND_PARTS)
-	$(call link_command,$<,$(word 2,$^))
-
-$(COMMAND): build/obj/$(ARCH)-gnu/stripped-agent.so $(OBJ)/stripped-agent.so $(COMMAND_PARTS)
-	$(call link_command,$<,$(word 2,$^))
-
-ifeq ($(filter build/$(ARCH)-gnu%,$(MAKECMDGOALS)),)
-build/obj/$(ARCH)-gnu/stripped-agent.so: always | $(OBJ)/stripped-agent.so
-	@$(MAKE) -s TARGET=$(ARCH)-gnu $@
-
-# An archive's command should have the agent that loads on an old glibc.
-ifneq ($(shell command -v micromamba),)
-PACKED_COMMAND := build/$(ARCH)-gnu-portable/bin/jitunwind
-$(PACKED_COMMAND): always | $(OBJ)/stripped-agent.so $(COMMAND_PARTS)
-	@$(MAKE) -s TARGET=$(ARCH)-gnu VARIANT=portable $@
+COMMAND_GOAL := with-gnu$(filter -portable,-$(VARIANT))
+COMMAND := $(MUSL_OBJ)/command-$(COMMAND_GOAL)
+PACKED_GOAL := with-gnu-portable
+PACKED_COMMAND := $(MUSL_OBJ)/command-$(PACKED_GOAL) $(MUSL_OBJ)/command-without-libelf.o
 endif
-endif
-endif
+
+# Timestamps would not show that BOTH_LIBCS has changed, so the contents are compared.
+$(OUT)/bin/jitunwind: $(COMMAND_GOAL) FORCE
+	cmp -s $(COMMAND) $@ || install -D $(COMMAND) $@
+
+MANUAL_PAGE := $(OUT)/share/man/man1/jitunwind.1
+$(MANUAL_PAGE): docs/jitunwind.1
+	$(call step,COPY)
+	install -m 644 $< $@
+
+command: $(OUT)/bin/jitunwind $(MANUAL_PAGE)

@@ -1,4 +1,4 @@
-# Built with VARIANT=fuzz.
+# The fuzzers, which are built with VARIANT=fuzz.
 FUZZ_SOURCES := $(wildcard fuzz/*.c)
 FUZZ_AGENT := $(BASE_OBJECTS) $(call objects,$(wildcard agent/settings/*.c profile/model/*.c profile/formats/*.c) \
     $(addprefix profile/symbols/,function_starts.c symbols.c) \
@@ -7,7 +7,7 @@ FUZZ_AGENT := $(BASE_OBJECTS) $(call objects,$(wildcard agent/settings/*.c profi
 $(call objects,$(FUZZ_SOURCES)): INCLUDES := $(LIBRARY_INCLUDES) -I.
 
 $(OUT)/fuzz/%: $(OBJ)/fuzz/%.o $(FUZZ_AGENT) $(LIBRARY_PARTS)
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK) -fsanitize=fuzzer $(WRAP) -o $@ $^
 
 $(OUT)/fuzz/stream: $(call objects,cli/collect/merged.c)
@@ -17,6 +17,7 @@ $(OUT)/fuzz/image: $(elfutils_OBJECTS) $(libiberty_OBJECTS) $(call objects,cli/d
 $(OUT)/fuzz/jitdump $(OUT)/fuzz/perf_map: WRAP := -Wl,--wrap=jitunwind_register,--wrap=jitunwind_unregister
 
 build/fuzz/seeds/.ready: fuzz/seeds.py build/apps/scenarios-aarch64-10/.ready build/apps/scenarios-x86_64-10/.ready
+	$(call step,GENERATE)
 	python3 $< $(@D) $(patsubst %/.ready,%/System.Private.CoreLib.dll,$(filter %/.ready,$^))
 	touch $@
 

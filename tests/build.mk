@@ -1,3 +1,4 @@
+# The programs, libraries and .NET applications that the tests run. tests/run builds them.
 TEST_INCLUDES := $(PUBLIC_INCLUDES) -I. -Ibench/include
 TEST_BIN := $(OUT)/tests
 WORKLOAD_OBJECTS := $(call objects,$(wildcard tests/workloads/*/*.c tests/programs/*.c tests/programs/*/*.c))
@@ -5,7 +6,7 @@ $(WORKLOAD_OBJECTS): INCLUDES := $(TEST_INCLUDES) -isystem $(PATCHED)/include
 $(WORKLOAD_OBJECTS): | $(PATCHED)/.ready
 
 $(GENERATED)/CallTree.cs: tests/workloads/calltree/tree.py
-	@mkdir -p $(@D)
+	$(call step,GENERATE)
 	python3 $< >$@
 
 $(eval $(call dotnet_app,calltree,tests/workloads/calltree,$(GENERATED)/CallTree.cs))
@@ -18,24 +19,24 @@ $(eval $(call dotnet_app,totals,tests/workloads/totals,$(MANAGED) $(wildcard tes
 # The tests decode with pprof's own schema, from Debian's package.
 PPROF_SCHEMA := /usr/share/gocode/src/github.com/google/pprof/proto
 $(GENERATED)/python/profile_pb2.py: tests/e2e/push_api.proto
-	@mkdir -p $(@D)
+	$(call step,GENERATE)
 	protoc --python_out=$(@D) -Itests/e2e -I$(PPROF_SCHEMA) push_api.proto profile.proto
 
 $(TEST_BIN)/libprobe.so: $(call objects,tests/workloads/calltree/probe.c) $(OUT)/lib/libjitunwind.a
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $^
 
 $(TEST_BIN)/libhelper.so: $(call objects,tests/workloads/scenarios/helper.c) \
     $(OUT)/lib/libjitunwind.a $(DROPIN)/libunwind.so.8
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK_SHARED) -Wl,--exclude-libs,ALL,-rpath,'$$ORIGIN/../lib/jitunwind' -o $@ $^
 
 $(TEST_BIN)/named-one.so $(TEST_BIN)/named-two.so: $(TEST_BIN)/named-%.so: tests/programs/named.c
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(TARGET_CC) -O2 -fPIC -shared -Wl,--build-id -DNAME=work_$* -o $@ $<
 
 $(TEST_BIN)/named-bare.so: tests/programs/named.c
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(TARGET_CC) -O2 -fPIC -shared -s -fno-asynchronous-unwind-tables -fno-unwind-tables -o $@ $<
 
 .PHONY: workloads
@@ -61,82 +62,81 @@ $(UNIT_OBJECTS): INCLUDES := $(TEST_INCLUDES) -isystem $(PATCHED)/include \
 $(UNIT_OBJECTS): | $(PATCHED)/.ready $(if $(CROSS),$(ARM64_ROOT)/.ready)
 
 $(TEST_BIN)/unit: $(UNIT_OBJECTS) $(UNIT_AGENT) $(OUT)/lib/libjitunwind.so $(DROPIN)/libunwind.so.8
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK) -Wl,--no-gc-sections,--allow-shlib-undefined $(USE_BOTH) \
 	    -o $@ $^ $(CRITERION)/lib/$(ARCH)-linux-gnu/libcriterion.so
 
 $(TEST_BIN)/plugin-%.so: tests/programs/plugin.c
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(TARGET_CC) -O2 -fPIC -shared -fomit-frame-pointer -Wl,--build-id -DFRAME_SIZE=$* -o $@ $<
 
 $(TEST_BIN)/plugin-%-no-id.so: tests/programs/plugin.c
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(TARGET_CC) -O2 -fPIC -shared -fomit-frame-pointer -Wl,--build-id=none -DFRAME_SIZE=$* -o $@ $<
 
 $(OBJ)/tests/programs/sampled.o: INCLUDES += $(if $(filter aarch64,$(ARCH)),-mbranch-protection=pac-ret)
 $(TEST_BIN)/sampled: $(OBJ)/tests/programs/sampled.o $(OUT)/lib/libjitunwind.a
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(TEST_LINK) -rdynamic -o $@ $^
 
 USE_BOTH := -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../lib/jitunwind'
 $(TEST_BIN)/hazards: $(call objects,$(wildcard tests/programs/hazards/*.c)) \
     $(OUT)/lib/libjitunwind.so $(DROPIN)/libunwind.so.8
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(TEST_LINK) $(USE_BOTH) -o $@ $^ -pthread -ldl
 
-# It tests the library's parts, with stock libunwind as its peer.
+# This program calls the library's internal functions, and compares their results with stock libunwind's.
 SURVEY_OBJECTS := $(call objects,$(wildcard tests/programs/survey/*.c))
 $(SURVEY_OBJECTS): INCLUDES := $(LIBRARY_INCLUDES) -isystem $(STOCK)/include
 $(SURVEY_OBJECTS): | $(STOCK)/.ready $(SRC)/capstone/.ready
 $(TEST_BIN)/survey: $(SURVEY_OBJECTS) $(LIBRARY_PARTS)
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK) -o $@ $^ $(STOCK)/lib/libunwind.a
 
 $(TEST_BIN)/copies: $(OBJ)/tests/programs/copies.o
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(TEST_LINK) -rdynamic -o $@ $^
 
 $(TEST_BIN)/blocked: $(OBJ)/tests/programs/blocked.o $(OUT)/lib/libjitunwind.a
-	@mkdir -p $(@D)
-	$(LINK) -static -s -Wl,--eh-frame-hdr -o $@ $^ 2>&1 | sed '/dlopen\|instance_pin/d'
+	$(call step,LINK)
+	$(LINK) -static -s -Wl,--eh-frame-hdr -o $@ $^ $(HIDE_STATIC_WARNINGS)
 
 $(TEST_BIN)/hidden.so: $(OBJ)/tests/programs/hidden.o $(DROPIN)/libunwind.so.8
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK_SHARED) -Wl,--exclude-libs,ALL -o $@ $< $(DROPIN)/libunwind.a
 
 # Node.js supplies the addon's undefined symbols.
 $(TEST_BIN)/sampler.node: $(OBJ)/tests/workloads/node/sampler.o $(DROPIN)/libunwind.so.8
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK) -shared $(USE_BOTH) -o $@ $^
 
 build/arm64-node/.ready:
+	$(call step,FETCH)
 	tools/sysroot $(@D) nodejs
 
 .PHONY: other-profilers
 other-profilers: dropin $(TEST_BIN)/sampler.node $(if $(CROSS),build/arm64-node/.ready)
-ifneq ($(if $(CROSS),$(THOROUGH),native),)
 other-profilers: $(DEPS)/libunwind-tests/.ready $(if $(filter aarch64,$(ARCH)),$(DEPS)/libprofiler.so.0)
-endif
 
 $(TEST_BIN)/libhost.so: $(addprefix $(OBJ)/tests/workloads/hostile/,host.o fragile.o)
 $(TEST_BIN)/tracer.so: $(OBJ)/tests/programs/tracer.o
 $(TEST_BIN)/libhost.so $(TEST_BIN)/tracer.so:
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK_SHARED) -o $@ $^
 
 # musl cannot load a Go library.
 $(TEST_BIN)/libgowork.so: tests/workloads/hostile/work.go
-	@mkdir -p $(@D)
+	$(call step,GO)
 	$(GO_BUILD) -buildmode=c-shared -o $@ $<
 
 $(TEST_BIN)/faulty-agent.so: $(AGENT_PARTS) $(OBJ)/tests/programs/faults.o
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK_SHARED) -Wl,-z,nodelete,--version-script,agent/agent.map -o $@ $^ \
 	    $(foreach name,malloc calloc realloc peek_process samples_drain jitunwind_capture,-Xlinker --wrap=$(name))
 
 $(TEST_BIN)/races: $(OUT)/lib/libjitunwind.a
 $(TEST_BIN)/deny $(TEST_BIN)/races: $(TEST_BIN)/%: $(OBJ)/tests/programs/%.o
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(LINK) -o $@ $< $(filter %.a,$^)
 
 .PHONY: hosts
@@ -146,15 +146,15 @@ hosts: agent $(addprefix $(TEST_BIN)/,libhost.so plugin-200.so plugin-400.so) \
     $(if $(filter $(HOST_TARGET),$(TARGET)),$(TEST_BIN)/deny $(GENERATED)/python/profile_pb2.py) \
     $(if $(CROSS),$(ARM64_ROOT)/.ready build/arm64-kernel/.ready build/arm64-old-kernel/.ready)
 
-# Everything that the signal-safe calls and the agent's handlers can reach, by a call or a pointer.
-# Its undefined symbols are all that they can call outside.
+# signal-reach.o holds all the code that the signal-safe calls and the agent's handlers can reach, by a
+# call or through a pointer. A test checks that its undefined symbols are all async-signal-safe.
 SIGNAL_ROOTS := walk_backtrace walk_capture walk_frames walk_single_step walk_quick_step \
     lookup_object lookup_code lookup_function query_rule_at stats_get quick_decode_arm64 quick_decode_x64 \
     $(addprefix jitunwind_,backtrace capture walk lookup find_function rule_at get_stats version end_name source_name) \
     arena_malloc arena_calloc arena_realloc arena_free format_nothing \
     on_signal hold_back intercept_sigaction repair_hijack
 $(TEST_BIN)/signal-reach.o: $(AGENT_OBJECTS) $(LIBRARY_PARTS)
-	@mkdir -p $(@D)
+	$(call step,LINK)
 	$(CROSS)ld -r --unique='.text.*' --unique='.data.*' -o $@.all $^
 	$(CROSS)objcopy --strip-debug -R '.init_array*' $(SIGNAL_ROOTS:%=--globalize-symbol=%) $@.all
 	$(CROSS)ld -r --gc-sections $(SIGNAL_ROOTS:%=--require-defined=%) -o $@ $@.all
@@ -168,12 +168,25 @@ target-tests: all $(LOADER) $(addprefix $(TEST_BIN)/,sampled blocked hazards cop
 SPEEDSCOPE := speedscope-1.25.0
 SPEEDSCOPE_SUM := 2831f1e0d26df914b477e522d78b8485511495a6af81a0b88158f8b48f9e0d03
 build/speedscope/file-format-schema.json:
-	@mkdir -p $(@D)
+	$(call step,FETCH)
 	cd $(@D) && npm pack --silent $(subst -,@,$(SPEEDSCOPE)) >/dev/null
 	echo "$(SPEEDSCOPE_SUM)  $(@D)/$(SPEEDSCOPE).tgz" | sha256sum --check --quiet
 	tar --extract --to-stdout --file $(@D)/$(SPEEDSCOPE).tgz package/dist/release/$(@F) >$@
 
-.PHONY: tidy-flags
-tidy-flags: $(AGENT_HEADERS) $(OBJ)/system_calls.inc $(SRC)/capstone/.ready $(PATCHED)/.ready $(DEBIAN)/.ready
-	@echo -std=gnu11 -D_GNU_SOURCE -isystem $(PATCHED)/include $(LIBRARY_INCLUDES) $(AGENT_INCLUDES) \
-	    -isystem $(OBJ) $(BENCH_INCLUDES) $(PEER_FLAGS)
+# clang-tidy is slow, so a file is checked again only when it or one of its headers has changed.
+TIDY_SOURCES := $(shell find base libjitunwind profile agent cli bench examples fuzz tests -name '*.c' \
+    -not -path '*/os/musl/*')
+TIDY_FLAGS := -std=gnu11 -D_GNU_SOURCE -isystem $(PATCHED)/include $(LIBRARY_INCLUDES) $(AGENT_INCLUDES) \
+    -isystem $(OBJ) $(BENCH_INCLUDES) $(PEER_FLAGS)
+TIDY_HEADERS := $(AGENT_HEADERS) $(OBJ)/system_calls.inc $(SRC)/capstone/.ready $(PATCHED)/.ready $(DEBIAN)/.ready
+$(OBJ)/tidy/%.passed: %.c .clang-tidy | $(TIDY_HEADERS)
+	$(call step,TIDY)
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) 2>&1 | sed '/warnings\? generated/d'
+	$(TARGET_CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.passed=.d) $<
+	touch $@
+
+.PHONY: tidy tidy-flags
+tidy: $(TIDY_SOURCES:%.c=$(OBJ)/tidy/%.passed)
+# For running clang-tidy by hand.
+tidy-flags: $(TIDY_HEADERS)
+	@echo $(TIDY_FLAGS)

@@ -22,4 +22,15 @@
     embed gnu_agent, GNU_AGENT
     embed musl_agent, MUSL_AGENT
 
+/* This file has no code. Without the note it would still remove the command's branch protection. */
+    .section .note.gnu.property, "a"
+    .balign 8
+    .long 4, 16, 5 /* the sizes of the name and of the property; NT_GNU_PROPERTY_TYPE_0 */
+    .asciz "GNU"
+#ifdef __aarch64__
+    .long 0xc0000000, 4, 7, 0 /* GNU_PROPERTY_AARCH64_FEATURE_1_AND: BTI, PAC and GCS */
+#else
+    .long 0xc0000002, 4, 3, 0 /* GNU_PROPERTY_X86_FEATURE_1_AND: IBT and SHSTK */
+#endif
+
     .section .note.GNU-stack, "", %progbits

@@ -103,9 +103,3 @@ const struct instance *instance_start(void)
         pthread_once(&once, choose_instance);
     return instance_get();
 }
-
-/* Before the constructors of a program that links the library statically. */
-__attribute__((constructor(101))) static void start_at_load(void)
-{
-    instance_start();
-}

@@ -1,11 +1,14 @@
-# The drop-in: a whole install of the patched libunwind, with the library inside its local part.
+# The drop-in: a complete installation of the patched libunwind, with libjitunwind linked into
+# libunwind.so, the library that unwinds the local process.
 PATCHED := $(DEPS)/install-libunwind
 DROPIN := $(OUT)/lib/jitunwind
 PROVIDER := $(call objects,$(wildcard libjitunwind/libunwind/*.c))
-$(PROVIDER): INCLUDES := -isystem $(PATCHED)/include $(LIBRARY_INCLUDES)
+# Like the library's own walk, a step must keep to 1.5 KiB of the stack.
+$(PROVIDER): INCLUDES := -isystem $(PATCHED)/include $(LIBRARY_INCLUDES) -fno-stack-protector
 $(PROVIDER): $(PATCHED)/.ready
 
 $(OBJ)/dropin.o: $(LIBRARY_PARTS) $(PROVIDER)
+	$(call step,LINK)
 	$(call combine,_U_dyn_provider_*)
 
 .PHONY: dropin
@@ -17,6 +20,7 @@ link_dropin = $(LINK_SHARED) -Wl,-soname,$(@F),-rpath,'$$ORIGIN' -o $@ \
     -Wl,--whole-archive $(@D)/$(1).a -Wl,--no-whole-archive $(2) && ln -sf $(@F) $(@D)/$(1).so
 
 $(DROPIN)/libunwind.so.8: $(PATCHED)/.ready $(OBJ)/dropin.o
+	$(call step,LINK)
 	mkdir -p $(@D)/pkgconfig $(OUT)/include/jitunwind
 	cp $(PATCHED)/include/libunwind*.h $(OUT)/include/jitunwind/
 	cp -P $(PATCHED)/lib/*.a $(@D)/
@@ -27,8 +31,10 @@ $(DROPIN)/libunwind.so.8: $(PATCHED)/.ready $(OBJ)/dropin.o
 	$(call link_dropin,libunwind,-pthread -ldl)
 
 $(DROPIN)/libunwind-$(ARCH).so.8: $(DROPIN)/libunwind.so.8
+	$(call step,LINK)
 	$(call link_dropin,libunwind-$(ARCH),$^ -pthread)
 	ln -sf $(@F) $(@D)/libunwind-generic.so
 
 $(DROPIN)/libunwind-%.so.0: $(DROPIN)/libunwind-$(ARCH).so.8 $(DROPIN)/libunwind.so.8
+	$(call step,LINK)
 	$(call link_dropin,libunwind-$*,$^)
