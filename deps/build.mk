@@ -19,12 +19,11 @@ $$($(1)_OBJECTS): $(DEPS)/$(1)/%.o: $(SRC)/$(1)/.ready $(FLAGS_FILE)
 	$(DEPS_CC) $(3) -c -o $$@ $(SRC)/$(1)/$$*.c
 endef
 
-# capstone runs in signal handlers, but only on the few instructions that our own decoders leave to it.
 $(eval $(call dependency,capstone,cs utils Mapping MCInst MCInstrDesc MCRegisterInfo SStream \
     $(addprefix arch/AArch64/AArch64,BaseInfo Disassembler InstPrinter Mapping Module) \
     $(addprefix arch/X86/X86,Disassembler DisassemblerDecoder InstPrinterCommon IntelInstPrinter \
     Mapping Module),-I$(SRC)/capstone/include -DCAPSTONE_HAS_ARM64 -DCAPSTONE_HAS_X86 \
-    -DCAPSTONE_X86_ATT_DISABLE -DCAPSTONE_STATIC -DNDEBUG -U_FORTIFY_SOURCE $(filter -Os,$(FOR_SIZE)) -I$(GENERATED)))
+    -DCAPSTONE_X86_ATT_DISABLE -DCAPSTONE_STATIC -DNDEBUG -U_FORTIFY_SOURCE -I$(GENERATED)))
 $(capstone_OBJECTS): $(GENERATED)/AArch64Rows.insns.inc $(GENERATED)/X86Rows.insns.inc
 
 $(GENERATED)/%Rows.insns.inc: $(SRC)/capstone/.ready deps/capstone/share_rows.awk
@@ -60,15 +59,18 @@ $(eval $(call dependency,mbedtls,$(addprefix library/,aes asn1parse asn1write ba
     msg tls tls12_client tls13_client tls13_generic tls13_keys) version x509 x509_crt),$(MBEDTLS_FLAGS)))
 $(mbedtls_OBJECTS): deps/mbedtls/config.h
 
-$(eval $(call dependency,curl,$(addprefix lib/,bufq bufref cf-h1-proxy cf-haproxy cf-https-connect \
-    cf-socket cfilters conncache connect content_encoding cshutdn curl_addrinfo curl_trc cw-out cw-pause \
-    dynhds easy escape getenv getinfo hash headers hmac hostip hostip6 http http1 http_chunks http_proxy idn \
-    if2ip llist mime mprintf multi multi_ev noproxy parsedate progress rand request select sendf setopt \
-    sha256 share slist socks speedcheck splay strcase strdup strequal strerror transfer uint-bset \
-    uint-hash uint-spbset uint-table url urlapi vauth/vauth vquic/vquic \
-    $(addprefix curlx/,base64 dynbuf nonblock strparse timediff timeval warnless) \
-    $(addprefix vtls/,cipher_suite mbedtls vtls vtls_scache x509asn1)),$(MBEDTLS_FLAGS) -DHAVE_CONFIG_H \
-    -DBUILDING_LIBCURL -DCURL_STATICLIB -Ideps/curl -I$(SRC)/curl/include -I$(SRC)/curl/lib))
+# Leaving out curl's trace messages saves space. strerror.c keeps its texts, which the agent logs.
+CURL_FLAGS = $(MBEDTLS_FLAGS) -DHAVE_CONFIG_H -DBUILDING_LIBCURL -DCURL_STATICLIB -Ideps/curl \
+    -I$(SRC)/curl/include -I$(SRC)/curl/lib $(if $(filter %/strerror.o,$@),,-DCURL_DISABLE_VERBOSE_STRINGS)
+$(eval $(call dependency,curl,$(addprefix lib/,api bufq bufref cfilters conncache connect content_encoding \
+    creds cshutdn curl_addrinfo curl_share curl_trc cw-out cw-pause dynhds easy escape getenv getinfo hash \
+    headers hmac http http1 http_chunks http_proxy idn llist mprintf multi multi_ev multi_ntfy parsedate peer \
+    progress protocol proxy ptrarray rand ratelimit request select sendf setopt sha256 slist socks splay \
+    strcase strequal strerror transfer u8_strset uint-bset uint-spbset uint-table url urlapi vauth/vauth vquic/vquic \
+    $(addprefix cf-,h1-proxy haproxy https-connect ip-happy setup socket) \
+    $(addprefix curlx/,base64 dynbuf inet_ntop inet_pton nonblock strcopy strdup strerr strparse timediff \
+    timeval wait warnless) $(addprefix vdns/,cf-dns dnscache hostip hostip6) \
+    $(addprefix vtls/,cipher_suite keylog mbedtls vtls vtls_config vtls_scache x509asn1)),$$(CURL_FLAGS)))
 $(curl_OBJECTS): $(SRC)/mbedtls/.ready deps/mbedtls/config.h deps/curl/curl_config.h
 
 # libunwind is built by its own makefiles. They must not inherit the variables on our command line,
@@ -84,7 +86,8 @@ libunwind_flags = --host=$(ARCH)-linux-$(LIBC) CC=$(call quote,$(TARGET_CC)) CPP
 LIBUNWIND_EXTRAS := coredump ptrace setjmp
 LIBUNWIND_OPTIONS := --prefix=/ --with-pic --disable-shared --disable-tests
 $(DEPS)/install-libunwind/.ready: LIBUNWIND_OPTIONS += $(LIBUNWIND_EXTRAS:%=--enable-%)
-$(DEPS)/install-libunwind/.ready: LIBUNWIND_FLAGS := $(HARDENING) -DCONFIG_DYN_PROVIDER
+# A stack protector would take unw_step to the very edge of the 1.5 KiB of stack that a walk may use.
+$(DEPS)/install-libunwind/.ready: LIBUNWIND_FLAGS := $(HARDENING) -fno-stack-protector -DCONFIG_DYN_PROVIDER
 $(DEPS)/install-libunwind-stock/.ready: LIBUNWIND_OPTIONS += --enable-per-thread-cache --disable-debug-frame \
     $(LIBUNWIND_EXTRAS:%=--disable-%)
 $(DEPS)/install-%/.ready: $(SRC)/%/.ready $(FLAGS_FILE)
