@@ -13,7 +13,8 @@ $(LIBRARY_OBJECTS): INCLUDES := $(LIBRARY_INCLUDES)
 $(OBJ)/libjitunwind/walk/fast.o: INCLUDES += $(if $(IS_CLANG),,-fno-ivopts)
 # A walk's outer frames lie on the interrupted thread's stack, where they may take only 1.5 KiB, and its
 # loops count every instruction. The code that parses unwind data and instructions keeps the protector.
-$(filter $(addprefix $(OBJ)/libjitunwind/,api/% walk/%),$(LIBRARY_OBJECTS)): INCLUDES += -fno-stack-protector
+$(filter $(addprefix $(OBJ)/libjitunwind/,api/public.o modules/% os/% registry/% walk/%),$(LIBRARY_OBJECTS)): \
+    INCLUDES += -fno-stack-protector
 $(LIBRARY_OBJECTS): | $(SRC)/capstone/.ready
 
 # $(call combine,PATTERN) makes one object in which only the matching symbols are global, so that

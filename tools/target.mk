@@ -31,7 +31,7 @@ quote = '$(subst ','\'',$(1))'
 # directory. V=1 prints the commands instead, and `make -s` prints neither.
 ifneq ($(V),1)
 .SILENT:
-ANNOUNCE := $(if $(findstring s,$(firstword -$(MAKEFLAGS))),,yes)
+ANNOUNCE := $(if $(findstring s,$(filter-out --%,$(firstword -$(MAKEFLAGS)))),,yes)
 endif
 step = @$(if $(ANNOUNCE),printf '  %-8s %s\n' $(1) $(patsubst $(CURDIR)/%,%,$(@:/.ready=)) && )mkdir -p $(@D)
 
@@ -110,14 +110,17 @@ HARDENING ?= -fstack-protector-strong $(if $(filter aarch64,$(ARCH)),-mbranch-pr
 CODE_FLAGS := -fPIC -fno-plt -fno-lto -fvisibility=hidden -ffunction-sections -fdata-sections \
     -fasynchronous-unwind-tables -ffile-prefix-map=$(CURDIR)=. -D_GNU_SOURCE \
     $(if $(filter aarch64,$(ARCH)),-mno-outline-atomics)
-WARNINGS := -std=gnu11 -Wall -Wextra -Wconversion -Wshadow $(if $(WERROR),-Werror)
+# We name constants with enums, which C treats as int. Clang's -Wconversion applies C++'s stricter rules to them.
+WARNINGS := -std=gnu11 -Wall -Wextra -Wconversion -Wshadow $(if $(WERROR),-Werror) \
+    $(if $(IS_CLANG),-Wno-enum-enum-conversion -Wno-enum-float-conversion)
 LINK := $(TARGET_CC) $(CFLAGS) $(SANITIZE) $(LDFLAGS) \
     -Wl,--gc-sections,--build-id,-z,now,-z,relro,-z,noexecstack
 LINK_SHARED := $(LINK) -shared -Wl,-z,defs
 
 # glibc warns about each function of a static program that may load a library, such as getaddrinfo.
 # This hides those warnings. A failed link still fails, because the Makefile sets pipefail.
-HIDE_STATIC_WARNINGS := 2>&1 | sed '/: in function /d; /in statically linked applications/d' >&2
+HIDE_STATIC_WARNINGS := 2>&1 | sed -e '/: in function /d; /in statically linked applications/d' \
+    -e '/the message above does not take/d; /DWARF error/d' >&2
 
 GO_BUILD := CGO_ENABLED=1 CC=$(CROSS)gcc GOARCH=$(if $(filter aarch64,$(ARCH)),arm64,amd64) GOTOOLCHAIN=local \
     GO111MODULE=off GOCACHE=$(CURDIR)/build/go-cache go build

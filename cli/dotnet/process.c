@@ -30,7 +30,7 @@ long proc_status_number(pid_t pid, const char *field)
     long number = 0;
     text_format(&label, "\n%s:", field);
     (void)proc_read(pid, "status", &status);
-    char *at = strstr(text_string(&status), text_string(&label));
+    char *at = (char *)strstr(text_string(&status), text_string(&label));
     for (at = at ? at + label.length : NULL; at && *at == '\t';)
         number = strtol(at + 1, &at, DECIMAL);
     text_free(&status);
