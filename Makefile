@@ -57,17 +57,18 @@ check: ## Run this machine's unit tests and the linters
 	@tools/setup check
 	@tests/run --check
 
-test: setup ## Build every target, then run the linters and a short form of every test
+test: ## Build every target, then run the linters and a short form of every test
+	@tools/setup $(if $(THOROUGH),test-all,test)
 	@tests/run
 
-test-all: ## Run the long forms of the tests too, and build on each release of Debian; takes hours
+test-all: ## Run the long forms of the tests too, and build on each release of Debian
 	@tools/setup test-all
 	@THOROUGH=1 tests/run
 
 bench: ## Compare unwinders; PARTS may be any of: all speed instructions bounds differential accuracy overhead publish
 	@tools/setup bench
 	@for arch in $(sort aarch64 $(HOST_ARCH)); do echo "Building the benchmark for $$arch"; \
-	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-gnu bench-programs && \
+	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-gnu bench-programs more-runtimes && \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-musl accuracy-programs || exit; done
 	@$(MAKE) -s -j$(JOBS) overhead-programs
 	@bench/run parts $(PARTS)

@@ -131,14 +131,16 @@ build/count.so: bench/speed/count.c
 	$(call step,LINK)
 	cc -O2 -shared -fPIC $(WARNINGS) -o $@ $<
 
-.PHONY: native-workloads accuracy-programs bench-programs
+.PHONY: native-workloads accuracy-programs more-runtimes bench-programs
 native-workloads: $(addprefix $(BENCH)/,native $(SHAPES:%=shapes/%.so)) $(if $(filter gnu,$(LIBC)),$(BENCH)/throws.so)
 accuracy-programs: agent native-workloads $(addprefix $(BENCH)/,libobserver.so libpreload.so corpus/c_library)
 ifeq ($(LIBC),musl)
 accuracy-programs: $(filter-out $(GLIBC_UNWINDERS),$(UNWINDERS)) $(OUT)/apps/stepped/.ready
 else
 accuracy-programs: $(UNWINDERS) $(addprefix $(BENCH)/,differential corpus/libraries corpus/libgo.so) \
-    $(foreach name,stepped composite,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10)) \
+    build/apps/stepped-$(ARCH)-10/.ready $(if $(CROSS),,build/apps/composite-$(ARCH)-8/.ready)
+# The benchmark needs these too, but `make test` does not.
+more-runtimes: $(foreach name,stepped composite,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10)) \
     $(if $(if $(CROSS),$(THOROUGH),native),build/apps/stepped-$(ARCH)-11/.ready)
 endif
 bench-programs: speed-programs accuracy-programs build/count.so \

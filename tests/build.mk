@@ -45,11 +45,14 @@ workloads: agent $(TEST_BIN)/libprobe.so $(TEST_BIN)/libhelper.so $(TEST_BIN)/tr
 ifeq ($(LIBC),musl)
 workloads: $(patsubst %,$(OUT)/apps/%/.ready,calltree scenarios totals)
 else
-workloads: $(patsubst %,build/apps/calltree-$(ARCH)-%/.ready,6 8 9 10 11) \
-    $(patsubst %,$(TEST_BIN)/named-%.so,one two bare) \
-    $(if $(if $(CROSS),$(THOROUGH),native),build/apps/bundled-$(ARCH)-10/.ready) \
-    $(foreach name,scenarios web totals,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10)) \
-    $(if $(CROSS),,$(patsubst %,build/apps/totals-$(ARCH)-%/.ready,6 9 11) build/apps/scenarios-$(ARCH)-6/.ready)
+# Each .NET application takes seconds to build, so those for the long forms wait for THOROUGH=1.
+APPS := calltree-10 calltree-11 scenarios-8 scenarios-10 totals-10 web-10
+NATIVE_APPS := bundled-10 calltree-6 calltree-8 scenarios-6 totals-6 totals-8 totals-11
+THOROUGH_APPS := calltree-9 totals-9 web-8
+# $(call apps,NAME-VERSION...)
+apps = $(foreach app,$(1),build/apps/$(subst -,-$(ARCH)-,$(app))/.ready)
+workloads: $(patsubst %,$(TEST_BIN)/named-%.so,one two bare) $(call apps,$(APPS) \
+    $(if $(if $(CROSS),$(THOROUGH),native),$(NATIVE_APPS)) $(if $(THOROUGH),$(THOROUGH_APPS)))
 endif
 
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))

@@ -1,14 +1,26 @@
+"""Settings for every test: which ones are left to `make test-all`, and what is printed at the end."""
+
+import os
 import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
+from long_forms import reason_to_leave_out
+
 
 def pytest_configure(config):
     """A shell starts a background job with SIGINT ignored, and the programs under test would inherit that."""
     if not hasattr(config, "workerinput"):
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    if not (os.environ.get("THOROUGH") or os.environ.get("STRESS")):
+        for item in items:
+            if reason := reason_to_leave_out(item.nodeid):
+                item.add_marker(pytest.mark.skip(reason=f"{reason}; `make test-all` runs it"))
 
 
 @pytest.fixture

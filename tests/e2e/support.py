@@ -22,15 +22,16 @@ TARGETS = ["aarch64-gnu", "aarch64-musl",
            pytest.param("x86_64-gnu", marks=NOT_HERE), pytest.param("x86_64-musl", marks=NOT_HERE)]
 ON_MUSL = TARGETS[1::2]
 TIMEOUT = 900
+IS_THOROUGH = bool(os.environ.get("THOROUGH"))  # `make test-all` sets it
 
 
 def only_in_a_thorough_run(reason):
-    if not os.environ.get("THOROUGH"):
-        pytest.skip(f"{reason}; `make test THOROUGH=1` runs it")
+    if not IS_THOROUGH:
+        pytest.skip(f"{reason}; `make test-all` runs it")
 
 
 def only_if_thorough(arch, version=None):
-    """Leaves out a long emulated run, unless it names .NET 10."""
+    """Leaves a run under emulation to `make test-all`, unless the caller says that it is on .NET 10."""
     if not arch.startswith(HOST) and version != 10:
         only_in_a_thorough_run("takes minutes under emulation")
 
@@ -106,9 +107,9 @@ def sampled(stacks):
 
 
 def entries(stacks):
-    """The two roots that a process's stacks can have: the program's entry, and that of threads.
+    """The two root frames that a process's stacks can have: the program's entry point, and that of its threads.
 
-    The agent's own word is not enough. They are the roots under frames that only those two call.
+    The agent's claim that a stack is complete is not trusted. The roots are recognised by the frames that they call.
     """
     program = {stack[0] for stack in stacks if "__libc_start_main" in stack[:2] or "hostfxr_main_startupinfo" in stack}
     program = {name for name in program if not name.startswith("[incomplete")}

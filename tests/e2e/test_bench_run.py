@@ -40,7 +40,8 @@ def test_a_deep_recursion_its_misses_and_a_comparison(tmp_path, arch):
     assert first.returncode == 0, first.stderr
     assert "my program ended with status 7" in first.stdout and "(main+0x" in first.stdout
     results = json.loads((tmp_path / "old.json").read_text())
-    assert results["measured with"]["commit"] in check("git", "describe", "--always", "--dirty", "--exclude=*", cwd=ROOT)
+    commit = check("git", "describe", "--always", "--dirty", "--exclude=*", cwd=ROOT)
+    assert results["measured with"]["commit"] in commit
     counts = results["accuracy"][arch]["workloads"]["my program"]
     assert set(counts["jitunwind"]) == {"right"} and counts["jitunwind"]["right"] > 10000
     (miss,) = results["accuracy"][arch]["misses"]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import judge
-from support import (ARCHITECTURES, ON_MUSL, command, count, describe, entries, is_incomplete,
+from support import (ARCHITECTURES, HOST, IS_THOROUGH, ON_MUSL, command, count, describe, entries, is_incomplete,
                      only_if_thorough, only_in_a_thorough_run, read_folded, run, sampled)
 
 SAMPLES = 5000
@@ -105,6 +105,7 @@ def test_other_runtimes(tmp_path, monkeypatch, figure, arch, version):
 @pytest.mark.parametrize("version", [8, 10])
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_analysis_alone(tmp_path, figure, arch, version):
-    only_if_thorough(arch)
-    stacks, _, verdicts, faults = profile(tmp_path, arch, version, SAMPLES, {"JITUNWIND_RULES": "analysis"})
-    check(stacks, verdicts, faults, SAMPLES, 0.99, figure, judge.CHAINS)  # only unwind data tells funclets apart
+    only_if_thorough(arch, version)
+    samples = SAMPLES if IS_THOROUGH or arch == HOST else 1000
+    stacks, _, verdicts, faults = profile(tmp_path, arch, version, samples, {"JITUNWIND_RULES": "analysis"})
+    check(stacks, verdicts, faults, samples, 0.99, figure, judge.CHAINS)  # only unwind data tells funclets apart

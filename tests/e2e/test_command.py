@@ -115,7 +115,7 @@ def test_the_binary_alone_has_the_agent_for_either_libc(tmp_path, built_for, lib
 
 
 def test_a_build_without_musl_has_its_own_agent_alone(tmp_path):
-    command = BUILD / f"{HOST}-gnu/tests/jitunwind-one-libc"
+    command = BUILD / f"obj/{HOST}-gnu/command"
     result = run([command, "record", scenarios(), "spin", "300"], cwd=tmp_path)
     assert result.returncode == 3 and SPIN in result.stderr
     result = run([command, "record", scenarios(f"{HOST}-musl")], cwd=tmp_path)

@@ -69,7 +69,8 @@ def test_a_jitdump(tmp_path, subject):
         return struct.pack("2IQ", kind, 16 + len(body), 0) + body
 
     dump = b"DTiJ" + struct.pack("3I24x", 1, 40, {"aarch64": 183, "x86_64": 62}[subject])
-    (tmp_path / "script").write_text("SECTIONS { . = 4096; .text : { *(.text) } . = ALIGN(8); .eh_frame : { *(.eh_frame) }"
+    (tmp_path / "script").write_text("SECTIONS { . = 4096; .text : { *(.text) } . = ALIGN(8);"
+                                     " .eh_frame : { *(.eh_frame) }"
                                      " /DISCARD/ : { *(.note*) } } elsewhere = 0;")
     for name, size in [(b"right", 32), (b"wrong", 48)]:
         path = assemble(tmp_path, subject, size, "-static", "-T", tmp_path / "script")
@@ -128,7 +129,8 @@ def test_every_seeded_fault_is_found(tmp_path, figure, subject, build):
 @pytest.mark.parametrize("lines, cause", [
     ("str x19, [sp, -16]!; .cfi_def_cfa_offset 16; mov x19, x1; ldr x19, [sp], 16", "x19 has been overwritten"),
     ("stp x29, x30, [sp, -16]!; .cfi_def_cfa 29, 16; ldp x29, x30, [sp], 16; .cfi_def_cfa sp, 0", "the CFA is wrong"),
-    ("stp d8, d9, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset 72, -8; ldp d8, d9, [sp], 16", "d8 is not in its slot"),
+    ("stp d8, d9, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset 72, -8; ldp d8, d9, [sp], 16",
+     "d8 is not in its slot"),
 ])
 def test_registers_that_the_rule_misplaces(tmp_path, lines, cause):
     check(tool("aarch64", "as"), "-o", tmp_path / "a.o",

@@ -16,8 +16,8 @@ everywhere = pytest.mark.parametrize("target", TARGETS)
 
 
 def archive(target, root=ROOT):
-    if target.endswith("gnu") and not shutil.which("micromamba"):
-        pytest.skip("the archives for glibc need micromamba")
+    if not shutil.which("micromamba"):
+        pytest.skip("the archives need micromamba")
     (path,) = root.glob(f"build/dist/jitunwind-*-{target}.tar.gz")
     return path
 
@@ -131,10 +131,11 @@ def test_a_clone_builds_the_same_archive_and_its_agent_works(outside):
     target = f"{HOST}-musl"
     if check("git", "status", "--porcelain", cwd=ROOT):
         pytest.skip("the checkout has changes that a clone would not")
+    expected = archive(target).read_bytes()
     check("git", "clone", "--quiet", f"file://{ROOT}", outside / "clone")
     shutil.copytree(BUILD / "downloads", outside / "clone/build/downloads")
     check("make", "-s", f"TARGET={target}", "archive", cwd=outside / "clone")
-    assert archive(target, outside / "clone").read_bytes() == archive(target).read_bytes()
+    assert archive(target, outside / "clone").read_bytes() == expected
     profile_as_nobody(target, outside / f"clone/build/{target}/lib/libjitunwind-agent.so", outside)
 
 
@@ -159,8 +160,8 @@ def test_with_the_wrong_build_the_application_runs_on(tmp_path, target, wrong):
 def test_a_native_build_needs_no_cross_tools_and_no_debian_root(target):
     arch, libc = target.split("-")
     plan = check("make", "--dry-run", "--always-make", f"HOST_ARCH={arch}", f"HOST_LIBC={libc}", "library", "agent",
-                 cwd=ROOT)
-    assert "gcc -O2 -g -fPIC" in plan and f"build/{target}/lib/libjitunwind-agent.so" in plan
+                 "command", "BOTH_LIBCS=", cwd=ROOT)
+    assert re.search(r"^gcc .* -c -o ", plan, re.MULTILINE) and f"build/{target}/lib/libjitunwind-agent.so" in plan
     assert not re.search(r"linux-gnu-|musl-gcc|sysroot|qemu", plan)
 
 
@@ -171,6 +172,7 @@ def test_setup_names_the_packages_where_apt_is_absent(tmp_path, manager):
     (tmp_path / manager).symlink_to("/bin/false")
     result = run([ROOT / "tools/setup"], env={"PATH": str(tmp_path)})
     assert result.returncode == 1 and re.search(f"{manager} (add|install) .*protobuf-c-compiler", result.stderr)
+    assert ("glibc-static" in result.stderr) == (manager == "dnf")
 
 
 @pytest.mark.parametrize("purpose, wanted, unwanted", [

@@ -7,14 +7,15 @@ from collections import defaultdict
 import pytest
 
 import judge
-from support import ARCHITECTURES, BUILD, HOST, ROOT, command, exports, only_if_thorough, run
+from support import ARCHITECTURES, BUILD, HOST, IS_THOROUGH, ROOT, command, exports, only_if_thorough, run
 
 everywhere = pytest.mark.parametrize("arch", ARCHITECTURES)
 SAMPLES = 5000
+# These programs of libunwind's suite repeat their walks, and take up to minutes each under emulation.
+SLOW_WHEN_EMULATED = {"Gtest-concurrent", "Ltest-concurrent", "test-async-sig", "Lrs-race"}
 
 
 def upstream(arch):
-    only_if_thorough(arch)
     return BUILD / f"obj/{arch}-gnu/deps/libunwind-tests"
 
 
@@ -45,6 +46,8 @@ def test_upstreams_suite_passes_as_it_does_without_us(figure, arch):
     if arch == HOST:  # these single-step, and do not end under emulation with either library
         programs |= {"ptrace-mapper": "./.libs/test-ptrace -c -n -t ./mapper 30",
                      "ptrace-misc": "./.libs/test-ptrace -c -t ./test-ptrace-misc"}
+    elif not IS_THOROUGH:
+        programs = {name: program for name, program in programs.items() if name not in SLOW_WHEN_EMULATED}
     # Names are read from the library's file, which is slow from the emulator's shared folder.
     script = "".join(f"copy=$(mktemp -d); cp {folder}/*.so.* $copy\n" + "".join(
         f"LD_LIBRARY_PATH=$copy timeout 300 {program} >/dev/null 2>&1; echo {which} {name} $?\n"
@@ -68,8 +71,11 @@ def read_cpu_profile(path):
         at += 2 + words[at + 1]
 
 
-def share_right(folder, arch, libunwind, samples, hertz=250):
-    """Of the samples in the call tree. The probe notes the marker, and the truth below the tree, at each."""
+def share_right(folder, arch, libunwind, samples, hertz=250, adjust=lambda pc: pc):
+    """The share of gperftools's samples in the call tree whose whole stack is right.
+
+    At each sample, the probe records which method is running and the true frames below the tree.
+    """
     folder.mkdir()
     profiler = BUILD / f"obj/{arch}-gnu/deps/libprofiler.so.0" if arch == "aarch64" else "libprofiler.so.0"
     result = run(command("calltree", arch, 10, [samples, folder / "records"], {
@@ -84,27 +90,33 @@ def share_right(folder, arch, libunwind, samples, hertz=250):
     for head, walked, _ in (line.split("|") for line in lines):
         symbols.update(judge.parse_stack(walked))
         truths[judge.parse_stack(walked)[0][0]] |= judge.possible(int(head.split()[0]))
-    right = 0
+    right = known_callers = 0
     for count, pcs in read_cpu_profile(folder / "cpu"):
+        pcs = tuple(map(adjust, pcs))
+        known_callers += any(pc in symbols for pc in pcs[1:] if pc != pcs[0])
         names = perf_map.names([(pc, symbols.get(pc, "")) for pc in pcs])
         if pcs[-len(below):] == below and names[len(below):len(below) + 1] == [judge.ROOT]:
             right += count * (judge.tree_part(names) in truths[pcs[0]])
     assert len(lines) >= samples
+    assert known_callers > 0, "no return address matches the probe's, so no stack could have been judged right"
     return right / len(lines)
 
 
 @everywhere
 def test_gperftools_gets_right_stacks_in_dotnet(tmp_path, figure, arch):
-    only_if_thorough(arch)
-    ours = share_right(tmp_path / "ours", arch, dropin(arch), SAMPLES)
+    ours = share_right(tmp_path / "ours", arch, dropin(arch), SAMPLES if IS_THOROUGH or arch == HOST else 1000)
     figure(f"{ours:.2%} right")
     assert 0.999 <= ours <= 1
 
 
 @everywhere
 def test_gperftools_does_not_with_the_stock_library(tmp_path, figure, arch):
+    only_if_thorough(arch)
     # A stock walk takes tens of milliseconds under emulation.
-    stock = share_right(tmp_path / "stock", arch, upstream(arch) / "src/.libs", *([1000] if arch == HOST else [200, 5]))
+    samples, hertz = (1000, 250) if arch == HOST else (200, 5)
+    # On ARM64, libunwind 1.8.1 reports return addresses one byte low. That alone must not make a stack wrong.
+    stock = share_right(tmp_path / "stock", arch, upstream(arch) / "src/.libs", samples, hertz,
+                        lambda pc: pc + (arch == "aarch64" and pc % 4 == 3))
     figure(f"{stock:.2%} right")
     assert stock < 0.95
 

@@ -4,17 +4,19 @@ import re
 
 import pytest
 
-from support import BUILD, HOST, NOT_HERE, ROOT, TARGETS, check, exports, run
+from support import BUILD, HOST, IS_THOROUGH, NOT_HERE, ROOT, TARGETS, check, exports, run
 
 FUZZERS = sorted(path.stem for path in (ROOT / "fuzz").glob("*.c"))
 PAC = "max,pauth-impdef=on"
 
 # POSIX lists the first two lines as async-signal-safe. The rest only compute, index an array or enter the kernel.
+# The last line is the stack protector's: a variable, and a function that aborts.
 SIGNAL_SAFE = set("""
     memcmp memcpy memmove memset strchr strcmp strcpy strlen strncmp strncpy
     clock_gettime getpid kill nanosleep pthread_self sem_post sigaction
     mmap mprotect munmap sigaltstack __libc_current_sigrtmin
     prctl syscall __errno_location __popcountdi2 pthread_getspecific pthread_setspecific
+    __stack_chk_guard __stack_chk_fail
 """.split())
 
 
@@ -71,5 +73,5 @@ def test_the_library_exports_only_its_own_names(target):
 @pytest.mark.parametrize("name", FUZZERS)
 def test_fuzzer_finds_nothing(name):
     assert list((BUILD / "fuzz/seeds" / name).iterdir())
-    output = check(ROOT / "fuzz/run", 4, name)
+    output = check(ROOT / "fuzz/run", 20 if IS_THOROUGH else 2, name)
     assert int(re.search(r"(\d+) edges", output)[1]) > 10

@@ -1,0 +1,86 @@
+"""The tests that `make test` leaves to `make test-all`, so that a cold run takes under 30 minutes on two cores.
+
+Every subject keeps at least one form in `make test`. A pattern is a test's id without its directory, and `*` matches
+anything. A test that is always long can call support.only_in_a_thorough_run instead.
+"""
+
+import re
+
+LONG_FORMS = {
+    "it is slow under emulation, and its subject is tested natively": [
+        "test_agent.py::*[8-aarch64]",
+        "test_agent.py::test_a_signal_ends_it_as_ever_*[1-10-aarch64]",
+        "test_agent.py::test_a_signal_ends_it_as_ever_*[3-10-aarch64]",
+        "test_call_tree.py::test_on_musl[aarch64-musl]",
+        "test_command_attach.py::test_from_a_sidecar_as_nobody[aarch64]",
+        "test_command_attach.py::test_dynamic_methods_from_before_*[aarch64-10]",
+        "test_command_attach.py::test_several_types_in_a_*[aarch64]",
+        "test_command_tree.py::test_sigkill_loses_under_a_second[aarch64]",
+        "test_dist.py::test_with_the_wrong_build_*[architecture-aarch64-*]",
+        "test_export.py::test_every_type_is_accepted[aarch64-gnu-http]",
+        "test_fragile.py::test_attaching_to_a_process_with_a_go_library[aarch64]",
+        "test_fragile.py::test_a_thread_with_no_room_for_a_signal_*[*-aarch64-gnu]",
+        "test_fragile.py::test_a_program_that_resets_its_signals[aarch64-gnu]",
+        "test_fragile.py::test_the_runtime_keeps_room_for_its_own_signals[aarch64-gnu]",
+        "test_fragile.py::test_a_forked_child_waits_for_*[aarch64-gnu]",
+        "test_fragile.py::test_timers_are_freed[aarch64-gnu]",
+        "test_fragile.py::test_a_child_has_a_file_of_its_own[aarch64-gnu]",
+        "test_labels.py::test_interleaved_requests_*[8-aarch64]",
+        "test_labels.py::test_pyroscopes_package_and_files[aarch64-musl-*]",
+        "test_labels.py::test_beside_a_tracer_that_rewrites_methods[aarch64]",
+        "test_profiles.py::test_blocked_threads[aarch64-musl]",
+        "test_profiles.py::test_wall_sampling_interrupts_no_call[aarch64]",
+        "test_whole_time.py::test_libraries_that_are_replaced_*[aarch64]",
+        "test_whole_time.py::test_garbage_is_not_live_heap[aarch64-10]",
+        "test_whole_time.py::test_rare_and_early_events_of_a_service[aarch64]",
+    ],
+    "its subject is tested on ARM64": [
+        "test_agent.py::test_pprof_opens_it_*[10-x86_64]",
+        "test_call_tree.py::test_stacks_are_right[x86_64-10-*]",
+        "test_call_tree.py::test_analysis_alone[x86_64-*]",
+        "test_dist.py::test_an_archive_profiles_as_nobody[x86_64-gnu]",
+        "test_dist.py::test_the_agent_is_small_and_needs_only_libc[x86_64-gnu]",
+        "test_dist.py::test_the_command_carries_the_agents_of_both_archives[x86_64-*]",
+        "test_dist.py::test_it_runs_on_glibc_2_28[x86_64-*]",
+        "test_dropin.py::test_gperftools_gets_right_stacks_in_dotnet[x86_64]",
+        "test_node.py::test_stacks_are_right[x86_64-jitdump]",
+        "test_profiles.py::test_allocations_heap_locks_and_exceptions[x86_64-10]",
+        "test_stepped.py::test_the_start_of_some_of_the_corpus[*-x86_64]",
+        "test_stepped.py::test_subroutines_that_share_a_frame[x86_64]",
+        "test_web.py::test_service[x86_64-*]",
+    ],
+    "another form of this test covers its subject": [
+        "test_agent.py::test_unloaded_code_keeps_its_name_*[8-x86_64]",
+        "test_call_tree.py::test_other_runtimes[x86_64-9]",
+        "test_dist.py::test_it_runs_on_glibc_2_28[aarch64-registration_storm]",
+        "test_faults.py::test_each_allocation_fails_in_turn[from then on]",
+        "test_hazards.py::test_no_walk_is_cut_short[*-aarch64-musl]",
+        "test_hazards.py::test_no_walk_is_cut_short[*-x86_64-musl]",
+        "test_hazards.py::test_sampling_never_hangs[*-aarch64-musl]",
+        "test_hazards.py::test_sampling_never_hangs[*-x86_64-gnu]",
+        "test_hosts.py::test_sigterm[musl-web-*]",
+        "test_stepped.py::test_generated_code[clang-aarch64]",
+        "test_stepped.py::test_generated_code[gcc-x86_64]",
+        "test_stepped.py::test_managed_code[stepped-11-signed-x86_64]",
+        "test_stepped.py::test_musl_with_no_symbols_or_unwind_tables[stepped-10-first-x86_64-musl]",
+        "test_stepped.py::test_analysis_agrees_with_xdata[8]",
+        "test_whole_time.py::test_wall_time_is_what_a_service_measures[10-*]",
+    ],
+    "it waits for a minute, and test_what_may_be_retried_is covers retries": [
+        "test_export.py::test_every_window_arrives_once_after_an_outage[*]",
+    ],
+    "it needs another archive, and test_build.py links the same object": [
+        "test_dist.py::test_the_agent_can_be_linked_again_with_another_libelf",
+    ],
+}
+
+
+def matches(pattern, test_id):
+    return re.fullmatch(".*".join(map(re.escape, f"tests/*/{pattern}".split("*"))), test_id) is not None
+
+
+def reason_to_leave_out(test_id):
+    for reason, patterns in LONG_FORMS.items():
+        if any(matches(pattern, test_id) for pattern in patterns):
+            return reason
+    return None
