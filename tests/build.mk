@@ -176,20 +176,28 @@ build/speedscope/file-format-schema.json:
 	echo "$(SPEEDSCOPE_SUM)  $(@D)/$(SPEEDSCOPE).tgz" | sha256sum --check --quiet
 	tar --extract --to-stdout --file $(@D)/$(SPEEDSCOPE).tgz package/dist/release/$(@F) >$@
 
-# clang-tidy is slow, so a file is checked again only when it or one of its headers has changed.
+# clang-tidy is slow, so a file is checked again only when it or one of its headers has changed. Its
+# static analyzer takes nine tenths of the time, so the goal `tidy` leaves that to the goal `analyzer`.
 TIDY_SOURCES := $(shell find base libjitunwind profile agent cli bench examples fuzz tests -name '*.c' \
     -not -path '*/os/musl/*')
 TIDY_FLAGS := -std=gnu11 -D_GNU_SOURCE -isystem $(PATCHED)/include $(LIBRARY_INCLUDES) $(AGENT_INCLUDES) \
     -isystem $(OBJ) $(BENCH_INCLUDES) $(PEER_FLAGS)
 TIDY_HEADERS := $(AGENT_HEADERS) $(OBJ)/system_calls.inc $(SRC)/capstone/.ready $(PATCHED)/.ready $(DEBIAN)/.ready
+# $(call run_tidy,OPTIONS)
+define run_tidy
+$(call step,TIDY)
+clang-tidy --quiet $(1) $< -- $(TIDY_FLAGS) 2>&1 | sed '/warnings\? generated/d'
+$(TARGET_CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.passed=.d) $<
+touch $@
+endef
 $(OBJ)/tidy/%.passed: %.c .clang-tidy | $(TIDY_HEADERS)
-	$(call step,TIDY)
-	clang-tidy --quiet $< -- $(TIDY_FLAGS) 2>&1 | sed '/warnings\? generated/d'
-	$(TARGET_CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.passed=.d) $<
-	touch $@
+	$(call run_tidy,'--checks=-clang-analyzer-*')
+$(OBJ)/analyzer/%.passed: %.c .clang-tidy | $(TIDY_HEADERS)
+	$(call run_tidy)
 
-.PHONY: tidy tidy-flags
+.PHONY: tidy analyzer tidy-flags
 tidy: $(TIDY_SOURCES:%.c=$(OBJ)/tidy/%.passed)
+analyzer: $(TIDY_SOURCES:%.c=$(OBJ)/analyzer/%.passed)
 # For running clang-tidy by hand.
 tidy-flags: $(TIDY_HEADERS)
 	@echo $(TIDY_FLAGS)

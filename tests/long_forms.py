@@ -11,7 +11,6 @@ LONG_FORMS = {
         "test_agent.py::*[8-aarch64]",
         "test_agent.py::test_a_signal_ends_it_as_ever_*[1-10-aarch64]",
         "test_agent.py::test_a_signal_ends_it_as_ever_*[3-10-aarch64]",
-        "test_call_tree.py::test_on_musl[aarch64-musl]",
         "test_command_attach.py::test_from_a_sidecar_as_nobody[aarch64]",
         "test_command_attach.py::test_dynamic_methods_from_before_*[aarch64-10]",
         "test_command_attach.py::test_several_types_in_a_*[aarch64]",
@@ -68,6 +67,9 @@ LONG_FORMS = {
     ],
     "it waits for a minute, and test_what_may_be_retried_is covers retries": [
         "test_export.py::test_every_window_arrives_once_after_an_outage[*]",
+    ],
+    "the static analyzer takes minutes, and test_lint[tidy] runs clang-tidy's other checks": [
+        "test_project.py::test_lint[analyzer]",
     ],
     "it needs another archive, and test_build.py links the same object": [
         "test_dist.py::test_the_agent_can_be_linked_again_with_another_libelf",

@@ -7,9 +7,9 @@ import pytest
 from support import BUILD, ROOT, pprof, run
 
 
-@pytest.mark.parametrize("check", ["format", "tidy", "shell", "python", "javascript"])
+@pytest.mark.parametrize("check", ["format", "tidy", "analyzer", "shell", "python", "javascript"])
 def test_lint(check):
-    result = run([ROOT / "tools/lint", check])
+    result = run([ROOT / "tools/lint", check], timeout=3600)
     assert result.returncode == 0, result.stdout + result.stderr
 
 
