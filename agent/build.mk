@@ -46,7 +46,7 @@ $(AGENTS): $(AGENT_PARTS) agent/agent.map
 	    -pthread -ldl -lrt
 
 # These have no code and need no C library, so they can be preloaded into any process of this architecture.
-LINK_EMPTY = $(LINK_SHARED) $(HARDENING) -nostdlib -Wl,-soname,$(@F) -x c /dev/null -x none
+LINK_EMPTY = $(LINK_SHARED) $(HARDENING) -nostdlib -Wl,-soname,$(@F) -x c /dev/null
 $(WRAPPERS): | $(TOOLCHAIN)
 	$(call step,LINK)
 	$(LINK_EMPTY) -o $@
@@ -55,7 +55,7 @@ $(WRAPPERS): | $(TOOLCHAIN)
 $(STAND_IN)/Datadog.Profiler.Native.so: $(STAND_IN)/Pyroscope.Profiler.Native.so
 	$(call step,LINK)
 	$(LINK_EMPTY) -o $(OBJ)/$(@F)
-	$(LINK_EMPTY) -Wl,--no-as-needed,-rpath,'$$ORIGIN' -o $@ $< $(OBJ)/$(@F)
+	$(LINK_EMPTY) -Wl,--no-as-needed,-rpath,'$$ORIGIN' -o $@ -x none $< $(OBJ)/$(@F)
 
 # An archive holds this object, so that its user can link the agent with another libelf.
 $(OBJ)/agent-without-libelf.o: $(filter-out $(elfutils_OBJECTS),$(AGENT_PARTS))

@@ -17,7 +17,7 @@ $(OBJ)/chooser.so: $(FLAGS_FILE)
 	$(call step,LINK)
 	$(LINK_SHARED) -nostdlib -Wl,-soname,libjitunwind-agent-chosen.so -x c /dev/null -o $@.needed
 	$(LINK_EMPTY) -Wl,-s,-z,noseparate-code,--no-as-needed,-rpath,"$$(printf '$$ORIGIN/musl\n/dev/null:$$ORIGIN/gnu')" \
-	    -o $@ $@.needed
+	    -o $@ -x none $@.needed
 $(OBJ)/cli/dotnet/agents.o: INCLUDES += -Wa,-I$(OBJ)
 $(OBJ)/cli/dotnet/agents.o: $(OBJ)/chooser.so
 
