@@ -4,6 +4,8 @@
 #include "agent/session/own_threads.h"
 #include "base/vector.h"
 
+#include <sys/types.h>
+
 /* Start from {0}. It is for the worker alone. */
 struct thread_list {
     struct VECTOR(pid_t) ids; /* ascending */

@@ -59,5 +59,6 @@ def test_the_agent_has_one_mutable_global():
     """LOG_ONCE keeps a flag for each message. Tables of pointers are writable only while they are relocated."""
     objects = [BUILD / f"obj/{HOST}-gnu" / source.with_suffix(".o") for source in SOURCES
                if source.is_relative_to("agent") and source.suffix == ".c"]
-    symbols = re.findall(r" O \.(?:t?bss|t?data(?!\.rel\.ro))\S*\s+\w+ (?:\.hidden )?(\w+)", check("objdump", "-t", *objects))
+    listing = check("objdump", "-t", *objects)
+    symbols = re.findall(r" O \.(?:t?bss|t?data(?!\.rel\.ro))\S*\s+\w+ (?:\.hidden )?(\w+)", listing)
     assert set(symbols) == {"the_agent", "said"}
