@@ -1,3 +1,4 @@
+/* Fuzzes the search for a rule in machine code. */
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,3 +1,4 @@
+/* Fuzzes the reader of ARM64 .xdata. */
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,3 +1,4 @@
+/* Fuzzes the reader and evaluator of DWARF CFI. */
 #include "fuzz.h"
 
 enum { FRAME_SIZE = 64 };

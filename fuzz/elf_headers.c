@@ -1,3 +1,4 @@
+/* Fuzzes the readers of an ELF object's headers and notes. */
 #include "fuzz.h"
 
 #include "base/build_id.h"

@@ -1,3 +1,4 @@
+/* Fuzzes the search of a table of RUNTIME_FUNCTION entries. */
 #include "fuzz.h"
 
 #include "formats/table.h"

@@ -1,3 +1,4 @@
+/* Fuzzes the reader of jitdump files. */
 #include "perf_files.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

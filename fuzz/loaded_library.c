@@ -1,3 +1,4 @@
+/* Fuzzes the search for symbols and function starts in a loaded library. */
 #include "fuzz.h"
 
 #include "profile/symbols/function_starts.h"

@@ -22,7 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     settings_read((char *[]){variable.bytes, NULL}, &settings);
     settings_add_output(&settings.output, PROFILE_CPU, &path);
     require(settings.hertz > 0 && (format_of(text_string(&path)) || settings.server.url.length ||
-                                   settings.folder.length || settings.collector.length));
+                                   settings.directory.length || settings.collector.length));
     for (struct label label = {0};
          label_next(settings.labels.bytes, settings.labels.length, &label);)
         require(strncmp(label.name, "__", 2) != 0 &&

@@ -1,3 +1,4 @@
+/* Fuzzes the reader of x64 UNWIND_INFO. */
 #include "fuzz.h"
 
 /* Epilogs are read from the code, so that is the input too. */

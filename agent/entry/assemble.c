@@ -13,7 +13,7 @@ void assemble_and_start(struct session *session, bool is_whole_life)
     unsigned kinds = settings->kinds;
     /* The server comes last, so that the files are written before any wait for it. */
     bool is_ready = (!settings->output.length || run_files_add(session)) &&
-                    (!settings->folder.length || directory_add(session)) &&
+                    (!settings->directory.length || directory_add(session)) &&
                     (!settings->server.url.length || server_add(session)) &&
                     (!(kinds & TIMED_KINDS) || cpu_sampler_add(session, is_whole_life)) &&
                     (!(kinds & (KIND_BIT(PROFILE_WALL) | KIND_BIT(PROFILE_LOCK))) ||

@@ -114,8 +114,8 @@ bool directory_add(struct session *session)
     if (!directory)
         return false;
     directory->output = (struct output){.write = write_window, .destroy = destroy};
-    directory->most_bytes = (uint64_t)session->settings->folder_megabytes << 20;
-    output_add_absolute(&directory->path, session->settings->folder.bytes);
+    directory->most_bytes = (uint64_t)session->settings->directory_megabytes << 20;
+    output_add_absolute(&directory->path, session->settings->directory.bytes);
     session_add_output(session, &directory->output);
     first.failed = directory->path.failed;
     make_directory(text_string(&directory->path));

@@ -1,4 +1,5 @@
-/* Timers by the kernel's own ids. musl wraps those, and has no name for a signal's thread. */
+/* POSIX timers, made directly with the kernel's calls. musl's own functions hide the kernel's ids,
+ * and its struct sigevent has no field for the thread that is to get the signal. */
 #pragma once
 
 #include <signal.h>

@@ -137,7 +137,7 @@ static void complete_output(struct settings *settings)
 {
     struct text *output = &settings->output;
     bool has_several = settings->kinds & (settings->kinds - 1);
-    if (!output->length && !settings->folder.length && !settings->server.url.length)
+    if (!output->length && !settings->directory.length && !settings->server.url.length)
         text_add(output, has_several ? "jitunwind-%p-%t.pb.gz" : "jitunwind-%p.pb.gz");
     if (!output->length || output->failed || !has_several || settings_output_has(output, 't'))
         return;
@@ -151,7 +151,7 @@ static void complete_output(struct settings *settings)
 static void complete_for_command(struct settings *settings)
 {
     text_free(&settings->output);
-    text_free(&settings->folder);
+    text_free(&settings->directory);
     text_free(&settings->server.url);
     settings->is_enabled = true;
 }
@@ -164,7 +164,7 @@ static void apply_pyroscope_defaults(const struct reading *reading, bool has_ena
     struct settings *settings = reading->settings;
     bool names_server = look_up(reading, OUR_PREFIX, "SERVER") ||
                         look_up(reading, PYROSCOPE_PREFIX, "SERVER_ADDRESS");
-    bool has_own_destination = settings->output.length || settings->folder.length ||
+    bool has_own_destination = settings->output.length || settings->directory.length ||
                                look_up(reading, OUR_PREFIX, "SERVER");
     if (!has_enabled_setting)
         settings->is_enabled = !reading->replaces_pyroscope || has_own_destination;

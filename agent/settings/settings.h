@@ -26,10 +26,10 @@ struct settings {
     unsigned duration_seconds; /* 0 means no limit */
     unsigned most_methods;
     unsigned most_megabytes; /* the limit on profiles in memory */
-    unsigned folder_megabytes;
+    unsigned directory_megabytes;
     unsigned queue_megabytes;
     struct text output; /* a file name, in which %p and %t are not yet expanded */
-    struct text folder;
+    struct text directory;
     struct text collector; /* the command's socket; if set, profiles go nowhere else */
     struct text service;
     struct text labels; /* a label list that labels_add has validated */

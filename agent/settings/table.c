@@ -36,8 +36,8 @@ const struct setting setting_table[] = {
 
     {"OUTPUT", NULL, NULL, parse_output, AT(output), 0, PLAIN},
     {"PERIOD", "PROFILING_UPLOAD_PERIOD", "15", parse_number, AT(period_seconds), LONGEST_PERIOD, PLAIN},
-    {"FOLDER", NULL, NULL, parse_line, AT(folder), 0, PLAIN},
-    {"FOLDER_MEGABYTES", NULL, "100", parse_number, AT(folder_megabytes), MOST, PLAIN},
+    {"FOLDER", NULL, NULL, parse_line, AT(directory), 0, PLAIN},
+    {"FOLDER_MEGABYTES", NULL, "100", parse_number, AT(directory_megabytes), MOST, PLAIN},
     {"COLLECTOR", NULL, NULL, parse_line, AT(collector), 0, SECRET},
 
     {"SERVER", "SERVER_ADDRESS", NULL, parse_url, AT(server.url), 0, SECRET},

@@ -3,6 +3,6 @@
 
 #include "agent/runtimes/clr/com.h"
 
-/* Whether a sampled address, in code that is registered with this cookie, lies in one. For the
- * worker. */
+/* Returns whether a sampled address, in code that is registered with this cookie, lies in a
+ * funclet. Only the worker may call it. */
 bool funclets_hold(struct clr *clr, uint64_t address, uint64_t cookie);

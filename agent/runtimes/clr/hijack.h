@@ -1,5 +1,6 @@
-/* To stop a thread for a GC, the runtime swaps a return address for a trampoline's, and keeps the
- * real one in its Thread object. This puts it back for every walk in the process. */
+/* Undoing CoreCLR's hijacks. To stop a thread for a garbage collection, the runtime replaces one of
+ * its return addresses with that of a trampoline, and keeps the real one in its Thread object. A
+ * hook puts the real one back for every walk in the process. */
 #pragma once
 
 #include "agent/runtimes/clr/com.h"
@@ -25,7 +26,8 @@ struct hijacks {
 
 /* Installs the library's repair hook, which keeps the pointer for good. */
 void hijack_start(struct hijacks *hijacks);
-/* What the hook does, given the first 64 words of the walked thread's Thread. Signal-safe. */
+/* Repairs a return address if it is hijacked, given the first 64 words of the walked thread's
+ * Thread object. Returns whether it did. It is signal-safe. */
 bool hijack_repair(struct hijacks *hijacks, const uint64_t *thread,
                    struct jitunwind_return *address);
 /* Takes over a list of the threads that started before an attach. It is called once. */

@@ -1,5 +1,5 @@
-/* Managed methods' names, as Namespace!Type<Args>.Method<Args>. They call into the runtime.
- * On failure they leave the text as it was. */
+/* Asking the runtime for the names of managed methods, in the form
+ * Namespace!Type<Args>.Method<Args>. If a function here fails, it leaves the text as it was. */
 #pragma once
 
 #include "agent/runtimes/clr/com.h"
@@ -8,8 +8,9 @@
 #define DYNAMIC_PREFIX "dynamicClass."
 
 bool names_add_method(struct clr *clr, struct text *name, clr_id function);
-/* For a DynamicMethod or an IL stub. Returns its module. */
+/* Adds the name of a DynamicMethod or an IL stub, and returns its module. */
 clr_id names_add_dynamic(struct clr *clr, struct text *name, clr_id function);
 void names_add_type_of(struct clr *clr, struct text *name, clr_id object);
-/* This is for ReadyToRun code. It is not signal-safe, because the runtime takes a lock. */
+/* Returns the method whose ReadyToRun code holds an address. It is not signal-safe, because the
+ * runtime takes a lock. */
 clr_id names_method_at(struct clr *clr, uint64_t address); /* 0 if there is none */

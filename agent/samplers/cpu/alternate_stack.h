@@ -13,7 +13,7 @@ struct provided_stack; /* an item in the list of the stacks that we have provide
 
 /* A thread that has none will have one when the handler returns. */
 void alternate_stack_provide(struct provided_stack *_Atomic *all, ucontext_t *context);
-/* False if the handler is on an alternate stack that has no room left for a walk. */
+/* Returns false if the handler is on an alternate stack that has no room left for a walk. */
 bool alternate_stack_has_room(const ucontext_t *context);
 
 /* Unmaps the stacks of threads that have ended. For the worker. */

@@ -8,8 +8,8 @@ enum { OUR_TIMERS = 0x6a697475 }; /* the value that they send */
 
 typedef void signal_handler(int number, siginfo_t *info, void *context);
 
-/* Installs the handler for a signal that has no owner. Returns that, or 0. The handler runs on the
- * thread's alternate stack if it has one, and no other handler interrupts it. */
+/* Installs the handler for a signal that has no owner. Returns that signal, or 0. The handler runs
+ * on the thread's alternate stack if it has one, and no other handler interrupts it. */
 int signals_claim(signal_handler *handler);
 bool signals_is_ours(int number, signal_handler *handler);
 

@@ -29,7 +29,7 @@ struct leaf_cache {
 
 void leaf_cache_free(struct leaf_cache *cache);
 
-/* Tries each call of the function that the options start in against the stack. Succeeds
- * if those that fit are all in one caller. */
+/* Guesses that return address. It tries each call of the leaf against the stack that the options
+ * describe, and succeeds if all the calls that fit are in one caller. */
 bool leaf_guess_return(struct leaf_cache *cache, const struct jitunwind_walk_options *options,
                        uint64_t *address);
