@@ -27,6 +27,7 @@ enum { LEAF, CALLER, CALLERS_CALLER, OUTERMOST, FRAMES };
 enum fit { FIT_NONE, FIT_INDIRECT, FIT_DIRECT };
 
 struct trial {
+    const struct jitunwind_walk_options *given; /* for its way of reading memory */
     unsigned count;
     struct jitunwind_frame frames[FRAMES];
 };
@@ -156,13 +157,24 @@ static int keep_frame(void *argument, const struct jitunwind_frame *frame)
     return trial->count == FRAMES;
 }
 
+/* A walk passes one argument to both of its callbacks. */
+static int read_as_given(void *trial, uint64_t address, uint64_t *value)
+{
+    const struct jitunwind_walk_options *given = ((struct trial *)trial)->given;
+    return given->read(given->argument, address, value);
+}
+
 static void try_walk(struct jitunwind_walk_options options,
                      const struct jitunwind_registers *registers, struct trial *trial)
 {
+    const struct jitunwind_walk_options given = options;
+    trial->given = &given;
+    options.read = read_as_given;
     options.registers = registers;
     options.on_frame = keep_frame;
     options.argument = trial;
     jitunwind_walk(&options);
+    trial->given = NULL;
 }
 
 /* A frame pointer would carry a walk past a caller whose frame has the wrong size. So the walk is
