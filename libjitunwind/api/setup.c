@@ -74,17 +74,19 @@ static int add_permanent_object(struct dl_phdr_info *object, size_t size, void *
  * this frame lies below the thread's control block, as it does on every other thread. */
 static bool is_on_first_stack(void)
 {
-    pthread_attr_t attributes;
+    /* There are two because glibc's is larger than musl's on ARM64, and a user may load the build
+     * for musl into a process that has glibc. */
+    pthread_attr_t attributes[2];
     void *low;
     size_t size;
     bool is_first = stack_thread_has_process_id();
-    if (is_first && (uintptr_t)&attributes < host_thread_pointer() &&
-        pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    if (is_first && (uintptr_t)attributes < host_thread_pointer() &&
+        pthread_getattr_np(pthread_self(), attributes) == 0) {
         /* Any other thread's stack reaches up to its control block, with no part of the first stack
          * in between. */
-        if (pthread_attr_getstack(&attributes, &low, &size) == 0)
+        if (pthread_attr_getstack(attributes, &low, &size) == 0)
             is_first = process.stack_top - (uintptr_t)low < host_thread_pointer() - (uintptr_t)low;
-        pthread_attr_destroy(&attributes);
+        pthread_attr_destroy(attributes);
     }
     return is_first;
 }
