@@ -109,21 +109,26 @@ static bool may_skip_lr_reload(const struct subject *subject, const struct jitun
            !fits(subject->arch, data, exit);
 }
 
-static bool is_saved_too_early(const struct jitunwind_rule *data,
+/* clang may move the saving of the link register past the CFI that describes it. A slot above the
+ * CFA is another matter: the loader's lazy resolver is entered with the link register pushed. */
+static bool is_saved_too_early(const struct arch *arch, const struct jitunwind_rule *data,
                                const struct jitunwind_rule *entry)
 {
-    return data->flags & ~entry->flags & JITUNWIND_RULE_RETURN_SAVED;
+    return data->flags & ~entry->flags & JITUNWIND_RULE_RETURN_SAVED &&
+           summary_of(arch, data).return_slot < 0 && data->cfa_register == entry->cfa_register &&
+           data->cfa_offset == entry->cfa_offset;
 }
 
-/* Some compilers describe a whole prologue only at its end. And clang may move the saving of the
- * link register past the CFI that describes it. */
-static bool may_be_in_prologue(const struct subject *subject, const struct jitunwind_rule *data)
+static bool is_near_entry(const struct subject *subject)
 {
-    const struct arch *arch = subject->arch;
-    bool is_near_entry =
-        subject->position.pc - subject->start < (uint64_t)nearby.instructions * arch->fixed_length;
-    return (is_near_entry && data->cfa_register == arch->sp) || rule_has_no_frame(arch, data) ||
-           contradicts_itself(arch, summary_of(arch, data));
+    return subject->position.pc - subject->start <
+           (uint64_t)nearby.instructions * subject->arch->fixed_length;
+}
+
+/* Some compilers describe a whole prologue only at its end. */
+static bool may_lag_behind_prologue(const struct arch *arch, const struct jitunwind_rule *data)
+{
+    return rule_has_no_frame(arch, data) || contradicts_itself(arch, summary_of(arch, data));
 }
 
 /* Tries to prove the rule from the code, and returns it or NULL. A proof is one path that makes no
@@ -145,9 +150,10 @@ static const struct jitunwind_rule *prove(const struct subject *subject, bool is
                        : &exit->rule;
         /* A path from the entry that agrees with the data proves nothing here, since both assume
          * that there is no frame at the entry. */
-        if (is_entered && may_be_in_prologue(subject, data) &&
+        bool may_lag = may_lag_behind_prologue(arch, data);
+        if (is_entered && (may_lag || is_near_entry(subject)) &&
             search_from_entry(subject, subject->start, nearby, entry) == FOUND_PROOF &&
-            (!fits(arch, data, entry) || is_saved_too_early(data, entry)))
+            ((may_lag && !fits(arch, data, entry)) || is_saved_too_early(arch, data, entry)))
             return entry;
     }
     struct evidence far;
@@ -220,7 +226,7 @@ bool ranking_check(const struct subject *subject, bool is_entered, struct jitunw
         return false;
     }
     if (better && fits(arch, rule, better) &&
-        !(better == &other && is_saved_too_early(rule, better)) &&
+        !(better == &other && is_saved_too_early(arch, rule, better)) &&
         !counts_from_callers_fp(arch, data, &exit)) {
         /* A signal may have overwritten a slot that is already popped, so those are dropped. */
         if (subject->position.exact)
