@@ -208,7 +208,7 @@ void flood_of_cold_code(void)
         hot_misses += is_hot && round > 0 ? misses : 0;
         REQUIRE(end == JITUNWIND_END_COMPLETE);
     }
-    /* A few hot rules may be evicted. If the cache simply evicted the oldest, all of them would be,
-     * before each of the four later walks. */
-    REQUIRE(stats().crowded_misses > FLOOD_METHODS / 2 && hot_misses < HOT_METHODS / 2);
+    /* Ageing is random, so a few hot rules may be evicted, and each of those misses in every later
+     * walk. If the cache simply evicted the oldest, all of them would miss in all four. */
+    REQUIRE(stats().crowded_misses > FLOOD_METHODS / 2 && hot_misses < HOT_METHODS);
 }
