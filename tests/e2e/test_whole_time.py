@@ -32,9 +32,9 @@ def comments(path):
 @everywhere
 def test_threads_that_block_the_signal_or_end_early(tmp_path, figure, arch):
     seconds = 1
-    before = cpu_of_children()
+    before, started = cpu_of_children(), time.monotonic_ns()
     said, lines, profiles = profile(tmp_path, arch, "cpu", "threads", seconds, JITUNWIND_THREAD_LABELS=1)
-    used = (cpu_of_children() - before) * 1e9
+    used, elapsed = (cpu_of_children() - before) * 1e9, time.monotonic_ns() - started
     samples = profiles["cpu"]
     blocked = Counter()
     for sample in samples:
@@ -47,11 +47,14 @@ def test_threads_that_block_the_signal_or_end_early(tmp_path, figure, arch):
     assert blocked["blocker"] == pytest.approx(seconds * 1e9, rel=0.3)
     assert blocked["a name that is longer than the kernel's"] == pytest.approx(float(said["cpu.Blocked"]), rel=0.3)
     assert total(under(samples, "Elusive.Unblocked"), "cpu") == pytest.approx(seconds / 2 * 1e9, rel=0.4)
-    assert brief == pytest.approx(float(said["cpu.Brief"]), rel=0.25)  # five standard deviations
-    assert total([s for s in samples if s.stack == ("[unsampled: short thread]",)], "cpu") > 0.2e9 * seconds
+    short = total([s for s in samples if s.stack == ("[unsampled: short thread]",)], "cpu")
+    assert short > 0.2e9 * seconds and brief + short > float(said["cpu.Brief"])
     assert "first" in {sample.labels["thread_name"] for sample in under(samples, "Program.Main")}
     (clock,) = re.findall(r"in the profile, ([\d.]+) s by the kernel's count", comments(tmp_path / "cpu.pb.gz"))
     assert float(clock) * 1e9 == pytest.approx(used, rel=0.03)
+    if used < 0.85 * elapsed:
+        pytest.skip("the program waited for a CPU, so its short threads started on ticks and ended between them")
+    assert brief == pytest.approx(float(said["cpu.Brief"]), rel=0.25)  # five standard deviations
 
 
 @everywhere

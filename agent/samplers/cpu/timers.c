@@ -265,8 +265,8 @@ static bool sweep(struct timers *timers, bool was_listed)
 bool timers_scan(struct timers *timers)
 {
     pthread_mutex_lock(&timers->lock);
-    timers
-        ->scan_number++; /* before the list is read, so that a thread announced meanwhile is kept */
+    /* This comes before the list is read, so that a thread announced meanwhile is kept. */
+    timers->scan_number++;
     pthread_mutex_unlock(&timers->lock);
     bool has_list = thread_list_update(timers->list, timers->own_threads);
     size_t count = has_list ? timers->list->ids.count : timers->last_count;

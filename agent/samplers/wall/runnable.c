@@ -47,8 +47,8 @@ static bool recognize(struct runnable *runnable, const struct sample *sample)
             continue;
         runnable->all[i]->sightings += runnable->all[i]->sightings < UINT32_MAX;
         runnable->all[i]->last_used = ++runnable->uses;
-        if (runnable->all[i]
-                ->is_whole) { /* so that each callee of an indirect call gets its share */
+        /* Each callee of an indirect call should get its share. */
+        if (runnable->all[i]->is_whole) {
             runnable->all[i]->frames[runnable->all[i]->depth - 1].pc = sample->pcs[0];
             runnable->all[i]->frames[runnable->all[i]->depth - 1].flags = sample->frame_flags[0];
         }
