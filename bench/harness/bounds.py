@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import re
 import statistics
+import subprocess
 import tempfile
 from typing import Any
 
-from .places import BUILD, HOST, ROOT, bench, command, output_of, target
+from .places import BUILD, HOST, ROOT, TIMEOUT, bench, command, output_of, target
 
 HOSTILE = {"plain": "100 long unregistered methods", "branches": "the same, full of branches",
            "rare": "the same, full of instructions that only capstone knows",
@@ -26,29 +27,40 @@ def longest(code: str, unwinder: str) -> tuple[str, dict[str, float]]:
     return runs[0]["name"], {"microseconds": max(run["longest"] for run in runs) / 1000}
 
 
-def lua_seconds(libunwind: str | None) -> tuple[float, int]:
-    """Returns the script's CPU time and the number of samples. It runs under gperftools unless libunwind is None."""
+def lua_seconds(libunwind: str | None) -> tuple[float, int] | None:
+    """Returns the script's CPU time and the number of samples, or None if it crashed.
+
+    The script runs under gperftools unless libunwind is None.
+    """
     with tempfile.NamedTemporaryFile() as profile:
         settings = {} if libunwind is None else {
             "LD_PRELOAD": "libprofiler.so.0", "LD_LIBRARY_PATH": libunwind, "CPUPROFILE": profile.name,
             "CPUPROFILE_FREQUENCY": "250", "TCMALLOC_STACKTRACE_METHOD": "libunwind"}
-        output = output_of(["env", *(f"{name}={value}" for name, value in settings.items()), "luajit",
-                            str(ROOT / "bench/speed/work.lua")])
-    samples = re.search(r"interrupts/evictions/bytes = (\d+)", output)
-    if libunwind is not None and not samples:
-        raise RuntimeError(f"gperftools took no profile:\n{output}")
-    return float(re.findall(r"^[\d.]+$", output, re.MULTILINE)[0]), int(samples[1]) if samples else 0
+        result = subprocess.run(["env", *(f"{name}={value}" for name, value in settings.items()), "luajit",
+                                 ROOT / "bench/speed/work.lua"],
+                                stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=TIMEOUT,
+                                check=False)
+    if result.returncode < 0:
+        return None
+    samples = re.search(r"interrupts/evictions/bytes = (\d+)", result.stdout)
+    if result.returncode != 0 or (libunwind is not None and not samples):
+        raise RuntimeError(f"LuaJIT failed, or gperftools took no profile:\n{result.stdout}")
+    return float(re.findall(r"^[\d.]+$", result.stdout, re.MULTILINE)[0]), int(samples[1]) if samples else 0
 
 
 def luajit() -> dict[str, dict[str, float]]:
-    """Times LuaJIT in each configuration, and compares it with Debian's libunwind in the same round."""
+    """Times LuaJIT in each configuration, and compares it with the run that has no profiler in the same round."""
     libraries = {"no profiler": None, "Debian's libunwind": "",
                  "the drop-in": str(BUILD / target(HOST) / "lib/jitunwind")}
     rounds = [{name: lua_seconds(path) for name, path in libraries.items()} for _ in range(LUA_ROUNDS)]
-    return {name: {"seconds": statistics.median(one[name][0] for one in rounds),
-                   "samples": statistics.median(one[name][1] for one in rounds),
-                   "ratio": statistics.median(one[name][0] / one["Debian's libunwind"][0] for one in rounds)}
-            for name in libraries}
+    results = {}
+    for name in libraries:
+        pairs = [(run, alone) for one in rounds if (run := one[name]) and (alone := one["no profiler"])]
+        results[name] = {"seconds": statistics.median(run[0] for run, _ in pairs),
+                         "samples": statistics.median(run[1] for run, _ in pairs),
+                         "ratio": statistics.median(run[0] / alone[0] for run, alone in pairs),
+                         "crashes": sum(one[name] is None for one in rounds)}
+    return results
 
 
 def measure() -> dict[str, Any]:

@@ -115,8 +115,9 @@ def speed_tables(results: dict[str, Any]) -> list[str]:
 
 def bounds_tables(results: dict[str, Any]) -> list[str]:
     return [cases_table("The longest walk through hostile code, in microseconds", results["longest"], "microseconds"),
-            table("LuaJIT under gperftools at 250 Hz", ["Unwinder", "CPU seconds", "Against Debian's", "Samples"],
-                  [[name, f"{one['seconds']:.2f}", f"{one['ratio']:.3f}", f"{one['samples']:.0f}"]
+            table("LuaJIT under gperftools at 250 Hz",
+                  ["Unwinder", "CPU seconds", "Against no profiler", "Samples", "Runs that crashed"],
+                  [[name, f"{one['seconds']:.2f}", f"{one['ratio']:.3f}", f"{one['samples']:.0f}", f"{one['crashes']}"]
                    for name, one in results["luajit"].items()])]
 
 
