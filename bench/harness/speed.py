@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import statistics
 import tempfile
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -149,5 +151,8 @@ def count_instructions() -> Row:
     """Counts instructions for each case. Only jitunwind has a registry, so only it is run with more methods."""
     if HOST == "aarch64":  # time is measured there instead
         return {}
-    return {str(case): dict(counted(case, library) for library in unwinders("aarch64", case.methods > METHODS[0]))
-            for case in SINGLE_THREADED if case.mode != "flushed"}
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        counts = {str(case): [pool.submit(counted, case, library)
+                              for library in unwinders("aarch64", case.methods > METHODS[0])]
+                  for case in SINGLE_THREADED if case.mode != "flushed"}
+    return {case: dict(one.result() for one in row) for case, row in counts.items()}
