@@ -22,6 +22,7 @@ static struct record *records;
 static size_t record_count;
 static size_t record_limit;
 static size_t most_steps;
+static size_t stride; /* every contestant but the first is asked once in this many steps */
 static bool ends_at_limit;
 
 static struct scenario {
@@ -50,7 +51,9 @@ static void judge_all(ucontext_t *context, enum transfer arrival)
         (shadow.depth ? shadow.frames[shadow.depth - 1] : scenario.end).sp - CALL_PUSH;
     for (int i = 0; i < contestant_count; i++) {
         struct answer *answer = &answers[record_count % LONGEST_SWITCH][i];
-        bool sits_out = contestants[i].unwinder->is_slow && record_count % SLOW_PEER_STRIDE != 0;
+        size_t period =
+            (i ? stride : 1) * (contestants[i].unwinder->is_slow ? SLOW_PEER_STRIDE : 1);
+        bool sits_out = record_count % period != 0;
         enum verdict verdict = sits_out ? NOT_ASKED : verdict_ask(&contestants[i], context, answer);
         record.verdicts[i] = (char)verdict;
         if (verdict != RIGHT && verdict != NOT_ASKED)
@@ -135,6 +138,7 @@ void judge_start(uintptr_t stack_top, int lengths, bool is_program)
     static struct stepper_client client = {observe, on_stop, verdict_escape, false};
     char *paths = strdup(setting("BENCH_UNWINDERS"));
     most_steps = strtoul(setting("BENCH_STEPS"), NULL, 10);
+    stride = strtoul(setting("BENCH_STRIDE"), NULL, 10);
     records = records_open(most_steps * (size_t)lengths);
     for (char *rest = paths; rest && contestant_count < MOST_CONTESTANTS;) {
         const struct unwinder *loaded = load_unwinder(strsep(&rest, ":"));

@@ -11,7 +11,7 @@ import subprocess
 import sys
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ class Plan:
     contestants: list[str]
     steps: int = 0  # for each scenario, in place of the workload's own limit
     misses: int = 0
+    stride: int = 1  # every contestant but the first is asked once in this many steps
 
 
 @dataclass
@@ -47,7 +48,8 @@ def run_program(plan: Plan, workload: Workload, folder: Path) -> tuple[int, str]
     launch = workload.launch(plan.arch, folder)
     names = [OURS] if workload.group == "analysis" else plan.contestants
     settings = {"BENCH_UNWINDERS": ":".join(str(unwinder(plan.arch, name)) for name in names),
-                "BENCH_STEPS": str(plan.steps or workload.steps), "BENCH_FOLDER": str(folder), **launch.settings}
+                "BENCH_STEPS": str(plan.steps or workload.steps), "BENCH_STRIDE": str(plan.stride),
+                "BENCH_FOLDER": str(folder), **launch.settings}
     result = subprocess.run(command(plan.arch, launch.program, settings), env={"QEMU_CPU": launch.cpu, **os.environ},
                             stdin=None if workload.suite == PROGRAM else subprocess.DEVNULL, stdout=subprocess.PIPE,
                             stderr=subprocess.STDOUT, timeout=TIMEOUT, check=False)
@@ -108,11 +110,31 @@ def step_through(plan: Plan, workload: Workload) -> Outcome:
     return outcome
 
 
+def step_separately(plan: Plan, workload: Workload) -> Outcome:
+    """Gives each contestant a process of its own, because one of them has brought down the shared one."""
+    outcome = step_through(replace(plan, contestants=plan.contestants[:1]), workload)
+    outcome.note = f"The contestants crashed {workload.name} on {plan.arch} together, so each ran it separately."
+    for name in plan.contestants[1:]:
+        try:
+            alone = step_through(replace(plan, contestants=[name]), workload)
+        except Refusal:
+            outcome.note += f" {name} crashed it alone too, and has no verdicts for it."
+            continue
+        outcome.counts.update(alone.counts)
+        outcome.misses += alone.misses
+    return outcome
+
+
 def measure(plan: Plan, workloads: list[Workload]) -> dict[str, Any]:
     """Runs the workloads on one target, and returns that target's part of the results."""
     def run(workload: Workload) -> Outcome:
         print(f"Stepping through {workload.name} on {plan.arch}", file=sys.stderr)
-        return step_through(plan, workload)
+        try:
+            return step_through(plan, workload)
+        except Refusal:
+            if len(plan.contestants) == 1 or workload.suite == PROGRAM:
+                raise
+            return step_separately(plan, workload)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         outcomes = list(zip(workloads, pool.map(run, workloads)))

@@ -12,10 +12,12 @@ from . import accuracy, bounds, chart, overhead, provenance, publish, report, sp
 from .places import ARCHITECTURES, BUILD, HOST, contestants
 
 MISSES_KEPT = 20
+STRIDE = 5  # asking every contestant at each of seven million instructions would take an hour
 
 
 def measure_accuracy() -> dict[str, Any]:
-    return {arch: accuracy.measure(accuracy.Plan(arch, contestants(arch), misses=MISSES_KEPT), workloads.every(arch))
+    return {arch: accuracy.measure(accuracy.Plan(arch, contestants(arch), misses=MISSES_KEPT, stride=STRIDE),
+                                   workloads.every(arch))
             for arch in [*ARCHITECTURES, *(f"{arch}-musl" for arch in ARCHITECTURES)]}
 
 
