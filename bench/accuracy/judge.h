@@ -2,6 +2,7 @@
  * environment variables:
  *   BENCH_UNWINDERS  the contestants' libraries, separated by colons
  *   BENCH_STEPS      the most steps for one scenario
+ *   BENCH_STRIDE     every contestant but the first is asked once in this many steps
  *   BENCH_FOLDER     the directory for the results; see records.h */
 #pragma once
 
