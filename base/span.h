@@ -55,3 +55,8 @@ static inline const char *span_string(struct span whole, uint64_t offset)
     struct span rest = span_from(whole, offset);
     return rest.size > 0 && memchr(rest.bytes, '\0', rest.size) ? (const char *)rest.bytes : "";
 }
+
+static inline bool span_holds(struct span span, const char *string)
+{
+    return span.size > 0 && memmem(span.bytes, span.size, string, strlen(string));
+}

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 /* A sockaddr_un has room for a path of 107 bytes. A socket with a longer path is opened with
- * O_PATH, and reached through /proc/self/fd. */
+ * O_PATH, and reached through /proc. The calling thread may have descriptors of its own. */
 int unix_socket_connect(int socket, const char *path)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -17,7 +17,7 @@ int unix_socket_connect(int socket, const char *path)
     if (strlen(path) < sizeof address.sun_path)
         memcpy(address.sun_path, path, strlen(path) + 1);
     else if ((file = open(path, O_PATH | O_CLOEXEC)) >= 0)
-        (void)snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d", file);
+        (void)snprintf(address.sun_path, sizeof address.sun_path, "/proc/thread-self/fd/%d", file);
     else
         return errno;
     int error = connect(socket, (const struct sockaddr *)&address, sizeof address) ? errno : 0;

@@ -5,7 +5,9 @@
 # libraries to look up host names. That needs a glibc machine, and is the default for an archive.
 BOTH_LIBCS ?= $(if $(filter archive,$(MAKECMDGOALS)),1)
 
-COMMAND_OBJECTS := $(call objects,$(wildcard cli/*.c cli/*/*.c))
+PRELOAD_OBJECTS := $(call objects,$(wildcard cli/preload/*.c))
+COMMAND_OBJECTS := $(filter-out $(PRELOAD_OBJECTS),$(call objects,$(wildcard cli/*.c cli/*/*.c))) \
+    $(OBJ)/cli/preload/runtimes.o
 $(COMMAND_OBJECTS): INCLUDES := $(AGENT_INCLUDES) -isystem $(SRC)/capstone/include
 $(COMMAND_OBJECTS): | $(AGENT_HEADERS) $(SRC)/capstone/.ready
 
@@ -20,6 +22,18 @@ $(OBJ)/chooser.so: $(FLAGS_FILE)
 	    -o $@ -x none $@.needed
 $(OBJ)/cli/dotnet/agents.o: INCLUDES += -Wa,-I$(OBJ)
 $(OBJ)/cli/dotnet/agents.o: $(OBJ)/chooser.so
+
+# The library that `record` preloads. It is linked without a C library, so that its imports have no
+# versions and either C library can supply them. Before glibc 2.34, some are in the two libraries that
+# it names here. musl's loader takes both names to mean itself.
+$(PRELOAD_OBJECTS): INCLUDES := -I. -U_FORTIFY_SOURCE
+$(OBJ)/preload.so: $(PRELOAD_OBJECTS)
+	$(call step,LINK)
+	for name in libdl.so.2 libpthread.so.0; do \
+	    $(LINK_SHARED) -nostdlib -Wl,-soname,$$name -x c /dev/null -o $@.$$name; done
+	$(LINK) -shared -nostdlib -Wl,-S,--no-as-needed -o $@ $^ $@.libdl.so.2 $@.libpthread.so.0
+$(OBJ)/cli/collect/preloading.o: INCLUDES += -Wa,-I$(OBJ)
+$(OBJ)/cli/collect/preloading.o: $(OBJ)/preload.so
 
 $(OBJ)/stripped-agent.so: $(OUT)/lib/libjitunwind-agent.so
 	$(call step,STRIP)

@@ -22,6 +22,7 @@ static bool describe_program(const char *name, struct target *target)
     for (char **variable = environ; *variable; variable++)
         text_add_bytes(&target->environment, *variable, strlen(*variable) + 1);
     target->platform = platform_of_program(text_string(&path));
+    target->program = program_examine(text_string(&path));
     target->runtime_version = runtime_version_of_program(text_string(&path));
     if (!error || !name)
         print_line(stdout, "This environment, for %s (%s-%s):",
@@ -58,6 +59,7 @@ static bool describe_by_proc(pid_t pid, int socket_error, struct target *target)
         return complain("cannot examine process %d: %s", pid, process_error(error));
     target->pid = pid;
     target->platform = proc_platform(pid);
+    target->program = program_examine_process(pid);
     target->runtime_version = runtime_version_of_process(pid);
     print_line(stdout, "Process %d (%s-%s):", pid, architecture_name(target->platform.architecture),
                libc_name(target->platform.libc));
@@ -83,9 +85,13 @@ static bool describe_process(const struct options *options, struct target *targe
 
 static void examine(struct target *target)
 {
-    check_diagnostics(target);
-    check_profiler(target);
-    check_startup_hooks(target);
+    if (target->program.kind == PROGRAM_NATIVE || target->program.kind == PROGRAM_NATIVE_AOT) {
+        check_without_coreclr(target);
+    } else {
+        check_diagnostics(target);
+        check_profiler(target);
+        check_startup_hooks(target);
+    }
     check_preload(target);
     check_copies(target);
     check_system_calls(target);

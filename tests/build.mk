@@ -120,6 +120,43 @@ build/arm64-node/.ready:
 other-profilers: dropin $(TEST_BIN)/sampler.node $(if $(CROSS),build/arm64-node/.ready)
 other-profilers: $(DEPS)/libunwind-tests/.ready $(if $(filter aarch64,$(ARCH)),$(DEPS)/libprofiler.so.0)
 
+# Programs without CoreCLR, for `record`. The call tree's C++ needs no C++ library, so it links with musl.
+TREES := $(GENERATED)/trees
+$(addprefix $(TREES)/,tree.cc tree.js tree.erl Tree.java Tree.cs): tests/workloads/trees/trees.py
+	$(call step,GENERATE)
+	python3 $< $@
+
+$(TEST_BIN)/tree: $(TREES)/tree.cc $(LOADER)
+	$(call step,LINK)
+	$(CROSS)g++ -O2 -fPIE -fno-exceptions -c -o $@.o $<
+	$(TEST_LINK) -o $@ $@.o
+
+$(TEST_BIN)/recorded: $(OBJ)/tests/programs/recorded.o $(LOADER)
+	$(call step,LINK)
+	$(TEST_LINK) -o $@ $< -pthread
+
+$(TREES)/tree.beam: $(TREES)/tree.erl
+	$(call step,ERLC)
+	erlc -o $(@D) $<
+
+$(TREES)/Tree.class: $(TREES)/Tree.java
+	$(call step,JAVAC)
+	javac $<
+
+$(eval $(call dotnet_app,trees,tests/workloads/trees,$(TREES)/Tree.cs))
+
+build/arm64-erlang/.ready:
+	$(call step,FETCH)
+	tools/sysroot $(@D) erlang-base
+
+.PHONY: recorded-programs
+workloads: recorded-programs
+recorded-programs: $(TEST_BIN)/tree $(TEST_BIN)/recorded
+ifeq ($(LIBC),gnu)
+recorded-programs: $(TREES)/tree.js $(TREES)/tree.beam \
+    $(if $(CROSS),build/arm64-node/.ready build/arm64-erlang/.ready,$(TREES)/Tree.class build/apps/trees-$(ARCH)-10/.ready)
+endif
+
 $(TEST_BIN)/libhost.so: $(addprefix $(OBJ)/tests/workloads/hostile/,host.o fragile.o)
 $(TEST_BIN)/tracer.so: $(OBJ)/tests/programs/tracer.o
 $(TEST_BIN)/libhost.so $(TEST_BIN)/tracer.so:

@@ -6,6 +6,7 @@
 #include "agent/entry/entry.h"
 #include "agent/outputs/connection.h"
 #include "agent/protocol/attach.h"
+#include "agent/protocol/preload.h"
 #include "agent/samplers/cpu/cpu.h"
 
 #include <dlfcn.h>
@@ -21,9 +22,20 @@ static bool connect_to_command(struct session *session)
     return !error;
 }
 
+/* Under `jitunwind record`, a host that loads CoreCLR late may have a session already. */
+static void end_native_session(void)
+{
+    preload_retire *retire = (preload_retire *)dlsym(RTLD_DEFAULT, PRELOAD_RETIRE);
+    if (retire)
+        retire();
+    else
+        (void)dlerror();
+}
+
 static hresult initialize(struct clr_profiler *profiler, struct com_object *runtime)
 {
     struct settings *settings = &profiler->settings;
+    end_native_session();
     settings_read(environ, settings);
     if (!settings->is_whole) {
         log_line(LOG_ERROR, "not profiling: out of memory");

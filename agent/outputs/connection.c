@@ -88,7 +88,8 @@ static void name_process(struct connection *connection, char name[LONGEST_PROCES
 static void send_status(struct output *output, const struct window *window)
 {
     struct connection *connection = (struct connection *)output;
-    struct window_status status = {.protocol = STREAM_PROTOCOL, .pid = getpid()};
+    struct window_status status = {
+        .protocol = STREAM_PROTOCOL, .pid = getpid(), .kinds = connection->settings->kinds};
     name_process(connection, status.process_name);
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++) {
         status.limits[limit] = limits_total(limit) - connection->limits_sent[limit];

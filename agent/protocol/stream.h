@@ -15,7 +15,7 @@
 
 /* Every agent that speaks this protocol has this string in its file, so the command can refuse an
  * agent of another version before it is loaded. */
-#define STREAM_PROTOCOL "jitunwind stream 1"
+#define STREAM_PROTOCOL "jitunwind stream 2"
 
 enum { LONGEST_PROCESS_NAME = 256, LARGEST_STREAM_MESSAGE = 1 << 30 };
 
@@ -34,7 +34,8 @@ struct message_header {
 struct window_status {
     char protocol[24];
     char process_name[LONGEST_PROCESS_NAME];
-    int64_t pid; /* as seen in the process's own PID namespace */
+    int64_t pid;    /* as seen in the process's own PID namespace */
+    uint64_t kinds; /* the types of profile that it takes, as a mask of KIND_BITs */
     uint64_t limits[LIMIT_COUNT];
     struct profile_facts facts[PROFILE_KINDS];
 };

@@ -19,6 +19,7 @@ struct agent {
     _Atomic pid_t owner;     /* the process that has started a session, or 0 */
     /* In the child of a fork, the agent's threads are gone, and they may have held any lock. */
     bool is_forked_child;
+    bool has_exit_handler;
     bool labels_threads;             /* a copy of the session's setting, for the signal handler */
     _Atomic int64_t time_in_handler; /* in nanoseconds; relaxed, since it is only a sum */
 

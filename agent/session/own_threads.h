@@ -5,7 +5,14 @@
 
 #include <stdint.h>
 
-enum thread_role { THREAD_WORKER, THREAD_SENDER, THREAD_SUBSCRIBER, THREAD_ATTACHER, THREAD_ROLES };
+enum thread_role {
+    THREAD_WORKER,
+    THREAD_SENDER,
+    THREAD_SUBSCRIBER,
+    THREAD_ATTACHER,
+    THREAD_KEEPER, /* the preloaded library starts it */
+    THREAD_ROLES
+};
 
 struct own_threads {
     struct own_thread {

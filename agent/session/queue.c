@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "profile/model/limits.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -50,6 +51,11 @@ void queue_enable(struct sample_queue *queue, unsigned kinds)
 {
     /* Release: whoever takes a sample sees what session_start set. */
     atomic_store_explicit(&queue->enabled, kinds, memory_order_release);
+}
+
+void queue_forget(struct sample_queue *queue)
+{
+    memset(queue, 0, offsetof(struct sample_queue, slots));
 }
 
 void queue_pause(struct sample_queue *queue, unsigned kinds, bool is_paused)

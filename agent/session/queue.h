@@ -34,6 +34,9 @@ struct sample *queue_claim(struct sample_queue *queue, enum profile_kind kind, d
                            double second);
 void queue_submit(struct sample_queue *queue, struct sample *sample);
 
+/* Drops the samples of the parent process, in the child of a fork. */
+void queue_forget(struct sample_queue *queue);
+
 /* The rest are for the worker. */
 
 void queue_drain(struct sample_queue *queue,

@@ -19,16 +19,25 @@ struct collections_done {
     uint32_t full;
 };
 
-/* Every function is required, and is called on the worker thread unless its comment says otherwise.
- */
+/* A function is called on the worker thread, unless its comment says otherwise. All are required,
+ * except that a runtime needs none for events, images or the heap if it has no such things. */
 struct runtime {
     const char *name;
     const char *version;
-    const void *library; /* any address in the runtime's own library */
+    /* Any address in the runtime's own library. If it is NULL, the runtime's handling of signals is
+     * not known, and is left alone. */
+    const void *library;
+    const char *unknown_code; /* the name of a frame that is in no library and is not registered */
 
     /* The name of the application, or NULL until that is known. */
     const char *(*application)(struct runtime *runtime);
 
+    /* Optional: whether the session must end. */
+    bool (*has_ended)(struct runtime *runtime);
+
+    /* Optional, for a runtime that does not announce its code: registers what is new, before
+     * samples are named. Returns whether an address may have a new name. */
+    bool (*update_code)(struct runtime *runtime);
     /* Adds the name of the method at an address in a precompiled image. Returns false if there is
      * none. */
     bool (*add_precompiled_name)(struct runtime *runtime, struct text *name, uint64_t address);

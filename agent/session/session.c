@@ -134,7 +134,7 @@ static void finish_at_exit(void)
     session_finish(&the_agent);
 }
 
-void session_start(struct session *session)
+static void begin_sampling(struct session *session)
 {
     struct agent *agent = session->agent;
     const struct settings *settings = session->settings;
@@ -145,10 +145,27 @@ void session_start(struct session *session)
     code_history_enable(&agent->code, true);
     sem_init(&agent->queue.wake, 0, 0);
     queue_enable(&agent->queue, settings->kinds);
+    agent->owner = getpid();
+}
+
+void session_run(struct session *session)
+{
+    begin_sampling(session);
+    worker_run(session);
+    code_history_enable(&session->agent->code, false);
+    session_destroy(session);
+}
+
+void session_start(struct session *session)
+{
+    struct agent *agent = session->agent;
+    const struct settings *settings = session->settings;
+    begin_sampling(session);
     session->runtime->start_events(session->runtime, settings);
     termination_start(&agent->termination, &agent->queue.wake, session->runtime->library);
-    if (atomic_exchange(&agent->owner, getpid()) == 0)
+    if (!agent->has_exit_handler)
         (void)atexit(finish_at_exit); /* native code may call exit without telling the runtime */
+    agent->has_exit_handler = true;
     pthread_mutex_lock(&agent->session_lock);
     int error = own_thread_start(&agent->threads, THREAD_WORKER, run_worker, session);
     session->is_running = !error;

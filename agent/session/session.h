@@ -19,6 +19,7 @@ struct session {
     const struct settings *settings;
     struct sampler *samplers; /* changed only under the agent's session_lock */
     struct output *outputs;
+    pthread_mutex_t *busy; /* optional: the worker holds it, and lets go only while it sleeps */
 
     bool is_running; /* it has a worker; under session_lock */
     atomic_bool should_finish;
@@ -29,6 +30,7 @@ struct session {
     struct libraries libraries;
     struct frame_cache frames;
     struct thread_list threads;
+    int64_t code_changed_at; /* when the runtime's update_code last found any, or 0 */
 };
 
 /* Makes the agent's one session. The settings are borrowed, and must outlive it. Returns NULL if
@@ -44,6 +46,9 @@ void session_add_sampler(struct session *session, struct sampler *sampler);
 void session_add_output(struct session *session, struct output *output);
 /* Hands the session to a new worker. A failure is logged, and destroys the session. */
 void session_start(struct session *session);
+/* Makes the calling thread the worker instead, and returns when the session has been destroyed. It
+ * neither starts the runtime's events nor watches for the end of the process. */
+void session_run(struct session *session);
 /* For a session that is not to be started after all. */
 void session_destroy(struct session *session);
 

@@ -53,7 +53,7 @@ static void add_unregistered_name(struct session *session, struct text *name, ui
         return;
     session->runtime->register_code_at(session->runtime, address);
     if (!code_history_add_name(&session->agent->code, name, address, NULL))
-        text_add(name, "[runtime stub]");
+        text_add(name, session->runtime->unknown_code);
 }
 
 static uint32_t name_managed(struct session *session, const struct frame *frame)

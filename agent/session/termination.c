@@ -7,9 +7,9 @@
 
 #include "agent/session/agent.h"
 #include "agent/session/imports.h"
-#include "agent/session/kernel_timer.h"
 #include "agent/session/thread_list.h"
 #include "base/clock.h"
+#include "base/kernel_timer.h"
 #include "base/log.h"
 #include "base/text.h"
 

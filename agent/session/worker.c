@@ -10,6 +10,10 @@
 #define UNTIMED_INTERVAL (250 * MILLISECOND)
 #define LONGEST_WAIT_FOR_NAME (60 * SECOND)
 #define BETWEEN_LOSS_REPORTS (60 * SECOND)
+/* Until new code has been registered, walks through it rest on guesses. So the worker looks for it
+ * more often for a while after it has found some. */
+#define WHILE_CODE_CHANGES (20 * MILLISECOND)
+#define CODE_SETTLES (200 * MILLISECOND)
 
 enum { MOST_NAME_BYTES_KEPT = 3 << 20 };
 
@@ -54,6 +58,10 @@ void worker_collect(struct session *session)
 {
     struct agent *agent = session->agent;
     libraries_update(&session->libraries);
+    if (session->runtime->update_code && session->runtime->update_code(session->runtime)) {
+        intern_free(&session->frames.known);
+        session->code_changed_at = now(CLOCK_MONOTONIC);
+    }
     queue_drain(&agent->queue, add_sample, session);
     code_history_expire(&agent->code);
     libraries_forget_unloaded(&session->libraries);
@@ -162,9 +170,15 @@ static void take_turn(struct worker *worker)
     int64_t due = earlier(worker->end, earlier(worker->short_window_end, worker->period_end));
     if (!(session->settings->kinds & TIMED_KINDS)) /* otherwise the CPU sampler sets the pace */
         due = earlier(due, now(CLOCK_MONOTONIC) + UNTIMED_INTERVAL);
+    if (session->code_changed_at && now(CLOCK_MONOTONIC) - session->code_changed_at < CODE_SETTLES)
+        due = earlier(due, now(CLOCK_MONOTONIC) + WHILE_CODE_CHANGES);
     for (struct sampler *sampler = session->samplers; sampler; sampler = sampler->next)
         due = sampler->poll ? earlier(due, sampler->poll(sampler)) : due;
+    if (session->busy)
+        pthread_mutex_unlock(session->busy);
     wait_for(&agent->queue.wake, due - now(CLOCK_MONOTONIC));
+    if (session->busy)
+        pthread_mutex_lock(session->busy);
     worker_collect(session);
     end_window_if_due(worker, now(CLOCK_MONOTONIC));
     enum termination termination = termination_pending(&agent->termination);
@@ -176,6 +190,9 @@ static void take_turn(struct worker *worker)
 
 static bool has_ended(const struct worker *worker)
 {
+    struct runtime *runtime = worker->session->runtime;
+    if (runtime->has_ended && runtime->has_ended(runtime))
+        return true;
     for (struct output *output = worker->session->outputs; output; output = output->next) {
         if (output->has_ended && output->has_ended(output))
             return true;
@@ -198,7 +215,7 @@ void worker_run(struct session *session)
             worker.short_window_end = start + output->window_nanoseconds;
         }
     }
-    libraries_update(&session->libraries);
+    worker_collect(session); /* the first samples need the libraries and the code to be known */
     while (!has_ended(&worker))
         take_turn(&worker);
     worker_collect(session);

@@ -1,5 +1,6 @@
 #include "agent/settings/settings.h"
 
+#include "agent/protocol/preload.h"
 #include "agent/settings/table.h"
 
 #include <string.h>
@@ -91,8 +92,9 @@ static bool is_known(const char *variable)
             return true;
         }
     }
-    /* The libunwind drop-in reads these two. */
-    return value_in(variable, OUR_PREFIX, "JITDUMP") || value_in(variable, OUR_PREFIX, "PERF_MAP");
+    /* The preloaded library reads the first of these, and the libunwind drop-in the others. */
+    return value_in(variable, "", PRELOAD_VARIABLE) || value_in(variable, OUR_PREFIX, "JITDUMP") ||
+           value_in(variable, OUR_PREFIX, "PERF_MAP");
 }
 
 /* Kubernetes describes a service named "pyroscope" to other pods in environment variables such as

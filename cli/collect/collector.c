@@ -114,12 +114,12 @@ static bool receive(struct collector *collector, struct agent_connection *connec
     return is_open;
 }
 
-void collector_wait(struct collector *collector, int64_t nanoseconds, int other)
+bool collector_wait(struct collector *collector, int64_t nanoseconds, int other)
 {
     size_t count = collector->connections.count;
     struct pollfd *waits = calloc(count + 2, sizeof *waits);
     if (!waits)
-        return;
+        return false;
     for (size_t i = 0; i < count; i++)
         waits[i] = (struct pollfd){collector->connections.items[i].socket, POLLIN, 0};
     waits[count] = (struct pollfd){collector->listener, POLLIN, 0};
@@ -135,7 +135,9 @@ void collector_wait(struct collector *collector, int64_t nanoseconds, int other)
         accept_all(collector);
     if (!collector->started_at && collector->merged.has_started)
         collector->started_at = now(CLOCK_MONOTONIC);
+    bool is_other_readable = waits[count + 1].revents != 0;
     free(waits);
+    return is_other_readable;
 }
 
 void collector_ask_to_end(struct collector *collector)

@@ -30,8 +30,9 @@ int collector_listen(struct collector *collector, int directory, unsigned mode, 
 size_t collector_stop_listening(struct collector *collector);
 
 /* Waits until data or a connection arrives, and handles it. It also returns when the time has
- * passed, or when the descriptor `other` is readable. That descriptor may be -1. */
-void collector_wait(struct collector *collector, int64_t nanoseconds, int other);
+ * passed, or when the descriptor `other` is readable. That descriptor may be -1.
+ * Returns whether it is readable. */
+bool collector_wait(struct collector *collector, int64_t nanoseconds, int other);
 /* Asks every agent for its last window. Later calls do nothing. */
 void collector_ask_to_end(struct collector *collector);
 /* Returns true once the listener and every connection are closed. If the agents were asked to end

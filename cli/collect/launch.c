@@ -1,13 +1,13 @@
 #include "cli/collect/launch.h"
 
 #include "base/files.h"
+#include "cli/collect/preloading.h"
 #include "cli/dotnet/agents.h"
 #include "cli/support/paths.h"
 #include "cli/support/terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -109,7 +109,7 @@ static bool make_directory(const char *output, struct text *directory)
     const char *const places[] = {temporary_directory(), text_string(&beside_output), "/dev/shm"};
     for (size_t i = 0; i < sizeof places / sizeof *places && !directory->length; i++) {
         char *place = directory_can_hold_agent(places[i]) ? realpath(places[i], NULL) : NULL;
-        if (place)
+        if (place && !strpbrk(place, PRELOAD_SEPARATORS "$"))
             text_format(directory, "%s/jitunwind-XXXXXX", place);
         if (directory->bytes && mkdtemp(directory->bytes))
             (void)chmod(directory->bytes, DIRECTORY_MODE);
@@ -119,9 +119,8 @@ static bool make_directory(const char *output, struct text *directory)
     }
     text_free(&beside_output);
     return directory->length > 0 ||
-           complain(
-               "no directory can hold the agent; set TMPDIR to one that is writable and is not "
-               "mounted noexec");
+           complain("no directory can hold the agent; set TMPDIR to one that is writable, is not "
+                    "mounted noexec, and has no space, colon or dollar sign in its path");
 }
 
 static bool listen_in(const char *directory, struct collector *collector)
@@ -144,29 +143,17 @@ bool launch_prepare(struct platform platform, const char *agent_path, const char
 {
     struct text agent = {0};
     struct text path = {0};
-    bool is_ready = agent_read(platform, agent_path, &agent) && make_directory(output, directory) &&
-                    (agent_path ? agent_write(&agent, directory->bytes, &path)
-                                : agent_write_for_either_libc(&agent, directory->bytes, &path)) &&
-                    listen_in(directory->bytes, collector);
+    unsigned kinds = collector->merged.window.options.kinds;
+    bool is_preloaded = kinds & TIMED_KINDS && platform.architecture == OWN_ARCHITECTURE;
+    bool is_ready =
+        agent_read(platform, agent_path, &agent) && make_directory(output, directory) &&
+        (agent_path ? agent_write(&agent, directory->bytes, &path)
+                    : agent_write_for_either_libc(&agent, directory->bytes, &path)) &&
+        listen_in(directory->bytes, collector) &&
+        (!is_preloaded || preloading_start(directory->bytes, text_string(&path), kinds));
     if (is_ready)
         set_profiler(text_string(&path));
     text_free(&agent);
     text_free(&path);
     return is_ready;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status;
-    (void)kind;
-    (void)walk;
-    (void)remove(path);
-    return 0;
-}
-
-void launch_clean_up(struct text *directory)
-{
-    if (directory->length > 0)
-        nftw(directory->bytes, remove_entry, 2, FTW_DEPTH | FTW_PHYS);
-    text_free(directory);
 }

@@ -1,4 +1,4 @@
-/* Sets up the environment so that every .NET process that this one starts will load the agent.
+/* Sets up the environment so that every process that this one starts will load the agent.
  * These functions report their errors on stderr. */
 #pragma once
 
@@ -7,8 +7,7 @@
 
 /* Creates a directory with the agent and the collector's socket, appends its path to `directory`,
  * and sets this process's environment variables to match. `agent_path` may be NULL. If the
- * temporary directory will not do, the new one is put beside `output`, or else in /dev/shm. */
+ * temporary directory will not do, the new one is put beside `output`, or else in /dev/shm.
+ * clean_up.h removes it. */
 bool launch_prepare(struct platform platform, const char *agent_path, const char *output,
                     struct collector *collector, struct text *directory);
-/* Removes the directory. Processes that start later run without the agent. */
-void launch_clean_up(struct text *directory);

@@ -12,6 +12,7 @@ struct source {
     struct merged *merged;
     size_t process;
     int64_t cpu_period; /* 0 for any other type of profile */
+    const struct catalog *catalog;
 };
 
 void merged_start(struct merged *merged, const struct settings *settings)
@@ -33,8 +34,21 @@ void merged_free(struct merged *merged)
 
 int merged_add_process(struct merged *merged, pid_t pid)
 {
-    bool is_added = vector_add(&merged->processes, (struct merged_process){.pid = pid});
-    return is_added ? (int)merged->processes.count - 1 : -1;
+    const struct merged_process *earlier = pid ? merged_find(merged, pid) : NULL;
+    struct merged_process process = {.pid = pid};
+    if (earlier) /* it may have ended before it sent a window */
+        process.cpu_covered_before =
+            earlier->cpu_covered > 0 ? earlier->cpu_covered : earlier->cpu_covered_before;
+    return vector_add(&merged->processes, process) ? (int)merged->processes.count - 1 : -1;
+}
+
+const struct merged_process *merged_find(const struct merged *merged, pid_t pid)
+{
+    for (size_t i = merged->processes.count; i-- > 0;) {
+        if (merged->processes.items[i].pid == pid)
+            return &merged->processes.items[i];
+    }
+    return NULL;
 }
 
 static void append_number(struct text *labels, const char *name, long number)
@@ -50,6 +64,22 @@ static void use_labels(struct stack *stack, const struct text *labels)
     stack->labels_size = labels->length;
 }
 
+/* Returns how much of a CPU stack's time an earlier session has already accounted for. */
+static double take_time_covered_before(const struct source *source, const struct stack *stack)
+{
+    double *before = &source->merged->processes.items[source->process].cpu_covered_before;
+    int64_t *used = &source->merged->window.profiles[PROFILE_CPU].facts.cpu_used;
+    if (*before <= 0 || stack->depth != 1)
+        return 0;
+    uint32_t name = catalog_location_name(source->catalog, stack->locations[0]);
+    if (strcmp(catalog_text(source->catalog, name), unsampled_frame(UNSAMPLED_START_UP)) != 0)
+        return 0;
+    double taken = *before < stack->values[1] ? *before : stack->values[1];
+    *before = 0;
+    *used = taken < (double)*used ? *used - (int64_t)taken : 0;
+    return taken;
+}
+
 /* Labels a stack with its process's index, since the process's name may not be known yet. It also
  * recomputes a CPU stack's sample count from its time: pprof rounds counts, and in a short window
  * many of them are fractions. */
@@ -60,8 +90,9 @@ static void number_process(void *argument, struct stack *stack, struct text *lab
     text_add_bytes(labels, stack->labels, stack->labels_size);
     use_labels(stack, labels);
     if (source->cpu_period > 0) {
-        stack->values[0] = stack->values[1] / (double)source->cpu_period;
         source->merged->processes.items[source->process].cpu_covered += stack->values[1];
+        stack->values[1] -= take_time_covered_before(source, stack);
+        stack->values[0] = stack->values[1] / (double)source->cpu_period;
     }
 }
 
@@ -71,6 +102,7 @@ static bool add_pprof(struct window *window, enum profile_kind kind, struct span
     struct saved_profile saved;
     bool is_read = saved_parse(pprof, NULL, &saved);
     source->cpu_period = kind == PROFILE_CPU ? saved.profile.period : 0;
+    source->catalog = saved.profile.catalog;
     if (is_read)
         window_add_profile(window, kind, &saved.profile, edit, source);
     saved_free(&saved);
@@ -117,6 +149,7 @@ static bool take_status(struct source source, struct span content)
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
         limits_count(limit, status.limits[limit]);
     process->cpu_covered += (double)status.facts[PROFILE_CPU].cpu_paused;
+    source.merged->kinds_taken |= (unsigned)status.kinds;
     source.merged->has_started = true;
     return true;
 }
@@ -140,7 +173,7 @@ static bool take_span_names(struct merged *merged, struct span list)
 
 bool merged_take(struct merged *merged, size_t process, struct span *bytes)
 {
-    const struct source source = {merged, process, 0};
+    const struct source source = {.merged = merged, .process = process};
     struct message_header header;
     while (bytes->size >= sizeof header) {
         memcpy(&header, bytes->bytes, sizeof header);
@@ -183,7 +216,7 @@ static void label_with_number(void *argument, struct stack *stack, struct text *
     struct label first = {0};
     if (!label_next(stack->labels, stack->labels_size, &first))
         return;
-    struct source source = {argument, strtoul(first.value, NULL, DECIMAL), 0};
+    struct source source = {.merged = argument, .process = strtoul(first.value, NULL, DECIMAL)};
     stack->labels += first.next;
     stack->labels_size -= first.next;
     label_with_source(&source, stack, labels);
@@ -204,7 +237,7 @@ void merged_snapshot(struct merged *merged, struct snapshot *snapshot)
     }
     for (size_t i = 0; i < merged->processes.count; i++)
         add_pprof(window, PROFILE_HEAP, span_of(&merged->processes.items[i].heap),
-                  label_with_source, &(struct source){merged, i, 0});
+                  label_with_source, &(struct source){.merged = merged, .process = i});
     window_close(window);
 }
 

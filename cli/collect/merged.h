@@ -15,7 +15,10 @@ struct merged_process {
     pid_t pid; /* in our PID namespace if it is known there, or else in its own */
     char name[LONGEST_PROCESS_NAME];
     double cpu_covered; /* the CPU nanoseconds that its windows account for, with pauses */
-    struct text heap;   /* its latest heap profile, as a pprof */
+    /* What earlier sessions in this process have covered, as before an exec. The agent cannot know
+     * that, and reports it as start-up time. */
+    double cpu_covered_before;
+    struct text heap; /* its latest heap profile, as a pprof */
 };
 
 /* This struct points into itself, so it must not be moved. */
@@ -24,7 +27,8 @@ struct merged {
     struct window window;
     struct VECTOR(struct merged_process) processes;
     struct span_names span_names;
-    bool has_started; /* at least one agent has reported that it is sampling */
+    unsigned kinds_taken; /* the types of profile that at least one agent takes */
+    bool has_started;     /* at least one agent has reported that it is sampling */
 };
 
 /* A copy of the merged profiles that is ready to write. Its samples have the labels pid and
@@ -39,6 +43,8 @@ void merged_free(struct merged *merged);
 
 /* Returns the new process's index, or -1 if memory ran out. `pid` is 0 if it is unknown. */
 int merged_add_process(struct merged *merged, pid_t pid);
+/* Returns the latest process with that id from which an agent has connected, or NULL. */
+const struct merged_process *merged_find(const struct merged *merged, pid_t pid);
 
 /* Merges the whole messages at the start of the bytes from a process, and moves `bytes` past them.
  * Returns false if the bytes do not follow the protocol. */

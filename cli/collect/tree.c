@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "cli/dotnet/process.h"
+#include "cli/dotnet/program.h"
 #include "cli/support/terminal.h"
 
 #include <dirent.h>
@@ -78,29 +79,14 @@ static bool is_descendant(const struct tree *tree, pid_t pid)
     return false;
 }
 
-/* Returns NULL unless an agent has connected from that process. */
-static const struct merged_process *find_profiled(const struct merged *merged, pid_t pid)
-{
-    for (size_t i = merged->processes.count; i-- > 0;) {
-        if (merged->processes.items[i].pid == pid)
-            return &merged->processes.items[i];
-    }
-    return NULL;
-}
-
-/* Checks whether a process that has no agent is running .NET. A single-file program has no
- * libcoreclr.so, but like any runtime since .NET 7 it maps its code twice, through a memfd. */
+/* Checks whether a process that has no agent is running .NET. */
 static void look_for_runtime(struct member *member)
 {
-    struct text maps = {0};
     int64_t time = now(CLOCK_MONOTONIC);
-    if (!member->runtime_seen_at && proc_read(member->process.pid, "maps", &maps) == 0 &&
-        (strstr(text_string(&maps), "/libcoreclr.so") ||
-         strstr(text_string(&maps), "/memfd:doublemapper")))
+    if (!member->runtime_seen_at && process_has_coreclr(member->process.pid))
         member->runtime_seen_at = time;
     member->is_unprofiled =
         member->runtime_seen_at && time - member->runtime_seen_at >= LONGEST_START;
-    text_free(&maps);
 }
 
 static void update(struct tree *tree, struct member *member, const struct merged *merged)
@@ -112,7 +98,7 @@ static void update(struct tree *tree, struct member *member, const struct merged
     if (!member->is_alive)
         return;
     int64_t cpu = clock_getcpuclockid(pid, &clock) == 0 ? now(clock) : 0;
-    if ((cpu > member->cpu || member->runtime_seen_at) && !find_profiled(merged, pid))
+    if ((cpu > member->cpu || member->runtime_seen_at) && !merged_find(merged, pid))
         look_for_runtime(member);
     member->cpu = cpu > member->cpu ? cpu : member->cpu;
     memcpy(member->process.name, line.name, sizeof line.name);
@@ -184,7 +170,7 @@ void tree_add_unsampled(const struct tree *tree, const struct merged *merged,
     struct profile *profile = &snapshot->window.profiles[PROFILE_CPU];
     for (size_t i = 0; i < tree->members.count; i++) {
         const struct member *member = &tree->members.items[i];
-        const struct merged_process *profiled = find_profiled(merged, member->process.pid);
+        const struct merged_process *profiled = merged_find(merged, member->process.pid);
         snapshot_add_unsampled(snapshot, profiled ? profiled : &member->process,
                                profiled ? UNSAMPLED_END : UNSAMPLED_NO_AGENT,
                                (double)member->cpu - (profiled ? profiled->cpu_covered : 0));
@@ -196,11 +182,19 @@ void tree_add_unsampled(const struct tree *tree, const struct merged *merged,
                            (double)profile->facts.cpu_used - profile_total(profile));
 }
 
+bool tree_has_unprofiled(const struct tree *tree)
+{
+    bool has_one = false;
+    for (size_t i = 0; i < tree->members.count; i++)
+        has_one |= tree->members.items[i].runtime_seen_at != 0;
+    return has_one;
+}
+
 void tree_report_unprofiled(const struct tree *tree, const struct merged *merged)
 {
     for (size_t i = 0; i < tree->members.count; i++) {
         const struct merged_process *process = &tree->members.items[i].process;
-        if (!tree->members.items[i].is_unprofiled || find_profiled(merged, process->pid))
+        if (!tree->members.items[i].is_unprofiled || merged_find(merged, process->pid))
             continue;
         complain("process %d (%s) ran .NET code, but did not load the agent: it must keep the "
                  "environment, be able to read the agent's directory, and have the agent's "

@@ -22,6 +22,8 @@ void tree_scan(struct tree *tree, const struct merged *merged);
 /* Adds to the CPU profile the time that the tree has used and no agent has accounted for. */
 void tree_add_unsampled(const struct tree *tree, const struct merged *merged,
                         struct snapshot *snapshot);
+/* Whether any process has been seen to run .NET code without the agent. */
+bool tree_has_unprofiled(const struct tree *tree);
 /* Warns about each process that ran .NET code without the agent. */
 void tree_report_unprofiled(const struct tree *tree, const struct merged *merged);
 void tree_free(struct tree *tree);

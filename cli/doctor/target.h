@@ -4,12 +4,14 @@
 
 #include "agent/settings/settings.h"
 #include "cli/dotnet/platform.h"
+#include "cli/dotnet/program.h"
 
 #include <sys/types.h>
 
 struct target {
     struct text environment;
     struct platform platform;
+    struct program program;   /* its kind is unknown for a process that answers on its socket */
     pid_t pid;                /* 0 for a program, or for a process with no entry in our /proc */
     unsigned runtime_version; /* the major version, or 0 if it is not known */
     bool is_running;
@@ -41,6 +43,7 @@ void target_add_path(const struct target *target, const char *path, struct text 
 unsigned runtime_version_of_process(pid_t pid);
 unsigned runtime_version_of_program(const char *program);
 
+void check_without_coreclr(struct target *target);
 void check_diagnostics(struct target *target);
 void check_startup_hooks(struct target *target);
 void check_profiler(struct target *target);

@@ -27,14 +27,9 @@ extern __attribute__((visibility("hidden"))) const uint8_t chooser[], chooser_en
 
 #define CHOSEN_AGENT "libjitunwind-agent-chosen.so"
 
-static bool holds(struct span library, const char *string)
-{
-    return library.size > 0 && memmem(library.bytes, library.size, string, strlen(string));
-}
-
 bool agent_is_ours(struct span library)
 {
-    return holds(library, "DllGetClassObject") && holds(library, "JITUNWIND_OUTPUT");
+    return span_holds(library, "DllGetClassObject") && span_holds(library, "JITUNWIND_OUTPUT");
 }
 
 static bool read_given(struct platform platform, const char *path, struct text *agent)
@@ -45,7 +40,7 @@ static bool read_given(struct platform platform, const char *path, struct text *
     struct platform built_for = platform_of_elf(span_of(agent));
     if (!built_for.architecture || !agent_is_ours(span_of(agent)))
         return complain("%s is not libjitunwind-agent.so", path);
-    if (!holds(span_of(agent), STREAM_PROTOCOL))
+    if (!span_holds(span_of(agent), STREAM_PROTOCOL))
         return complain("%s is the agent of another version of jitunwind", path);
     return platforms_agree(built_for, platform) ||
            complain("%s is for %s-%s, and the program is for %s-%s", path,
@@ -60,7 +55,7 @@ static bool read_installed(struct platform platform, struct text *agent)
     path_add_directory(&path, command ? command : "/");
     text_add(&path, "/../lib/libjitunwind-agent.so");
     bool fits = command && file_read_regular(text_string(&path), agent) == 0 &&
-                holds(span_of(agent), STREAM_PROTOCOL) &&
+                span_holds(span_of(agent), STREAM_PROTOCOL) &&
                 platforms_agree(platform_of_elf(span_of(agent)), platform);
     if (!fits)
         text_free(agent);

@@ -71,15 +71,39 @@ static bool next_dynamic(struct span *entries, uint64_t tag, uint64_t *value)
     return false;
 }
 
+static struct span dynamic_strings(struct span file)
+{
+    struct span entries = segment_of_type(file, PT_DYNAMIC);
+    struct span search = entries;
+    uint64_t address;
+    uint64_t size;
+    if (!next_dynamic(&search, DT_STRTAB, &address) || !next_dynamic(&entries, DT_STRSZ, &size))
+        return (struct span){0};
+    return span_part(loaded_at(file, address), 0, size);
+}
+
+/* The loader itself can be run as a program. It has no interpreter, but it exports dlopen or
+ * has a library's name. */
+bool elf_is_static(struct span file)
+{
+    struct span entries = segment_of_type(file, PT_DYNAMIC);
+    uint64_t name;
+    return segment_of_type(file, PT_INTERP).size == 0 &&
+           !next_dynamic(&entries, DT_SONAME, &name) && !elf_has_dynamic_name(file, "dlopen");
+}
+
+bool elf_has_dynamic_name(struct span file, const char *name)
+{
+    struct span strings = dynamic_strings(file);
+    return strings.size > 0 && memmem(strings.bytes, strings.size, name, strlen(name) + 1);
+}
+
 static enum libc libc_of(struct span file)
 {
     enum libc libc = libc_of_name(span_string(segment_of_type(file, PT_INTERP), 0));
     struct span entries = segment_of_type(file, PT_DYNAMIC);
-    struct span search = entries;
+    struct span strings = dynamic_strings(file);
     uint64_t value;
-    if (!next_dynamic(&search, DT_STRTAB, &value))
-        return libc;
-    struct span strings = loaded_at(file, value);
     while (libc == LIBC_UNKNOWN && next_dynamic(&entries, DT_NEEDED, &value))
         libc = libc_of_name(span_string(strings, value));
     return libc;

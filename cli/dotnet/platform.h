@@ -29,6 +29,10 @@ const char *libc_name(enum libc libc);
 /* Both parts are unknown if the bytes are not an ELF file. A static program's C library is
  * unknown. */
 struct platform platform_of_elf(struct span file);
+/* Whether a program runs without the dynamic loader. */
+bool elf_is_static(struct span file);
+/* Whether a file imports or exports a symbol with this name, or needs such a library. */
+bool elf_has_dynamic_name(struct span file, const char *name);
 /* Like platform_of_elf, for a path. Both parts are unknown if the file cannot be read. */
 struct platform platform_of_file(const char *path);
 /* Returns the platform of a program that is about to run here. A script or a static launcher does

@@ -71,10 +71,10 @@ def exports(library):
 
 
 def agent_exports():
-    """The runtime's entry, our managed library's, and those that Pyroscope's package imports."""
+    """The entries of the runtime, the preloaded library, our managed library and Pyroscope's package."""
     ours = re.findall(r'"(jitunwind_agent_\w+)"', (ROOT / "agent/managed/Native.cs").read_text())
     theirs = re.findall(r"static extern \w+ (\w+)\(", (ROOT / "tests/workloads/package/Imports.cs").read_text())
-    return {"DllGetClassObject", *ours, *theirs}
+    return {"DllGetClassObject", "jitunwind_agent_run", *ours, *theirs}
 
 
 def read_folded(path):

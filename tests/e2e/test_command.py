@@ -62,7 +62,7 @@ def test_help_the_manual_and_the_man_page_name_every_option():
     (["record", "-o", "missing/cpu.html", "touch", "ran"], 1, "cannot write missing/cpu.html: No such file"),
     (["record", "-a", "/bin/sh", "touch", "ran"], 1, "is not libjitunwind-agent.so"),
     (["record", "-a", agent(f"{HOST}-musl"), "touch", "ran"], 1, f"is for {HOST}-musl, and the program is for"),
-    (["record", "true"], 1, "true ran no .NET code"),
+    (["record", "-t", "alloc", "true"], 1, "only cpu and wall profiles work without CoreCLR, and true ran no .NET"),
     (["report", "a", "b"], 2, "unexpected argument b"),
     (["ps", "missing"], 1, "cannot read missing"),
     (["doctor", "self"], 2, "PID must be"),

@@ -34,7 +34,7 @@ def test_every_process_is_in_one_profile(tmp_path, sockets, figure, arch):
     musl = f"{arch}-musl"
     script = (f"{shlex.join(on(arch, scenarios(arch), 'names', 300))} & "
               f"{shlex.join(on(musl, scenarios(musl), 'spin', 1500, **loader_settings(musl)))}; "
-              "timeout 1 sh -c 'while :; do :; done'; wait; times >times")
+              "env -u LD_PRELOAD timeout 1 sh -c 'while :; do :; done'; wait; times >times")
     arguments = [*on(arch, binary(arch), "record", "-o", "cpu.pb.gz", "-o", "cpu.folded", TMPDIR=sockets), "--"]
     (tmp_path / "script").write_text(f"#!/bin/bash\n{script}\n")
     (tmp_path / "script").chmod(0o755)

@@ -15,8 +15,8 @@ ORDER = """
     libjitunwind/libunwind
     profile/model profile/symbols profile/formats profile/push
     agent/protocol agent/settings agent/session agent/samplers/stacks agent/samplers/cpu agent/samplers/wall
-    agent/samplers/events agent/runtimes/clr agent/outputs agent/entry
-    cli/support cli/dotnet cli/report cli/collect cli/explain cli/doctor cli
+    agent/samplers/events agent/runtimes/clr agent/runtimes/native agent/outputs agent/entry
+    cli/preload cli/support cli/dotnet cli/report cli/collect cli/explain cli/doctor cli
 """.split()
 SOURCES = [path.relative_to(ROOT) for part in ("base", "libjitunwind", "profile", "agent", "cli")
            for path in (ROOT / part).rglob("*.[ch]")]

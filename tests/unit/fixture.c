@@ -79,6 +79,7 @@ struct fixture *fixture_create(char *const *environment)
     struct fixture *fixture = current = current ? current + 1 : fixtures;
     fixture->output = (struct output){.write = add_up, .has_ended = has_ended, .destroy = destroy};
     fixture->runtime = (struct runtime){.library = (const void *)fixture_create,
+                                        .unknown_code = "[runtime stub]",
                                         .application = application,
                                         .register_code_at = register_nothing,
                                         .is_collector_thread = no_collector,

@@ -95,6 +95,7 @@ void clr_init(struct clr *clr, struct agent *agent, const struct settings *setti
     clr->settings = settings;
     clr->runtime = (struct runtime){.name = ".NET",
                                     .version = clr->version,
+                                    .unknown_code = "[runtime stub]",
                                     .application = application,
                                     .add_precompiled_name = add_precompiled_name,
                                     .register_code_at = register_code_at,

@@ -27,12 +27,18 @@ struct cpu_sampler {
     int64_t steady_from;
 };
 
+static void mask_during_faults(struct cpu_sampler *cpu)
+{
+    if (cpu->session->runtime->library)
+        fault_mask_add(&cpu->signal->fault_mask, cpu->signal->number);
+}
+
 static bool claim_signal(struct cpu_sampler *cpu)
 {
     struct cpu_signal *state = cpu->signal;
     if (!state->number || !signals_is_ours(state->number, cpu_handle_signal))
         state->number = signals_claim(cpu_handle_signal);
-    fault_mask_add(&state->fault_mask, state->number);
+    mask_during_faults(cpu);
     timers_start(&cpu->timers, state->number, state->period);
     return state->number != 0;
 }
@@ -43,7 +49,7 @@ static void keep_signal(struct cpu_sampler *cpu)
 {
     int taken = cpu->signal->number;
     if (taken && signals_is_ours(taken, cpu_handle_signal)) {
-        fault_mask_add(&cpu->signal->fault_mask, taken);
+        mask_during_faults(cpu);
         return;
     }
     timers_stop(&cpu->timers);

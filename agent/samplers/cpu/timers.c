@@ -2,8 +2,8 @@
 
 #include "agent/samplers/cpu/kernel.h"
 #include "agent/samplers/cpu/signals.h"
-#include "agent/session/kernel_timer.h"
 #include "base/clock.h"
+#include "base/kernel_timer.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/random.h"
