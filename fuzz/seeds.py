@@ -99,9 +99,9 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
     yield "event", struct.pack("<IIHQQ", 1, 0, 0, 102400, 2) + name + struct.pack("<IQQ", 0, 0x10000, 24) + bytes(2)
     yield "event", struct.pack("<IHQ", 0, 0, 2) + name + struct.pack("<3Q", 0x10000, 24, 8)
     yield "event", struct.pack("<BHd", 0, 0, 1e6)
-    for number in range(72):
+    for number in range(80):
         for value in ["'Info'", "99", "true", "cpu, heap", "a/%p-%t.folded", "https://u:p@[::1]:4040/a/",
-                      "a.b:é, 9-c=d", '{"X-Key": "a\\u00e9"}']:
+                      "1h 2.5m", "00:01:30", "1.5GB", "a.b:é, 9-c=d;e='f,g' h=i", '{"X-Key": "a\\u00e9"}']:
             yield "settings", bytes([number]) + value.encode()
 
 

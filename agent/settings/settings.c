@@ -14,7 +14,9 @@
 struct reading {
     char *const *environment;
     struct settings *settings;
-    bool replaces_pyroscope; /* the runtime was given pyroscope-dotnet's CLSID */
+    bool replaces_pyroscope;  /* the runtime was given pyroscope-dotnet's CLSID */
+    bool has_switch;          /* a variable says whether the agent is enabled */
+    bool is_on_for_pyroscope; /* pyroscope-dotnet's variable says that it is */
 };
 
 static const char *value_in(const char *variable, const char *prefix, const char *name)
@@ -161,18 +163,19 @@ static void complete_for_command(struct settings *settings)
 /* Applies pyroscope-dotnet's defaults: as its replacement the agent is off unless it is enabled or
  * given a destination of ours, the server is on localhost, and heap profiling implies allocation
  * profiling. */
-static void apply_pyroscope_defaults(const struct reading *reading, bool has_enabled_setting)
+static void apply_pyroscope_defaults(const struct reading *reading)
 {
     struct settings *settings = reading->settings;
     bool names_server = look_up(reading, OUR_PREFIX, "SERVER") ||
                         look_up(reading, PYROSCOPE_PREFIX, "SERVER_ADDRESS");
     bool has_own_destination = settings->output.length || settings->directory.length ||
                                look_up(reading, OUR_PREFIX, "SERVER");
-    if (!has_enabled_setting)
+    if (!reading->has_switch)
         settings->is_enabled = !reading->replaces_pyroscope || has_own_destination;
-    if (!has_enabled_setting && !settings->is_enabled)
+    if (!reading->has_switch && !settings->is_enabled)
         log_line(LOG_WARN, "not profiling: " PYROSCOPE_PREFIX "PROFILING_ENABLED is not set");
-    if (has_enabled_setting && settings->is_enabled && !names_server && !has_own_destination)
+    if (reading->is_on_for_pyroscope && settings->is_enabled && !names_server &&
+        !has_own_destination)
         text_add(&settings->server.url, PYROSCOPE_SERVER);
     if (settings->kinds & KIND_BIT(PROFILE_HEAP) && !look_up(reading, OUR_PREFIX, "PROFILES"))
         settings->kinds |= KIND_BIT(PROFILE_ALLOC);
@@ -199,8 +202,7 @@ static bool is_text(const struct setting *setting)
 
 void settings_read(char *const *environment, struct settings *settings)
 {
-    struct reading reading = {environment, settings, false};
-    bool has_enabled_setting = false;
+    struct reading reading = {.environment = environment, .settings = settings};
     reading.replaces_pyroscope = has_pyroscope_clsid(&reading, "PROFILER") ||
                                  has_pyroscope_clsid(&reading, "NOTIFICATION_PROFILERS");
     *settings = (struct settings){.is_whole = true};
@@ -208,15 +210,19 @@ void settings_read(char *const *environment, struct settings *settings)
         if (setting->fallback)
             setting->parse(setting, setting->fallback, field_of(settings, setting));
     }
-    for (const struct setting *setting = setting_table; setting->parse; setting++)
-        has_enabled_setting |=
-            read_setting(&reading, setting) && field_of(settings, setting) == &settings->is_enabled;
+    for (const struct setting *setting = setting_table; setting->parse; setting++) {
+        if (read_setting(&reading, setting) &&
+            field_of(settings, setting) == &settings->is_enabled) {
+            reading.has_switch = true;
+            reading.is_on_for_pyroscope |= setting->pyroscope && settings->is_enabled;
+        }
+    }
     for (; *environment; environment++)
         report_if_unknown(*environment);
     if (settings->collector.length) {
         complete_for_command(settings);
     } else {
-        apply_pyroscope_defaults(&reading, has_enabled_setting);
+        apply_pyroscope_defaults(&reading);
         complete_output(settings);
     }
     complete_server(&reading);

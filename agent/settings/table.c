@@ -14,6 +14,7 @@ const struct setting setting_table[] = {
     {"LOG", NULL, "warn", parse_level, AT(log_level), 0, PLAIN},
     {NULL, "TRACE_DEBUG", NULL, parse_debug, AT(log_level), 0, PLAIN},
     {NULL, "PROFILING_ENABLED", NULL, parse_boolean, AT(is_enabled), 0, PLAIN},
+    {"ENABLED", NULL, NULL, parse_boolean, AT(is_enabled), 0, PLAIN},
 
     {NULL, "PROFILING_CPU_ENABLED", "true", parse_switch, AT(kinds), KIND_BIT(PROFILE_CPU), PLAIN},
     {NULL, "PROFILING_WALLTIME_ENABLED", NULL, parse_switch, AT(kinds), KIND_BIT(PROFILE_WALL), PLAIN},
@@ -25,19 +26,19 @@ const struct setting setting_table[] = {
     {"PROFILES", NULL, NULL, parse_kinds, AT(kinds), 0, PLAIN},
 
     {NULL, "INTERNAL_CPU_PROFILING_INTERVAL", NULL, parse_interval, AT(hertz), MOST_MILLISECONDS, PLAIN},
-    {"HZ", NULL, "99", parse_number, AT(hertz), MOST_HERTZ, PLAIN},
-    {"WALL_HZ", NULL, "11", parse_number, AT(wall_hertz), MOST_WALL_HERTZ, PLAIN},
+    {"HZ", NULL, "99", parse_hertz, AT(hertz), MOST_HERTZ, PLAIN},
+    {"WALL_HZ", NULL, "11", parse_hertz, AT(wall_hertz), MOST_WALL_HERTZ, PLAIN},
     {"TYPE_FRAMES", "ALLOCATION_TYPE_LEAF_ENABLED", "true", parse_boolean, AT(shows_types), 0, PLAIN},
     {"THREAD_LABELS", NULL, "false", parse_boolean, AT(labels_threads), 0, PLAIN},
-    {"DURATION", NULL, NULL, parse_number, AT(duration_seconds), MOST, PLAIN},
+    {"DURATION", NULL, NULL, parse_seconds, AT(duration_seconds), MOST, PLAIN},
     {"RULES", NULL, "runtime", parse_rules, AT(analysis_only), 0, PLAIN},
     {"MAX_METHODS", NULL, "2000000", parse_number, AT(most_methods), MOST, PLAIN},
-    {"MAX_MEGABYTES", NULL, "128", parse_number, AT(most_megabytes), MOST, PLAIN},
+    {"MAX_MEGABYTES", NULL, "128", parse_megabytes, AT(most_megabytes), MOST, PLAIN},
 
     {"OUTPUT", NULL, NULL, parse_output, AT(output), 0, PLAIN},
-    {"PERIOD", "PROFILING_UPLOAD_PERIOD", "15", parse_number, AT(period_seconds), LONGEST_PERIOD, PLAIN},
+    {"PERIOD", "PROFILING_UPLOAD_PERIOD", "15", parse_seconds, AT(period_seconds), LONGEST_PERIOD, PLAIN},
     {"FOLDER", NULL, NULL, parse_line, AT(directory), 0, PLAIN},
-    {"FOLDER_MEGABYTES", NULL, "100", parse_number, AT(directory_megabytes), MOST, PLAIN},
+    {"FOLDER_MEGABYTES", NULL, "100", parse_megabytes, AT(directory_megabytes), MOST, PLAIN},
     {"COLLECTOR", NULL, NULL, parse_line, AT(collector), 0, SECRET},
 
     {"SERVER", "SERVER_ADDRESS", NULL, parse_url, AT(server.url), 0, SECRET},
@@ -50,7 +51,7 @@ const struct setting setting_table[] = {
     {"HEADERS", "HTTP_HEADERS", NULL, parse_headers, AT(server.headers), 0, SECRET},
     {"PROXY", NULL, NULL, parse_line, AT(server.proxy), 0, SECRET},
     {"CA_FILE", NULL, NULL, parse_line, AT(server.ca_file), 0, PLAIN},
-    {"QUEUE_MEGABYTES", NULL, "8", parse_number, AT(queue_megabytes), MOST, PLAIN},
+    {"QUEUE_MEGABYTES", NULL, "8", parse_megabytes, AT(queue_megabytes), MOST, PLAIN},
     {0},
 };
 // clang-format on

@@ -18,19 +18,26 @@ struct setting {
 };
 
 /* The comment beside each parser gives the type of its field. */
-value_parser parse_boolean;  /* bool */
-value_parser parse_rules;    /* bool */
-value_parser parse_level;    /* enum log_level */
-value_parser parse_debug;    /* enum log_level */
-value_parser parse_number;   /* unsigned */
-value_parser parse_interval; /* unsigned, in hertz; the value is in milliseconds */
-value_parser parse_kinds;    /* unsigned */
-value_parser parse_switch;   /* unsigned, in which it sets or clears one bit */
-value_parser parse_line;     /* struct text, here and below */
+value_parser parse_boolean;   /* bool */
+value_parser parse_rules;     /* bool */
+value_parser parse_level;     /* enum log_level */
+value_parser parse_debug;     /* enum log_level */
+value_parser parse_number;    /* unsigned */
+value_parser parse_hertz;     /* unsigned */
+value_parser parse_seconds;   /* unsigned */
+value_parser parse_megabytes; /* unsigned */
+value_parser parse_interval;  /* unsigned, in hertz; the value is in milliseconds */
+value_parser parse_kinds;     /* unsigned */
+value_parser parse_switch;    /* unsigned, in which it sets or clears one bit */
+value_parser parse_line;      /* struct text, here and below */
 value_parser parse_output;
 value_parser parse_url;
 value_parser parse_labels;
 value_parser parse_headers;
+
+/* Returns the types of profile in a list, as KIND_BITs. Words that it does not know are appended to
+ * `unknown`. */
+unsigned kinds_read(const char *value, struct text *unknown);
 
 /* Appends a value without the spaces and quotes around it, which env files often pass through. */
 void add_trimmed(struct text *trimmed, const char *value, size_t length);

@@ -43,8 +43,11 @@ static bool override_kinds(const struct option_list *types)
 {
     unsigned all = 0;
     for (size_t i = 0; i < types->count; i++) {
-        unsigned kinds = 0;
-        if (parse_kinds(NULL, types->items[i], &kinds) || !kinds)
+        struct text unknown = {0};
+        unsigned kinds = kinds_read(types->items[i], &unknown);
+        bool is_valid = kinds && !unknown.length;
+        text_free(&unknown);
+        if (!is_valid)
             return complain("\"%s\" is not a type of profile, or a list of types; --help has them",
                             types->items[i]);
         all |= kinds;
@@ -103,6 +106,7 @@ static bool make_plan(const struct options *options, const char *first, struct s
                                         "PYROSCOPE_PROFILING_UPLOAD_PERIOD",
                                         "PYROSCOPE_PROFILING_ENABLED", NULL},
                   "this profile goes only to the file that --output names");
+    report_unused((const char *const[]){"JITUNWIND_ENABLED", NULL}, "the command always profiles");
     read_settings(first, settings);
     if (options->hertz && !(settings->kinds & TIMED_KINDS))
         complain("--hz has no effect without the cpu or wall type");

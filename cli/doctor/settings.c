@@ -61,9 +61,10 @@ static void check_output(struct target *target, const char *path)
 
 static void check_values(struct target *target, struct settings *settings)
 {
-    if (!settings->is_enabled && target_variable(target, "PYROSCOPE_PROFILING_ENABLED"))
-        report_problem(target, "set it to 1, or remove it",
-                       "PYROSCOPE_PROFILING_ENABLED switches the agent off");
+    const char *name = target_variable(target, "JITUNWIND_ENABLED") ? "JITUNWIND_ENABLED"
+                                                                    : "PYROSCOPE_PROFILING_ENABLED";
+    if (!settings->is_enabled && target_variable(target, name))
+        report_problem(target, "set it to 1, or remove it", "%s switches the agent off", name);
     if (!settings->kinds)
         report_note("no type of profile is switched on, so the agent only registers methods");
     if (target_variable(target, "JITUNWIND_OUTPUT") && !target->has_unreachable_files)

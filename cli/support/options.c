@@ -1,5 +1,6 @@
 #include "cli/support/options.h"
 
+#include "agent/settings/quantity.h"
 #include "base/text.h"
 #include "cli/support/terminal.h"
 
@@ -9,7 +10,7 @@
 
 enum { DEFAULT_TOP = 10, DECIMAL = 10, HELP_COLUMN = 20 };
 
-enum kind { FLAG, STRING, NUMBER, LIST };
+enum kind { FLAG, STRING, NUMBER, TIME, RATE, LIST };
 
 struct option_spec {
     char letter;
@@ -25,10 +26,11 @@ struct option_spec {
 static const struct option_spec specs[] = {
     {'o', LIST, "output", "FILE", FIELD(outputs),
      "write FILE: .pb.gz, .folded, .speedscope.json or .html; repeatable"},
-    {'d', NUMBER, "duration", "SECONDS", FIELD(seconds), "stop profiling after this long"},
+    {'d', TIME, "duration", "SECONDS", FIELD(seconds),
+     "stop profiling after this long, such as 30 or 5m"},
     {'t', LIST, "type", "TYPE,...", FIELD(types),
      "cpu (default), wall, alloc, heap, lock, exception, all; repeatable"},
-    {'z', NUMBER, "hz", "RATE", FIELD(hertz), "samples for each second of CPU time (default: 99)"},
+    {'z', RATE, "hz", "RATE", FIELD(hertz), "samples for each second of CPU time (default: 99)"},
     {'a', STRING, "agent", "PATH", FIELD(agent), "load this agent, not the built-in one"},
     {'s', STRING, "socket", "PATH", FIELD(socket), "the process's diagnostics socket"},
     {'p', STRING, "program", "PATH", FIELD(program), "the program to be run (default: dotnet)"},
@@ -73,6 +75,17 @@ static unsigned positive_number(const char *what, const char *word)
     return (unsigned)number;
 }
 
+static unsigned quantity(const struct option_spec *spec, const char *word)
+{
+    unsigned number = quantity_read(word, spec->kind == TIME ? IN_SECONDS : IN_HERTZ, INT32_MAX);
+    if (!number) {
+        complain("%s must be a whole number above 0%s, not \"%s\"", spec->value_name,
+                 spec->kind == TIME ? ", or a time such as 5m" : "", word);
+        exit(EXIT_USAGE);
+    }
+    return number;
+}
+
 pid_t options_process_id(const char *operand)
 {
     return (pid_t)positive_number("PID", operand);
@@ -100,6 +113,8 @@ static void store(const struct subcommand *subcommand, const struct option_spec 
         *(const char **)field = optarg;
     else if (spec->kind == LIST)
         list->items[list->count++] = optarg;
+    else if (spec->kind != NUMBER)
+        *(unsigned *)field = quantity(spec, optarg);
     else
         *(unsigned *)field = positive_number(spec->value_name, optarg);
 }

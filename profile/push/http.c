@@ -51,6 +51,15 @@ static void add_authorization(struct request *request, const char *scheme, const
     text_free(&value);
 }
 
+/* A token is often copied together with the name of its scheme. */
+static const char *without_scheme(const char *token)
+{
+    const char *rest = token + strspn(token, " ");
+    if (strncasecmp(rest, "Bearer ", strlen("Bearer ")) == 0)
+        rest += strlen("Bearer ");
+    return rest + strspn(rest, " ");
+}
+
 static void add_basic(struct request *request, const char *user, const char *password)
 {
     struct text pair = {0};
@@ -115,7 +124,7 @@ static CURLUcode prepare(struct request *request, const struct server *server)
         add_secret(request, header.value);
     }
     if (server->token.length)
-        add_authorization(request, "Bearer", server->token.bytes);
+        add_authorization(request, "Bearer", without_scheme(server->token.bytes));
     if (server->user.length && server->password.length)
         add_basic(request, server->user.bytes, server->password.bytes);
     if (server->tenant.length)

@@ -51,7 +51,7 @@ def test_help_the_manual_and_the_man_page_name_every_option():
     (["record"], 2, "needs [--] PROGRAM"),
     (["record", "--colour", "true"], 2, "unknown option --colour"),
     (["record", "-o"], 2, "a value must follow -o"),
-    (["record", "-d", "1m", "true"], 2, 'SECONDS must be a whole number above 0, not "1m"'),
+    (["record", "-d", "1.5", "true"], 2, 'SECONDS must be a whole number above 0, or a time such as 5m, not "1.5"'),
     (["record", "-t", "gpu", "true"], 1, '"gpu" is not a type'),
     (["record", "-d", "1", "-d", "2", "true"], 2, "too many values for option -d"),
     (["record", "--hz", "20000", "true"], 1, "--hz can be at most 10000"),
@@ -166,7 +166,7 @@ def test_record_passes_on_a_signal_and_ends_as_the_program_does(tmp_path, socket
 
 def test_after_the_duration_the_file_is_there_and_the_program_runs_on(tmp_path, sockets):
     path = tmp_path / "cpu.folded"
-    with started(record(HOST, sockets, "-d", 1, "-o", path, program=[scenarios(), "forever", 0])) as process:
+    with started(record(HOST, sockets, "-d", "1s", "-o", path, program=[scenarios(), "forever", 0])) as process:
         deadline = time.monotonic() + 60
         while not path.exists() and time.monotonic() < deadline:
             time.sleep(0.1)

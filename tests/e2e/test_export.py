@@ -94,11 +94,12 @@ def test_a_server_that_cannot_be_trusted_gets_nothing(tmp_path, fault):
 @pytest.mark.parametrize("settings, headers", [
     ({"JITUNWIND_TOKEN": ' "t0ken"\r', "JITUNWIND_TENANT": "team"},
      {"authorization": "Bearer t0ken", "x-scope-orgid": "team"}),
+    ({"JITUNWIND_TOKEN": "bearer  t0ken"}, {"authorization": "Bearer t0ken"}),
     ({"PYROSCOPE_BASIC_AUTH_USER": "me", "PYROSCOPE_BASIC_AUTH_PASSWORD": "pä ss"}, {"authorization": "me:pä ss"}),
     ({}, {"authorization": "url:p@ss"}),
     ({"PYROSCOPE_HTTP_HEADERS": '{"Authorization": "Key \\u0041", "X-Two": "2"}'},
      {"authorization": "Key A", "x-two": "2"}),
-], ids=["bearer", "basic", "address", "headers"])
+], ids=["bearer", "bearer twice", "basic", "address", "headers"])
 def test_credentials_and_a_path_prefix(tmp_path, settings, headers):
     with Receiver() as server:
         address = f"HTTP://url:p%40ss@127.0.0.1:{server.port}/a/b//"
@@ -270,6 +271,7 @@ def test_it_needs_nothing_writable_and_says_one_line(tmp_path):
 @pytest.mark.parametrize("settings, said, sends", [
     ({"CORECLR_PROFILER": PYROSCOPE}, "PYROSCOPE_PROFILING_ENABLED is not set", False),
     ({"PYROSCOPE_PROFILING_ENABLED": "False"}, None, False),
+    ({"JITUNWIND_ENABLED": "off"}, None, False),
     ({"CORECLR_PROFILER": PYROSCOPE, "DD_PROFILING_ENABLED": "'Yes' "}, None, True),
     ({"DD_PROFILING_ENABLED": "0", "PYROSCOPE_PORT_4040_TCP": "tcp://x", "PYROSCOPE_LOG_LEVEL": "debug"}, None, True),
     ({"PYROSCOPE_TENANTID": "a"}, "PYROSCOPE_TENANTID is not a setting", True),
