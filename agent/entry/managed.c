@@ -1,6 +1,13 @@
 /* What the Jitunwind package and its start-up hook call. Strings are UTF-8, and may be NULL. */
 #include "agent/entry/entry.h"
+#include "agent/entry/profiler.h"
 #include "profile/model/limits.h"
+
+/* An agent that was switched off stays in memory, but the runtime has let go of it. */
+ENTRY int32_t jitunwind_agent_is_enabled(void)
+{
+    return the_agent.clr_profiler && the_agent.clr_profiler->clr.info;
+}
 
 /* The calling thread's blocks, by enum label_source, or NULL. */
 ENTRY struct label_block *jitunwind_agent_label_blocks(void)

@@ -15,17 +15,18 @@ unsafe struct LabelBlock
 
     [ThreadStatic] static LabelBlock* blocks;
 
-    /// <summary>Sets the calling thread's labels from one source. It must not throw, since it runs whenever async code changes threads.</summary>
-    public static void Write(LabelSource source, byte[]? list, uint spanMark = 0)
+    /// <summary>Sets the calling thread's labels from one source, to one list followed by another. It must not throw, since it runs whenever async code changes threads.</summary>
+    public static void Write(LabelSource source, byte[]? list, ReadOnlySpan<byte> more = default, uint spanMark = 0)
     {
         if (blocks == null && (list == null || (blocks = Native.LabelBlocks()) == null))
             return;
         LabelBlock* block = blocks + (int)source;
         Volatile.Write(ref block->size, 0);
-        if (list == null || !list.AsSpan().TryCopyTo(new Span<byte>(block->list, Capacity)))
+        var room = new Span<byte>(block->list, Capacity);
+        if (list == null || !list.AsSpan().TryCopyTo(room) || !more.TryCopyTo(room[list.Length..]))
             return;
         block->spanMark = spanMark;
-        Volatile.Write(ref block->size, (uint)list.Length);
+        Volatile.Write(ref block->size, (uint)(list.Length + more.Length));
     }
 
     /// <summary>Formats one label for a list. A long value is cut just past the agent's limit, so that the agent still reports it.</summary>

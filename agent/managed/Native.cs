@@ -60,7 +60,8 @@ static unsafe class Native
                     int clsid = entry.LastIndexOf("={", StringComparison.Ordinal);
                     string path = clsid < 0 ? entry : entry[..clsid];
                     IntPtr library = path == "" ? IntPtr.Zero : Open(Terminated(path)!, LazyAndOnlyIfLoaded);
-                    if (library != IntPtr.Zero && NativeLibrary.TryGetExport(library, "jitunwind_agent_label_blocks", out _))
+                    if (library != IntPtr.Zero && NativeLibrary.TryGetExport(library, "jitunwind_agent_is_enabled", out IntPtr isEnabled)
+                        && ((delegate* unmanaged<int>)isEnabled)() != 0)
                         return library;
                 }
             }

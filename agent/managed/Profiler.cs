@@ -25,7 +25,7 @@ public enum ProfileTypes
 /// <summary>Labels and settings for the agent. Any thread may call these, and without the agent they do nothing.</summary>
 public static unsafe class Profiler
 {
-    /// <summary>Whether the agent is in this process.</summary>
+    /// <summary>Whether the agent is in this process, and is not switched off.</summary>
     public static bool IsLoaded => Native.IsLoaded;
 
     /// <summary>The types that are being sampled now.</summary>
@@ -44,8 +44,8 @@ public static unsafe class Profiler
     /// <summary>Labels every thread. A null value removes the label.</summary>
     public static void SetProcessLabel(string name, string? value) => Native.Call(Native.SetProcessLabel, name, value);
 
-    /// <summary>Labels samples with span_id, trace_id and span_name from now on, as the start-up hook does.</summary>
-    /// <returns>False without the agent, or before System.Diagnostics.DiagnosticSource 7.</returns>
+    /// <summary>Labels samples with span_id, trace_id and span_name, which is a request's route, from now on, as the start-up hook does.</summary>
+    /// <returns>False without the agent, or before System.Diagnostics.DiagnosticSource 7, where only requests are followed.</returns>
     public static bool FollowActivities() => IsLoaded && RootSpan.Follow();
 
     /// <summary>Takes no samples of these types until they are resumed.</summary>

@@ -6,7 +6,7 @@ static class StartupHook
         try
         {
             if (Jitunwind.Profiler.IsLoaded && !Jitunwind.Profiler.FollowActivities())
-                Console.Error.WriteLine("jitunwind: no span labels: they need System.Diagnostics.DiagnosticSource 7 or later");
+                Console.Error.WriteLine("jitunwind: span labels cover only HTTP requests: activities need System.Diagnostics.DiagnosticSource 7 or later");
         }
         catch (Exception error) // an unhandled exception here would stop the application
         {

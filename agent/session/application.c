@@ -32,6 +32,15 @@ void application_name_span(struct application *application, const char *id, cons
     text_free(&valid);
 }
 
+void application_relabel(struct application *application, const char *id, struct text *labels)
+{
+    pthread_mutex_lock(&application->lock);
+    const char *name = span_names_find(&application->renamed_spans, id);
+    if (name)
+        labels_replace(labels, "span_name", name);
+    pthread_mutex_unlock(&application->lock);
+}
+
 void application_rename_spans(struct application *application, struct window *window)
 {
     pthread_mutex_lock(&application->lock);

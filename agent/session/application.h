@@ -20,9 +20,11 @@ struct application {
 /* A value that is NULL or empty removes the label. */
 void application_set_label(struct application *application, const char *name, const char *value);
 
-/* Renames a span after it was sampled. ASP.NET Core's tracers learn a request's route only when the
- * request ends. */
+/* Renames a span after it was sampled. A request has no route at first, and a tracer may name an
+ * activity only when it ends. */
 void application_name_span(struct application *application, const char *id, const char *name);
+/* If a span has been renamed in this window, puts its name in a list of labels. */
+void application_relabel(struct application *application, const char *id, struct text *labels);
 /* Gives a window's samples the new names. The window also lists the names, since the command may
  * hold earlier samples of the same spans. */
 void application_rename_spans(struct application *application, struct window *window);

@@ -29,15 +29,22 @@ void span_names_list(const struct span_names *table, struct text *list)
     }
 }
 
+const char *span_names_find(struct span_names *table, const char *id)
+{
+    return name_of(table, intern_find(&table->ids, id, strlen(id)));
+}
+
 static void rename_span(void *argument, struct stack *stack, struct text *labels)
 {
     struct span_names *table = argument;
     const char *id = labels_find(stack->labels, stack->labels_size, "span_id");
-    const char *name = id ? name_of(table, intern_find(&table->ids, id, strlen(id))) : NULL;
+    const char *name = id ? span_names_find(table, id) : NULL;
     if (!name || !labels_find(stack->labels, stack->labels_size, "span_name"))
         return;
     text_add_bytes(labels, stack->labels, stack->labels_size);
     labels_replace(labels, "span_name", name);
+    if (!labels_find(labels->bytes, labels->length, "trace_id"))
+        labels_replace(labels, "span_id", NULL);
     stack->labels = labels->bytes;
     stack->labels_size = labels->length;
 }

@@ -2,20 +2,23 @@
 
 #include "agent/session/sample_labels.h"
 #include "base/random.h"
+#include "profile/model/labels.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_OBJECTS = 8192, OBJECTS = 0, BYTES = 1 };
+enum { MOST_OBJECTS = 8192, OBJECTS = 0, BYTES = 1, SPAN_ID_DIGITS = 16 };
 
 struct tracked {
     struct tracked *next;
     void *handle;
     struct heap_birth birth;
     double values[MOST_VALUES];
-    size_t labels_size;
+    struct text labels;
+    char span_id[SPAN_ID_DIGITS + 1]; /* no label, but its span may yet be renamed */
     size_t depth;
-    uint32_t locations[]; /* then the labels */
+    uint32_t locations[];
 };
 
 struct heap_sampler {
@@ -33,6 +36,7 @@ static void discard(struct heap_sampler *heap, struct tracked **link)
     struct tracked *object = *link;
     *link = object->next;
     heap->runtime->destroy_handle(heap->runtime, object->handle);
+    text_free(&object->labels);
     free(object);
     heap->count--;
 }
@@ -60,25 +64,27 @@ static void thin_out(struct heap_sampler *heap)
 
 static void track(struct heap_sampler *heap, const struct sample *sample, const struct stack *stack)
 {
-    struct text labels = {0};
-    sample_labels_add(heap->session, &labels, NULL, &sample->labels, false);
-    sample_labels_add_thread(heap->session, &labels, sample->thread, sample->thread_name);
     size_t size = stack->depth * sizeof *stack->locations;
-    struct tracked *object = malloc(sizeof *object + size + labels.length);
-    if (object) {
-        *object = (struct tracked){heap->all,     sample->handle,
-                                   sample->birth, {sample->values[OBJECTS], sample->values[BYTES]},
-                                   labels.length, stack->depth};
-        memcpy(object->locations, stack->locations, size);
-        memcpy(object->locations + stack->depth, text_string(&labels), labels.length);
-        heap->all = object;
-        if (++heap->count >= MOST_OBJECTS)
-            thin_out(heap);
-    } else {
+    struct tracked *object = malloc(sizeof *object + size);
+    if (!object) {
         heap->runtime->destroy_handle(heap->runtime, sample->handle);
         LOG_ONCE(LOG_WARN, "out of memory: the live heap is undercounted");
+        return;
     }
-    text_free(&labels);
+    *object = (struct tracked){.next = heap->all,
+                               .handle = sample->handle,
+                               .birth = sample->birth,
+                               .values = {sample->values[OBJECTS], sample->values[BYTES]},
+                               .depth = stack->depth};
+    memcpy(object->locations, stack->locations, size);
+    sample_labels_add(heap->session, &object->labels, NULL, &sample->labels, false);
+    sample_labels_add_thread(heap->session, &object->labels, sample->thread, sample->thread_name);
+    const char *span_id = labels_find(sample->labels.list, sample->labels.size, "span_id");
+    if (span_id && labels_find(object->labels.bytes, object->labels.length, "span_name"))
+        (void)snprintf(object->span_id, sizeof object->span_id, "%s", span_id);
+    heap->all = object;
+    if (++heap->count >= MOST_OBJECTS)
+        thin_out(heap);
 }
 
 static void discard_dead(struct heap_sampler *heap)
@@ -126,11 +132,14 @@ static void close_window(struct sampler *sampler, bool is_last)
     (void)is_last;
     const struct collections_done done = heap->runtime->collections_done(heap->runtime);
     discard_dead(heap);
-    for (const struct tracked *object = heap->all; object; object = object->next) {
+    for (struct tracked *object = heap->all; object; object = object->next) {
+        if (*object->span_id)
+            application_relabel(&heap->session->agent->application, object->span_id,
+                                &object->labels);
         const struct stack stack = {object->locations,
                                     object->depth,
-                                    (const char *)(object->locations + object->depth),
-                                    object->labels_size,
+                                    object->labels.bytes,
+                                    object->labels.length,
                                     {object->values[OBJECTS], object->values[BYTES]}};
         if (was_examined(done, object->birth))
             window_add(&heap->session->window, PROFILE_HEAP, &stack);
