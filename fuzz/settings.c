@@ -1,10 +1,12 @@
 /* Fuzzes the parsers of the agent's settings. */
 #include "fuzz.h"
 
+#include "agent/settings/resource.h"
 #include "agent/settings/table.h"
 #include "profile/model/labels.h"
 
-/* The first byte picks a setting and one of its two names. The rest is the value. */
+/* The first byte picks a setting and one of its two names. The rest is the value. The same text
+ * also goes to the parsers of the resource's variables. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct text variable = {0};
@@ -20,6 +22,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 name ? "=" : "");
     text_add_bytes(&variable, data + 1, size - 1);
     settings_read((char *[]){variable.bytes, NULL}, &settings);
+    if (variable.bytes) {
+        resource_add_task(&settings.labels, variable.bytes);
+        resource_add_attributes(&settings.labels, &settings.service, variable.bytes);
+    }
     settings_add_output(&settings.output, PROFILE_CPU, &path);
     require(settings.hertz > 0 && (format_of(text_string(&path)) || settings.server.url.length ||
                                    settings.directory.length || settings.collector.length));

@@ -77,6 +77,10 @@ LONG_FORMS = {
     "it waits for a minute, and test_what_may_be_retried_is covers retries": [
         "test_export.py::test_every_window_arrives_once_after_an_outage[*]",
     ],
+    "it takes up to minutes, and test_a_429_holds_up_only_its_own_request covers the rate limit": [
+        "test_fleet.py::test_fifty_agents_*",
+        "test_fleet.py::test_a_request_that_is_over_the_servers_burst_is_split",
+    ],
     "the static analyzer takes minutes, and test_lint[tidy] runs clang-tidy's other checks": [
         "test_project.py::test_lint[analyzer]",
     ],

@@ -16,11 +16,13 @@
 #define LONGEST_PAUSE (10 * SECOND)
 #define LONGEST_ASKED_SECONDS 60
 #define HURRIED_PAUSE (250 * MILLISECOND)
+#define BETWEEN_THROTTLED (100 * MILLISECOND)
 #define SHORTEST_FLUSH (250 * MILLISECOND)
 #define LONGEST_FLUSH (1500 * MILLISECOND)
 #define BETWEEN_COMPLAINTS (60 * SECOND)
 
 enum { TIMEOUT_MILLISECONDS = 10000, LIFE_FOR_EACH_WAIT = 10 };
+enum { THROTTLES_BEFORE_SPLIT = 3, SMALLEST_SPLIT = 16 << 10 };
 enum {
     REQUEST_TIMEOUT = 408,
     TOO_LARGE = 413,
@@ -33,7 +35,13 @@ enum {
 struct request {
     struct request *next;
     struct text body;
+    int64_t made_at;
     unsigned internal_errors;
+    int64_t backoff; /* the latest pause, without its random part; 0 at first */
+    /* These are about answers of 429. Times are by the monotonic clock. */
+    unsigned throttles;
+    int64_t throttled_at;
+    int64_t retry_at;
 };
 
 struct sender {
@@ -51,6 +59,8 @@ struct sender {
     void *connection;
     struct server credentials; /* the latest from the application */
     bool has_credentials;
+    int64_t accepted_at; /* of any request, the latest time */
+    int64_t throttled_at;
     struct {
         long status;
         int64_t until;
@@ -62,6 +72,11 @@ struct sender {
     unsigned unsent; /* with that one */
 };
 
+static int64_t within(int64_t time, int64_t least, int64_t most)
+{
+    return time < least ? least : time > most ? most : time;
+}
+
 /* The caller holds the lock. */
 static void discard(struct sender *sender, struct request *request)
 {
@@ -72,14 +87,23 @@ static void discard(struct sender *sender, struct request *request)
 }
 
 /* The caller holds the lock. */
-static struct request *take_oldest(struct sender *sender)
+static struct request *take_out(struct sender *sender, struct request **link)
 {
-    struct request *request = sender->waiting;
-    if (request) {
-        sender->waiting = request->next;
-        sender->waiting_bytes -= request->body.length;
-    }
+    struct request *request = *link;
+    *link = request->next;
+    sender->waiting_bytes -= request->body.length;
     return request;
+}
+
+/* The caller holds the lock. */
+static void put_in_order(struct sender *sender, struct request *request)
+{
+    struct request **link = &sender->waiting;
+    while (*link && (*link)->made_at <= request->made_at)
+        link = &(*link)->next;
+    request->next = *link;
+    *link = request;
+    sender->waiting_bytes += request->body.length;
 }
 
 void sender_take(struct sender *sender, struct text *body)
@@ -91,21 +115,17 @@ void sender_take(struct sender *sender, struct text *body)
         LOG_ONCE(LOG_WARN, "out of memory: some profiles are not sent");
         return;
     }
-    *request = (struct request){.body = *body};
+    *request = (struct request){.body = *body, .made_at = now(CLOCK_MONOTONIC)};
     *body = (struct text){0};
     pthread_mutex_lock(&sender->lock);
     sender->unsent++;
     while (sender->waiting && sender->waiting_bytes + request->body.length >
                                   (size_t)sender->settings->queue_megabytes << 20) {
-        discard(sender, take_oldest(sender));
+        discard(sender, take_out(sender, &sender->waiting));
         limits_count(LIMIT_UNSENT, 1);
         LOG_ONCE(LOG_WARN, "JITUNWIND_QUEUE_MEGABYTES is reached; dropping the oldest profiles");
     }
-    struct request **end = &sender->waiting;
-    while (*end)
-        end = &(*end)->next;
-    *end = request;
-    sender->waiting_bytes += request->body.length;
+    put_in_order(sender, request);
     pthread_mutex_unlock(&sender->lock);
     sem_post(&sender->wake);
 }
@@ -160,7 +180,7 @@ static struct server current_server(struct sender *sender)
     return server;
 }
 
-/* Puts two halves of a request that was too large at the front of the queue. */
+/* Puts two halves of a request that was too large in its place in the queue. */
 static bool put_back_halves(struct sender *sender, const struct request *request)
 {
     struct text bodies[2] = {0};
@@ -174,37 +194,94 @@ static bool put_back_halves(struct sender *sender, const struct request *request
         return false;
     }
     pthread_mutex_lock(&sender->lock);
-    *second = (struct request){.next = sender->waiting, .body = bodies[1]};
-    *first = (struct request){.next = second, .body = bodies[0]};
-    sender->waiting = first;
-    sender->waiting_bytes += bodies[0].length + bodies[1].length;
+    *first = (struct request){.body = bodies[0], .made_at = request->made_at};
+    *second = (struct request){.body = bodies[1], .made_at = request->made_at};
+    put_in_order(sender, first);
+    put_in_order(sender, second);
     sender->unsent += 2;
     pthread_mutex_unlock(&sender->lock);
     return true;
 }
 
-static void deliver(struct sender *sender, struct request *request)
+/* A request that is over the server's burst is throttled for ever, while smaller ones pass. */
+static bool is_too_large(const struct sender *sender, const struct request *request, long status)
 {
-    for (int64_t pause = FIRST_PAUSE;;
-         pause = 2 * pause < LONGEST_PAUSE ? 2 * pause : LONGEST_PAUSE) {
+    return status == TOO_LARGE ||
+           (status == TOO_MANY && request->throttles >= THROTTLES_BEFORE_SPLIT &&
+            sender->accepted_at > request->throttled_at && request->body.length > SMALLEST_SPLIT);
+}
+
+/* The pause is partly random, or a whole fleet would come back at once. */
+static int64_t next_pause(struct request *request, const struct http_result *result)
+{
+    request->backoff = within(2 * request->backoff, FIRST_PAUSE, LONGEST_PAUSE);
+    return within(result->retry_seconds, 0, LONGEST_ASKED_SECONDS) * SECOND +
+           (int64_t)((double)request->backoff * (1 + random_fraction()) / 2);
+}
+
+/* Tries until the request is done with, so that the others wait out an outage in order. It returns
+ * false if the request was throttled instead, and must step aside for them. */
+static bool deliver(struct sender *sender, struct request *request)
+{
+    for (;;) {
         const struct server server = current_server(sender);
         struct http_result result;
         http_post(&sender->connection, &server, &request->body, TIMEOUT_MILLISECONDS, &result);
-        if (http_succeeded(&result) ||
-            (result.status == TOO_LARGE && put_back_halves(sender, request)))
-            return;
+        if (http_succeeded(&result)) {
+            sender->accepted_at = now(CLOCK_MONOTONIC);
+            return true;
+        }
+        if (is_too_large(sender, request, result.status) && put_back_halves(sender, request))
+            return true;
         bool will_retry = may_retry(request, result.status);
         limits_count(LIMIT_UNSENT, !will_retry);
         complain(sender, &result, will_retry);
         if (!will_retry)
-            return;
+            return true;
         sender->has_failed = true;
         if (sender->is_hurried)
             sem_post(&sender->emptied);
-        long asked = result.retry_seconds < LONGEST_ASKED_SECONDS ? result.retry_seconds
-                                                                  : LONGEST_ASKED_SECONDS;
-        /* The pause is partly random, or a whole fleet would come back at once. */
-        pause_for(sender, asked * SECOND + (int64_t)((double)pause * (1 + random_fraction()) / 2));
+        if (result.status == TOO_MANY) {
+            request->throttles++;
+            sender->throttled_at = request->throttled_at = now(CLOCK_MONOTONIC);
+            request->retry_at = request->throttled_at + next_pause(request, &result);
+            return false;
+        }
+        pause_for(sender, next_pause(request, &result));
+    }
+}
+
+/* Requests that were throttled are also kept apart, so that a long queue does not flood the server.
+ */
+static int64_t time_due(const struct sender *sender, const struct request *request)
+{
+    int64_t own = sender->is_hurried ? request->throttled_at + HURRIED_PAUSE : request->retry_at;
+    return request->throttles ? within(own, sender->throttled_at + BETWEEN_THROTTLED, INT64_MAX)
+                              : 0;
+}
+
+/* Waits for a request to be due, and takes the oldest such. */
+static struct request *take_next(struct sender *sender)
+{
+    for (;;) {
+        struct request *request = NULL;
+        int64_t time = now(CLOCK_MONOTONIC);
+        int64_t soonest = INT64_MAX;
+        pthread_mutex_lock(&sender->lock);
+        for (struct request **link = &sender->waiting; *link; link = &(*link)->next) {
+            soonest = within(time_due(sender, *link), 0, soonest);
+            if (soonest <= time) {
+                request = take_out(sender, link);
+                break;
+            }
+        }
+        pthread_mutex_unlock(&sender->lock);
+        if (request)
+            return request;
+        if (soonest == INT64_MAX)
+            sem_wait(&sender->wake);
+        else
+            wait_for(&sender->wake, soonest - time);
     }
 }
 
@@ -212,16 +289,10 @@ static void send_all(void *argument)
 {
     struct sender *sender = argument;
     for (;;) {
+        struct request *request = take_next(sender);
+        bool is_done = deliver(sender, request);
         pthread_mutex_lock(&sender->lock);
-        struct request *request = take_oldest(sender);
-        pthread_mutex_unlock(&sender->lock);
-        if (!request) {
-            sem_wait(&sender->wake);
-            continue;
-        }
-        deliver(sender, request);
-        pthread_mutex_lock(&sender->lock);
-        discard(sender, request);
+        (is_done ? discard : put_in_order)(sender, request);
         pthread_mutex_unlock(&sender->lock);
     }
 }
@@ -232,11 +303,6 @@ static unsigned count_unsent(struct sender *sender)
     unsigned count = sender->unsent;
     pthread_mutex_unlock(&sender->lock);
     return count;
-}
-
-static int64_t within(int64_t time, int64_t least, int64_t most)
-{
-    return time < least ? least : time > most ? most : time;
 }
 
 /* Once a request has failed, the wait is at most a tenth of the time that the process has run.

@@ -1,5 +1,5 @@
-/* A thread that sends requests to the server in order, from a bounded queue, and tries again where
- * that may help. What it drops is counted, and said in the log. */
+/* A thread that sends requests to the server, oldest first, from a bounded queue, and tries again
+ * where that may help. What it drops is counted, and said in the log. */
 #pragma once
 
 #include "agent/session/session.h"

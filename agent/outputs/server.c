@@ -56,7 +56,8 @@ static void push_window(struct output *output, const struct window *window)
         struct text labels = {0};
         if (profile->stacks.count > 0 && server->sender) {
             add_series_labels(server, &labels, profile->type);
-            push_profile(profile, &labels, &window->options.labels, take_request, server->sender);
+            push_profile(profile, &labels, &window->options.labels,
+                         &server->session->settings->resource, take_request, server->sender);
         }
         limits_count(LIMIT_UNSENT, profile->stacks.count > 0 && !server->sender);
         text_free(&labels);
@@ -84,8 +85,7 @@ bool server_add(struct session *session)
         return false;
     server->output = (struct output){.write = push_window, .flush = flush, .destroy = destroy};
     server->session = session;
-    server->has_parents_name = ancestor_has_variable(
-        getenv("JITUNWIND_SERVICE") ? "JITUNWIND_SERVICE" : "PYROSCOPE_APPLICATION_NAME");
+    server->has_parents_name = ancestor_has_variable(session->settings->service_variable);
     server->sender = sender_start(session->agent, session->settings);
     session_add_output(session, &server->output);
     return true;

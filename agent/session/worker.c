@@ -2,6 +2,7 @@
 
 #include "agent/session/sample_labels.h"
 #include "base/clock.h"
+#include "base/random.h"
 #include "profile/model/limits.h"
 
 #include <inttypes.h>
@@ -23,6 +24,7 @@ struct worker {
     int64_t start;
     int64_t end;
     int64_t period_end;
+    int64_t phase; /* how far periods are from the calendar's */
     int64_t short_window_end;
     int64_t short_window_length; /* 0 unless an output needs windows shorter than the period */
     uint64_t losses_reported;
@@ -126,11 +128,14 @@ static void end_period(struct session *session)
     catalog_free(&old);
 }
 
-/* Periods end on a multiple of their length by the calendar, as those of other clients do. */
-static int64_t end_of_period(const struct settings *settings, int64_t time)
+/* Periods end on a multiple of their length by the calendar. For a server, each process shifts
+ * them by a random phase, or a whole fleet would upload at the same instant. */
+static int64_t end_of_period(const struct worker *worker, int64_t time)
 {
+    const struct settings *settings = worker->session->settings;
     int64_t period = settings->period_seconds * SECOND;
-    int64_t left = period - now(CLOCK_REALTIME) % period;
+    int64_t left =
+        period - (now(CLOCK_REALTIME) + (settings->server.url.length ? worker->phase : 0)) % period;
     return time + (left < SHORTEST_WINDOW ? left + period : left);
 }
 
@@ -153,7 +158,7 @@ static void end_window_if_due(struct worker *worker, int64_t time)
     if (!is_period_over && time < worker->short_window_end)
         return;
     if (is_period_over)
-        worker->period_end = end_of_period(worker->session->settings, time);
+        worker->period_end = end_of_period(worker, time);
     if (worker->short_window_length)
         worker->short_window_end = time + worker->short_window_length;
     if (must_stay_open(worker, time))
@@ -207,8 +212,10 @@ void worker_run(struct session *session)
     struct worker worker = {.session = session,
                             .start = start,
                             .end = duration ? start + duration * SECOND : INT64_MAX,
-                            .period_end = end_of_period(session->settings, start),
+                            .phase = (int64_t)(random_fraction_for((uint64_t)start) *
+                                               session->settings->period_seconds * SECOND),
                             .short_window_end = INT64_MAX};
+    worker.period_end = end_of_period(&worker, start);
     for (const struct output *output = session->outputs; output; output = output->next) {
         if (output->window_nanoseconds) {
             worker.short_window_length = output->window_nanoseconds;

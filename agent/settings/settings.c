@@ -1,6 +1,7 @@
 #include "agent/settings/settings.h"
 
 #include "agent/protocol/preload.h"
+#include "agent/settings/resource.h"
 #include "agent/settings/table.h"
 
 #include <string.h>
@@ -193,6 +194,32 @@ static void complete_server(const struct reading *reading)
                  "basic authentication needs both a user and a password; ignoring the one given");
 }
 
+/* OpenTelemetry's variables give the service's name, unless one of ours does, and more labels. */
+static void complete_resource(const struct reading *reading)
+{
+    static const struct setting service = {.parse = parse_line,
+                                           .field = offsetof(struct settings, service)};
+    struct settings *settings = reading->settings;
+    const char *address = look_up(reading, "", "ECS_CONTAINER_METADATA_URI_V4");
+    const char *given = look_up(reading, "", "OTEL_RESOURCE_ATTRIBUTES");
+    struct text attributes = {0};
+    if (settings->service.length)
+        settings->service_variable = look_up(reading, OUR_PREFIX, "SERVICE") ? OUR_PREFIX "SERVICE"
+                                                                             : PYROSCOPE_PREFIX
+                                         "APPLICATION_NAME";
+    else
+        settings->service_variable = read_variable(reading, &service, "", "OTEL_SERVICE_NAME")
+                                         ? "OTEL_SERVICE_NAME"
+                                         : "OTEL_RESOURCE_ATTRIBUTES";
+    resource_add_host(&settings->resource);
+    resource_add_task(&settings->resource, address ? address : "");
+    if (given)
+        add_trimmed(&attributes, given, strlen(given));
+    resource_add_attributes(&settings->resource, &settings->service, text_string(&attributes));
+    settings->is_whole &= !settings->resource.failed && !attributes.failed;
+    text_free(&attributes);
+}
+
 static bool is_text(const struct setting *setting)
 {
     return setting->parse == parse_line || setting->parse == parse_output ||
@@ -224,6 +251,7 @@ void settings_read(char *const *environment, struct settings *settings)
     } else {
         apply_pyroscope_defaults(&reading);
         complete_output(settings);
+        complete_resource(&reading);
     }
     complete_server(&reading);
     for (const struct setting *setting = setting_table; setting->parse; setting++)
@@ -233,6 +261,7 @@ void settings_read(char *const *environment, struct settings *settings)
 
 void settings_free(struct settings *settings)
 {
+    text_free(&settings->resource);
     for (const struct setting *setting = setting_table; setting->parse; setting++) {
         if (is_text(setting))
             text_free(field_of(settings, setting));

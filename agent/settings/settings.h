@@ -32,7 +32,9 @@ struct settings {
     struct text directory;
     struct text collector; /* the command's socket; if set, profiles go nowhere else */
     struct text service;
-    struct text labels; /* a label list that labels_add has validated */
+    struct text labels;           /* a label list that labels_add has validated */
+    const char *service_variable; /* the environment variable that gave the service's name */
+    struct text resource;         /* further labels, which only a server's series have */
     struct server server;
 };
 

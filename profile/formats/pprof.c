@@ -167,10 +167,10 @@ static size_t put_labels(struct writer *writer, const struct stack *stack, Pprof
 {
     const struct pprof_part *part = writer->part;
     size_t count = 0;
-    bool skips = part->skipped && stack->labels_size >= part->skipped_size &&
-                 memcmp(stack->labels, part->skipped, part->skipped_size) == 0;
-    struct label label = {.next = skips ? part->skipped_size : 0};
+    struct label label = {0};
     while (count < MOST_LABELS_IN_FILE && label_next(stack->labels, stack->labels_size, &label)) {
+        if (labels_have_alike(part->skipped, part->skipped_size, label.name))
+            continue;
         labels[count] = (Pprof__Label)PPROF__LABEL__INIT;
         labels[count].key = put_string(writer, label.name);
         labels[count].str = put_string(writer, label.value);

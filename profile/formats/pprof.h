@@ -12,7 +12,7 @@ struct pprof_part {
     uint32_t cut_root;   /* a location id */
     bool is_for_server;  /* each value is also written under its alias */
     bool is_plain;       /* the output is not compressed */
-    const char *skipped; /* labels to leave out, where a stack's list starts with them */
+    const char *skipped; /* a list of labels, whose names are left out of every sample */
     size_t skipped_size;
 };
 

@@ -56,6 +56,15 @@ static bool is_same_name(const char *a, const char *b)
     return *a == *b;
 }
 
+bool labels_have_alike(const char *list, size_t size, const char *name)
+{
+    for (struct label label = {0}; label_next(list, size, &label);) {
+        if (is_same_name(label.name, name))
+            return true;
+    }
+    return false;
+}
+
 static bool is_reserved(const char *name)
 {
     static const char *const ours[] = {"service_name",         "spy_name",

@@ -21,6 +21,8 @@ struct label {
 bool label_next(const char *list, size_t size, struct label *label);
 /* Returns the value of the label with a name, or NULL. */
 const char *labels_find(const char *list, size_t size, const char *name);
+/* Whether a list has a name that a server would take for this one. */
+bool labels_have_alike(const char *list, size_t size, const char *name);
 
 /* Appends a label without checking or changing it. */
 void labels_append(struct text *list, const char *name, const char *value);

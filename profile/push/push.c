@@ -1,11 +1,13 @@
 #include "profile/push/push.h"
 
+#include "base/log.h"
 #include "base/random.h"
 #include "profile/formats/pprof.h"
 #include "profile/model/labels.h"
 
 #include <jitunwind.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { MOST_SAMPLES = 16000, MOST_DEPTH = 1000, MOST_SERIES_LABELS = 30, MOST_BYTES = 1 << 20 };
 
@@ -57,20 +59,53 @@ static size_t list_pairs(const struct text *labels, Push__LabelPair *pairs,
     return count;
 }
 
-void push_profile(const struct profile *profile, struct text *series, const struct text *shared,
-                  request_taker *take, void *argument)
+/* Returns the most labels that the server would move from one of the samples to its series. */
+static size_t most_sample_labels(const struct profile *profile, const struct text *series)
 {
+    size_t most = 0;
+    for (uint32_t i = 0; i < profile->label_sets.count; i++) {
+        const struct interned *set = &profile->label_sets.entries[i];
+        size_t count = 0;
+        for (struct label label = {0}; label_next(set->key, set->size, &label);)
+            count += strcmp(label.name, "span_id") != 0 && strcmp(label.name, "trace_id") != 0 &&
+                     !labels_have_alike(series->bytes, series->length, label.name);
+        most = count > most ? count : most;
+    }
+    return most;
+}
+
+static void add_optional(const struct profile *profile, struct text *series,
+                         const struct text *optional)
+{
+    size_t count = most_sample_labels(profile, series);
+    for (struct label label = {0}; label_next(series->bytes, series->length, &label);)
+        count++;
+    for (struct label label = {0}; label_next(optional->bytes, optional->length, &label);) {
+        if (labels_have_alike(series->bytes, series->length, label.name))
+            continue;
+        if (++count <= MOST_SERIES_LABELS)
+            labels_append(series, label.name, label.value);
+        else
+            LOG_ONCE(LOG_WARN, "a series has no room for more labels; leaving out %s", label.name);
+    }
+}
+
+void push_profile(const struct profile *profile, struct text *series, const struct text *shared,
+                  const struct text *optional, request_taker *take, void *argument)
+{
+    size_t fixed_size = series->length;
+    text_add_bytes(series, shared->bytes, shared->length);
+    add_optional(profile, series, optional);
     struct pprof_part part = {.most_stacks = MOST_SAMPLES,
                               .most_bytes = MOST_BYTES,
                               .most_depth = MOST_DEPTH,
                               .cut_root = catalog_incomplete(
                                   profile->catalog, jitunwind_end_name(JITUNWIND_END_TRUNCATED)),
                               .is_for_server = true,
-                              .skipped = shared->bytes,
-                              .skipped_size = shared->length};
+                              .skipped = text_string(series) + fixed_size,
+                              .skipped_size = series->length - fixed_size};
     Push__LabelPair pairs[MOST_SERIES_LABELS];
     Push__LabelPair *pointers[MOST_SERIES_LABELS];
-    text_add_bytes(series, shared->bytes, shared->length);
     size_t count = list_pairs(series, pairs, pointers);
     for (bool failed = false; !failed && part.next_stack < profile->stacks.count;) {
         struct text pprof = {.failed = part.cut_root == 0 || series->failed};

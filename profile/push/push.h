@@ -10,10 +10,11 @@
 typedef void request_taker(void *argument, struct text *body);
 
 /* `series` is a list of the labels that say what the profile is. `shared` is a list of those that
- * every stack starts with, which are added to the series instead. Each request has one pprof, so
- * that none is counted twice after a retry. */
+ * every stack starts with, which are added to the series instead. So are those in `optional`, as
+ * far as the server allows that many. Each request has one pprof, so that none is counted twice
+ * after a retry. */
 void push_profile(const struct profile *profile, struct text *series, const struct text *shared,
-                  request_taker *take, void *argument);
+                  const struct text *optional, request_taker *take, void *argument);
 
 /* Sets body to a request with a new id. */
 void push_wrap(Push__LabelPair **labels, size_t count, const struct text *pprof, struct text *body);

@@ -28,9 +28,9 @@ def push_once(folder, target=NATIVE, **settings):
 
 
 @contextmanager
-def service(folder, target=NATIVE, before=(), **settings):
+def service(folder, target=NATIVE, before=(), scenario=("serve", 0.005), **settings):
     """A program that works until its input is closed. Afterwards, `lines` has the agent's."""
-    arguments = totals_command(target, ["serve", 0.005], **{"JITUNWIND_PERIOD": 1, **settings})
+    arguments = totals_command(target, scenario, **{"JITUNWIND_PERIOD": 1, **settings})
     with subprocess.Popen([*before, *arguments], cwd=folder, text=True, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           stderr=subprocess.PIPE) as process:
         try:
@@ -175,11 +175,11 @@ def test_a_refusal_is_logged_once_without_secrets(tmp_path, status, tries):
 
 
 def test_what_may_be_retried_is(tmp_path):
-    answers = [(429, "slow down"), "hang up", (503, "")]
+    answers = [(408, "slow down"), "hang up", (503, "")]
     with Receiver(lambda *_: answers.pop(0) if answers else None) as server:
         with service(tmp_path, JITUNWIND_SERVER=server.url) as process:
             wait_until(lambda: len(server.pushes) > 2)
-    assert server.attempts[:4] == server.attempts[:1] * 4 and "429: slow down" in process.lines[0]
+    assert server.attempts[:4] == server.attempts[:1] * 4 and "408: slow down" in process.lines[0]
     assert_every_window_once(server.pushes)
 
 

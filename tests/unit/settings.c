@@ -105,3 +105,16 @@ Test(settings, our_switch_wins_and_selects_no_server)
                  0);
     cr_expect_eq(READ("JITUNWIND_ENABLED=true")->server.url.length, 0);
 }
+
+Test(settings, opentelemetrys_variables)
+{
+    const struct settings *settings =
+        READ("OTEL_RESOURCE_ATTRIBUTES=\"host.name=a, service.name=my%20shop,b=1%3d%zz%00\"");
+    cr_expect_str_eq(text_string(&settings->service), "my shop");
+    cr_expect_str_eq(shown(&settings->resource), "host.name=a|b=1=%zz|");
+    settings = READ("OTEL_SERVICE_NAME=theirs", "PYROSCOPE_APPLICATION_NAME=ours",
+                    "OTEL_RESOURCE_ATTRIBUTES=host.name=a",
+                    "ECS_CONTAINER_METADATA_URI_V4=/v4/8f03e41e-6cf8-4b3c-9a8e-0123456789ab");
+    cr_expect_str_eq(text_string(&settings->service), "ours");
+    cr_expect_str_eq(shown(&settings->resource), "host.name=a|");
+}

@@ -200,17 +200,43 @@ static class Known
         Branch(0, 505);
     }
 
+    static IDisposable Noise() =>
+        Jitunwind.Profiler.Scope("noise", Convert.ToBase64String(System.Security.Cryptography.RandomNumberGenerator.GetBytes(1500)));
+
     // Makes every period's profile hold megabytes of data that does not compress.
     public static void Bulky()
     {
         WaitForEvents();
         for (int i = 0; i < 2400; i++)
         {
-            using (Jitunwind.Profiler.Scope("noise", Convert.ToBase64String(System.Security.Cryptography.RandomNumberGenerator.GetBytes(1500))))
+            using (Noise())
                 Branch(0, 0);
             if (i % 24 == 0)
                 Thread.Sleep(TimeSpan.FromSeconds(Seconds / 100));
         }
+    }
+
+    public static void Burst()
+    {
+        Bulky();
+        Seconds = 0.005;
+        Serve();
+    }
+
+    // Makes a profile as large as a busy service's, with little CPU time, until standard input is closed.
+    public static void Replica()
+    {
+        WaitForEvents();
+        Start(() =>
+        {
+            for (; ; Thread.Sleep(60))
+            {
+                using (Noise())
+                    garbage = GC.AllocateUninitializedArray<byte>(400000);
+            }
+        });
+        Say("ready", 1);
+        Console.In.ReadToEnd();
     }
 
     public static void Collect()
