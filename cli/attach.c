@@ -6,6 +6,7 @@
 #include "cli/collect/attach_session.h"
 #include "cli/collect/delivery.h"
 #include "cli/collect/plan.h"
+#include "cli/dotnet/search.h"
 #include "cli/report/result.h"
 #include "cli/support/terminal.h"
 
@@ -79,8 +80,8 @@ static bool profile(const struct process *process, const struct options *options
     struct settings settings;
     struct delivery delivery = {0};
     struct text variables = {0};
-    bool succeeded =
-        plan_for_attach(options, &settings) && delivery_start(&delivery, options, settings.kinds);
+    bool succeeded = plan_for_attach(options, process_major_version(process), &settings) &&
+                     delivery_start(&delivery, options, settings.kinds);
     if (succeeded) {
         struct collector collector;
         collector_start(&collector, &settings);
@@ -102,29 +103,31 @@ static int run(const struct options *options)
 {
     const char *pid = options->operands[0];
     if (!pid == !options->socket) {
-        complain("attach needs a PID or --socket PATH, and not both");
+        complain("attach needs a PID, a name or --socket PATH, and only one of them");
         return EXIT_USAGE;
     }
     struct process process;
-    int error = pid ? process_find(options_process_id(pid), &process)
-                    : process_open(options->socket, &process);
-    bool succeeded = error ? complain("cannot attach to %s: %s", pid ? pid : options->socket,
-                                      process_error(error))
-                           : profile(&process, options);
+    int error = !pid                   ? process_open(options->socket, &process)
+                : is_process_name(pid) ? process_find_named(pid, &process)
+                                       : process_find(options_process_id(pid), &process);
+    if (error && error != ECANCELED)
+        complain("cannot attach to %s: %s", pid ? pid : options->socket, process_error(error));
+    bool succeeded = !error && profile(&process, options);
     process_free(&process);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct subcommand attach_subcommand = {
     .name = "attach",
-    .operand_names = "[PID]",
+    .operand_names = "[PID | NAME]",
     .summary = "Profile a .NET process that is running",
     .details =
         "It ends after SECONDS, on Ctrl-C, or when the process does. FILE is " DEFAULT_OUTPUT "\n"
         "by default. The agent is copied to the directory of the process's diagnostics socket,\n"
-        "which is all that a sidecar has to share. The types can be cpu, wall and exception.\n\n"
+        "which is all that a sidecar has to share. NAME is the entry assembly or the program.\n\n"
         "Examples:\n"
         "  jitunwind attach 1234 -d 30 -o cpu.html\n"
+        "  jitunwind attach Shop.Api -t cpu,alloc,lock -d 1m -o run.html\n"
         "  jitunwind attach --socket /shared/dotnet-diagnostic-1-5678-socket\n",
     .letters = "odtzsna",
     .fewest_operands = 0,

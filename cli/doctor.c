@@ -13,8 +13,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { DECIMAL = 10 };
-
 static bool describe_program(const char *name, struct target *target)
 {
     struct text path = {0};
@@ -40,7 +38,7 @@ static void describe_by_socket(const struct process *process, struct target *tar
     target->pid =
         process->pid && proc_read(process->pid, "environ", &probe) == 0 ? process->pid : 0;
     target->has_unreachable_files = !target->pid;
-    target->runtime_version = (unsigned)strtoul(text_string(&process->version), NULL, DECIMAL);
+    target->runtime_version = process_major_version(process);
     text_free(&probe);
     print_line(stdout, "Process %" PRIu64 ", on .NET %s (%s-%s):",
                process->pid ? (uint64_t)process->pid : process->own_pid,

@@ -55,6 +55,10 @@ LONG_FORMS = {
     "another form of this test covers its subject": [
         "test_agent.py::test_unloaded_code_keeps_its_name_*[8-x86_64]",
         "test_call_tree.py::test_other_runtimes[x86_64-9]",
+        "test_command_attach.py::test_every_type_matches_*[*-1]",
+        "test_command_attach.py::test_every_type_matches_*[*-8-0]",
+        "test_command_attach.py::test_every_type_matches_*[*-6-0]",
+        "test_command_attach.py::test_every_type_matches_*[*-musl-*]",
         "test_dist.py::test_it_runs_on_glibc_2_28[aarch64-registration_storm]",
         "test_faults.py::test_each_allocation_fails_in_turn[from then on]",
         "test_hazards.py::test_no_walk_is_cut_short[*-aarch64-musl]",

@@ -24,7 +24,6 @@ static hresult accept_request(struct clr_profiler *profiler, const char *data, s
         environment[i] = (char *)at;
     settings_free(settings);
     settings_read(environment, settings);
-    settings->kinds &= ATTACH_KINDS;
     struct session *session = session_create(profiler->clr.agent, &profiler->clr.runtime, settings);
     int error = session ? connection_add(session) : ENOMEM;
     if (error)
@@ -42,6 +41,8 @@ static void begin(void *argument)
     if (!profiler->has_caught_up)
         catch_up(&profiler->clr);
     profiler->has_caught_up = true;
+    profiler->attach_settings.kinds =
+        clr_possible_kinds(&profiler->clr, profiler->attach_settings.kinds);
     assemble_and_start(profiler->accepted, false);
 }
 
@@ -70,6 +71,7 @@ hresult attach_initialize(struct clr_profiler *profiler, struct com_object *runt
         return CORPROF_E_PROFILER_CANCEL_ACTIVATION;
     }
     clr->is_attached = true;
+    clr->is_running = true;
     settings_read((char *[]){NULL}, &profiler->settings);
     result = clr_connect(clr, runtime, &profiler->settings.kinds);
     if (result != S_OK)

@@ -6,14 +6,10 @@
 #pragma once
 
 #include "agent/protocol/com_types.h"
-#include "profile/model/types.h"
 
 // clang-format off
 #define ATTACH_CLSID {0x606450be, 0x00b2, 0x4af0, {0x82, 0xf2, 0x96, 0xf3, 0x87, 0x6d, 0x34, 0x46}}
 // clang-format on
-
-/* The types of profile that an attached agent can take. */
-#define ATTACH_KINDS (TIMED_KINDS | KIND_BIT(PROFILE_EXCEPTION))
 
 /* The agent stays loaded after its first attach. It handles a later request itself, and then
  * returns CANCEL_ACTIVATION so that the runtime drops the second profiler: to the command, that

@@ -160,8 +160,8 @@ void session_start(struct session *session)
 {
     struct agent *agent = session->agent;
     const struct settings *settings = session->settings;
+    session->runtime->start_events(session->runtime, settings); /* it may take a while */
     begin_sampling(session);
-    session->runtime->start_events(session->runtime, settings);
     termination_start(&agent->termination, &agent->queue.wake, session->runtime->library);
     if (!agent->has_exit_handler)
         (void)atexit(finish_at_exit); /* native code may call exit without telling the runtime */

@@ -1,6 +1,5 @@
 #include "cli/collect/plan.h"
 
-#include "agent/protocol/attach.h"
 #include "agent/settings/table.h"
 #include "cli/support/environment.h"
 #include "cli/support/terminal.h"
@@ -121,21 +120,24 @@ bool plan_for_record(const struct options *options, struct settings *settings)
     return make_plan(options, "JITUNWIND_LOG=off", settings);
 }
 
-bool plan_for_attach(const struct options *options, struct settings *settings)
+bool plan_for_attach(const struct options *options, unsigned runtime_version,
+                     struct settings *settings)
 {
-    struct text refused = {0};
+    enum { FIRST_WITH_HEAP = 7 };
     if (!make_plan(options, "", settings))
         return false;
     report_unused((const char *const[]){"JITUNWIND_RULES", "JITUNWIND_MAX_METHODS", NULL},
                   "attach keeps the default");
-    add_kinds(&refused, settings->kinds & ~ATTACH_KINDS);
-    settings->kinds &= ATTACH_KINDS;
-    if (refused.length > 0)
-        complain("attach takes only cpu, wall and exception profiles, and not %s",
-                 text_string(&refused));
-    bool is_asked_for = refused.length > 0 && options->types.count > 0;
-    text_free(&refused);
-    return settings->kinds && !is_asked_for;
+    if (settings->kinds & KIND_BIT(PROFILE_HEAP) && runtime_version < FIRST_WITH_HEAP) {
+        complain("no heap profile: .NET %u cannot tell a profiler which objects are alive; that "
+                 "needs .NET 7 or later",
+                 runtime_version);
+        settings->kinds &= ~KIND_BIT(PROFILE_HEAP);
+    }
+    if (settings->kinds & KIND_BIT(PROFILE_HEAP))
+        complain("the heap profile has only objects that are allocated from now on, and that "
+                 "survive a collection; the runtime keeps no stacks for older ones");
+    return settings->kinds != 0;
 }
 
 void plan_add_variables(const struct settings *settings, struct text *variables)

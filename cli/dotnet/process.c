@@ -77,6 +77,7 @@ static int parse_info(struct span payload, enum ipc_command command, struct proc
     /* A commit hash follows the plus sign. */
     text_add_bytes(&process->version, version, strcspn(version, "+"));
     text_add(&process->command_line, text_string(&strings[COMMAND_LINE]));
+    text_add(&process->assembly, text_string(&strings[ASSEMBLY]));
     process->platform = platform_of_reply(strings, process->pid);
     for (size_t i = 0; i < STRING_COUNT; i++)
         text_free(&strings[i]);
@@ -113,6 +114,12 @@ void process_free(struct process *process)
     text_free(&process->socket);
     text_free(&process->version);
     text_free(&process->command_line);
+    text_free(&process->assembly);
+}
+
+unsigned process_major_version(const struct process *process)
+{
+    return (unsigned)strtoul(text_string(&process->version), NULL, DECIMAL);
 }
 
 int process_environment(const struct process *process, struct text *environment)

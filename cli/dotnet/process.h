@@ -15,6 +15,7 @@ struct process {
     struct platform platform;
     struct text version;
     struct text command_line;
+    struct text assembly; /* the entry assembly's name */
 };
 
 /* Opens the process behind a socket. After this or process_find, the caller must call process_free,
@@ -24,6 +25,7 @@ int process_open(const char *socket, struct process *process);
  * TMPDIR, through /proc, and then in ours. ENOENT means that it has no live socket. */
 int process_find(pid_t pid, struct process *process);
 void process_free(struct process *process);
+unsigned process_major_version(const struct process *process);
 
 /* Appends the environment that the process started with, in the form of
  * cli/support/environment.h. */

@@ -12,17 +12,19 @@ import pytest
 
 from commands import (SPIN, agent, binary, everywhere, in_namespaces, jitunwind, loader_settings, on, scenarios,
                       service, started)
-from harness.places import agent_settings, app
-from profiles import read
-from support import BUILD, HOST, ROOT, TIMEOUT, count, cpu_time, describe, is_incomplete, read_folded, run
+from harness.places import agent_settings, app, target
+from profiles import read, total, totals_command, under
+from support import (BUILD, HOST, ROOT, TIMEOUT, count, cpu_time, describe, is_incomplete, only_if_thorough,
+                     read_folded, run)
 from test_call_tree import is_in_tree, is_right
+from test_profiles import compare
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def call_tree(arch, **settings):
-    tool, target, *rest = on(arch, app("calltree", arch, 10) / "calltree", 0, **loader_settings(arch), **settings)
-    return [tool, target, "--every-instruction", *rest]
+    tool, name, *rest = on(arch, app("calltree", arch, 10) / "calltree", 0, **loader_settings(arch), **settings)
+    return [tool, name, "--every-instruction", *rest]
 
 
 def check_tree(path, figure):
@@ -208,13 +210,72 @@ def test_what_stops_an_attach_is_named(sockets, tmp_path):
         assert result.returncode != 0 and os.listdir(tmp_path) == [] and leftovers(sockets) == []
         return result.stderr
 
-    assert "needs a PID or --socket" in failure()
+    assert "needs a PID, a name or --socket" in failure()
     assert "no diagnostics socket" in failure(os.getpid())
     with service(sockets) as process:
         assert "must end in one of" in failure(process.pid, "-o", "cpu.txt")
-        assert "and not alloc" in failure(process.pid, "-t", "cpu,alloc")
         assert f"is for {HOST}-musl" in failure(process.pid, "--agent", agent(f"{HOST}-musl"))
         elsewhere = sockets / "elsewhere"
         elsewhere.mkdir()
         (elsewhere / "socket").hardlink_to(next(sockets.glob("dotnet-diagnostic-*")))
         assert f"it must see {elsewhere} as {sockets}" in failure("--socket", elsewhere / "socket")
+
+
+def measured_while_attached(sockets, folder, arch, version, kinds, scenario, **settings):
+    """The program works once the command has begun to sample, and the command ends when the program does."""
+    arguments = totals_command(target(arch), [scenario, 2], version, TMPDIR=sockets, DOTNET_Lock_SpinCount=0,
+                               **{"CORECLR_ENABLE_PROFILING": 0, **settings})
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=folder) as process:
+        try:
+            assert process.stdout.readline() == "ready 1\n"
+            # The events of an earlier attach must not be counted again.
+            assert jitunwind("attach", process.pid, "-t", "alloc,lock", "-d", 1, "-o", "earlier.html", arch=arch,
+                             TMPDIR=sockets, cwd=folder).returncode == 0
+            timers_before = timers(process.pid)
+            with subprocess.Popen(on(arch, binary(arch), "attach", process.pid, "-t", kinds, "-o", "%t.pb.gz",
+                                     TMPDIR=sockets), cwd=folder, stderr=subprocess.PIPE, text=True) as tool:
+                wait_until(lambda: timers(process.pid) > timers_before + 4 or tool.poll() is not None)
+                said = dict(line.split() for line in process.communicate("", TIMEOUT)[0].splitlines())
+                errors = tool.communicate(timeout=TIMEOUT)[1]
+        finally:
+            process.kill()
+    assert tool.returncode == 0, errors
+    return said, errors
+
+
+@pytest.mark.parametrize("arch, version, has_agent", [(HOST, 10, 0), (HOST, 10, 1), (HOST, 8, 0), (HOST, 6, 0), (
+    f"{HOST}-musl", 10, 0), *[("aarch64", 10, 0)] * (HOST != "aarch64")])
+def test_every_type_matches_what_the_program_measures(sockets, tmp_path, figure, arch, version, has_agent):
+    only_if_thorough(arch)
+    said, errors = measured_while_attached(
+        sockets, tmp_path, arch, version, "all", "attached", CORECLR_ENABLE_PROFILING=has_agent,
+        JITUNWIND_PROFILES="alloc,lock", JITUNWIND_OUTPUT="own-%t.pb.gz")
+
+    def pair(kind, method, value, truth):
+        return total(under(read(tmp_path / f"{kind}.pb.gz"), f"Known.{method}"), value), said[f"{truth}.{method}"]
+
+    times = {"cpu": pair("cpu", "Compute", "cpu", "cpu")}
+    if arch.startswith(HOST):  # user-mode QEMU does not show a blocked thread's registers
+        times["wall"] = pair("wall", "Sleep", "wall", "wall")
+    events = {"alloc": pair("alloc", "DropSmall", "alloc_space", "bytes"),
+              "lock": pair("lock", "Contend", "lock_time", "lock_time"),
+              "exception": pair("exception", "Throw", "exception", "exception")}
+    if version > 6:
+        events["heap"] = pair("heap", "KeepLarge", "inuse_space", "bytes")
+    assert ("allocated from now on" if version > 6 else "needs .NET 7 or later") in errors
+    compare(figure, times | events, 0.2)
+
+
+def test_a_process_is_found_by_its_name_unless_two_have_it(sockets, tmp_path):
+    """The command has its own PID namespace, so it sees no other test's processes."""
+    def attach(name):
+        return jitunwind("attach", name, "-d", 1, "-o", "cpu.folded", TMPDIR=sockets, cwd=tmp_path,
+                         before=in_namespaces("--pid", "--mount-proc"))
+
+    with service(sockets) as first:
+        assert 'no .NET process is called "scenario"' in attach("scenario").stderr
+        assert attach("Scenarios.dll").returncode == 0 and SPIN in (tmp_path / "cpu.folded").read_text()
+        with service(sockets) as second:
+            result = attach("scenarios")
+    assert result.returncode == 1
+    assert set(result.stderr.split("ids: ")[1].strip().split(", ")) == {str(first.pid), str(second.pid)}

@@ -23,6 +23,7 @@ static hresult thread_assigned(struct clr *clr, clr_id thread, uint32_t os_threa
 {
     if ((pid_t)os_thread == current_thread_id())
         hijack_thread_started(&clr->hijacks, thread);
+    events_note_thread(clr);
     thread_names_started(clr, thread, (pid_t)os_thread);
     session_thread_started(clr->agent, (pid_t)os_thread);
     return S_OK;

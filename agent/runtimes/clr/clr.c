@@ -93,12 +93,22 @@ static hresult ask_for_callbacks(struct clr *clr, unsigned kinds)
     uint32_t low =
         COR_PRF_MONITOR_MODULE_LOADS | COR_PRF_MONITOR_JIT_COMPILATION | COR_PRF_MONITOR_THREADS;
     uint32_t high = COR_PRF_HIGH_MONITOR_DYNAMIC_FUNCTION_UNLOADS;
+    /* A later attach may want any kind. */
+    kinds = clr->is_attached ? KIND_BIT(PROFILE_KINDS) - 1 : kinds;
     /* agent/samplers/cpu/fault_mask.h says why the timers need exceptions. */
-    if (kinds & (KIND_BIT(PROFILE_EXCEPTION) | TIMED_KINDS) || clr->is_attached)
+    if (kinds & (KIND_BIT(PROFILE_EXCEPTION) | TIMED_KINDS))
         low |= COR_PRF_MONITOR_EXCEPTIONS;
     if (kinds & (KIND_BIT(PROFILE_ALLOC) | KIND_BIT(PROFILE_HEAP) | KIND_BIT(PROFILE_LOCK)))
         high |= COR_PRF_HIGH_MONITOR_EVENT_PIPE;
     return COM_METHOD(clr->info, INFO_SET_EVENT_MASK2, uint32_t, uint32_t)(clr->info, low, high);
+}
+
+unsigned clr_possible_kinds(const struct clr *clr, unsigned kinds)
+{
+    if (clr->has_handles || !(kinds & KIND_BIT(PROFILE_HEAP)))
+        return kinds;
+    log_line(LOG_WARN, "no heap profile: it needs .NET 7 or later");
+    return kinds & ~KIND_BIT(PROFILE_HEAP);
 }
 
 hresult clr_connect(struct clr *clr, struct com_object *unknown, unsigned *kinds)
@@ -108,10 +118,8 @@ hresult clr_connect(struct clr *clr, struct com_object *unknown, unsigned *kinds
     static const struct guid info13 = {
         0x6e6c7ee2, 0x0701, 0x4ec2, {0x9d, 0x29, 0x2e, 0x87, 0x33, 0xb6, 0x69, 0x34}};
     hresult result = query(clr, unknown, &info13);
-    if (result != S_OK && *kinds & KIND_BIT(PROFILE_HEAP)) {
-        log_line(LOG_WARN, "no heap profile: it needs .NET 7 or later");
-        *kinds &= ~KIND_BIT(PROFILE_HEAP);
-    }
+    clr->has_handles = result == S_OK;
+    *kinds = clr_possible_kinds(clr, *kinds);
     if (result != S_OK)
         result = query(clr, unknown, &info12);
     if (result == S_OK)

@@ -27,8 +27,10 @@ struct clr {
     struct agent *agent;
     const struct settings *settings; /* those for registering methods */
     bool is_attached;
+    atomic_bool is_running; /* the application had begun before the session was asked for */
 
     unsigned major_version;
+    bool has_handles; /* to objects, which the live heap needs */
     char version[LONGEST_VERSION];
     char application[LONGEST_APPLICATION_NAME]; /* the entry assembly's name */
     atomic_bool has_application;
@@ -48,8 +50,10 @@ struct clr {
 /* Prepares a zeroed object. The settings are borrowed for good, and may be filled in later. */
 void clr_init(struct clr *clr, struct agent *agent, const struct settings *settings);
 /* Gets the profiling API from the object that the runtime passed, and asks for the callbacks that
- * these kinds of profile need. It takes out, with a warning, any that this version cannot give. */
+ * these kinds of profile need. It takes out any that are not possible. */
 hresult clr_connect(struct clr *clr, struct com_object *unknown, unsigned *kinds);
+/* Leaves out, with a warning, the kinds that this version of the runtime cannot give. */
+unsigned clr_possible_kinds(const struct clr *clr, unsigned kinds);
 /* Puts the callbacks about modules, methods, threads and events in an ICorProfilerCallback table.
  */
 void clr_fill_callbacks(com_slot *slots[CALLBACK_SLOTS]);

@@ -13,6 +13,7 @@
 #define KEYWORD_ALLOCATION_SAMPLING UINT64_C(0x80000000000)
 #define MEMORY_KINDS (KIND_BIT(PROFILE_ALLOC) | KIND_BIT(PROFILE_HEAP))
 #define LONGEST_START (600 * MILLISECOND) /* the most that the event session takes to start */
+#define LONGEST_LATE_START (10 * SECOND)
 #define IDLE (150 * MILLISECOND)
 #define SETTLING (10 * MILLISECOND) /* for an event source's constructor to end */
 
@@ -59,17 +60,28 @@ static void wait_for_runtime(struct clr *clr)
     }
 }
 
+static void unsubscribe(struct clr *clr)
+{
+    own_thread_unblock_runtime_signals();
+    if (clr->events.session)
+        COM_METHOD(clr->info, INFO_EVENT_PIPE_STOP_SESSION, uint64_t)
+        (clr->info, clr->events.session);
+    clr->events.session = 0;
+}
+
 static void subscribe(void *argument)
 {
     struct clr *clr = argument;
-    const struct provider_config provider = {u"Microsoft-Windows-DotNETRuntime",
-                                             clr->events.keywords, clr->events.level, NULL};
     enum events_stage expected = STAGE_WAITING;
-    wait_for_runtime(clr);
-    const struct timespec pause = timespec_of(SETTLING);
-    nanosleep(&pause, NULL);
+    if (!clr->is_running) {
+        wait_for_runtime(clr);
+        const struct timespec pause = timespec_of(SETTLING);
+        nanosleep(&pause, NULL);
+    }
     if (!atomic_compare_exchange_strong(&clr->events.stage, &expected, STAGE_STARTING))
         return;
+    const struct provider_config provider = {u"Microsoft-Windows-DotNETRuntime",
+                                             clr->events.keywords, clr->events.level, NULL};
     own_thread_unblock_runtime_signals();
     hresult result = COM_METHOD(clr->info, INFO_EVENT_PIPE_START_SESSION, uint32_t,
                                 const struct provider_config *, int32_t,
@@ -80,12 +92,19 @@ static void subscribe(void *argument)
     sem_post(&clr->events.started);
 }
 
+/* Waits for a session that is starting, and leaves that news for the next caller too. */
+static bool wait_until_started(struct clr *clr, int64_t nanoseconds)
+{
+    return wait_for(&clr->events.started, nanoseconds) && sem_post(&clr->events.started) == 0;
+}
+
 void events_start(struct clr *clr, const struct settings *settings)
 {
     unsigned kinds = settings->kinds;
     bool has_sampling = clr->major_version >= FIRST_WITH_SAMPLED_ALLOCATIONS;
     clr->events.has_type_frames = settings->shows_types;
     clr->events.level = kinds & MEMORY_KINDS && !has_sampling ? LEVEL_VERBOSE : LEVEL_INFORMATIONAL;
+    clr->events.keywords = 0;
     if (kinds & MEMORY_KINDS)
         clr->events.keywords = has_sampling ? KEYWORD_ALLOCATION_SAMPLING : KEYWORD_GC;
     if (kinds & KIND_BIT(PROFILE_HEAP))
@@ -101,6 +120,8 @@ void events_start(struct clr *clr, const struct settings *settings)
     if (error)
         log_line(LOG_ERROR, "no allocation or lock profiles: cannot start a thread: %s",
                  strerror(error));
+    else if (clr->is_running)
+        wait_until_started(clr, LONGEST_LATE_START);
 }
 
 bool events_miss_managed_locks(struct clr *clr)
@@ -133,8 +154,7 @@ void events_stop(struct clr *clr)
 {
     if (!settle(clr))
         return;
-    own_thread_unblock_runtime_signals();
-    COM_METHOD(clr->info, INFO_EVENT_PIPE_STOP_SESSION, uint64_t)(clr->info, clr->events.session);
+    unsubscribe(clr);
 }
 
 static void submit(struct clr *clr, struct sample *sample, const struct text *type)
@@ -211,6 +231,12 @@ static bool is_subscriber(struct clr *clr)
 {
     pid_t subscriber = own_thread_id(&clr->agent->threads, THREAD_SUBSCRIBER);
     return subscriber && subscriber == current_thread_id();
+}
+
+void events_note_thread(struct clr *clr)
+{
+    if (clr->is_running && is_subscriber(clr))
+        clr->events.has_event_sources = true;
 }
 
 void events_take(struct clr *clr, uint32_t id, const uint8_t *payload, uint32_t size)

@@ -28,10 +28,14 @@ struct events {
 };
 
 /* An event session makes the runtime build a manifest, which takes some 85 ms. So a thread of ours
- * starts the session, as soon as the runtime is up. */
+ * starts the session, as soon as the runtime is up. If the application is running already, this
+ * waits for that. */
 void events_start(struct clr *clr, const struct settings *settings);
 /* An event source has been made, which shows that the runtime is up. */
 void events_note_provider(struct clr *clr);
+/* The runtime has taken on the calling thread. If that is the one that starts the session, it is
+ * about to call an event source, which an agent that came late has no other way to know of. */
+void events_note_thread(struct clr *clr);
 /* Whether there is a lock profile that gets no events for System.Threading.Lock. Those come from
  * managed code, which sends none if the application has EventSource switched off. */
 bool events_miss_managed_locks(struct clr *clr);

@@ -151,6 +151,19 @@ static class Known
         GC.Collect();
     }
 
+    // Waits until standard input is closed, and then does measured work for every type of profile.
+    public static void Attached()
+    {
+        Say("ready", 1);
+        Console.In.ReadToEnd();
+        WaitForEvents();
+        Thread.Sleep(500);
+        Together(Compute, () => Timed("wall.Sleep", Sleep), () => Allocate("DropSmall", 4000000, () => Paced(4000000, DropSmall)));
+        Together(() => Allocate("KeepLarge", 1000, () => Paced(1000, KeepLarge)), () => Paced(200, Catch), () => Contention(20));
+        Say("exception.Throw", 200);
+        GC.Collect();
+    }
+
     public static void SomeOfEach()
     {
         WaitForEvents();

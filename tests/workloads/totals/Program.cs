@@ -56,7 +56,7 @@ static class Program
         {
             "time" => Known.Time, "events" => Known.Events, "sample" => Known.SomeOfEach, "serve" => Known.Serve,
             "stacks" => Known.ManyStacks, "bulky" => Known.Bulky, "collect" => Known.Collect,
-            "burst" => Known.Burst, "replica" => Known.Replica,
+            "burst" => Known.Burst, "replica" => Known.Replica, "attached" => Known.Attached,
             "threads" => Elusive.Threads, "orphans" => Elusive.WithoutFirstThread, "garbage" => Elusive.Garbage,
             "rare" => Elusive.RareEvents, "lock" => Elusive.ManagedLock, "libraries" => Elusive.Libraries,
             "crowd" => Known.Crowd, "blocked" => Blocked.InEveryWay, "timeouts" => Blocked.Timeouts,
