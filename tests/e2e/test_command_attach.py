@@ -249,7 +249,7 @@ def test_every_type_matches_what_the_program_measures(sockets, tmp_path, figure,
     only_if_thorough(arch)
     said, errors = measured_while_attached(
         sockets, tmp_path, arch, version, "all", "attached", CORECLR_ENABLE_PROFILING=has_agent,
-        JITUNWIND_PROFILES="alloc,lock", JITUNWIND_OUTPUT="own-%t.pb.gz")
+        JITUNWIND_PROFILES="alloc,heap,lock", JITUNWIND_OUTPUT="own-%t.pb.gz")
 
     def pair(kind, method, value, truth):
         return total(under(read(tmp_path / f"{kind}.pb.gz"), f"Known.{method}"), value), said[f"{truth}.{method}"]
@@ -264,6 +264,9 @@ def test_every_type_matches_what_the_program_measures(sockets, tmp_path, figure,
         events["heap"] = pair("heap", "KeepLarge", "inuse_space", "bytes")
     assert ("allocated from now on" if version > 6 else "needs .NET 7 or later") in errors
     compare(figure, times | events, 0.2)
+    if has_agent:  # the end of the earlier attach's event session must not disturb it
+        assert total(under(read(tmp_path / "own-heap.pb.gz"), "Known.KeepLarge"), "inuse_space") == pytest.approx(
+            float(said["bytes.KeepLarge"]), rel=0.2)
 
 
 def test_a_process_is_found_by_its_name_unless_two_have_it(sockets, tmp_path):

@@ -84,11 +84,10 @@ static hresult event_delivered(struct clr *clr, clr_id provider, uint32_t id, ui
                                uint32_t metadata_size, const void *metadata, uint32_t size,
                                const uint8_t *payload)
 {
-    (void)provider;
     (void)version;
     (void)metadata_size;
     (void)metadata;
-    events_take(clr, id, payload, size);
+    events_take(clr, provider, id, payload, size);
     return S_OK;
 }
 

@@ -8,6 +8,7 @@
 
 #include <string.h>
 
+#define RUNTIME_PROVIDER u"Microsoft-Windows-DotNETRuntime"
 #define KEYWORD_GC UINT64_C(0x1)
 #define KEYWORD_CONTENTION UINT64_C(0x4000)
 #define KEYWORD_ALLOCATION_SAMPLING UINT64_C(0x80000000000)
@@ -65,7 +66,7 @@ static void unsubscribe(struct clr *clr)
     own_thread_unblock_runtime_signals();
     if (clr->events.session)
         COM_METHOD(clr->info, INFO_EVENT_PIPE_STOP_SESSION, uint64_t)
-        (clr->info, clr->events.session);
+    (clr->info, clr->events.session);
     clr->events.session = 0;
 }
 
@@ -80,8 +81,8 @@ static void subscribe(void *argument)
     }
     if (!atomic_compare_exchange_strong(&clr->events.stage, &expected, STAGE_STARTING))
         return;
-    const struct provider_config provider = {u"Microsoft-Windows-DotNETRuntime",
-                                             clr->events.keywords, clr->events.level, NULL};
+    const struct provider_config provider = {RUNTIME_PROVIDER, clr->events.keywords,
+                                             clr->events.level, NULL};
     own_thread_unblock_runtime_signals();
     hresult result = COM_METHOD(clr->info, INFO_EVENT_PIPE_START_SESSION, uint32_t,
                                 const struct provider_config *, int32_t,
@@ -239,13 +240,32 @@ void events_note_thread(struct clr *clr)
         clr->events.has_event_sources = true;
 }
 
-void events_take(struct clr *clr, uint32_t id, const uint8_t *payload, uint32_t size)
+/* EventPipe adds a provider of its own to every session, whose ids overlap with the runtime's. It
+ * sends an event whenever any session ends, even another tool's. */
+static bool is_from_runtime(struct clr *clr, clr_id provider)
+{
+    wchar name[sizeof RUNTIME_PROVIDER] = {0};
+    uint32_t length = 0;
+    if (provider == atomic_load_explicit(&clr->events.provider, memory_order_relaxed))
+        return true;
+    COM_METHOD(clr->info, INFO_EVENT_PIPE_GET_PROVIDER_INFO, clr_id, uint32_t, uint32_t *, wchar *)
+    (clr->info, provider, sizeof name / sizeof *name, &length, name);
+    if (memcmp(name, RUNTIME_PROVIDER, sizeof RUNTIME_PROVIDER) != 0)
+        return false;
+    atomic_store_explicit(&clr->events.provider, provider, memory_order_relaxed);
+    return true;
+}
+
+void events_take(struct clr *clr, clr_id provider, uint32_t id, const uint8_t *payload,
+                 uint32_t size)
 {
     int saved_errno = errno;
     unsigned wanted = is_subscriber(clr) ? 0 : queue_wanted_kinds(&clr->agent->queue);
     struct allocation allocation;
     struct collection collection;
     double nanoseconds;
+    if (!is_from_runtime(clr, provider))
+        id = 0;
     if (id == EVENT_GC_START && event_parse_collection(payload, size, &collection))
         raise_to(&clr->events.last_started, collection.number);
     else if (id == EVENT_GC_END && event_parse_collection(payload, size, &collection))

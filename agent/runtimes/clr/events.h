@@ -17,7 +17,8 @@ struct events {
     _Atomic enum events_stage stage;
     sem_t runtime_up;
     sem_t started;
-    uint64_t session; /* EventPipe's id, or 0 */
+    uint64_t session;        /* EventPipe's id, or 0 */
+    _Atomic clr_id provider; /* the runtime's, once seen; relaxed, since it is only a cache */
     atomic_bool has_event_sources;
     struct thinning thinning;
     /* The numbers of garbage collections. The profiling API's callbacks will not do for these: they
@@ -45,5 +46,6 @@ void events_cancel(struct clr *clr);
  * little of the API. */
 void events_stop(struct clr *clr);
 
-void events_take(struct clr *clr, uint32_t id, const uint8_t *payload, uint32_t size);
+void events_take(struct clr *clr, clr_id provider, uint32_t id, const uint8_t *payload,
+                 uint32_t size);
 void events_take_exception(struct clr *clr, clr_id object);
