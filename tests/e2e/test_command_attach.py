@@ -221,20 +221,24 @@ def test_what_stops_an_attach_is_named(sockets, tmp_path):
         assert f"it must see {elsewhere} as {sockets}" in failure("--socket", elsewhere / "socket")
 
 
-def measured_while_attached(sockets, folder, arch, version, kinds, scenario, **settings):
+def workers(pid):
+    return run(["ps", "-L", "-o", "comm=", str(pid)]).stdout.splitlines().count("jitunwind")
+
+
+def measured_while_attached(sockets, folder, arch, version, kinds, scenario, has_agent=0, **settings):
     """The program works once the command has begun to sample, and the command ends when the program does."""
     arguments = totals_command(target(arch), [scenario, 2], version, TMPDIR=sockets, DOTNET_Lock_SpinCount=0,
-                               **{"CORECLR_ENABLE_PROFILING": 0, **settings})
+                               CORECLR_ENABLE_PROFILING=has_agent, **settings)
     with subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, cwd=folder) as process:
         try:
             assert process.stdout.readline() == "ready 1\n"
             # The events of an earlier attach must not be counted again.
             assert jitunwind("attach", process.pid, "-t", "alloc,lock", "-d", 1, "-o", "earlier.html", arch=arch,
                              TMPDIR=sockets, cwd=folder).returncode == 0
-            timers_before = timers(process.pid)
+            wait_until(lambda: workers(process.pid) == has_agent)
             with subprocess.Popen(on(arch, binary(arch), "attach", process.pid, "-t", kinds, "-o", "%t.pb.gz",
                                      TMPDIR=sockets), cwd=folder, stderr=subprocess.PIPE, text=True) as tool:
-                wait_until(lambda: timers(process.pid) > timers_before + 4 or tool.poll() is not None)
+                wait_until(lambda: workers(process.pid) > has_agent or tool.poll() is not None)
                 said = dict(line.split() for line in process.communicate("", TIMEOUT)[0].splitlines())
                 errors = tool.communicate(timeout=TIMEOUT)[1]
         finally:
@@ -248,7 +252,7 @@ def measured_while_attached(sockets, folder, arch, version, kinds, scenario, **s
 def test_every_type_matches_what_the_program_measures(sockets, tmp_path, figure, arch, version, has_agent):
     only_if_thorough(arch)
     said, errors = measured_while_attached(
-        sockets, tmp_path, arch, version, "all", "attached", CORECLR_ENABLE_PROFILING=has_agent,
+        sockets, tmp_path, arch, version, "all", "attached", has_agent,
         JITUNWIND_PROFILES="alloc,heap,lock", JITUNWIND_OUTPUT="own-%t.pb.gz")
 
     def pair(kind, method, value, truth):
