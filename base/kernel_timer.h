@@ -2,10 +2,14 @@
  * and its struct sigevent has no field for the thread that is to get the signal. */
 #pragma once
 
+#include "base/host.h"
+
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -32,4 +36,18 @@ static inline bool kernel_timer_set(int id, const struct itimerspec *times, stru
 static inline void kernel_timer_delete(int id)
 {
     syscall(SYS_timer_delete, id);
+}
+
+/* Whether a timer on a thread's whole CPU time can fire just as the thread enters a blocking call,
+ * and so make that fail with EINTR. One that counts only user time cannot. */
+static inline bool kernel_timers_interrupt_calls(void)
+{
+    /* From these versions on, CPU timers are handled on the way back to user mode. */
+    enum { MAJOR = 5, MINOR = HOST_IS_ARM64 ? 16 : 9, BASE = 10 };
+    struct utsname name;
+    char *rest;
+    if (uname(&name) != 0)
+        return true;
+    long major = strtol(name.release, &rest, BASE);
+    return major < MAJOR || (major == MAJOR && strtol(rest + !!*rest, NULL, BASE) < MINOR);
 }

@@ -35,7 +35,9 @@ $(eval $(call dependency,zlib,adler32 crc32 deflate trees zutil inflate inffast 
 
 $(eval $(call dependency,protobuf-c,protobuf-c/protobuf-c,$(FOR_SIZE) -DNDEBUG))
 
-$(eval $(call dependency,libiberty,libiberty/cp-demangle,$(FOR_SIZE) -I$(SRC)/libiberty/include \
+# The C library's ctype.h stands in for safe-ctype.c, whose licence lacks the demanglers' permission to link.
+$(eval $(call dependency,libiberty,libiberty/cp-demangle libiberty/rust-demangle,$(FOR_SIZE) -I$(SRC)/libiberty/include \
+    -DSAFE_CTYPE_H -include ctype.h -DISDIGIT=isdigit -DISLOWER=islower -DISUPPER=isupper -DISALNUM=isalnum \
     -DHAVE_STDLIB_H -DHAVE_STRING_H -DHAVE_LIMITS_H -DHAVE_ALLOCA_H))
 
 $(eval $(call dependency,elfutils,lib/eu-search $(addprefix libelf/,elf_begin elf_end elf_error \

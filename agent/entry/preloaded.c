@@ -43,10 +43,9 @@ static void profile(struct preload_link *link, const struct settings *settings)
         return;
     native.session = session;
     session->busy = &link->busy.mutex;
-    bool is_ready = connection_add(session) == 0 && assemble(session, true);
     if (link->has_own_descriptors && settings->log_level <= LOG_WARN)
         release_stderr();
-    if (is_ready) {
+    if (connection_add(session) == 0 && assemble(session, true)) {
         session->outputs->window_nanoseconds = WINDOW;
         session_run(session);
     } else {

@@ -73,16 +73,22 @@ int real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, voi
                                           0);
 }
 
+static long create_thread(enum hook hook, long a, long b, long c, long d, long e)
+{
+    bool is_unblocked = life_before_thread();
+    long result = next(hook)(a, b, c, d, e);
+    life_after_thread(is_unblocked);
+    return result;
+}
+
 HOOK(pthread_create)
 {
-    life_note_thread();
-    return next(HOOK_pthread_create)(a, b, c, d, e);
+    return create_thread(HOOK_pthread_create, a, b, c, d, e);
 }
 
 HOOK(thrd_create)
 {
-    life_note_thread();
-    return next(HOOK_thrd_create)(a, b, c, d, e);
+    return create_thread(HOOK_thrd_create, a, b, c, d, e);
 }
 
 EXPORTED pid_t hook_fork(void) __asm__("fork");

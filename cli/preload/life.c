@@ -27,7 +27,8 @@ enum phase {
 
 static struct {
     _Atomic enum phase phase;
-    pid_t process; /* the child of a vfork shares this memory, and has another id */
+    pid_t process;   /* the child of a vfork shares this memory, and has another id */
+    clockid_t clock; /* of the calling thread */
     int timer;
     int signal_number;
     bool samples_idle_time;
@@ -76,7 +77,7 @@ static void start_timer(void)
             .signal_number = numbers[i], .notify = SIGEV_THREAD_ID, .thread = current_thread_id()};
         if (real_sigaction(numbers[i], NULL, &theirs) != 0 ||
             (theirs.sa_handler != SIG_DFL && !is_ours(&theirs)) ||
-            !kernel_timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &life.timer))
+            !kernel_timer_create(life.clock, &event, &life.timer))
             continue;
         life.signal_number = numbers[i];
         real_sigaction(numbers[i], &ours, NULL);
@@ -165,7 +166,31 @@ void jitunwind_preload_retire(void)
     errno = saved_errno;
 }
 
-void life_note_thread(void)
+/* Many programs block every signal in their worker threads, so that one thread handles them all.
+ * Such threads could not be sampled. If the program has no use for SIGURG, this unblocks that one.
+ */
+static bool unblock_for_sampling(void)
+{
+    struct sigaction action;
+    sigset_t mask;
+    if (pthread_sigmask(SIG_BLOCK, NULL, &mask) != 0 || !sigismember(&mask, SIGURG) ||
+        !sigismember(&mask, SIGVTALRM) || real_sigaction(SIGURG, NULL, &action) != 0 ||
+        (action.sa_handler != SIG_DFL && !is_ours(&action)))
+        return false;
+    sigdelset(&mask, SIGURG);
+    return pthread_sigmask(SIG_SETMASK, &mask, NULL) == 0;
+}
+
+void life_after_thread(bool was_unblocked)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGURG);
+    if (was_unblocked)
+        pthread_sigmask(SIG_BLOCK, &only, NULL);
+}
+
+bool life_before_thread(void)
 {
     int saved_errno = errno;
     if (!atomic_exchange(&life.has_threads, true))
@@ -173,6 +198,7 @@ void life_note_thread(void)
     if (life.phase == PHASE_WAITING && getpid() == life.process)
         start(LIFE_BEFORE_START);
     errno = saved_errno;
+    return life.phase != PHASE_OFF && unblock_for_sampling();
 }
 
 /* Functions such as daemon fork without calling our hook, but they do call this. */
@@ -242,8 +268,9 @@ static void begin(const char *collector, const char *mode)
     life.link.started_at = now(CLOCK_REALTIME);
     life.process = getpid();
     life.timer = NO_TIMER;
-    life.samples_idle_time = strcmp(mode, "wall") == 0;
+    life.clock = kernel_timers_interrupt_calls() ? thread_user_clock(0) : thread_clock(0);
     life.has_safe_points = safe_points_find();
+    life.samples_idle_time = life.has_safe_points && strcmp(mode, "wall") == 0;
     if (glibc_atfork)
         glibc_atfork(NULL, NULL, after_fork_in_child, NULL);
     else if (musl_atfork)

@@ -67,7 +67,7 @@ static bool user_gave(const struct known_runtime *runtime, struct strings argume
            count_in(runtime->options, strlen(runtime->options), word);
 }
 
-/* Looks for the proof in the runtime's executable, which is beside the launcher. */
+/* Looks for the proof in the runtime's executable, which is this program or is beside it. */
 static bool has_proof(const struct known_runtime *runtime, const char *launcher)
 {
     char path[PATH_MAX];

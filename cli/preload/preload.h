@@ -21,8 +21,9 @@ void life_resume(void);
  * signal, this stops it, and returns true; life_resume must then follow. */
 bool life_withdraw_handler(int number);
 EXPORTED preload_retire jitunwind_preload_retire;
-/* The program is about to start a thread. */
-void life_note_thread(void);
+/* These go around the program's creation of a thread. The second takes the first's result. */
+bool life_before_thread(void);
+void life_after_thread(bool was_unblocked);
 /* Calls the C library's fork at a moment when the agent holds no lock. */
 pid_t life_fork(pid_t (*fork)(void));
 
@@ -35,7 +36,7 @@ bool threads_stop(struct preload_link *link);
 
 /* ---- safe_point.c: where a signal handler may start a thread ---- */
 
-/* Returns false if the program has no such place. */
+/* Returns false if no thread of ours may start before one of the program's own has. */
 bool safe_points_find(void);
 bool is_safe_point(const ucontext_t *context);
 

@@ -11,7 +11,7 @@
 /* The options are arguments, because the JVM announces JAVA_TOOL_OPTIONS on stderr. */
 #define HOTSPOT(program, prefix)                                                                   \
     {                                                                                              \
-        .name = "Java", .programs = {program},                                                     \
+        .name = "Java", .programs = {program}, .proof = "JLI_Launch",                              \
         .options = prefix "-XX:+PreserveFramePointer " prefix "-XX:+StartAttachListener",          \
         .request = {HOTSPOT_SOCKET, HOTSPOT_REQUEST, sizeof HOTSPOT_REQUEST},                      \
         .files = {PERF_MAP, HOTSPOT_SOCKET}, .keep_option = "+DumpPerfMapAtExit"                   \

@@ -15,7 +15,7 @@ struct known_runtime {
     const char *programs[MOST_PROGRAM_NAMES]; /* the file names of its executable */
     /* A program in the same directory that reads the options, and then executes the runtime. */
     const char *launcher;
-    /* If some builds refuse the options: a string that only the other builds' executables hold. */
+    /* If a program of that name may refuse the options: a string that it holds if it takes them. */
     const char *proof;
     const char *refusal; /* with this in the command line, every build refuses them */
 

@@ -30,6 +30,7 @@ static struct {
     sem_t wake;
     _Atomic pid_t keeper; /* 0 until it runs */
     _Atomic pid_t worker;
+    _Atomic int64_t finished_at; /* when the keeper's function returned, or 0 */
 } threads;
 
 static bool create(pthread_t *thread, void *(*run)(void *), int detach_state)
@@ -94,10 +95,12 @@ static void *work(void *argument)
 static void *keep(void *argument)
 {
     pthread_t worker;
-    threads.link->keeper = threads.keeper = current_thread_id();
+    threads.link->keeper = current_thread_id();
+    threads.keeper = threads.link->keeper;
     syscall(SYS_prctl, PR_SET_NAME, "jitunwind", 0, 0, 0);
     if (!wait_for(&threads.wake, threads.delay) && create(&worker, work, PTHREAD_CREATE_JOINABLE))
         pthread_join(worker, NULL);
+    threads.finished_at = now(CLOCK_MONOTONIC);
     return argument;
 }
 
@@ -111,6 +114,7 @@ bool threads_start(struct preload_link *link, const char *path, int64_t delay_na
     threads.agent = path;
     threads.delay = delay_nanoseconds;
     threads.keeper = threads.worker = 0;
+    threads.finished_at = 0;
     link->should_stop = false;
     sem_init(&threads.wake, 0, 0);
     sigfillset(&all);
@@ -124,6 +128,8 @@ bool threads_start(struct preload_link *link, const char *path, int64_t delay_na
  * keeper itself asks this when it is the last thread, and so runs the exit handlers. */
 static bool have_ended(void)
 {
+    if (threads.finished_at && now(CLOCK_MONOTONIC) - threads.finished_at > SECOND)
+        return true; /* other threads may have their ids by now */
     return threads.keeper &&
            (threads.keeper == current_thread_id() || !thread_exists(threads.keeper)) &&
            (!threads.worker || !thread_exists(threads.worker));

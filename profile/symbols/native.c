@@ -60,6 +60,13 @@ static uint64_t start_of_function(struct library *library, uint64_t address)
     return has_unwind_data(start, &after_symbol) ? end_of_described(start, address) : start;
 }
 
+/* Rust comes first, because its older names are also valid as C++ ones. */
+static char *demangle(const char *symbol)
+{
+    char *name = rust_demangle(symbol, DMGL_NO_OPTS);
+    return name ? name : cplus_demangle_v3(symbol, DMGL_NO_OPTS);
+}
+
 uint32_t native_locate(struct libraries *libraries, struct catalog *catalog,
                        struct library *library, uint64_t address)
 {
@@ -69,7 +76,7 @@ uint32_t native_locate(struct libraries *libraries, struct catalog *catalog,
     uint32_t mapping = add_mapping(catalog, library);
     const char *symbol = symbols_find(library_symbols(library), address - library->bias);
     /* The name is shown without its parameters, as managed names are. */
-    char *demangled = symbol ? cplus_demangle_v3(symbol, DMGL_NO_OPTS) : NULL;
+    char *demangled = symbol ? demangle(symbol) : NULL;
     struct text name = {0};
     if (symbol)
         text_add(&name, demangled ? demangled : symbol);

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -16,11 +17,11 @@ from commands import SPIN, binary, jitunwind, on, record, scenarios, started
 from harness.places import app
 from profiles import read, total
 from support import (BUILD, HOST, NOT_HERE, TIMEOUT, check, count, cpu_of_children, describe, is_incomplete,
-                     read_folded, run, sampled)
+                     read_folded, run)
 
 TREES = BUILD / "generated/trees"
 NODE = ["--no-turbo-inlining", TREES / "tree.js"]
-ERLANG = ["-noshell", "-pa", TREES, "-run", "tree", "main"]
+ERLANG = ["+S", "1", "+sbwt", "none", "-noshell", "-pa", TREES, "-run", "tree", "main"]
 JAVA = ["java", "-XX:-Inline", "-cp", TREES, "Tree"]
 NATIVE_AOT = app("trees", HOST, 10) / "trees"
 
@@ -29,22 +30,27 @@ def built(name, target=f"{HOST}-gnu"):
     return BUILD / target / "tests" / name
 
 
-def record_tree(language, target, folder, options):
+def emulated_erlang(folder):
+    """Its launcher executes the runtime from BINDIR, where a script starts the emulator again."""
+    root = BUILD / "arm64-erlang/usr/lib/erlang"
+    (programs,) = root.glob("erts-*/bin")
+    folder.mkdir()
+    (folder / "beam.smp").write_text(f'#!/bin/sh\nexec {shlex.join(on("aarch64", programs / "beam.smp"))} "$@"\n')
+    (folder / "beam.smp").chmod(0o755)
+    (folder / "erl_child_setup").symlink_to(next(Path("/usr/lib/erlang").glob("erts-*/bin/erl_child_setup")))
+    return [f"ROOTDIR={root}", f"BINDIR={folder}", "EMU=beam", "PROGNAME=erl", programs / "erlexec", *ERLANG]
+
+
+def record_tree(language, target, folder, temporary, options):
     """Returns the command, which lacks only the milliseconds to run for."""
     if target.startswith(HOST):
         program = {"c++": [built("tree", target)], "node": ["node", *NODE], "erlang": ["erl", *ERLANG], "java": JAVA,
                    "nativeaot": [NATIVE_AOT]}[language]
-        return record(HOST, folder, *options, program=program)
-    if language == "erlang":  # its launcher executes another program, which needs a real kernel
-        root = BUILD / "arm64-erlang/usr/lib/erlang"
-        (programs,) = root.glob("erts-*/bin")
-        return on(target, "--system", f"ROOTDIR={root}", f"BINDIR={programs}", "EMU=beam", "PROGNAME=erl",
-                  f"LD_LIBRARY_PATH={BUILD}/arm64-erlang/lib/aarch64-linux-gnu:{root.parent}/aarch64-linux-gnu",
-                  binary(target), "record", *options, programs / "erlexec", *ERLANG)
-    program = [built("tree", target)] if language == "c++" else [BUILD / "arm64-node/usr/bin/node", *NODE]
-    root = BUILD / ("arm64-node" if language == "node" else "arm64-root")
-    return on(target, binary(target), "record", *options, "--", *on(target, "--every-instruction", *program),
-              TMPDIR=folder, QEMU_ROOT=root)
+        return record(HOST, temporary, *options, program=program)
+    program = (["--every-instruction", built("tree", target)] if language == "c++" else
+               [BUILD / "arm64-node/usr/bin/node", *NODE] if language == "node" else emulated_erlang(folder / "bin"))
+    return on(target, binary(target), "record", *options, "--", *on(target, *program), TMPDIR=temporary,
+              QEMU_ROOT=BUILD / ("arm64-root" if language == "c++" else f"arm64-{language}"))
 
 
 def nodes(stack):
@@ -64,12 +70,14 @@ def is_right(stack):
         ("c++", "x86_64-gnu"), ("c++", "x86_64-musl"), ("node", "x86_64-gnu"), ("erlang", "x86_64-gnu"),
         ("java", "x86_64-gnu"), ("nativeaot", "x86_64-gnu")])])
 def test_a_call_tree_is_right_and_named(tmp_path, sockets, figure, language, target):
-    milliseconds = 1500 if language in ("c++", "nativeaot") else 3000 if target.startswith(HOST) else 8000
-    command = record_tree(language, target, sockets, ["--hz", 1000, "-o", "cpu.folded"])
+    milliseconds = 1500 if language in ("c++", "nativeaot") else 3000
+    command = record_tree(language, target, tmp_path, sockets, ["--hz", 1000])
     result = run([*command, str(milliseconds)], cwd=tmp_path, stdin=subprocess.DEVNULL)
     assert result.returncode == 0 and result.stdout.startswith("done\n"), result.stdout + result.stderr
     assert not re.search("jitunwind:|ld.so|Picked up", result.stdout + result.stderr)
-    stacks = sampled(read_folded(tmp_path / "cpu.folded"))
+    stacks = Counter()
+    for sample in read(tmp_path / "jitunwind.pb.gz"):
+        stacks[sample.stack] += sample.values["samples"]
     in_tree = Counter({stack: n for stack, n in stacks.items() if nodes(stack)})
     # A frame with no name might be a node's.
     nameless = count(stacks, lambda stack: not nodes(stack) and re.search(r"\[un\w+ code\]", stack[-1]))
@@ -78,7 +86,7 @@ def test_a_call_tree_is_right_and_named(tmp_path, sockets, figure, language, tar
     assert whole > milliseconds / 10
     assert right >= 0.99 * whole, describe(stacks, lambda stack: not nodes(stack) or not is_right(stack))
     assert len({stack[0] for stack in in_tree if not is_incomplete(stack)}) == 1
-    assert (os.listdir(tmp_path), os.listdir(sockets)) == (["cpu.folded"], [])
+    assert (set(os.listdir(tmp_path)) - {"bin"}, os.listdir(sockets)) == ({"jitunwind.pb.gz"}, [])
 
 
 def seconds_in(samples, function):
@@ -98,7 +106,10 @@ SCENARIOS = {
     "leaves_a_thread": ["spin_before"],
     "looks_at_signals": ["spin_before"],
     "resets_signals": ["spin_after"],
+    "blocks_signals": ["spin_after"],
     "counts_threads": [],
+    "allocates": [],  # the agent starts only when a tick finds it outside the C library
+    "has_rust_names": ["demo::older", "demo::newer"],
 }
 
 

@@ -185,6 +185,30 @@ static void leaves_a_thread(void)
     pthread_exit(NULL);
 }
 
+static void blocks_signals(void)
+{
+    pthread_t thread;
+    sigset_t mask;
+    sigfillset(&mask);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    pthread_create(&thread, NULL, last_thread, NULL);
+    pthread_join(thread, NULL);
+    pthread_sigmask(SIG_BLOCK, NULL, &mask);
+    printf("still blocked: %d\n", sigismember(&mask, SIGURG));
+}
+
+/* The names are as rustc mangles them, in its older scheme and in its newer one. */
+static void older_rust(void) __asm__("_ZN4demo5older17h0123456789abcdefE");
+static void newer_rust(void) __asm__("_RNvCs1234_4demo5newer");
+SPINNER(older_rust, (void)i)
+SPINNER(newer_rust, (void)i)
+
+static void has_rust_names(void)
+{
+    older_rust();
+    newer_rust();
+}
+
 static void looks_at_signals(void)
 {
     struct sigaction action;
@@ -218,7 +242,6 @@ static void counts_threads(void)
 static void allocates(void)
 {
     spin_in_malloc();
-    spin_in_malloc();
 }
 
 static __attribute__((noinline)) void sleeps(void)
@@ -237,14 +260,26 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {
-        SCENARIO(after),           SCENARIO(executes),         SCENARIO(forks),
-        SCENARIO(spawns),          SCENARIO(crashes),          SCENARIO(closes_descriptors),
-        SCENARIO(unshares),        SCENARIO(changes_user),     SCENARIO(filters_calls),
-        SCENARIO(leaves_a_thread), SCENARIO(looks_at_signals), SCENARIO(resets_signals),
-        SCENARIO(counts_threads),  SCENARIO(allocates),        SCENARIO(sleeps)};
+    } scenarios[] = {SCENARIO(after),
+                     SCENARIO(executes),
+                     SCENARIO(forks),
+                     SCENARIO(spawns),
+                     SCENARIO(crashes),
+                     SCENARIO(closes_descriptors),
+                     SCENARIO(unshares),
+                     SCENARIO(changes_user),
+                     SCENARIO(filters_calls),
+                     SCENARIO(leaves_a_thread),
+                     SCENARIO(looks_at_signals),
+                     SCENARIO(resets_signals),
+                     SCENARIO(counts_threads),
+                     SCENARIO(allocates),
+                     SCENARIO(blocks_signals),
+                     SCENARIO(has_rust_names),
+                     SCENARIO(sleeps)};
     program = arguments[0];
-    spin_milliseconds = getenv("SPIN") ? strtol(getenv("SPIN"), NULL, 10) : 300;
+    const char *spin = getenv("SPIN");
+    spin_milliseconds = spin ? strtol(spin, NULL, 10) : 300;
     (void)setvbuf(stdout, NULL, _IONBF, 0);
     for (size_t i = 0; count == 2 && i < sizeof scenarios / sizeof *scenarios; i++) {
         if (strcmp(arguments[1], scenarios[i].name) == 0) {

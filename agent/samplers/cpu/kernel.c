@@ -1,28 +1,13 @@
 #include "agent/samplers/cpu/kernel.h"
 
 #include "agent/session/thread_list.h"
-#include "base/host.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/utsname.h>
 #include <time.h>
 
 enum { DECIMAL = 10, LONGEST_STATUS = 8192 };
-
-/* From these versions on, CPU timers are handled on the way back to user mode. */
-enum { MAJOR = 5, MINOR = HOST_IS_ARM64 ? 16 : 9 };
-
-bool kernel_timers_interrupt_calls(void)
-{
-    struct utsname name;
-    char *rest;
-    if (uname(&name) != 0)
-        return true;
-    long major = strtol(name.release, &rest, DECIMAL);
-    return major < MAJOR || (major == MAJOR && strtol(rest + !!*rest, NULL, DECIMAL) < MINOR);
-}
 
 int64_t kernel_tick_length(void)
 {

@@ -1,12 +1,9 @@
 /* What this kernel means for CPU timers. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/kernel_timer.h"
 
-/* Whether a timer on a thread's whole CPU time can fire just as the thread enters a blocking call,
- * and so make that fail with EINTR. One that counts only user time cannot. */
-bool kernel_timers_interrupt_calls(void);
+#include <stdint.h>
 
 /* The nanoseconds between the ticks on which the kernel looks at CPU timers. It is at least 1. */
 int64_t kernel_tick_length(void);
