@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <time.h>
@@ -45,9 +44,14 @@ static inline bool kernel_timers_interrupt_calls(void)
     /* From these versions on, CPU timers are handled on the way back to user mode. */
     enum { MAJOR = 5, MINOR = HOST_IS_ARM64 ? 16 : 9, BASE = 10 };
     struct utsname name;
-    char *rest;
+    unsigned numbers[2] = {0};
     if (uname(&name) != 0)
         return true;
-    long major = strtol(name.release, &rest, BASE);
-    return major < MAJOR || (major == MAJOR && strtol(rest + !!*rest, NULL, BASE) < MINOR);
+    /* Newer glibc renames strtol, so the preloaded library would not find that in musl. */
+    const char *at = name.release;
+    for (size_t i = 0; i < 2; i++, at += *at == '.') {
+        for (; *at >= '0' && *at <= '9'; at++)
+            numbers[i] = numbers[i] * BASE + (unsigned)(*at - '0');
+    }
+    return numbers[0] < MAJOR || (numbers[0] == MAJOR && numbers[1] < MINOR);
 }

@@ -26,7 +26,7 @@ $(OBJ)/cli/dotnet/agents.o: $(OBJ)/chooser.so
 # The library that `record` preloads. It is linked without a C library, so that its imports have no
 # versions and either C library can supply them. Before glibc 2.34, some are in the two libraries that
 # it names here. musl's loader takes both names to mean itself.
-$(PRELOAD_OBJECTS): INCLUDES := -I. -U_FORTIFY_SOURCE
+$(PRELOAD_OBJECTS): INCLUDES := -I. -U_FORTIFY_SOURCE -Wp,-U_FORTIFY_SOURCE
 $(OBJ)/preload.so: $(PRELOAD_OBJECTS)
 	$(call step,LINK)
 	for name in libdl.so.2 libpthread.so.0; do \

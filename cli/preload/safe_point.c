@@ -72,9 +72,9 @@ bool safe_points_find(void)
  * and have no frame. */
 static bool is_in_leaf(uintptr_t pc)
 {
-    const uintptr_t leaves[] = {(uintptr_t)memcpy, (uintptr_t)memset, (uintptr_t)memcmp,
-                                (uintptr_t)memchr, (uintptr_t)strlen, (uintptr_t)read,
-                                (uintptr_t)write};
+    const uintptr_t leaves[] = {(uintptr_t)memcpy, (uintptr_t)memmove, (uintptr_t)memset,
+                                (uintptr_t)memcmp, (uintptr_t)memchr,  (uintptr_t)strlen,
+                                (uintptr_t)read,   (uintptr_t)write};
     for (size_t i = 0; i < sizeof leaves / sizeof *leaves; i++) {
         if (holds((struct range){leaves[i], LEAF_SIZE}, pc))
             return true;

@@ -16,7 +16,7 @@ import trees
 from commands import SPIN, binary, jitunwind, on, record, scenarios, started
 from harness.places import app
 from profiles import read, total
-from support import (BUILD, HOST, NOT_HERE, TIMEOUT, check, count, cpu_of_children, describe, is_incomplete,
+from support import (BUILD, HOST, NOT_HERE, TIMEOUT, check, count, cpu_of_children, describe, exports, is_incomplete,
                      read_folded, run)
 
 TREES = BUILD / "generated/trees"
@@ -142,6 +142,14 @@ def test_a_program_does_as_it_would_alone_on_an_arm64_kernel(tmp_path, libc):
     for name, functions in SCENARIOS.items():
         assert (tmp_path / f"{name}.out").read_text() == (tmp_path / f"{name}.alone").read_text()
         assert all(seconds_in(read(tmp_path / f"{name}.pb.gz"), function) > 0 for function in functions), name
+
+
+@pytest.mark.parametrize("built_with", ["gnu", "musl"])
+def test_the_preloaded_library_needs_only_what_both_c_libraries_have(built_with):
+    listing = check("nm", "-D", BUILD / f"obj/{HOST}-{built_with}/preload.so")
+    needed = set(re.findall(r" U (\S+)", listing))
+    glibc = exports(f"/lib/{HOST}-linux-gnu/libc.so.6") | {"__stack_chk_guard"}  # that one is the loader's
+    assert "dlopen" in needed and needed <= glibc & exports(f"/lib/{HOST}-linux-musl/libc.so")
 
 
 def test_wall_time_and_a_type_that_needs_coreclr(tmp_path):
