@@ -37,7 +37,8 @@ def emulated_erlang(folder):
     folder.mkdir()
     (folder / "beam.smp").write_text(f'#!/bin/sh\nexec {shlex.join(on("aarch64", programs / "beam.smp"))} "$@"\n')
     (folder / "beam.smp").chmod(0o755)
-    (folder / "erl_child_setup").symlink_to(next(Path("/usr/lib/erlang").glob("erts-*/bin/erl_child_setup")))
+    for helper in ("erl_child_setup", "inet_gethost"):
+        (folder / helper).symlink_to(next(Path("/usr/lib/erlang").glob(f"erts-*/bin/{helper}")))
     return [f"ROOTDIR={root}", f"BINDIR={folder}", "EMU=beam", "PROGNAME=erl", programs / "erlexec", *ERLANG]
 
 

@@ -15,6 +15,7 @@
 #define BETWEEN_JITDUMP_SEARCHES SECOND
 /* A map that is written on request is renewed this often, since addresses are reused. */
 #define BETWEEN_REQUESTS SECOND
+#define BETWEEN_URGENT_REQUESTS (5 * MILLISECOND)
 /* Requests may take one part in REQUEST_SHARE of the time, and may run this far ahead of that. */
 #define REQUEST_CREDIT (5 * SECOND)
 
@@ -112,20 +113,17 @@ bool code_files_read(struct code_files *files)
     read_files(files);
     bool has_changed = files->has_changed;
     files->has_changed = false;
-    files->has_searched = false;
     return has_changed;
 }
 
 void code_files_search(struct code_files *files)
 {
-    if (files->has_searched)
-        return;
-    files->has_searched = true;
     if (!files->jitdump && now(CLOCK_MONOTONIC) >= files->next_jitdump_search) {
         find_jitdump(files);
         files->next_jitdump_search = now(CLOCK_MONOTONIC) + BETWEEN_JITDUMP_SEARCHES;
     }
-    request_map(files);
+    if (now(CLOCK_MONOTONIC) - files->last_request >= BETWEEN_URGENT_REQUESTS)
+        request_map(files);
     read_files(files);
 }
 

@@ -12,7 +12,6 @@ struct code_files {
     struct jitunwind_file *jitdump; /* each of these is NULL until its file has been found */
     struct jitunwind_file *perf_map;
     bool has_changed;
-    bool has_searched; /* since the last code_files_read */
     /* These are monotonic times. */
     int64_t next_jitdump_search;
     int64_t last_request;
