@@ -17,10 +17,16 @@
 static void forget_parent(void)
 {
     the_agent.session = NULL;
+    pthread_mutex_init(&the_agent.session_lock, NULL);
     the_agent.threads = (struct own_threads){0};
     queue_forget(&the_agent.queue);
     if (the_agent.cpu_signal) /* one of them may still be this thread's, under its old id */
         the_agent.cpu_signal->alternate_stacks = NULL;
+}
+
+static void thread_started(void)
+{
+    session_thread_started(&the_agent, current_thread_id());
 }
 
 /* This thread has a copy of the program's stderr, which would keep a pipe open after the program
@@ -63,6 +69,7 @@ void jitunwind_agent_run(struct preload_link *link)
     if (!link->handler)
         pthread_atfork(NULL, NULL, forget_parent);
     link->handler = cpu_handle_signal;
+    link->thread_started = thread_started;
     link->wake = &the_agent.queue.wake;
     threads[THREAD_KEEPER].id = link->keeper;
     threads[THREAD_WORKER].id = current_thread_id();

@@ -43,7 +43,8 @@ struct preload_link {
         char room[LARGEST_MUTEX];
     } busy;
 
-    /* The agent sets these two. */
+    /* The agent sets these. A new thread calls the first, so that it is sampled from its start. */
+    void (*_Atomic thread_started)(void);
     sem_t *_Atomic wake;
     void (*_Atomic handler)(int number, siginfo_t *info, void *context);
 };

@@ -24,6 +24,6 @@ struct sampler {
     void (*move_stacks)(struct sampler *sampler, const struct catalog *old);
     void (*destroy)(struct sampler *sampler);
 
-    /* The runtime has started a thread, which has an alternate signal stack. From any thread. */
+    /* The runtime has started a thread, whose stack has room for a signal. From any thread. */
     void (*thread_started)(struct sampler *sampler, pid_t id);
 };

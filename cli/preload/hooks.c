@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 
 /* The agent steps aside for these. The first two refuse a process that has several threads. The
@@ -81,9 +82,42 @@ static long create_thread(enum hook hook, long a, long b, long c, long d, long e
     return result;
 }
 
+struct thread_start {
+    thread_greeting *greet;
+    void *(*run)(void *argument);
+    void *argument;
+};
+
+/* It ends in a tail call, so that it is not in the thread's stacks. */
+static void *greet_and_run(void *argument)
+{
+    const struct thread_start start = *(struct thread_start *)argument;
+    free(argument);
+    start.greet();
+    return start.run(start.argument);
+}
+
+/* The agent examines a smaller stack before it sends that thread a signal. */
+static bool has_large_stack(const pthread_attr_t *attributes)
+{
+    enum { LARGE_STACK = 128 << 10 };
+    size_t size = 0;
+    return !attributes ||
+           (pthread_attr_getstacksize(attributes, &size) == 0 && size >= LARGE_STACK);
+}
+
 HOOK(pthread_create)
 {
-    return create_thread(HOOK_pthread_create, a, b, c, d, e);
+    thread_greeting *greet = life_thread_greeting();
+    struct thread_start *start =
+        greet && has_large_stack((const pthread_attr_t *)b) ? malloc(sizeof *start) : NULL;
+    if (!start)
+        return create_thread(HOOK_pthread_create, a, b, c, d, e);
+    *start = (struct thread_start){greet, (void *(*)(void *))c, (void *)d};
+    int error = (int)create_thread(HOOK_pthread_create, a, b, (long)greet_and_run, (long)start, e);
+    if (error)
+        free(start);
+    return error; /* NOLINT(clang-analyzer-unix.Malloc): the new thread frees it */
 }
 
 HOOK(thrd_create)

@@ -201,6 +201,11 @@ bool life_before_thread(void)
     return life.phase != PHASE_OFF && unblock_for_sampling();
 }
 
+thread_greeting *life_thread_greeting(void)
+{
+    return life.phase == PHASE_RUNNING ? life.link.thread_started : NULL;
+}
+
 /* Functions such as daemon fork without calling our hook, but they do call this. */
 static void after_fork_in_child(void)
 {

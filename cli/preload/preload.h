@@ -24,6 +24,9 @@ EXPORTED preload_retire jitunwind_preload_retire;
 /* These go around the program's creation of a thread. The second takes the first's result. */
 bool life_before_thread(void);
 void life_after_thread(bool was_unblocked);
+/* Returns the function that a new thread should call first, or NULL. */
+typedef void thread_greeting(void);
+thread_greeting *life_thread_greeting(void);
 /* Calls the C library's fork at a moment when the agent holds no lock. */
 pid_t life_fork(pid_t (*fork)(void));
 

@@ -108,6 +108,7 @@ SCENARIOS = {
     "looks_at_signals": ["spin_before"],
     "resets_signals": ["spin_after"],
     "blocks_signals": ["spin_after"],
+    "has_short_threads": ["short_thread"],
     "counts_threads": [],
     "allocates": [],  # the agent starts only when a tick finds it outside the C library
     "has_rust_names": ["demo::older", "demo::newer"],
@@ -127,6 +128,7 @@ def test_a_program_does_as_it_would_alone(tmp_path, sockets, scenario, libc):
     samples = read(tmp_path / "jitunwind.pb.gz")
     for function in SCENARIOS[scenario]:
         assert 0.03 < seconds_in(samples, function) < 0.4, result.stderr
+    assert seconds_in(samples, "greet_and_run") < 0.05  # the library's function under each thread leaves no frame
     assert total(samples, "cpu") / 1e9 < used + 0.05  # an exec or a pause makes no time count twice
     assert os.listdir(sockets) == []
 

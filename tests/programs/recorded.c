@@ -19,7 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { STATUS = 7, NOBODY = 65534 };
+enum { STATUS = 7, SHORT_THREAD_MILLISECONDS = 5, NOBODY = 65534 };
 
 static char *program;
 static int64_t spin_milliseconds;
@@ -185,6 +185,23 @@ static void leaves_a_thread(void)
     pthread_exit(NULL);
 }
 
+static __attribute__((noinline)) void *short_thread(void *argument)
+{
+    while (thread_milliseconds() < SHORT_THREAD_MILLISECONDS)
+        continue;
+    return argument;
+}
+
+static void has_short_threads(void)
+{
+    spin_before();
+    for (int64_t used = 0; used < spin_milliseconds; used += SHORT_THREAD_MILLISECONDS) {
+        pthread_t thread;
+        if (pthread_create(&thread, NULL, short_thread, NULL) == 0)
+            pthread_join(thread, NULL);
+    }
+}
+
 static void blocks_signals(void)
 {
     pthread_t thread;
@@ -260,23 +277,13 @@ int main(int count, char **arguments)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {SCENARIO(after),
-                     SCENARIO(executes),
-                     SCENARIO(forks),
-                     SCENARIO(spawns),
-                     SCENARIO(crashes),
-                     SCENARIO(closes_descriptors),
-                     SCENARIO(unshares),
-                     SCENARIO(changes_user),
-                     SCENARIO(filters_calls),
-                     SCENARIO(leaves_a_thread),
-                     SCENARIO(looks_at_signals),
-                     SCENARIO(resets_signals),
-                     SCENARIO(counts_threads),
-                     SCENARIO(allocates),
-                     SCENARIO(blocks_signals),
-                     SCENARIO(has_rust_names),
-                     SCENARIO(sleeps)};
+    } scenarios[] = {
+        SCENARIO(after),           SCENARIO(executes),         SCENARIO(forks),
+        SCENARIO(spawns),          SCENARIO(crashes),          SCENARIO(closes_descriptors),
+        SCENARIO(unshares),        SCENARIO(changes_user),     SCENARIO(filters_calls),
+        SCENARIO(leaves_a_thread), SCENARIO(looks_at_signals), SCENARIO(resets_signals),
+        SCENARIO(counts_threads),  SCENARIO(allocates),        SCENARIO(has_short_threads),
+        SCENARIO(blocks_signals),  SCENARIO(has_rust_names),   SCENARIO(sleeps)};
     program = arguments[0];
     const char *spin = getenv("SPIN");
     spin_milliseconds = spin ? strtol(spin, NULL, 10) : 300;
