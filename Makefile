@@ -31,10 +31,14 @@ install: all ## Copy TARGET's command, headers and libraries to DESTDIR/PREFIX (
 	cp -RP --remove-destination $(addprefix $(OUT)/,bin include lib share) "$(DESTDIR)$(PREFIX)/"
 
 BUILDABLE := $(filter aarch64-% $(HOST_ARCH)-%,$(TARGETS))
-dist: ## Pack an archive in build/dist for each target; needs micromamba and the .NET SDK
+dist: ## Pack an archive in build/dist for each target, and the NuGet packages; needs micromamba and the .NET SDK
 	@tools/setup managed $(BUILDABLE)
 	@for target in $(BUILDABLE); do echo "Building $$target"; \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$target archive || exit; done
+	@for arch in $(sort aarch64 $(HOST_ARCH)); do tar --extract --to-stdout --wildcards '*/bin/jitunwind' \
+	    --file build/dist/jitunwind-$(VERSION)-$$arch-musl.tar.gz >build/obj/packed-command-$$arch || exit; done
+	@tools/pack-tool build/dist $(VERSION) $(addprefix build/obj/packed-command-,$(sort aarch64 $(HOST_ARCH)))
+	cp build/managed/Jitunwind.$(VERSION).nupkg build/dist/
 
 ifeq ($(LIBC)-$(VARIANT),gnu-)
 archive: $(PACKAGES) ## Pack the archive for TARGET alone

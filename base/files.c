@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -113,6 +114,30 @@ int file_check_replaceable(const char *path)
     }
     text_free(&temporary);
     return error;
+}
+
+static int make_one(const char *directory, unsigned mode)
+{
+    if (mkdir(directory, mode ? mode : S_IRWXU | S_IRWXG | S_IRWXO) != 0)
+        return errno == EEXIST ? 0 : errno;
+    if (mode)
+        (void)chmod(directory, mode); /* the umask may have removed permissions */
+    return 0;
+}
+
+int directory_make(const char *directory, unsigned mode)
+{
+    if (access(directory, F_OK) == 0)
+        return 0;
+    char *path = strdup(directory);
+    int error = path ? 0 : ENOMEM;
+    for (char *slash = path; !error && *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        error = make_one(path, mode);
+        *slash = '/';
+    }
+    free(path);
+    return error ? error : make_one(directory, mode);
 }
 
 void path_add_directory(struct text *directory, const char *path)

@@ -23,5 +23,9 @@ int file_write(const char *path, struct span content, struct write_options optio
 /* Checks that file_write could replace or create the file now. It leaves nothing behind. */
 int file_check_replaceable(const char *path);
 
+/* Makes a directory and its parents, where they are missing. New ones get exactly `mode`, or with 0
+ * the default. */
+int directory_make(const char *directory, unsigned mode);
+
 /* Appends the directory part of a path, or "." if it has none. */
 void path_add_directory(struct text *directory, const char *path);

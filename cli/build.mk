@@ -52,16 +52,19 @@ $(OBJ)/command-without-libelf.o: $(COMMAND_OBJECTS) $(OBJ)/command-support.a
 	$(call step,LINK)
 	$(CROSS)ld -r -u inflate -o $@ $^
 
+# The start-up hook needs the .NET SDK, so the command carries it only once it has been asked for.
+HOOK := $(if $(wildcard $(MANAGED))$(filter managed archive,$(MAKECMDGOALS)),$(MANAGED))
+
 COMMAND_PARTS := cli/dotnet/embedded.S $(OBJ)/command-without-libelf.o $(elfutils_OBJECTS)
 LINK_COMMAND = $(LINK) $(HARDENING) -static -Wl,--eh-frame-hdr -o $@ $(COMMAND_PARTS) -pthread -ldl -lrt \
-    -D$(if $(filter gnu,$(LIBC)),GNU,MUSL)_AGENT='"$(OBJ)/stripped-agent.so"'
+    -D$(if $(filter gnu,$(LIBC)),GNU,MUSL)_AGENT='"$(OBJ)/stripped-agent.so"' $(HOOK:%=-DHOOK='"%"')
 
-$(OBJ)/command: $(COMMAND_PARTS) $(OBJ)/stripped-agent.so
+$(OBJ)/command: $(COMMAND_PARTS) $(OBJ)/stripped-agent.so $(HOOK)
 	$(call step,LINK)
 	$(LINK_COMMAND) $(HIDE_STATIC_WARNINGS)
 
 # On a musl target, command-with-gnu and command-with-gnu-portable also hold the agent of that build.
-$(OBJ)/command-with-%: build/obj/$(ARCH)-%/stripped-agent.so $(COMMAND_PARTS) $(OBJ)/stripped-agent.so
+$(OBJ)/command-with-%: build/obj/$(ARCH)-%/stripped-agent.so $(COMMAND_PARTS) $(OBJ)/stripped-agent.so $(HOOK)
 	$(call step,LINK)
 	$(LINK_COMMAND) -DGNU_AGENT='"$<"'
 
@@ -70,7 +73,7 @@ $(OBJ)/command-with-%: build/obj/$(ARCH)-%/stripped-agent.so $(COMMAND_PARTS) $(
 MUSL_OBJ := build/obj/$(ARCH)-musl
 .PHONY: with-gnu with-gnu-portable
 with-gnu with-gnu-portable: with-%: | $(OBJ)/stripped-agent.so $(if $(filter musl,$(LIBC)),$(COMMAND_PARTS)) \
-    $(if $(CROSS),$(ARM64_ROOT)/.ready)
+    $(HOOK) $(if $(CROSS),$(ARM64_ROOT)/.ready)
 	$(MAKE) TARGET=$(ARCH)-gnu VARIANT=$(findstring portable,$*) stripped-agent
 	$(MAKE) TARGET=$(ARCH)-musl VARIANT= linked-with-$*
 

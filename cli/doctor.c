@@ -94,6 +94,7 @@ static void examine(struct target *target)
     check_copies(target);
     check_system_calls(target);
     check_settings(target);
+    check_health(target);
     if (target->problems == 0)
         print_line(stdout, "No problem was found.");
     else
@@ -122,8 +123,9 @@ const struct subcommand doctor_subcommand = {
     .operand_names = "[PID]",
     .summary = "Say why profiling would not start, and how to fix it",
     .details =
-        "It examines a running process, or else this environment. If that names a Pyroscope\n"
-        "server, it sends an empty upload there. The exit status is 1 if it finds a problem.\n\n"
+        "It examines a running process and its agent's health, or else this environment. If that\n"
+        "names a Pyroscope server, it sends an empty upload there. The exit status is 1 if it\n"
+        "finds a problem.\n\n"
         "Examples:\n"
         "  jitunwind doctor\n"
         "  jitunwind doctor --program ./server\n"

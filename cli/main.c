@@ -10,7 +10,7 @@
 
 static const struct subcommand *const subcommands[] = {
     &record_subcommand,  &attach_subcommand, &ps_subcommand,     &report_subcommand,
-    &explain_subcommand, &check_subcommand,  &doctor_subcommand,
+    &explain_subcommand, &check_subcommand,  &doctor_subcommand, &install_subcommand,
 };
 
 enum { SUBCOMMAND_COUNT = sizeof subcommands / sizeof(struct subcommand *) };

@@ -4,7 +4,8 @@
 
 #include "agent/session/session.h"
 
-/* Adds them. Returns false, having said why, if one cannot be added. */
+/* Adds those that it lacks, so the worker may call this again when the settings have changed.
+ * Returns false, having said why, if one cannot be added. */
 bool assemble(struct session *session, bool is_whole_life);
 /* Adds them, and starts the session. A failure is logged and destroys the session, and the
  * application runs on. is_whole_life is false for an attach. */

@@ -63,3 +63,8 @@ ENTRY void jitunwind_agent_authenticate(const char *user, const char *password, 
     if (entry_may_lock())
         application_set_credentials(&the_agent.application, user, password, token);
 }
+
+ENTRY uint64_t jitunwind_agent_health(uint32_t counter)
+{
+    return counter < HEALTH_COUNTERS ? health_read(&the_agent, counter) : 0;
+}

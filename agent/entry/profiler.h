@@ -16,6 +16,11 @@ struct clr_profiler {
     struct settings attach_settings;
     struct session *accepted; /* it has been created, and not yet started */
     bool has_caught_up;
+
+    /* For configure.c. */
+    char *const *changes; /* environment variables, borrowed until `changed` is posted */
+    sem_t changed;
+    bool is_change_valid;
 };
 
 /* The callbacks InitializeForAttach and ProfilerAttachComplete. agent/protocol/attach.h has the

@@ -17,22 +17,27 @@ static unsafe class Native
         (delegate* unmanaged<ProfileTypes, int, void>)Export("jitunwind_agent_pause");
     public static readonly delegate* unmanaged<ProfileTypes> ActiveKinds =
         (delegate* unmanaged<ProfileTypes>)Export("jitunwind_agent_active_kinds");
+    public static readonly delegate* unmanaged<Health.Counter, long> ReadHealth =
+        (delegate* unmanaged<Health.Counter, long>)Export("jitunwind_agent_health");
     // These functions take only strings, and are invoked through Call.
     public static readonly IntPtr RenameSpan = Export("jitunwind_agent_rename_span");
     public static readonly IntPtr SetThreadLabel = Export("jitunwind_agent_set_thread_label");
     public static readonly IntPtr SetProcessLabel = Export("jitunwind_agent_set_process_label");
+    public static readonly IntPtr SetSeriesLabel = Export("jitunwind_agent_set_series_label");
+    public static readonly IntPtr Configure = Export("jitunwind_agent_configure");
     public static readonly IntPtr LabelLeftOut = Export("jitunwind_agent_label_left_out");
     public static readonly IntPtr Authenticate = Export("jitunwind_agent_authenticate");
 
     public static bool IsLoaded => Agent != IntPtr.Zero;
 
-    /// <summary>Calls an export with three UTF-8 strings. A function that takes fewer ignores the rest.</summary>
-    public static void Call(IntPtr function, string? first, string? second = null, string? third = null)
+    /// <summary>Calls an export with three UTF-8 strings. A function that takes fewer ignores the rest,
+    /// and the result means something only if the function has one.</summary>
+    public static int Call(IntPtr function, string? first, string? second = null, string? third = null)
     {
         if (function == IntPtr.Zero)
-            return;
+            return 0;
         fixed (byte* a = Terminated(first), b = Terminated(second), c = Terminated(third))
-            ((delegate* unmanaged<byte*, byte*, byte*, void>)function)(a, b, c);
+            return ((delegate* unmanaged<byte*, byte*, byte*, int>)function)(a, b, c);
     }
 
     public static string WithoutTerminators(string text) => text.Replace('\0', '\ufffd');

@@ -25,11 +25,29 @@ public enum ProfileTypes
 /// <summary>Labels and settings for the agent. Any thread may call these, and without the agent they do nothing.</summary>
 public static unsafe class Profiler
 {
+    /// <summary>The name of the meter that has the agent's metrics.</summary>
+    public const string MeterName = "Jitunwind";
+
+    static readonly object Configuring = new();
+
     /// <summary>Whether the agent is in this process, and is not switched off.</summary>
     public static bool IsLoaded => Native.IsLoaded;
 
     /// <summary>The types that are being sampled now.</summary>
     public static ProfileTypes Active => IsLoaded ? Native.ActiveKinds() : ProfileTypes.None;
+
+    /// <summary>Overrides the environment's settings. Call it early, so that the first upload has them.</summary>
+    /// <returns>False without the agent, or if the agent has said on stderr why it did not take a setting.</returns>
+    public static bool Configure(ProfilerOptions options)
+    {
+        ArgumentNullException.ThrowIfNull(options);
+        lock (Configuring)
+        {
+            foreach ((string name, string? value) in options.Labels)
+                Native.Call(Native.SetSeriesLabel, name, value);
+            return Native.Call(Native.Configure, options.Server, options.ServiceName, options.Types?.ToString()) != 0;
+        }
+    }
 
     /// <summary>Labels this code, and all that it awaits or starts, until the result is disposed of.</summary>
     public static IDisposable Scope(string name, string value) => Scope((name, value));
@@ -48,10 +66,17 @@ public static unsafe class Profiler
     /// <returns>False without the agent, or before System.Diagnostics.DiagnosticSource 7, where only requests are followed.</returns>
     public static bool FollowActivities() => IsLoaded && RootSpan.Follow();
 
+    /// <summary>Publishes the agent's health through System.Diagnostics.Metrics, as the start-up hook does.</summary>
+    public static void PublishMetrics()
+    {
+        if (IsLoaded)
+            Health.Publish();
+    }
+
     /// <summary>Takes no samples of these types until they are resumed.</summary>
     public static void Pause(ProfileTypes types) => SetPaused(types, 1);
 
-    /// <summary>Undoes a pause. It cannot start a type that the agent's settings left off.</summary>
+    /// <summary>Undoes a pause. Only Configure can start a type that the settings left off.</summary>
     public static void Resume(ProfileTypes types) => SetPaused(types, 0);
 
     /// <summary>Replaces the credentials for the server.</summary>

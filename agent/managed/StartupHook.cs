@@ -7,10 +7,11 @@ static class StartupHook
         {
             if (Jitunwind.Profiler.IsLoaded && !Jitunwind.Profiler.FollowActivities())
                 Console.Error.WriteLine("jitunwind: span labels cover only HTTP requests: activities need System.Diagnostics.DiagnosticSource 7 or later");
+            Jitunwind.Profiler.PublishMetrics();
         }
         catch (Exception error) // an unhandled exception here would stop the application
         {
-            Console.Error.WriteLine($"jitunwind: no span labels: {error.Message}");
+            Console.Error.WriteLine($"jitunwind: the start-up hook failed: {error.Message}");
         }
     }
 }

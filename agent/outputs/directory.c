@@ -2,6 +2,7 @@
 
 #include "agent/outputs/profile_file.h"
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/log.h"
 #include "profile/model/limits.h"
 
@@ -12,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DIRECTORY_MODE = 0777, FIRST_YEAR = 1900, MOST_NAMES_TRIED = 1000 };
+enum { FIRST_YEAR = 1900, MOST_NAMES_TRIED = 1000 };
 
 struct directory {
     struct output output;
@@ -37,22 +38,6 @@ static int is_ours(const struct dirent *entry)
     return fnmatch("jitunwind-[0-9]???????T??????.???Z-[0-9]*-*.pb.gz", entry->d_name, 0) == 0;
 }
 
-/* Makes the directory and its parents, which a cleaner may have removed too. A failure shows when a
- * file is written.
- */
-static void make_directory(const char *directory)
-{
-    char *path = access(directory, F_OK) == 0 ? NULL : strdup(directory);
-    for (char *slash = path; slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(path, DIRECTORY_MODE);
-        *slash = '/';
-    }
-    if (path)
-        mkdir(path, DIRECTORY_MODE);
-    free(path);
-}
-
 /* A profile that cannot be written counts as not delivered.
  *
  * Replicas in containers share a process id, and start their periods together. One that finds its
@@ -60,7 +45,7 @@ static void make_directory(const char *directory)
 static void write_profile(const char *directory, int *reported, const struct profile *profile)
 {
     enum output_result result = OUTPUT_TAKEN;
-    make_directory(directory);
+    directory_make(directory, 0); /* a cleaner may have removed it; a failure shows below */
     for (int i = 0; i < MOST_NAMES_TRIED && result == OUTPUT_TAKEN; i++) {
         struct text path = {0};
         add_path(&path, directory, profile->start_nanoseconds + i * MILLISECOND,
@@ -118,7 +103,7 @@ bool directory_add(struct session *session)
     output_add_absolute(&directory->path, session->settings->directory.bytes);
     session_add_output(session, &directory->output);
     first.failed = directory->path.failed;
-    make_directory(text_string(&directory->path));
+    directory_make(text_string(&directory->path), 0);
     add_path(&first, text_string(&directory->path), now(CLOCK_REALTIME),
              profile_types[PROFILE_CPU].name);
     output_check(&directory->reported, &first);

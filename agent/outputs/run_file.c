@@ -17,6 +17,7 @@ struct run_file {
 
 struct run_files {
     struct output output;
+    const struct settings *settings;
     struct window total;
     struct run_file files[PROFILE_KINDS];
     int reported;
@@ -87,9 +88,24 @@ static void start(struct output *output, const struct window *window)
     window_start(&((struct run_files *)output)->total, window->options);
 }
 
+static void choose_missing_names(struct run_files *run)
+{
+    for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
+        if (run->settings->kinds & KIND_BIT(kind) && !run->files[kind].path.length &&
+            !run->files[kind].path.failed)
+            choose_name(&run->reported, &run->files[kind], run->settings, kind);
+    }
+}
+
+/* The application may have switched more types on, or given a server in place of the default file.
+ */
 static void add_window(struct output *output, const struct window *window)
 {
-    window_merge(&((struct run_files *)output)->total, window);
+    struct run_files *run = (struct run_files *)output;
+    if (!run->settings->output.length)
+        return;
+    choose_missing_names(run);
+    window_merge(&run->total, window);
 }
 
 static void flush(struct output *output, bool has_crashed)
@@ -97,7 +113,7 @@ static void flush(struct output *output, bool has_crashed)
     struct run_files *run = (struct run_files *)output;
     window_close(&run->total);
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
-        if (run->files[kind].path.length)
+        if (run->files[kind].path.length && run->settings->output.length)
             write_file(&run->reported, &run->files[kind], &run->total.profiles[kind], has_crashed);
     }
 }
@@ -118,10 +134,8 @@ bool run_files_add(struct session *session)
         return false;
     run->output =
         (struct output){.start = start, .write = add_window, .flush = flush, .destroy = destroy};
-    for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
-        if (session_takes(session, kind))
-            choose_name(&run->reported, &run->files[kind], session->settings, kind);
-    }
+    run->settings = session->settings;
+    choose_missing_names(run);
     session_add_output(session, &run->output);
     return true;
 }

@@ -47,6 +47,7 @@ struct request {
 struct sender {
     const struct settings *settings;
     struct application *application;
+    struct health *health;
     sem_t wake;
     sem_t emptied;
     atomic_bool is_hurried;
@@ -57,6 +58,7 @@ struct sender {
 
     /* These are the sending thread's alone. */
     void *connection;
+    struct text url;           /* a copy, since the application may change the setting */
     struct server credentials; /* the latest from the application */
     bool has_credentials;
     int64_t accepted_at; /* of any request, the latest time */
@@ -169,7 +171,12 @@ static void pause_for(struct sender *sender, int64_t nanoseconds)
 
 static struct server current_server(struct sender *sender)
 {
+    pthread_mutex_lock(&sender->application->lock);
     struct server server = sender->settings->server;
+    text_free(&sender->url);
+    text_add(&sender->url, text_string(&server.url));
+    pthread_mutex_unlock(&sender->application->lock);
+    server.url = sender->url;
     sender->has_credentials |=
         application_take_credentials(sender->application, &sender->credentials);
     if (sender->has_credentials) {
@@ -227,6 +234,7 @@ static bool deliver(struct sender *sender, struct request *request)
         const struct server server = current_server(sender);
         struct http_result result;
         http_post(&sender->connection, &server, &request->body, TIMEOUT_MILLISECONDS, &result);
+        health_note_upload(sender->health, &result);
         if (http_succeeded(&result)) {
             sender->accepted_at = now(CLOCK_MONOTONIC);
             return true;
@@ -336,6 +344,7 @@ struct sender *sender_start(struct agent *agent, const struct settings *settings
         return NULL;
     sender->settings = settings;
     sender->application = &agent->application;
+    sender->health = &agent->health;
     sender->started_at = now(CLOCK_MONOTONIC);
     sender->is_child = ancestor_has_variable("JITUNWIND_SERVER") ||
                        ancestor_has_variable("PYROSCOPE_SERVER_ADDRESS");

@@ -51,17 +51,22 @@ static void take_request(void *sender, struct text *body)
 static void push_window(struct output *output, const struct window *window)
 {
     struct server_output *server = (struct server_output *)output;
+    const struct text *resource = &server->session->settings->resource;
+    struct text optional = {0};
+    application_add_series_labels(&server->session->agent->application, &optional);
+    text_add_bytes(&optional, text_string(resource), resource->length);
     for (const struct profile *profile = window->profiles;
          profile < window->profiles + PROFILE_KINDS; profile++) {
         struct text labels = {0};
         if (profile->stacks.count > 0 && server->sender) {
             add_series_labels(server, &labels, profile->type);
-            push_profile(profile, &labels, &window->options.labels,
-                         &server->session->settings->resource, take_request, server->sender);
+            push_profile(profile, &labels, &window->options.labels, &optional, take_request,
+                         server->sender);
         }
         limits_count(LIMIT_UNSENT, profile->stacks.count > 0 && !server->sender);
         text_free(&labels);
     }
+    text_free(&optional);
 }
 
 static void flush(struct output *output, bool has_crashed)

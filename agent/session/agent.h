@@ -9,6 +9,7 @@
 
 #include "agent/session/application.h"
 #include "agent/session/code_history.h"
+#include "agent/session/health.h"
 #include "agent/session/own_threads.h"
 #include "agent/session/queue.h"
 #include "agent/session/termination.h"
@@ -16,7 +17,10 @@
 struct agent {
     pthread_mutex_t session_lock;
     struct session *session; /* NULL between sessions */
-    _Atomic pid_t owner;     /* the process that has started a session, or 0 */
+    /* Another thread may leave a function here, which the worker takes and calls on its next turn.
+     */
+    void (*_Atomic errand)(struct session *session);
+    _Atomic pid_t owner; /* the process that has started a session, or 0 */
     /* In the child of a fork, the agent's threads are gone, and they may have held any lock. */
     bool is_forked_child;
     bool has_exit_handler;
@@ -27,6 +31,7 @@ struct agent {
     struct code_history code;
     struct thread_labels labels;
     struct application application;
+    struct health health;
     struct termination_watch termination;
     struct sample_queue queue;
 

@@ -21,6 +21,25 @@ void application_set_label(struct application *application, const char *name, co
     pthread_mutex_unlock(&application->lock);
 }
 
+void application_set_series_label(struct application *application, const char *name,
+                                  const char *value)
+{
+    application_set_label(application, name, value);
+    pthread_mutex_lock(&application->lock);
+    if (name)
+        labels_replace(&application->series_labels, name, value);
+    pthread_mutex_unlock(&application->lock);
+}
+
+void application_add_series_labels(struct application *application, struct text *list)
+{
+    const struct text *labels = &application->series_labels;
+    pthread_mutex_lock(&application->lock);
+    for (struct label label = {0}; label_next(labels->bytes, labels->length, &label);)
+        labels_add(list, label.name, label.value);
+    pthread_mutex_unlock(&application->lock);
+}
+
 void application_name_span(struct application *application, const char *id, const char *name)
 {
     struct text valid = {0};

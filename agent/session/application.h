@@ -12,6 +12,7 @@
 struct application {
     pthread_mutex_t lock; /* over the rest */
     struct text labels;
+    struct text series_labels;
     struct span_names renamed_spans;
     struct server credentials; /* only the user, the password and the token are set */
     bool has_new_credentials;
@@ -19,6 +20,11 @@ struct application {
 
 /* A value that is NULL or empty removes the label. */
 void application_set_label(struct application *application, const char *name, const char *value);
+/* Sets such a label, and also gives it to the whole of each profile that is sent to a server. */
+void application_set_series_label(struct application *application, const char *name,
+                                  const char *value);
+/* Appends those labels to a list, in the form that a server accepts. */
+void application_add_series_labels(struct application *application, struct text *list);
 
 /* Renames a span after it was sampled. A request has no route at first, and a tracer may name an
  * activity only when it ends. */

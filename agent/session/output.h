@@ -3,7 +3,7 @@
 
 #include "profile/model/window.h"
 
-/* An implementation puts this first in a struct of its own. `write` and `destroy` are required. */
+/* An implementation puts this first in a struct of its own. Only `destroy` is required. */
 struct output {
     struct output *next;
     /* If it needs windows that are shorter than the session's period: their length. */
@@ -11,6 +11,8 @@ struct output {
 
     /* Sampling is about to begin, and the window is empty. The worker makes the other calls. */
     void (*start)(struct output *output, const struct window *window);
+    /* On every turn of the worker, which is at least twice a second. */
+    void (*poll)(struct output *output);
     /* While this is true, the window stays open and goes on adding up. */
     bool (*is_busy)(struct output *output);
     /* Once this is true, the session ends. */

@@ -19,6 +19,9 @@ struct session {
     const struct settings *settings;
     struct sampler *samplers; /* changed only under the agent's session_lock */
     struct output *outputs;
+    unsigned assembled_kinds; /* those that have samplers */
+    bool has_files;
+    bool has_server;
     pthread_mutex_t *busy; /* optional: the worker holds it, and lets go only while it sleeps */
 
     bool is_running; /* it has a worker; under session_lock */

@@ -249,13 +249,18 @@ size_t stacks_name(struct session *session, const struct sample *sample, uint64_
     return depth;
 }
 
-void stacks_count(struct profile *profile, const struct sample *sample)
+void stacks_count(struct session *session, enum profile_kind kind, const struct sample *sample)
 {
+    struct profile *profile = &session->window.profiles[kind];
+    struct health *health = &session->agent->health;
     uint8_t flags = 0;
     for (uint32_t i = 0; i < sample->depth; i++)
         flags |= sample->frame_flags[i];
     profile->facts.walks++;
     profile->facts.guesses += (flags & JITUNWIND_FRAME_GUESSED) != 0;
+    health_count(health, HEALTH_SAMPLES, true);
+    health_count(health, HEALTH_COMPLETE, sample->end == JITUNWIND_END_COMPLETE);
+    health_count(health, HEALTH_GUESSED, flags & JITUNWIND_FRAME_GUESSED);
 }
 
 bool stacks_move(uint32_t *locations, size_t depth, struct catalog *catalog,

@@ -25,8 +25,9 @@ struct frame_cache {
  * counts as stands_for samples in the statistics. */
 size_t stacks_name(struct session *session, const struct sample *sample, uint64_t stands_for,
                    uint32_t locations[DEEPEST_NAMED]);
-/* Counts a walk, and whether it rests on a guess, in a profile's facts. */
-void stacks_count(struct profile *profile, const struct sample *sample);
+/* Counts a walk, and whether it rests on a guess, in a profile's facts and in the agent's health.
+ */
+void stacks_count(struct session *session, enum profile_kind kind, const struct sample *sample);
 /* Gives a named stack's locations their ids in a new catalog. Returns false if memory ran out. */
 bool stacks_move(uint32_t *locations, size_t depth, struct catalog *catalog,
                  const struct catalog *old);

@@ -50,7 +50,7 @@ static void add_sample(void *argument, const struct sample *sample)
         stacks_name(session, sample, samples_counted_as(sample->kind, stack.values[0]), locations);
     if (sample->is_wanted) {
         window_add(&session->window, sample->kind, &stack);
-        stacks_count(&session->window.profiles[sample->kind], sample);
+        stacks_count(session, sample->kind, sample);
     }
     CALL_EACH(session->samplers, take, sample, &stack);
     text_free(&labels);
@@ -179,12 +179,16 @@ static void take_turn(struct worker *worker)
         due = earlier(due, now(CLOCK_MONOTONIC) + WHILE_CODE_CHANGES);
     for (struct sampler *sampler = session->samplers; sampler; sampler = sampler->next)
         due = sampler->poll ? earlier(due, sampler->poll(sampler)) : due;
+    CALL_EACH(session->outputs, poll);
     if (session->busy)
         pthread_mutex_unlock(session->busy);
     wait_for(&agent->queue.wake, due - now(CLOCK_MONOTONIC));
     if (session->busy)
         pthread_mutex_lock(session->busy);
     worker_collect(session);
+    void (*errand)(struct session *) = atomic_exchange(&agent->errand, NULL);
+    if (errand)
+        errand(session);
     end_window_if_due(worker, now(CLOCK_MONOTONIC));
     enum termination termination = termination_pending(&agent->termination);
     if (termination != TERMINATION_NONE) {
@@ -216,6 +220,10 @@ void worker_run(struct session *session)
                                                session->settings->period_seconds * SECOND),
                             .short_window_end = INT64_MAX};
     worker.period_end = end_of_period(&worker, start);
+    /* The application gets some time to set the server and the service's name from its code. */
+    if (!session->settings->directory.length &&
+        worker.period_end - start < session->settings->period_seconds * SECOND / 3)
+        worker.period_end += session->settings->period_seconds * SECOND;
     for (const struct output *output = session->outputs; output; output = output->next) {
         if (output->window_nanoseconds) {
             worker.short_window_length = output->window_nanoseconds;

@@ -138,11 +138,15 @@ bool settings_output_has(const struct text *output, char letter)
 
 /* Picks the default output file, and makes sure that each type of profile gets a file of its
  * own. */
-static void complete_output(struct settings *settings)
+static void complete_output(struct settings *settings, unsigned kinds)
 {
     struct text *output = &settings->output;
-    bool has_several = settings->kinds & (settings->kinds - 1);
-    if (!output->length && !settings->directory.length && !settings->server.url.length)
+    bool has_several = kinds & (kinds - 1);
+    if (settings->has_default_output)
+        text_truncate(output, 0);
+    settings->has_default_output =
+        !output->length && !settings->directory.length && !settings->server.url.length;
+    if (settings->has_default_output)
         text_add(output, has_several ? "jitunwind-%p-%t.pb.gz" : "jitunwind-%p.pb.gz");
     if (!output->length || output->failed || !has_several || settings_output_has(output, 't'))
         return;
@@ -250,13 +254,27 @@ void settings_read(char *const *environment, struct settings *settings)
         complete_for_command(settings);
     } else {
         apply_pyroscope_defaults(&reading);
-        complete_output(settings);
+        complete_output(settings, settings->kinds);
         complete_resource(&reading);
     }
     complete_server(&reading);
     for (const struct setting *setting = setting_table; setting->parse; setting++)
         settings->is_whole &=
             !is_text(setting) || !((struct text *)field_of(settings, setting))->failed;
+}
+
+bool settings_change(char *const *variables, struct settings *settings)
+{
+    const struct reading reading = {.environment = variables, .settings = settings};
+    unsigned kinds_before = settings->kinds;
+    bool is_valid = true;
+    for (const struct setting *setting = setting_table; setting->parse; setting++) {
+        const char *value = look_up(&reading, OUR_PREFIX, setting->name);
+        if (value && *value)
+            is_valid &= read_variable(&reading, setting, OUR_PREFIX, setting->name);
+    }
+    complete_output(settings, kinds_before | settings->kinds);
+    return is_valid;
 }
 
 void settings_free(struct settings *settings)

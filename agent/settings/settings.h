@@ -29,6 +29,7 @@ struct settings {
     unsigned directory_megabytes;
     unsigned queue_megabytes;
     struct text output; /* a file name, in which %p and %t are not yet expanded */
+    bool has_default_output;
     struct text directory;
     struct text collector; /* the command's socket; if set, profiles go nowhere else */
     struct text service;
@@ -41,6 +42,9 @@ struct settings {
 /* Reads the settings from an array like `environ`. For each invalid one, it logs a line and uses
  * the default. It also sets log_threshold. */
 void settings_read(char *const *environment, struct settings *settings);
+/* Sets those that have a value in a list of JITUNWIND_ variables. Returns false if one was invalid.
+ */
+bool settings_change(char *const *variables, struct settings *settings);
 void settings_free(struct settings *settings);
 
 /* Returns whether an output's name has the placeholder with a letter: 'p' or 't'. */

@@ -160,6 +160,14 @@ unsigned kinds_read(const char *value, struct text *unknown)
     return kinds;
 }
 
+void kinds_add_names(struct text *list, unsigned kinds)
+{
+    for (enum profile_kind kind = 0, count = 0; kind < PROFILE_KINDS; kind++) {
+        if (kinds & KIND_BIT(kind))
+            text_format(list, "%s%s", count++ ? "," : "", profile_types[kind].name);
+    }
+}
+
 const char *parse_kinds(const struct setting *setting, const char *value, void *field)
 {
 #define NOT_KINDS "is not all, none, or a list of cpu, wall, alloc, heap, lock and exception"

@@ -38,6 +38,8 @@ value_parser parse_headers;
 /* Returns the types of profile in a list, as KIND_BITs. Words that it does not know are appended to
  * `unknown`. */
 unsigned kinds_read(const char *value, struct text *unknown);
+/* Appends such a list. */
+void kinds_add_names(struct text *list, unsigned kinds);
 
 /* Appends a value without the spaces and quotes around it, which env files often pass through. */
 void add_trimmed(struct text *trimmed, const char *value, size_t length);

@@ -30,14 +30,6 @@ static void override_number(const char *variable, const char *option, unsigned n
     text_free(&value);
 }
 
-static void add_kinds(struct text *list, unsigned kinds)
-{
-    for (enum profile_kind kind = 0, count = 0; kind < PROFILE_KINDS; kind++) {
-        if (kinds & KIND_BIT(kind))
-            text_format(list, "%s%s", count++ ? "," : "", profile_types[kind].name);
-    }
-}
-
 static bool override_kinds(const struct option_list *types)
 {
     unsigned all = 0;
@@ -52,7 +44,7 @@ static bool override_kinds(const struct option_list *types)
         all |= kinds;
     }
     struct text value = {0};
-    add_kinds(&value, all);
+    kinds_add_names(&value, all);
     if (all)
         override("JITUNWIND_PROFILES", "--type", &value);
     text_free(&value);
@@ -144,7 +136,7 @@ void plan_add_variables(const struct settings *settings, struct text *variables)
 {
     static const char *const passed[] = {"JITUNWIND_LOG", "JITUNWIND_LABELS", "PYROSCOPE_LABELS"};
     text_add(variables, "JITUNWIND_PROFILES=");
-    add_kinds(variables, settings->kinds);
+    kinds_add_names(variables, settings->kinds);
     text_format(variables, "%cJITUNWIND_HZ=%u%cJITUNWIND_WALL_HZ=%u%c", '\0', settings->hertz, '\0',
                 settings->wall_hertz, '\0');
     text_format(variables, "JITUNWIND_TYPE_FRAMES=%d%cJITUNWIND_THREAD_LABELS=%d%c",

@@ -44,6 +44,14 @@ static enum library check_library(struct target *target, const char *variable, c
     enum library kind = LIBRARY_UNLOADABLE;
     target_add_path(target, path, &reachable);
     int error = file_read_regular(text_string(&reachable), &file);
+    struct text chosen = {0};
+    if (agent_add_chosen(span_of(&file), path, target->platform.libc, &chosen)) {
+        path = text_string(&chosen);
+        text_truncate(&reachable, 0);
+        text_truncate(&file, 0);
+        target_add_path(target, path, &reachable);
+        error = file_read_regular(text_string(&reachable), &file);
+    }
     if (error)
         report_problem(target, fix, "%s names \"%s\", which cannot be read: %s", variable, path,
                        strerror(error));
@@ -51,6 +59,7 @@ static enum library check_library(struct target *target, const char *variable, c
         kind = agent_is_ours(span_of(&file)) ? LIBRARY_AGENT : LIBRARY_FOREIGN;
     text_free(&reachable);
     text_free(&file);
+    text_free(&chosen);
     return kind;
 }
 

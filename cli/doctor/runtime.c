@@ -152,8 +152,9 @@ void check_diagnostics(struct target *target)
 /* A hook is an absolute path, or the simple name of one of the application's assemblies. */
 static void check_hook(struct target *target, const char *hook)
 {
-    const char *fix = "give the absolute path of lib/jitunwind/Jitunwind.dll in the unpacked "
-                      "archive, or remove the entry";
+    const char *fix =
+        "give the absolute path of the Jitunwind.dll that jitunwind install writes, or "
+        "remove the entry";
     const char *extension = strrchr(hook, '.');
     struct text reachable = {0};
     struct text content = {0};

@@ -50,5 +50,6 @@ void check_profiler(struct target *target);
 void check_preload(struct target *target);
 void check_copies(struct target *target);
 void check_system_calls(struct target *target);
+void check_health(struct target *target);
 void check_settings(struct target *target);
 void check_server(struct target *target, struct server *server);

@@ -11,8 +11,6 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { LIBRARY_MODE = 0755 };
-
 /* embedded.S defines these. An agent that was not built has size 0. */
 extern const uint8_t gnu_agent[], musl_agent[];
 extern const uint64_t gnu_agent_size, musl_agent_size;
@@ -101,26 +99,36 @@ bool agent_write(const struct text *agent, const char *directory, struct text *p
     text_free(&present);
     int error =
         is_there ? 0
-                 : file_write(text_string(path), bytes, (struct write_options){true, LIBRARY_MODE});
+                 : file_write(text_string(path), bytes, (struct write_options){true, PUBLIC_MODE});
     return !error || complain("cannot copy the agent to %s: %s", directory, strerror(error));
 }
 
-static bool write_library(const char *path, struct span library)
-{
-    int error = file_write(path, library, (struct write_options){true, LIBRARY_MODE});
-    return !error || complain("cannot write %s: %s", path, strerror(error));
-}
-
-static bool write_for_libc(const struct text *agent, const char *directory)
+bool install_file(const char *directory, const char *name, struct span content)
 {
     struct text path = {0};
-    text_format(&path, "%s/%s", directory, libc_name(platform_of_elf(span_of(agent)).libc));
-    if (mkdir(text_string(&path), LIBRARY_MODE) == 0)
-        (void)chmod(text_string(&path), LIBRARY_MODE);
-    text_add(&path, "/" CHOSEN_AGENT);
-    bool is_written = write_library(text_string(&path), span_of(agent));
+    text_format(&path, "%s/%s", directory, name);
+    int error = file_write(text_string(&path), content, (struct write_options){true, PUBLIC_MODE});
+    if (error)
+        complain("cannot write %s: %s", text_string(&path), strerror(error));
+    text_free(&path);
+    return !error;
+}
+
+static bool write_for_libc(struct span agent, const char *directory)
+{
+    struct text path = {0};
+    text_format(&path, "%s/%s", directory, libc_name(platform_of_elf(agent).libc));
+    (void)directory_make(text_string(&path), PUBLIC_MODE);
+    bool is_written = install_file(text_string(&path), CHOSEN_AGENT, agent);
     text_free(&path);
     return is_written;
+}
+
+static bool write_with_chooser(struct span one, struct span other, const char *directory)
+{
+    return write_for_libc(one, directory) && write_for_libc(other, directory) &&
+           install_file(directory, AGENT_FILE,
+                        (struct span){chooser, (size_t)(chooser_end - chooser)});
 }
 
 bool agent_write_for_either_libc(const struct text *agent, const char *directory, struct text *path)
@@ -130,12 +138,30 @@ bool agent_write_for_either_libc(const struct text *agent, const char *directory
     platform.libc = platform.libc == LIBC_MUSL ? LIBC_GNU : LIBC_MUSL;
     if (!read_embedded(platform, &other))
         return agent_write(agent, directory, path);
-    text_format(path, "%s/libjitunwind-agent.so", directory);
-    bool is_written =
-        write_for_libc(agent, directory) && write_for_libc(&other, directory) &&
-        write_library(text_string(path), (struct span){chooser, (size_t)(chooser_end - chooser)});
+    text_format(path, "%s/" AGENT_FILE, directory);
+    bool is_written = write_with_chooser(span_of(agent), span_of(&other), directory);
     text_free(&other);
     return is_written;
+}
+
+bool agents_install(const char *directory)
+{
+    const struct span gnu = {gnu_agent, gnu_agent_size};
+    const struct span musl = {musl_agent, musl_agent_size};
+    if (gnu.size && musl.size)
+        return write_with_chooser(gnu, musl, directory);
+    complain("this build has only the agent for %s; `make BOTH_LIBCS=1` builds one that has both",
+             gnu.size ? "glibc" : "musl");
+    return install_file(directory, AGENT_FILE, gnu.size ? gnu : musl);
+}
+
+bool agent_add_chosen(struct span library, const char *path, enum libc libc, struct text *chosen)
+{
+    if (agent_is_ours(library) || !span_holds(library, CHOSEN_AGENT))
+        return false;
+    path_add_directory(chosen, path);
+    text_format(chosen, "/%s/" CHOSEN_AGENT, libc_name(libc ? libc : LIBC_GNU));
+    return true;
 }
 
 bool directory_can_hold_agent(const char *directory)

@@ -5,6 +5,10 @@
 #include "cli/dotnet/platform.h"
 
 #define NOTIFICATION_LIST "CORECLR_NOTIFICATION_PROFILERS"
+#define AGENT_FILE "libjitunwind-agent.so"
+
+/* Any user can read and run a file or a directory with these permissions. */
+enum { PUBLIC_MODE = 0755 };
 
 /* Appends the agent's bytes. They come from `path` if that is not NULL. Otherwise they come from
  * ../lib beside the command, if that agent has the right version and platform, or else from the
@@ -20,6 +24,16 @@ bool agent_write(const struct text *agent, const char *directory, struct text *p
  * path is then that of a library which loads whichever of the two fits the process. */
 bool agent_write_for_either_libc(const struct text *agent, const char *directory,
                                  struct text *path);
+
+/* Writes the command's own agents to a directory, so that AGENT_FILE there loads the one that fits.
+ */
+bool agents_install(const char *directory);
+/* Writes a file with PUBLIC_MODE. A process that has an older one mapped is not disturbed. */
+bool install_file(const char *directory, const char *name, struct span content);
+
+/* If the library at a path is one that chooses between the agents, appends the path of the one that
+ * it would choose, and returns true. */
+bool agent_add_chosen(struct span library, const char *path, enum libc libc, struct text *chosen);
 
 /* Returns whether a library is the agent, of any version. */
 bool agent_is_ours(struct span library);

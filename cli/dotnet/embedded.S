@@ -1,4 +1,5 @@
-/* The agents that the command carries. GNU_AGENT and MUSL_AGENT are quoted paths, if defined. */
+/* The agents and the start-up hook that the command carries. GNU_AGENT, MUSL_AGENT and HOOK are
+ * quoted paths, if defined. */
     .macro embed name, path
     .globl \name, \name\()_size
     .balign 8
@@ -17,10 +18,14 @@
 #ifndef MUSL_AGENT
 #define MUSL_AGENT
 #endif
+#ifndef HOOK
+#define HOOK
+#endif
 
     .section .rodata
     embed gnu_agent, GNU_AGENT
     embed musl_agent, MUSL_AGENT
+    embed startup_hook, HOOK
 
 /* This file has no code. Without the note it would still remove the command's branch protection. */
     .section .note.gnu.property, "a"

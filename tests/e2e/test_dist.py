@@ -65,13 +65,11 @@ def test_an_archive_profiles_as_nobody(outside, target):
     profile_as_nobody(target, unpack(target, outside), outside)
 
 
-def test_the_paths_in_the_docs_are_where_the_dockerfiles_unpack_an_archive(outside):
-    deploy, labels = ((ROOT / "docs" / name).read_text() for name in ("deploy.md", "labels.md"))
-    for name in set(re.findall(r"^ADD (\S+) /opt/$", deploy, re.MULTILINE)):
-        check("tar", "--extract", "--file", archive(re.search(r"aarch64-\w+", name)[0]).with_name(name), cwd=outside)
-    paths = re.findall(r"=/opt/(\S+/\S+)", deploy + labels)
-    assert any(path.endswith(".dll") for path in paths)
-    assert [path for path in paths if not (outside / path).is_file()] == []
+def test_an_archive_has_the_recipes_and_its_command_carries_the_hook(outside):
+    unpack(f"{HOST}-musl", outside)
+    check(outside / "bin/jitunwind", "install", outside / "new")
+    assert (outside / "new/Jitunwind.dll").read_bytes() == (outside / "lib/jitunwind/Jitunwind.dll").read_bytes()
+    assert (outside / "share/doc/jitunwind/deploy/fargate.json").is_file()
 
 
 @everywhere

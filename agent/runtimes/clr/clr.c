@@ -88,13 +88,13 @@ static hresult query(struct clr *clr, struct com_object *unknown, const struct g
                       struct com_object **)(unknown, interface, &clr->info);
 }
 
-static hresult ask_for_callbacks(struct clr *clr, unsigned kinds)
+hresult clr_ask_for_callbacks(struct clr *clr, unsigned kinds)
 {
     uint32_t low =
         COR_PRF_MONITOR_MODULE_LOADS | COR_PRF_MONITOR_JIT_COMPILATION | COR_PRF_MONITOR_THREADS;
     uint32_t high = COR_PRF_HIGH_MONITOR_DYNAMIC_FUNCTION_UNLOADS;
-    /* A later attach may want any kind. */
-    kinds = clr->is_attached ? KIND_BIT(PROFILE_KINDS) - 1 : kinds;
+    /* A later attach may want any kind, and samplers outlive a change of settings. */
+    kinds = clr->is_attached || clr->is_running ? KIND_BIT(PROFILE_KINDS) - 1 : kinds;
     /* agent/samplers/cpu/fault_mask.h says why the timers need exceptions. */
     if (kinds & (KIND_BIT(PROFILE_EXCEPTION) | TIMED_KINDS))
         low |= COR_PRF_MONITOR_EXCEPTIONS;
@@ -123,7 +123,7 @@ hresult clr_connect(struct clr *clr, struct com_object *unknown, unsigned *kinds
     if (result != S_OK)
         result = query(clr, unknown, &info12);
     if (result == S_OK)
-        result = ask_for_callbacks(clr, *kinds);
+        result = clr_ask_for_callbacks(clr, *kinds);
     if (result != S_OK) {
         log_line(LOG_ERROR, "the runtime refuses the agent (0x%08x); .NET 6 or later is needed",
                  (unsigned)result);

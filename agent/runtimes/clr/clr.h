@@ -52,6 +52,8 @@ void clr_init(struct clr *clr, struct agent *agent, const struct settings *setti
 /* Gets the profiling API from the object that the runtime passed, and asks for the callbacks that
  * these kinds of profile need. It takes out any that are not possible. */
 hresult clr_connect(struct clr *clr, struct com_object *unknown, unsigned *kinds);
+/* Asks again, for other kinds. */
+hresult clr_ask_for_callbacks(struct clr *clr, unsigned kinds);
 /* Leaves out, with a warning, the kinds that this version of the runtime cannot give. */
 unsigned clr_possible_kinds(const struct clr *clr, unsigned kinds);
 /* Puts the callbacks about modules, methods, threads and events in an ICorProfilerCallback table.

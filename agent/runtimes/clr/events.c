@@ -83,10 +83,12 @@ static void subscribe(void *argument)
         return;
     const struct provider_config provider = {RUNTIME_PROVIDER, clr->events.keywords,
                                              clr->events.level, NULL};
-    own_thread_unblock_runtime_signals();
-    hresult result = COM_METHOD(clr->info, INFO_EVENT_PIPE_START_SESSION, uint32_t,
-                                const struct provider_config *, int32_t,
-                                uint64_t *)(clr->info, 1, &provider, false, &clr->events.session);
+    unsubscribe(clr);
+    hresult result = !provider.keywords
+                         ? S_OK
+                         : COM_METHOD(clr->info, INFO_EVENT_PIPE_START_SESSION, uint32_t,
+                                      const struct provider_config *, int32_t, uint64_t *)(
+                               clr->info, 1, &provider, false, &clr->events.session);
     if (result != S_OK)
         log_line(LOG_ERROR, "no allocation or lock profiles: the runtime gives no events (0x%08x)",
                  (unsigned)result);
@@ -99,30 +101,40 @@ static bool wait_until_started(struct clr *clr, int64_t nanoseconds)
     return wait_for(&clr->events.started, nanoseconds) && sem_post(&clr->events.started) == 0;
 }
 
+static uint64_t keywords_for(unsigned kinds, bool has_sampling)
+{
+    uint64_t allocations = has_sampling ? KEYWORD_ALLOCATION_SAMPLING : KEYWORD_GC;
+    return (kinds & MEMORY_KINDS ? allocations : 0) |
+           (kinds & KIND_BIT(PROFILE_HEAP) ? KEYWORD_GC : 0) |
+           (kinds & KIND_BIT(PROFILE_LOCK) ? KEYWORD_CONTENTION : 0);
+}
+
 void events_start(struct clr *clr, const struct settings *settings)
 {
-    unsigned kinds = settings->kinds;
     bool has_sampling = clr->major_version >= FIRST_WITH_SAMPLED_ALLOCATIONS;
+    uint64_t keywords = keywords_for(settings->kinds, has_sampling);
     clr->events.has_type_frames = settings->shows_types;
-    clr->events.level = kinds & MEMORY_KINDS && !has_sampling ? LEVEL_VERBOSE : LEVEL_INFORMATIONAL;
-    clr->events.keywords = 0;
-    if (kinds & MEMORY_KINDS)
-        clr->events.keywords = has_sampling ? KEYWORD_ALLOCATION_SAMPLING : KEYWORD_GC;
-    if (kinds & KIND_BIT(PROFILE_HEAP))
-        clr->events.keywords |= KEYWORD_GC;
-    if (kinds & KIND_BIT(PROFILE_LOCK))
-        clr->events.keywords |= KEYWORD_CONTENTION;
-    if (!clr->events.keywords)
+    if (clr->events.stage == STAGE_NONE)
+        clr->events.keywords = 0;
+    else /* an earlier session is replaced, once it has started */
+        sem_post(&clr->events.runtime_up);
+    if ((clr->events.stage != STAGE_NONE && !wait_until_started(clr, LONGEST_LATE_START)) ||
+        keywords == clr->events.keywords)
         return;
+    clr->events.keywords = keywords;
+    clr->events.level =
+        settings->kinds & MEMORY_KINDS && !has_sampling ? LEVEL_VERBOSE : LEVEL_INFORMATIONAL;
     sem_init(&clr->events.runtime_up, 0, 0);
     sem_init(&clr->events.started, 0, 0);
     clr->events.stage = STAGE_WAITING;
     int error = own_thread_start(&clr->agent->threads, THREAD_SUBSCRIBER, subscribe, clr);
-    if (error)
+    if (error) {
+        clr->events.stage = STAGE_NONE;
         log_line(LOG_ERROR, "no allocation or lock profiles: cannot start a thread: %s",
                  strerror(error));
-    else if (clr->is_running)
+    } else if (clr->is_running) {
         wait_until_started(clr, LONGEST_LATE_START);
+    }
 }
 
 bool events_miss_managed_locks(struct clr *clr)

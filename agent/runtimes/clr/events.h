@@ -30,7 +30,7 @@ struct events {
 
 /* An event session makes the runtime build a manifest, which takes some 85 ms. So a thread of ours
  * starts the session, as soon as the runtime is up. If the application is running already, this
- * waits for that. */
+ * waits for that. It may be called again, with other settings. */
 void events_start(struct clr *clr, const struct settings *settings);
 /* An event source has been made, which shows that the runtime is up. */
 void events_note_provider(struct clr *clr);

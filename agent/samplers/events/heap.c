@@ -141,7 +141,7 @@ static void close_window(struct sampler *sampler, bool is_last)
                                     object->labels.bytes,
                                     object->labels.length,
                                     {object->values[OBJECTS], object->values[BYTES]}};
-        if (was_examined(done, object->birth))
+        if (was_examined(done, object->birth) && session_takes(heap->session, PROFILE_HEAP))
             window_add(&heap->session->window, PROFILE_HEAP, &stack);
     }
 }

@@ -227,7 +227,7 @@ static void inspect(struct wall_sampler *wall, struct wall_thread *thread, int64
             runnable_remember(&wall->reader.runnable, sample);
             set_stack(wall, &thread->blocked, state, sample, locations,
                       stacks_name(wall->session, sample, 1, locations));
-            stacks_count(&wall->window->profiles[PROFILE_WALL], sample);
+            stacks_count(wall->session, PROFILE_WALL, sample);
             if (stands_in_for_lock_events(wall))
                 find_lock_frame(wall, &wall->window->catalog, &thread->blocked);
             thread->cpu = cpu;
@@ -334,7 +334,7 @@ static void take(struct sampler *sampler, const struct sample *sample, const str
     thread->is_busy = true;
     set_stack(wall, &thread->running, THREAD_RUNNING, sample, stack->locations, stack->depth);
     if (thread->running.time > 0)
-        stacks_count(&wall->window->profiles[PROFILE_WALL], sample);
+        stacks_count(wall->session, PROFILE_WALL, sample);
     add_time(wall, &thread->running);
 }
 
@@ -389,8 +389,10 @@ static int64_t poll_threads(struct sampler *sampler)
     struct wall_sampler *wall = (struct wall_sampler *)sampler;
     if (now(CLOCK_MONOTONIC) < wall->next_round_at)
         return wall->next_round_at;
-    if (!session_takes(wall->session, PROFILE_WALL) && !unreported_lock_frame(wall))
-        return wall->next_round_at = INT64_MAX;
+    /* The application may switch a type on later. Rounds that have begun go on, as in a pause. */
+    if (!wall->thread_count && !session_takes(wall->session, PROFILE_WALL) &&
+        !unreported_lock_frame(wall))
+        return INT64_MAX;
     bool is_round_over = inspect_threads(wall);
     double pause = (0.5 + random_fraction()) * (double)wall->window->profiles[PROFILE_WALL].period;
     return wall->next_round_at = now(CLOCK_MONOTONIC) + (is_round_over ? (int64_t)pause : 0);

@@ -61,6 +61,7 @@ static class Program
             "rare" => Elusive.RareEvents, "lock" => Elusive.ManagedLock, "libraries" => Elusive.Libraries,
             "crowd" => Known.Crowd, "blocked" => Blocked.InEveryWay, "timeouts" => Blocked.Timeouts,
             "requests" => Labelled.Requests, "labels" => Labelled.OfEachKind, "credentials" => Labelled.Credentials,
+            "configure" => Operated.Configure, "health" => Operated.Health,
             "package" => Package.Use, "toggles" => Package.Toggle,
             _ => throw new ArgumentException(arguments[0]),
         };
