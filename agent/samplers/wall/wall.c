@@ -389,10 +389,14 @@ static int64_t poll_threads(struct sampler *sampler)
     struct wall_sampler *wall = (struct wall_sampler *)sampler;
     if (now(CLOCK_MONOTONIC) < wall->next_round_at)
         return wall->next_round_at;
-    /* The application may switch a type on later. Rounds that have begun go on, as in a pause. */
-    if (!wall->thread_count && !session_takes(wall->session, PROFILE_WALL) &&
-        !unreported_lock_frame(wall))
+    if (!session_takes(wall->session, PROFILE_WALL) && !unreported_lock_frame(wall)) {
+        /* The application may switch a type on later, and the time until then is not to count. */
+        if (wall->thread_count)
+            match_threads(wall, &(struct thread_list){0});
+        wall->next_to_inspect = 0;
+        wall->round_started_at = 0;
         return INT64_MAX;
+    }
     bool is_round_over = inspect_threads(wall);
     double pause = (0.5 + random_fraction()) * (double)wall->window->profiles[PROFILE_WALL].period;
     return wall->next_round_at = now(CLOCK_MONOTONIC) + (is_round_over ? (int64_t)pause : 0);
