@@ -27,7 +27,9 @@ def test_each_endpoint_has_its_share(tmp_path, figure, arch, version, tracing):
     only_if_thorough(arch)
     kinds = [kind for kind in VALUES if kind != "wall" or arch.startswith(HOST)]
     settings = {"DOTNET_STARTUP_HOOKS": BUILD / "managed/Jitunwind.dll", "JITUNWIND_PROFILES": ",".join(kinds),
-                "JITUNWIND_OUTPUT": tmp_path / "%t.pb.gz", "JITUNWIND_PERIOD": "30m", "JITUNWIND_WALL_HZ": 100}
+                "JITUNWIND_OUTPUT": tmp_path / "%t.pb.gz", "JITUNWIND_PERIOD": "30m", "JITUNWIND_WALL_HZ": 100,
+                # With W^X, MVC crashes under QEMU even without the agent.
+                "DOTNET_EnableWriteXorExecute": int(arch.startswith(HOST))}
     with subprocess.Popen(command("web", arch, version, ["routes", tracing], settings), cwd=tmp_path, text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
