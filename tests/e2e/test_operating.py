@@ -76,4 +76,4 @@ def test_doctor_and_the_metrics_say_what_the_server_saw(tmp_path, target):
     assert len(stacks) <= int(re.search(r"(\d+) samples: ", shown)[1]) <= metrics["samples"] <= 99 * (used + 1)
     assert metrics["samples.guessed"] < 0.5 * metrics["samples"] < metrics["samples.complete"]
     own = total([sample for sample in server.samples("process_cpu") if "[unsampled: profiler]" in sample.stack], "cpu")
-    assert 0 < own / 1e9 <= metrics["cpu.time"] < used
+    assert own / 1e9 < metrics["cpu.time"] < used

@@ -46,7 +46,8 @@ def test_each_endpoint_has_its_share(tmp_path, figure, arch, version, tracing):
     assert answers == {(200, b""), (200, b"no activity" if tracing == "none" else b"activity")}
     for kind in kinds:
         samples = [sample for sample in read(tmp_path / f"{kind}.pb.gz")
-                   if any(frame.endswith("Routes.Work") for frame in sample.stack)]
+                   if any(frame.endswith("Routes.Work") for frame in sample.stack)
+                   and sample.labels.get("thread_state") != "running"]  # such a stack may be a guess
         found = Counter()
         for sample in samples:
             found[sample.labels.get("span_name")] += sample.values[VALUES[kind]]

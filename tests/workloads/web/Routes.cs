@@ -53,7 +53,7 @@ static class Routes
             ShouldListenTo = source => source.Name == "Microsoft.AspNetCore",
             Sample = (ref ActivityCreationOptions<ActivityContext> _) => Interlocked.Increment(ref count) % 10 < share * 10
                 ? ActivitySamplingResult.AllDataAndRecorded : ActivitySamplingResult.PropagationData,
-            ActivityStopped = activity => activity.DisplayName = activity.Recorded ? "GET as the tracer has it" : activity.DisplayName,
+            ActivityStopped = activity => activity.DisplayName = activity.Recorded ? $"{activity.GetTagItem("method")} as the tracer has it" : activity.DisplayName,
         });
     }
 
@@ -70,6 +70,7 @@ static class Routes
         var app = builder.Build();
         app.Use(async (context, next) =>
         {
+            Activity.Current?.SetTag("method", context.Request.Method);
             bool isCart = context.Request.Path == "/cart";
             if (isCart)
                 Work("GET /cart", 1);
