@@ -117,8 +117,10 @@ static void poll_once(struct recording *recording)
         progress_show(elapsed, seconds);
         delivery_checkpoint(&recording->delivery, &collector->merged);
     }
-    bool has_signal =
-        collector_wait(collector, TICK, recording->has_child_ended ? -1 : recording->child.signals);
+    int64_t left =
+        seconds && !collector->asked_at ? seconds * SECOND - elapsed + MILLISECOND : TICK;
+    bool has_signal = collector_wait(collector, left < TICK ? left : TICK,
+                                     recording->has_child_ended ? -1 : recording->child.signals);
     if (has_signal || now(CLOCK_MONOTONIC) >= recording->next_scan) {
         tree_scan(&recording->tree, &collector->merged);
         recording->next_scan = now(CLOCK_MONOTONIC) + TICK / 2;
