@@ -113,9 +113,9 @@ def test_rare_and_early_events_of_a_service(tmp_path, arch):
            JITUNWIND_FOLDER=tmp_path)
     thrown, allocated = ([sample for path in tmp_path.glob(f"*-{kind}.pb.gz") for sample in read(path)]
                          for kind in ("exception", "alloc"))
-    # One is passed over only if it shares a counter with a frequent one, which is one chance in 500.
-    assert total(under(thrown, "Elusive.RarePlace"), "exception") >= 5
-    assert total([s for s in thrown if s.stack[-1] == "cls:System.TimeoutException"], "exception") >= 5
+    # The first seven of each kind in an interval are all kept, however fast the machine throws them.
+    assert total(under(thrown, "Elusive.RarePlace"), "exception") == 6
+    assert total([s for s in thrown if s.stack[-1] == "cls:System.TimeoutException"], "exception") == 6
     assert total(thrown, "exception") == pytest.approx(12006, rel=0.25)
     assert total(under(allocated, "Elusive.Early"), "alloc_space") >= 10e6
     assert [sample for sample in allocated if not under([sample], "Program.Main")

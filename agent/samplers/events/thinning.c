@@ -9,7 +9,7 @@
 
 #define INTERVAL (100 * MILLISECOND)
 
-enum { KEPT_IN_FULL = 16, KEPT_OF_EACH_KEY = 2, HALF_WORD = 32 };
+enum { KEPT_IN_FULL = 16, KEPT_OF_EACH_KEY = 4, HALF_WORD = 32 };
 
 double thinning_weight(struct thinning *thinning, enum profile_kind kind, double share)
 {
@@ -25,14 +25,24 @@ double thinning_weight(struct thinning *thinning, enum profile_kind kind, double
     return count % block == (uint32_t)(place * block) ? block : 0;
 }
 
-/* Keys share counters. The interval goes into the hash, so that no two share one for long. */
-double thinning_share_by_rarity(struct thinning *thinning, uint64_t key)
+/* Returns how many events have had this counter in the interval, and adds one. */
+static uint32_t count_in(struct thinning *thinning, size_t index, uint32_t interval)
 {
-    uint32_t interval = (uint32_t)(now(CLOCK_MONOTONIC_COARSE) / INTERVAL);
-    size_t index = (size_t)(random_fraction_for(key + interval) * RARITY_COUNTERS);
     if (atomic_exchange_explicit(&thinning->counters[index].interval, interval,
                                  memory_order_relaxed) != interval)
         atomic_store_explicit(&thinning->counters[index].count, 0, memory_order_relaxed);
-    return KEPT_OF_EACH_KEY / (1.0 + atomic_fetch_add_explicit(&thinning->counters[index].count, 1,
-                                                               memory_order_relaxed));
+    return atomic_fetch_add_explicit(&thinning->counters[index].count, 1, memory_order_relaxed);
+}
+
+/* Keys share counters, as in a count-min sketch. Each key has one in each half of the table, so it
+ * looks frequent only if frequent keys have both. The interval goes into the hash, so that no two
+ * keys share a counter for long. */
+double thinning_share_by_rarity(struct thinning *thinning, uint64_t key)
+{
+    const size_t half = RARITY_COUNTERS / 2;
+    uint32_t interval = (uint32_t)(now(CLOCK_MONOTONIC_COARSE) / INTERVAL);
+    size_t both = (size_t)(random_fraction_for(key + interval) * (double)(half * half));
+    uint32_t first = count_in(thinning, both % half, interval);
+    uint32_t second = count_in(thinning, half + both / half, interval);
+    return KEPT_OF_EACH_KEY / (1.0 + (first < second ? first : second));
 }
