@@ -67,6 +67,30 @@ $(BENCH)/walks $(BENCH)/longest $(BENCH)/registration: $(BENCH)/%: $(OBJ)/bench/
 .PHONY: speed-programs demo-programs
 speed-programs: $(UNWINDERS) $(addprefix $(BENCH)/,walks longest links.so registration) dropin
 
+# Programs that run with either libunwind. They have no search path, so LD_LIBRARY_PATH chooses.
+EITHER := $(BENCH)/dropin
+$(patsubst %,$(OBJ)/bench/dropin/%.o,sampler clients): INCLUDES += -isystem $(PATCHED)/include
+$(EITHER)/sampler.so $(EITHER)/clients: $(DROPIN)/libunwind.so.8
+$(patsubst %,$(OBJ)/bench/dropin/%.o,sampler clients): | $(PATCHED)/.ready
+$(EITHER)/sampler.so: $(OBJ)/bench/dropin/sampler.o
+	$(call step,LINK)
+	$(LINK_SHARED) -o $@ $^ -pthread
+$(EITHER)/clients: $(OBJ)/bench/dropin/clients.o
+	$(call step,LINK)
+	$(LINK) -o $@ $^
+$(EITHER)/go-work: bench/dropin/work.go
+	$(call step,GO)
+	$(GO_BUILD) -o $@ $<
+$(EITHER)/Work.class: bench/dropin/Work.java
+	$(call step,JAVAC)
+	javac -d $(@D) $<
+$(EITHER)/work.beam: bench/dropin/work.erl
+	$(call step,ERLC)
+	erlc -o $(@D) $<
+
+.PHONY: dropin-programs
+dropin-programs: $(addprefix $(EITHER)/,sampler.so clients go-work $(if $(CROSS),,Work.class work.beam))
+
 $(eval $(call dotnet_app,demo,bench/demo))
 $(BENCH)/libcompare.so: $(OBJ)/bench/demo/compare.o $(OUT)/lib/libjitunwind.a
 	$(call step,LINK)

@@ -116,12 +116,13 @@ static bool matters(const struct arch *arch, struct value value)
 static void store(const struct arch *arch, struct machine *machine, struct value address,
                   struct value value)
 {
-    bool is_link = !arch->call_push && values_equal(value, first_value(arch->lr));
+    bool is_followed = (!arch->call_push && values_equal(value, first_value(arch->lr))) ||
+                       (arch->spills_sp && is_offset_from(value, arch->sp));
     /* SP may have been set from another register, as V8 does before it pushes a return address. */
     struct value sp = machine->registers[arch->sp];
     bool is_through_sp = sp.kind == VALUE_OFFSET && is_offset_from(address, sp.base);
     if (!is_stack_address(arch, address) && !is_through_sp &&
-        !(is_link && address.kind == VALUE_OFFSET))
+        !(is_followed && address.kind == VALUE_OFFSET))
         return;
     unsigned place = 0;
     while (place < machine->store_count && !values_equal(machine->stores[place].address, address))

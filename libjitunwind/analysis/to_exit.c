@@ -307,8 +307,7 @@ static enum verdict system_call(struct search *search, const struct path *path)
     if (path->since_indirect_call > LONGEST_THREAD_EXIT)
         return PATH_ENDS;
     struct jitunwind_rule rule;
-    rule_at_entry(arch, JITUNWIND_SOURCE_ANALYSIS, &rule);
-    rule.flags = JITUNWIND_RULE_OUTERMOST;
+    rule_as_outermost(arch, &rule);
     note(search, FOUND_PROOF, &rule);
     return SEARCH_ENDS;
 }

@@ -125,6 +125,7 @@ const char *jitunwind_source_name(enum jitunwind_source source)
         [JITUNWIND_SOURCE_EH_FRAME] = "eh_frame",
         [JITUNWIND_SOURCE_ANALYSIS] = "analysis",
         [JITUNWIND_SOURCE_SIGNAL_FRAME] = "signal frame",
+        [JITUNWIND_SOURCE_FRAME_POINTER] = "frame pointer",
     };
     return (size_t)source < sizeof names / sizeof *names ? names[source] : "unknown";
 }

@@ -1,6 +1,6 @@
 #include "api/query.h"
 
-#include "analysis/analysis.h"
+#include "analysis/conventions.h"
 #include "formats/cfi.h"
 #include "formats/rule.h"
 #include "os/scratch.h"
@@ -33,19 +33,16 @@ static int answer(const struct jitunwind_rule_query *theirs, struct jitunwind_ru
 {
     struct jitunwind_rule_query query;
     struct jitunwind_method method;
-    int error = struct_import(&query, sizeof query, theirs, MIN_RULE_QUERY_SIZE);
-    if (!error)
-        error = struct_import(&method, sizeof method, query.method, MIN_METHOD_SIZE);
+    const struct arch *arch;
+    int error = format_import_query(theirs, &query, &method, &arch);
     if (error)
         return error;
     bool exact = !(query.flags & JITUNWIND_WALK_FROM_RETURN);
-    if ((query.arch != JITUNWIND_ARCH_ARM64 && query.arch != JITUNWIND_ARCH_X64) ||
-        (query.flags & ~(uint32_t)(JITUNWIND_WALK_FROM_RETURN | JITUNWIND_QUERY_EXTENDED)) ||
+    if ((query.flags & ~(uint32_t)(JITUNWIND_WALK_FROM_RETURN | JITUNWIND_QUERY_EXTENDED)) ||
         !rule || rule->struct_size < MIN_RULE_SIZE || query.offset - !exact >= method.code_size)
         return -EINVAL;
 
-    const struct arch *arch = query.arch == JITUNWIND_ARCH_ARM64 ? &arch_arm64 : &arch_x64;
-    uint64_t start = query.code_address ? query.code_address : (uintptr_t)method.code;
+    uint64_t start = query.code_address;
     struct function function;
     struct budget budget = BUDGET_UNLIMITED;
     struct reader info = {.budget = &budget};
@@ -58,10 +55,14 @@ static int answer(const struct jitunwind_rule_query *theirs, struct jitunwind_ru
     const struct subject subject = {arch, &code, start, function.end, {start + query.offset, exact},
                                     true};
     function.machine = &machine;
+    const struct conventions conventions = {method.format == JITUNWIND_FRAME_POINTERS,
+                                            format_stack_register(&method)};
     bool may_extend = query.flags & JITUNWIND_QUERY_EXTENDED;
-    if (!(format_rule(&function, &code, subject.position, &found) &&
-          (may_extend || narrow(&found))) &&
-        !(analysis_rule(&subject, &found) && (may_extend || narrow(&found))))
+    if (method.flags & JITUNWIND_CODE_ROOT)
+        rule_as_outermost(arch, &found);
+    else if (!(format_rule(&function, &code, subject.position, &found) &&
+               (may_extend || narrow(&found))) &&
+             !(conventions_rule(&subject, conventions, &found) && (may_extend || narrow(&found))))
         return -ENODATA;
     struct_export(rule, &found, sizeof found);
     return 0;

@@ -10,6 +10,7 @@ enum {
      * instead. */
     LARGEST_MAPPED = 1 << 16,
     MAPPED_AT_ONCE = 2048,
+    FORMAT_MASK = 0x3f, /* a record has six bits for its format */
     /* Information of up to this many bytes is searched linearly, and gets no index. */
     SHORT_EH_FRAME = 256,
 };
@@ -56,7 +57,7 @@ struct record *record_of_method(const struct jitunwind_method *method,
                                 const struct function *function)
 {
     /* Code with no unwind information needs no map, since every miss reads it anyway. */
-    bool has_map = method->format != JITUNWIND_ANALYZE && method->code_size <= LARGEST_MAPPED &&
+    bool has_map = format_has_info(method->format) && method->code_size <= LARGEST_MAPPED &&
                    function->start % HOST_CODE_ALIGNMENT == 0;
     bool has_index = method->format == JITUNWIND_EH_FRAME && method->info_size > SHORT_EH_FRAME;
     const struct record header = {
@@ -68,7 +69,9 @@ struct record *record_of_method(const struct jitunwind_method *method,
         .cookie = method->cookie,
         .fde_count = has_index ? (uint32_t)eh_frame_list(function, NULL) : 0,
         .call_map_size = has_map ? (uint16_t)(call_map_bit(method->code_size) / CHAR_BIT + 1) : 0,
-        .format = (uint8_t)method->format};
+        .stack_register = format_stack_register(method),
+        .format = method->format & FORMAT_MASK,
+        .is_root = method->flags & JITUNWIND_CODE_ROOT};
     struct record *record = allocate(&header, method->name);
     if (!record)
         return NULL;
@@ -91,7 +94,8 @@ struct record *record_of_table(const struct jitunwind_table *table)
                                   .info_address = (uintptr_t)table->entries,
                                   .base = table->base,
                                   .cookie = table->cookie,
-                                  .format = (uint8_t)table->format,
+                                  .format = table->format & FORMAT_MASK,
+                                  .is_root = table->flags & JITUNWIND_CODE_ROOT,
                                   .is_table = true};
     return allocate(&header, table->name);
 }

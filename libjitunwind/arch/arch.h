@@ -62,6 +62,8 @@ struct arch {
     uint8_t syscall_register; /* holds a system call's number */
     int32_t exit_syscall;     /* the number of the system call that ends a thread */
     uint32_t callee_saved;
+    /* The code may store SP outside the stack and reload it. It is set for a second stack. */
+    bool spills_sp;
     bool red_zone; /* signal handlers leave the words just below SP intact */
 };
 

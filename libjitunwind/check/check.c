@@ -308,14 +308,11 @@ int check_method(const struct jitunwind_rule_query *theirs, struct jitunwind_fin
 {
     struct jitunwind_rule_query query;
     struct jitunwind_method method;
-    int error = struct_import(&query, sizeof query, theirs, MIN_RULE_QUERY_SIZE);
-    if (!error)
-        error = struct_import(&method, sizeof method, query.method, MIN_METHOD_SIZE);
-    if (error)
-        return error;
-    if ((query.arch != JITUNWIND_ARCH_ARM64 && query.arch != JITUNWIND_ARCH_X64) || !findings)
-        return -EINVAL;
-    uint64_t start = query.code_address ? query.code_address : (uintptr_t)method.code;
+    const struct arch *arch;
+    int error = format_import_query(theirs, &query, &method, &arch);
+    if (error || !findings)
+        return error ? error : -EINVAL;
+    uint64_t start = query.code_address;
     struct budget budget = BUDGET_UNLIMITED;
     struct reader info = {.budget = &budget};
     struct cfi_machine machine;
@@ -323,8 +320,7 @@ int check_method(const struct jitunwind_rule_query *theirs, struct jitunwind_fin
                                   reader_over_bytes(method.code, start, method.code_size, &budget),
                               .findings = findings,
                               .size = method.code_size};
-    error = format_open(query.arch == JITUNWIND_ARCH_ARM64 ? &arch_arm64 : &arch_x64, &method,
-                        start, &checker.function, &info);
+    error = format_open(arch, &method, start, &checker.function, &info);
     if (error)
         return error;
     checker.function.machine = &machine;

@@ -44,6 +44,23 @@ static inline uint64_t position_address(struct position position)
     return position.exact ? position.pc : position.pc - 1;
 }
 
+static inline bool format_has_info(enum jitunwind_format format)
+{
+    return format != JITUNWIND_ANALYZE && format != JITUNWIND_FRAME_POINTERS;
+}
+
+/* Returns the register in a method's JITUNWIND_CODE_STACK_REGISTER, or 0. */
+static inline uint8_t format_stack_register(const struct jitunwind_method *method)
+{
+    return (uint8_t)(method->flags / JITUNWIND_CODE_STACK_REGISTER(1));
+}
+
+/* Copies a caller's query and its method, fills in the query's code_address, and finds the
+ * architecture. Returns 0, or a negative errno value. */
+int format_import_query(const struct jitunwind_rule_query *theirs,
+                        struct jitunwind_rule_query *query, struct jitunwind_method *method,
+                        const struct arch **arch);
+
 /* Validates a caller's method, whose code has the address start, and fills in function and info.
  * info's budget must already be set. Returns 0, or an error of jitunwind_register. */
 int format_open(const struct arch *arch, const struct jitunwind_method *method, uint64_t start,

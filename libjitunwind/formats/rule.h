@@ -27,6 +27,12 @@ static inline void rule_at_entry(const struct arch *arch, enum jitunwind_source 
     }
 }
 
+static inline void rule_as_outermost(const struct arch *arch, struct jitunwind_rule *rule)
+{
+    rule_at_entry(arch, JITUNWIND_SOURCE_ANALYSIS, rule);
+    rule->flags = JITUNWIND_RULE_OUTERMOST;
+}
+
 static inline bool rule_has_no_frame(const struct arch *arch, const struct jitunwind_rule *rule)
 {
     return rule->cfa_register == arch->sp && rule->cfa_offset == arch->call_push &&

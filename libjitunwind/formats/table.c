@@ -25,10 +25,11 @@ static struct runtime_function entry_at(const struct jitunwind_table *table, siz
 
 int table_validate(const struct arch *arch, const struct jitunwind_table *table)
 {
-    if (table->flags != 0 || (unsigned)table->format >= JITUNWIND_EH_FRAME ||
-        table->entry_count > UINT32_MAX || (table->entry_count > 0 && !table->entries))
+    if (table->flags & ~(uint32_t)JITUNWIND_CODE_ROOT || table->format == JITUNWIND_EH_FRAME ||
+        (unsigned)table->format > JITUNWIND_FRAME_POINTERS || table->entry_count > UINT32_MAX ||
+        (table->entry_count > 0 && !table->entries))
         return -EINVAL;
-    if (table->format == JITUNWIND_ANALYZE)
+    if (!format_has_info(table->format))
         return table->entry_count == 0 ? 0 : -EINVAL;
     if (table->format != arch->native_format)
         return -ENOTSUP;

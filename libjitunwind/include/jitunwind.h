@@ -4,7 +4,7 @@
  * - The library needs no initialisation call, and every function may be called from any thread.
  * - A function marked "Signal-safe" may be called from a signal handler. It takes no lock, never
  *   calls malloc or the dynamic loader, uses no file descriptor, is re-entrant and preserves errno.
- *   A walk needs up to 1.5 KiB of the caller's stack.
+ *   A walk needs up to 1.5 KiB of the caller's stack, or 2.5 KiB if it has a read function.
  * - Functions report failure as a negative errno value, and a call that fails changes nothing.
  * - A struct that starts with struct_size may gain fields in later versions. Zero the struct and
  *   set struct_size to its sizeof. If it is larger than this library's version of the struct, the
@@ -48,7 +48,22 @@ enum jitunwind_format {
     JITUNWIND_X64_UNWIND_INFO,
     /* The information is a series of DWARF CIEs and FDEs. Code that no FDE covers is analysed. */
     JITUNWIND_EH_FRAME,
+    /* There is no unwind information, but the code keeps frame pointers: at each call, the frame
+     * pointer points to its saved value, and the return address lies above that. The code is still
+     * analysed, so that prologues, epilogues and functions with no frame are unwound exactly. */
+    JITUNWIND_FRAME_POINTERS,
 };
+
+enum jitunwind_code_flags {
+    /* The code is the root of a stack, such as the stub that a coroutine's first function returns
+     * to. A walk that reaches it is complete. An address in it need not follow a call. */
+    JITUNWIND_CODE_ROOT = 1 << 0,
+};
+
+/* A flag for ARM64 code in the JITUNWIND_ANALYZE format that keeps its frames on a second stack, as
+ * Erlang's does. The register, from 19 to 28, points to that stack, which grows downwards. A
+ * function that uses it must begin by pushing the link register there. */
+#define JITUNWIND_CODE_STACK_REGISTER(number) ((uint32_t)(number) << 8)
 
 /* Describes one range of code that is entered at its first byte. Register each funclet and fragment
  * of a method separately, and give them the same cookie. */
@@ -64,13 +79,13 @@ struct jitunwind_method {
     uint64_t base;    /* the base address of any RVAs in info */
     const char *name; /* optional; the library copies it */
     uint64_t cookie;  /* any value; it is reported with each frame of this method */
-    uint32_t flags;   /* must be 0, since no flags are defined yet */
+    uint32_t flags;   /* enum jitunwind_code_flags, and JITUNWIND_CODE_STACK_REGISTER */
 };
 
 /* Describes many functions by a sorted table of RUNTIME_FUNCTION entries, as in a PE image. An
  * entry is {begin, unwind data} on ARM64 and {begin, end, unwind data} on x64, and every field is a
- * 32-bit RVA. Code between the entries is analysed. With JITUNWIND_ANALYZE there must be no
- * entries. */
+ * 32-bit RVA. Code between the entries is analysed. With JITUNWIND_ANALYZE or
+ * JITUNWIND_FRAME_POINTERS there must be no entries. */
 struct jitunwind_table {
     size_t struct_size;
     const void *code;
@@ -83,7 +98,7 @@ struct jitunwind_table {
     uint64_t base;    /* the base address of the RVAs */
     const char *name; /* optional; the library copies it */
     uint64_t cookie;
-    uint32_t flags; /* must be 0, since no flags are defined yet */
+    uint32_t flags; /* enum jitunwind_code_flags */
 };
 
 /* Registers a range of code and its unwind information, so that walks can pass through it. The call
@@ -137,6 +152,19 @@ JITUNWIND_API int jitunwind_lookup(const void *address, struct jitunwind_code *c
  * -EAGAIN if too many other calls are in progress. Signal-safe. */
 JITUNWIND_API int jitunwind_find_function(const void *address, uint64_t *start);
 
+/* Finds the name of the function that holds an address, in registered or native code. Subtract one
+ * from a return address first. A registered method has the name that it was registered with. A
+ * native function has its symbol, which is not demangled. The first call for each ELF object reads
+ * the symbol table from its file, so that static functions are named too, and keeps it in memory.
+ *
+ * The call copies as much of the name as fits in name_size bytes, with a terminating null. Unless
+ * start is NULL, it stores the address that the name stands for.
+ *
+ * Returns the length of the whole name, -ENOENT if there is none, -EINVAL if name is NULL and
+ * name_size is not 0, or -EAGAIN if too many other calls are in progress. Not signal-safe. */
+JITUNWIND_API int jitunwind_find_name(const void *address, char *name, size_t name_size,
+                                      uint64_t *start);
+
 /* ---- Registering code from a JIT's files ---- */
 
 enum jitunwind_file_format {
@@ -169,7 +197,22 @@ JITUNWIND_API int jitunwind_file_open(enum jitunwind_file_format format, const c
  * an error stay registered, and a later call tries again from that point. */
 JITUNWIND_API int jitunwind_file_read(struct jitunwind_file *file);
 
-/* Unregisters the file's methods and frees the handle. file may be NULL. Not signal-safe. */
+/* Receives a negative errno value from jitunwind_file_read, on the thread that follows a file. */
+typedef void jitunwind_error_handler(void *argument, int error);
+
+/* Starts a thread that keeps calling jitunwind_file_read: every 5 ms while the file grows, and
+ * otherwise up to 100 ms apart. The thread blocks all signals. It passes each new error other than
+ * -ENOENT to on_error, which may be NULL. The program may still call jitunwind_file_read to catch
+ * up at once, for example before it names its samples. The child of a fork does not have the
+ * thread; there, reading this handle returns -ECHILD, and closing it does nothing.
+ *
+ * Returns 0, -EINVAL if file is NULL, -EBUSY if it is already being followed, or an error of
+ * pthread_create. Not signal-safe. */
+JITUNWIND_API int jitunwind_file_follow(struct jitunwind_file *file,
+                                        jitunwind_error_handler *on_error, void *argument);
+
+/* Stops following the file, unregisters its methods and frees the handle. file may be NULL. Not
+ * signal-safe. */
 JITUNWIND_API void jitunwind_file_close(struct jitunwind_file *file);
 
 /* ---- Walking ---- */
@@ -198,12 +241,14 @@ enum jitunwind_source {
     JITUNWIND_SOURCE_EH_FRAME,
     JITUNWIND_SOURCE_ANALYSIS,
     JITUNWIND_SOURCE_SIGNAL_FRAME,
+    /* The code proved no rule, so the frame pointer was followed. The step is a guess. */
+    JITUNWIND_SOURCE_FRAME_POINTER,
 };
 
 enum jitunwind_frame_flags {
     /* The pc is an interrupted instruction. Without this flag, it is a return address. */
     JITUNWIND_FRAME_EXACT_PC = 1 << 0,
-    /* The step to this frame was a guess, which was checked only in that pc follows a call. */
+    /* The step to this frame was a guess. It passed the walk's checks, but nothing proves it. */
     JITUNWIND_FRAME_GUESSED = 1 << 1,
     /* The repair hook supplied pc. */
     JITUNWIND_FRAME_REPAIRED = 1 << 2,
@@ -328,8 +373,9 @@ struct jitunwind_return {
     uint32_t follows_call; /* non-zero if value follows a call, and so may be genuine */
 };
 
-/* A repair hook returns non-zero if it has repaired the address. It runs inside walks, so it must
- * be signal-safe. */
+/* A repair hook returns non-zero if it has repaired the address. If it returns non-zero and changes
+ * nothing, the walk accepts the address as it is, even if it follows no call. The hook runs inside
+ * walks, so it must be signal-safe. */
 typedef int jitunwind_repair_hook(void *argument, struct jitunwind_return *address);
 
 /* Installs a hook that repairs return addresses. Some runtimes replace a return address on the

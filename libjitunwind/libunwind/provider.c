@@ -12,7 +12,7 @@ _Static_assert(sizeof(struct single_step) == sizeof(unw_dyn_frame_t) && SAME_PLA
                    SAME_PLACE(sp, sp) && SAME_PLACE(return_slot, ip_addr) &&
                    SAME_PLACE(context, context_addr) && SAME_PLACE(is_return, use_prev_instr) &&
                    SAME_PLACE(known, known) && SAME_PLACE(in_memory, in_memory) &&
-                   SAME_PLACE(spent_on_code, work) && SAME_PLACE(value, reg),
+                   SAME_PLACE(value, reg),
                "a frame is passed on as it is");
 
 _Static_assert(sizeof(struct quick_step) == sizeof(unw_dyn_quick_frame_t) &&

@@ -15,7 +15,7 @@ static atomic_bool copy_refused;
 
 /* rt_sigprocmask reads the signal set before it validates `how`. So with an invalid `how` it
  * changes nothing, and fails with EINVAL if the page is readable and with EFAULT if not. */
-static bool page_is_readable(uint64_t page)
+bool memory_page_is_readable(uint64_t page)
 {
     const uint64_t arguments[6] = {(uint64_t)INVALID_HOW, page, 0, KERNEL_SIGSET_SIZE};
     return host_syscall(SYS_rt_sigprocmask, arguments) == -EINVAL;
@@ -29,7 +29,7 @@ probe_and_copy(uint64_t address, uint8_t *buffer, size_t size)
 {
     for (uint64_t page = address & -(uint64_t)MEMORY_PAGE; page < address + size;
          page += MEMORY_PAGE) {
-        if (!page_is_readable(page))
+        if (!memory_page_is_readable(page))
             return false;
     }
     typedef uint64_t __attribute__((aligned(1), may_alias)) word;

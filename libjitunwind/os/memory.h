@@ -15,6 +15,9 @@ enum { MEMORY_PAGE = 4096 };
 /* Copies all of the bytes, or returns false. It never faults, but it makes system calls. */
 bool memory_read_checked(uint64_t address, void *buffer, size_t size);
 
+/* Probes a page with one cheap system call. Another thread may unmap it at any time afterwards. */
+bool memory_page_is_readable(uint64_t page);
+
 static inline const void *memory_at(uint64_t address)
 {
     return (const void *)(uintptr_t)address;

@@ -7,14 +7,11 @@ static bool fill_window(struct reader *reader, unsigned index, uint64_t start)
     windows->starts[index] = 0;
     if (!budget_spend(reader->budget, COST_KERNEL_READ))
         return false;
-    if (!memory_read_checked(start, windows->bytes[index], READER_WINDOW)) {
-        windows->is_fingerprint_complete = false;
+    if (!memory_read_checked(start, windows->bytes[index], READER_WINDOW))
         return false;
-    }
     windows->starts[index] = start;
-    if (windows->is_fingerprint_complete && !fingerprint_covers(&windows->fingerprint, start))
-        windows->is_fingerprint_complete =
-            fingerprint_add(&windows->fingerprint, start, windows->bytes[index], READER_WINDOW);
+    if (!fingerprint_covers(&windows->fingerprint, start))
+        fingerprint_add(&windows->fingerprint, start, windows->bytes[index], READER_WINDOW);
     return true;
 }
 

@@ -16,8 +16,7 @@ enum { READER_WINDOW = FINGERPRINT_BLOCK, READER_WINDOWS = 4 };
 /* A small direct-mapped cache of windows. Several readers may share one. */
 struct windows {
     uint64_t starts[READER_WINDOWS]; /* 0 while a window is empty */
-    struct fingerprint fingerprint;  /* covers everything that has been copied */
-    bool is_fingerprint_complete;    /* the fingerprint had room, and no read failed */
+    struct fingerprint fingerprint;  /* covers what has been copied, as far as it has room */
     uint8_t bytes[READER_WINDOWS][READER_WINDOW];
 };
 
@@ -34,7 +33,6 @@ struct reader {
 static inline void windows_clear(struct windows *windows)
 {
     memset(windows, 0, offsetof(struct windows, bytes));
-    windows->is_fingerprint_complete = true;
 }
 
 static inline struct reader reader_over_bytes(const void *bytes, uint64_t address, uint64_t size,

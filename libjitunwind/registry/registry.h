@@ -34,8 +34,10 @@ struct record {
     uint64_t retired_epoch;
     uint32_t fde_count;     /* the length of its index of FDEs, or 0 */
     uint16_t call_map_size; /* 0 if it has none */
-    uint8_t format;
-    bool is_table;
+    uint8_t stack_register; /* see JITUNWIND_CODE_STACK_REGISTER; 0 if it has none */
+    uint8_t format : 6;
+    bool is_table : 1;
+    bool is_root : 1;
     /* For a method, this holds the index of FDEs, the map of calls and the unwind information. The
      * name comes last. The map has a bit for each position in the code, which is set if a call
      * ended there when the method was registered. With it, a cache miss can confirm a return

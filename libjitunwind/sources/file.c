@@ -9,15 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { FIRST_BUFFER = 64 << 10, MARK_SIZE = 64 };
-
-struct jitunwind_file {
-    record_parser *parse;
-    struct parser parser;
-    off_t offset;            /* where the next record starts */
-    uint8_t mark[MARK_SIZE]; /* the bytes before offset; if they change, the file was rewritten */
-    char path[];
-};
+enum { FIRST_BUFFER = 64 << 10 };
 
 int parser_count(struct parser *parser, int error)
 {
@@ -48,10 +40,21 @@ static void forget(struct jitunwind_file *file)
     file->offset = 0;
 }
 
+/* A fork may have copied the handle while its thread was half-way through a change. */
+static bool is_from_parent(const struct jitunwind_file *file)
+{
+    return file->follower.process && file->follower.process != getpid();
+}
+
 void jitunwind_file_close(struct jitunwind_file *file)
 {
-    if (file)
-        forget(file);
+    if (!file || is_from_parent(file))
+        return;
+    if (file->follower.process) {
+        sem_post(&file->follower.stop);
+        pthread_join(file->follower.thread, NULL);
+    }
+    forget(file);
     free(file);
 }
 
@@ -122,10 +125,16 @@ int jitunwind_file_read(struct jitunwind_file *file)
 {
     if (!file)
         return -EINVAL;
+    if (is_from_parent(file))
+        return -ECHILD;
     int descriptor = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (descriptor < 0)
         return -errno;
+    if (file->follower.process)
+        pthread_mutex_lock(&file->follower.lock);
     int result = read_open_file(file, descriptor);
+    if (file->follower.process)
+        pthread_mutex_unlock(&file->follower.lock);
     close(descriptor);
     return result;
 }

@@ -89,7 +89,7 @@ static int take_load(struct parser *parser, const uint8_t *body, size_t size)
             /* The JIT encodes the .eh_frame as if it came straight after the aligned code. */
             .info_address = load.address + load.size + -load.size % CODE_ALIGNMENT,
             .name = (const char *)body + sizeof load};
-        error = parser_count(parser, ranges_replace(&parser->ranges, method));
+        error = parser_register(parser, method);
     }
     if (!error)
         drop_unwinding(parser);

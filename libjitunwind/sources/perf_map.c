@@ -31,6 +31,6 @@ int64_t parse_perf_map(struct parser *parser, uint8_t *bytes, size_t size)
     struct jitunwind_method method = {.code = (const void *)(uintptr_t)take_number(&text)};
     method.code_size = take_number(&text);
     method.name = text + strspn(text, BLANKS);
-    int error = parser_count(parser, ranges_replace(&parser->ranges, method));
+    int error = parser_register(parser, method);
     return error ? error : length;
 }

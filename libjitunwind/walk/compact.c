@@ -54,6 +54,11 @@ uint32_t compact_from_site(const struct site *site, struct position position)
         (!position.exact && !site_is_plain_return(site)) || site->fingerprint.extents[0] ||
         (site->identity.extent && !(site->flags & SITE_RECORDED_LIBRARY)))
         return 0;
+    /* These need the general step to look at the frame pointer. */
+    if (site->source == JITUNWIND_SOURCE_FRAME_POINTER ||
+        (site->flags & SITE_GENERATED && site->rule_flags & JITUNWIND_RULE_GUESSED &&
+         site->cfa_register != HOST_FP))
+        return 0;
     uint32_t payload = from_rule(site, position.exact);
     if (!payload)
         return 0;

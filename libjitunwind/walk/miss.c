@@ -11,6 +11,7 @@
 #include "walk/libraries.h"
 #include "walk/resolve.h"
 #include "walk/stats.h"
+#include "walk/unregistered.h"
 
 enum {
     /* After this many hits in a row, the rest of the stack is assumed to be cached. */
@@ -125,7 +126,7 @@ static void serve(void *argument)
     enum placement placement;
     miss->result = STEPPED;
     if (miss->status == SITE_UNCHECKED && site_check_fingerprint(&cursor->site, cursor->state))
-        return;
+        return unregistered_note_check(cursor);
     work.request = miss->request;
     work.state = cursor->state;
     work.site = &cursor->site;
@@ -135,6 +136,8 @@ static void serve(void *argument)
         return;
     }
     miss->result = resolve_and_cache(&work, miss->status != SITE_ABSENT, &placement);
+    if (miss->result == STEPPED && cursor->site.fingerprint.extents[0])
+        unregistered_note_check(cursor);
     /* If only the full site was missing, the callers already have their compact rules too, so there
      * is no need to look ahead. */
     struct budget *budget = &cursor->state->budget;
@@ -155,6 +158,8 @@ int miss_serve(struct cursor *cursor, const struct site_request *request, enum s
         memset(&cursor->site, 0, sizeof cursor->site);
         return STEPPED;
     }
+    if (status == SITE_UNCHECKED && unregistered_is_checked(cursor))
+        return STEPPED;
     if (budget_spend(&cursor->state->budget, COST_SCRATCH) && !scratch_run(serve, &miss))
         miss.result = JITUNWIND_END_BUSY;
     if (miss.result != STEPPED)

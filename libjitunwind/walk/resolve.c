@@ -3,6 +3,7 @@
  * Last, it works out how the site can be invalidated, since only then may the site be cached. */
 #include "walk/resolve.h"
 
+#include "analysis/conventions.h"
 #include "analysis/decoder.h"
 #include "formats/eh_frame.h"
 #include "formats/rule.h"
@@ -10,13 +11,20 @@
 #include "registry/registry.h"
 #include "walk/libraries.h"
 #include "walk/ranking.h"
+#include "walk/shapes.h"
 #include "walk/stats.h"
 
 enum { LARGEST_HASHED_FUNCTION = 8192, LONGEST_FIBER_ROOT = 32 };
+/* An analysis that may not finish leaves this much of the budget for following frame pointers. */
+enum { FOR_FRAME_POINTERS = 800 };
+/* Once a longer analysis of unregistered code has proved nothing, others in the same region of that
+ * many address bits get only this budget. */
+enum { SHORT_ANALYSIS = 200, FUTILE_ANALYSIS = 1000, REGION_BITS = 14 };
 
 /* What the unwind data has given, and what remains to be done. */
 struct findings {
     struct subject subject;
+    struct conventions conventions;
     struct jitunwind_rule *rule;
     bool has_rule;
     bool needs_analysis;
@@ -40,6 +48,14 @@ static void give_flagged_rule(struct findings *found, enum jitunwind_source sour
     found->has_rule = true;
 }
 
+/* The return address at the root of a goroutine, a fiber or a JIT's stack follows no call, since
+ * the runtime stored it there. It is accepted all the same. */
+static void give_root(struct resolution *work, struct findings *found)
+{
+    work->site->flags |= SITE_FOLLOWS_CALL;
+    give_flagged_rule(found, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_OUTERMOST);
+}
+
 static void in_record(struct resolution *work, const struct record *record, struct findings *found)
 {
     struct position position = work->request->position;
@@ -49,11 +65,18 @@ static void in_record(struct resolution *work, const struct record *record, stru
     work->is_cacheable = true;
     if (!position.exact && record_has_call_ending_at(record, position.pc))
         work->site->flags |= SITE_FOLLOWS_CALL;
-    if (!record_function(record, &work->info, position_address(position), &function))
+    found->conventions =
+        (struct conventions){record->format == JITUNWIND_FRAME_POINTERS, record->stack_register};
+    bool has_function = record_function(record, &work->info, position_address(position), &function);
+    if (has_function) {
+        work->site->function = found->subject.start = function.start;
+        found->subject.end = function.end;
+    }
+    if (record->is_root)
+        return give_root(work, found);
+    if (!has_function)
         return ask_for_analysis(found, 0, 0);
     function.machine = &work->machine;
-    work->site->function = found->subject.start = function.start;
-    found->subject.end = function.end;
     found->has_rule = format_rule(&function, &work->code, position, found->rule);
     found->needs_analysis = !found->has_rule;
     /* A JIT's CFI is not checked at call sites, because its code could only be read through the
@@ -64,14 +87,6 @@ static void in_record(struct resolution *work, const struct record *record, stru
                             (fde_starts_with_no_frame(HOST_ARCH, &work->machine) ||
                              !(work->machine.first_described & BIT(HOST_RETURN_COLUMN)));
     }
-}
-
-/* The return address at the root of a goroutine or a fiber follows no call, since the runtime
- * stored it there. It is accepted all the same. */
-static void give_root(struct resolution *work, struct findings *found)
-{
-    work->site->flags |= SITE_FOLLOWS_CALL;
-    give_flagged_rule(found, JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_RULE_OUTERMOST);
 }
 
 static void without_cfi(struct resolution *work, struct findings *found, uint64_t nearest_fde)
@@ -169,7 +184,10 @@ static void analyse_code(struct site *site, struct findings *found)
     const struct budget *budget = found->subject.code->budget;
     struct jitunwind_rule rule = *found->rule;
     if (found->needs_analysis) {
-        found->has_rule = analysis_rule(&found->subject, found->rule);
+        found->has_rule = conventions_rule(&found->subject, found->conventions, found->rule);
+        if (found->conventions.stack_register &&
+            (!found->has_rule || found->rule->cfa_register == found->conventions.stack_register))
+            site->flags |= SITE_ON_SECOND_STACK;
     } else if (found->can_resume && analysis_is_resuming(&found->subject)) {
         found->has_rule = !found->subject.position.exact || analysis_will_call(&found->subject);
         found->rule->saved = found->rule->saved_vectors = 0;
@@ -185,17 +203,34 @@ static void analyse_code(struct site *site, struct findings *found)
     }
 }
 
-/* Analyses the code within the walk's limit for that. Returns false if the limit left less than the
- * rule's own budget. */
-static bool analyse_within_budget(struct resolution *work, struct findings *found)
+/* Analyses the code within the walk's limit for that. Returns whether the analysis had the full
+ * budget for one rule, or finished without it. */
+static bool analyse_within_budget(struct resolution *work, struct findings *found, bool is_final)
 {
     int32_t withheld = work->budget.left - walk_code_budget(work->state);
+    is_final &= withheld <= 0;
+    if (!is_final && found->needs_analysis && withheld < FOR_FRAME_POINTERS)
+        withheld = work->budget.left < FOR_FRAME_POINTERS ? work->budget.left : FOR_FRAME_POINTERS;
     withheld = withheld > 0 ? withheld : 0;
+    bool is_unregistered =
+        (work->site->flags & (SITE_GENERATED | SITE_REGISTERED)) == SITE_GENERATED;
+    uint64_t region = shape_of(IS_FUTILE_REGION, work->request->position.pc >> REGION_BITS, 0, 0);
+    if (is_unregistered && work->budget.left - withheld >= SHORT_ANALYSIS && shapes_find(region)) {
+        withheld = work->budget.left - SHORT_ANALYSIS;
+        is_final = true;
+    }
     int32_t before = work->budget.left -= withheld;
     analyse_code(work->site, found);
+    bool has_finished = !budget_is_spent(&work->budget);
     work->state->spent_on_code += (uint32_t)(before - work->budget.left);
-    work->budget.left += budget_is_spent(&work->budget) ? 0 : withheld;
-    return withheld == 0;
+    if (is_unregistered && (is_final || has_finished) &&
+        before - work->budget.left > FUTILE_ANALYSIS &&
+        (!found->has_rule || found->rule->flags & JITUNWIND_RULE_GUESSED))
+        shapes_remember(region, SHAPE_YES);
+    if (!has_finished && !is_final)
+        work->state->spent_on_code = WALK_BUDGET;
+    work->budget.left += has_finished || found->needs_analysis ? withheld : 0;
+    return is_final || has_finished;
 }
 
 static bool fingerprint_range(struct fingerprint *fingerprint, struct range segment, uint64_t start,
@@ -293,22 +328,23 @@ static int fill_site(struct resolution *work, bool is_final)
         return JITUNWIND_END_NO_RULE;
     if (budget_is_spent(&work->budget) && !is_final)
         return JITUNWIND_END_OVER_BUDGET;
-    if (found.needs_analysis || found.needs_check)
-        is_final &= analyse_within_budget(work, &found);
-    if (found.has_rule)
+    if (found.subject.is_generated && !found.has_rule)
+        site->flags |= SITE_GENERATED;
+    bool is_settled = !(found.needs_analysis || found.needs_check) ||
+                      analyse_within_budget(work, &found, is_final);
+    if (found.has_rule && (is_settled || !found.needs_analysis))
         keep_rule(found.rule, site);
-    if (budget_is_spent(&work->budget) && !is_final) {
-        /* Data that there was no budget to check is used for this walk only. */
+    if (!is_settled) {
+        /* Data that there was no budget to check is used for this walk only. So is the absence of a
+         * rule, which lets the walk try the frame pointer. */
         work->is_cacheable = false;
-        return found.has_rule && !found.needs_analysis && !found.can_resume
-                   ? STEPPED
-                   : JITUNWIND_END_OVER_BUDGET;
+        return found.can_resume ? JITUNWIND_END_OVER_BUDGET : STEPPED;
     }
     if (!work->is_cacheable && work->module) {
         work->is_cacheable = fingerprint_in_library(work, &found);
     } else if (!work->is_cacheable) {
         site->fingerprint = work->windows.fingerprint;
-        work->is_cacheable = work->windows.is_fingerprint_complete && site->fingerprint.extents[0];
+        work->is_cacheable = site->fingerprint.extents[0] != 0;
     }
     return STEPPED;
 }

@@ -4,6 +4,7 @@
 #include "walk/libraries.h"
 #include "walk/stats.h"
 
+enum { SPENT_LIMIT = 1 << 13 };
 enum { LIKELY_FRAMES_AHEAD = 64 }; /* a caller of unw_step does not say how far it will go */
 
 /* Returns the frame's compact rule, or 0 if it has none or its library is no longer loaded. */
@@ -88,7 +89,7 @@ int walk_quick_step(struct quick_step *frame)
 static bool is_readable(const struct cursor *cursor, uint64_t address, uint64_t *good_page)
 {
     uint64_t word;
-    if (stack_holds_word(cursor->bounds, address) ||
+    if (stack_holds_word(cursor->bounds, address) || stack_copy_holds(&cursor->copy, address) ||
         address - *good_page <= MEMORY_PAGE - WORD_SIZE)
         return address != 0;
     if (!memory_read_checked(address, &word, sizeof word))
@@ -131,6 +132,8 @@ int walk_single_step(struct single_step *frame, uint64_t *vectors)
     struct callee callee;
     walk_state_start(&state, frame->spent_on_code);
     cursor_prepare(&cursor, frame->value, stack_bounds(frame->sp), &state);
+    if (frame->short_ticket)
+        cursor.copy = stack_copy_resume(frame->short_ticket);
     cursor.frames_ahead = LIKELY_FRAMES_AHEAD;
     cursor.pc = frame->pc;
     cursor.flags = frame->is_return ? 0 : JITUNWIND_FRAME_EXACT_PC;
@@ -138,14 +141,17 @@ int walk_single_step(struct single_step *frame, uint64_t *vectors)
     cursor.in_memory = frame->in_memory & ~BIT(HOST_SP);
     cursor.value[HOST_SP] = frame->sp;
 
-    int result = cursor_locate_first(&cursor, NEED_FULL);
+    int result = cursor_locate_first(&cursor, NEED_FULL, frame->has_stepped);
     bool is_signal_frame = cursor.site.source == JITUNWIND_SOURCE_SIGNAL_FRAME;
     const struct site_vectors vector_rule = cursor.site.vectors;
     if (result == STEPPED)
         result = cursor_leave(&cursor, &callee);
     if (result == STEPPED)
         result = cursor_arrive(&cursor, &callee, NEED_FULL);
-    frame->spent_on_code = state.spent_on_code;
+    frame->spent_on_code =
+        (state.spent_on_code < WALK_BUDGET ? state.spent_on_code : WALK_BUDGET) % SPENT_LIMIT;
+    frame->has_stepped = true;
+    frame->short_ticket = cursor.copy.ticket % SHORT_TICKETS;
     if (result == JITUNWIND_END_OVER_BUDGET)
         stats_count(STAT_OVER_BUDGET_WALKS);
     if (result != STEPPED)

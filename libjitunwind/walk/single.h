@@ -13,12 +13,15 @@ struct single_step {
     uint32_t is_return;
     uint32_t known;
     uint32_t in_memory;
-    uint32_t spent_on_code; /* by all steps of this cursor; see struct walk_state */
+    /* libunwind keeps these 32 bits from one step of a cursor to the next. They start as zero. */
+    uint32_t spent_on_code : 13; /* see struct walk_state */
+    uint32_t has_stepped : 1;
+    uint32_t short_ticket : 18; /* see stack_copy_resume */
     uint64_t value[REGISTER_COUNT];
 };
 
 /* Takes a general step, which recovers every register. Returns STEPPED, or an enum jitunwind_end,
- * after which only spent_on_code is meaningful. If vectors is not NULL, it holds the addresses of
+ * after which only those 32 bits are meaningful. If vectors is not NULL, it holds the addresses of
  * ARM64's d8 to d15, or 0 for those that are unknown. */
 int walk_single_step(struct single_step *frame, uint64_t *vectors);
 

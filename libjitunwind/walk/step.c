@@ -3,6 +3,7 @@
 #include "walk/step.h"
 
 #include "walk/coreclr.h"
+#include "walk/frame_pointer.h"
 #include "walk/miss.h"
 
 enum { LARGEST_RESUMING_FRAME = 4096 };
@@ -77,17 +78,23 @@ int cursor_locate(struct cursor *cursor, enum site_need need)
                                              !(cursor->flags & JITUNWIND_FRAME_GUESSED),
                                          false};
     enum site_status status = site_find(&request, cursor->state, &cursor->site);
+    const struct site *site = &cursor->site;
     int result = status == SITE_FOUND ? STEPPED : miss_serve(cursor, &request, status);
     cursor->flags &= ~(uint32_t)JITUNWIND_FRAME_REGISTERED;
-    if (cursor->site.flags & SITE_REGISTERED)
+    if (site->flags & SITE_REGISTERED)
         cursor->flags |= JITUNWIND_FRAME_REGISTERED;
-    return result;
+    bool involves_fp = !site->source || site->flags & SITE_GENERATED ||
+                       (HOST_HAS_LR && cursor->flags & JITUNWIND_FRAME_GUESSED);
+    return UNLIKELY(involves_fp) && result == STEPPED ? frame_pointer_examine(cursor) : result;
 }
 
-int cursor_locate_first(struct cursor *cursor, enum site_need need)
+int cursor_locate_first(struct cursor *cursor, enum site_need need, bool has_stepped)
 {
     int result = cursor_locate(cursor, need);
-    if (result != STEPPED || cursor_is_exact(cursor) || (cursor->site.flags & SITE_FOLLOWS_CALL))
+    /* An earlier step may have accepted an address in generated code that follows no call. */
+    bool is_accepted = cursor->site.flags & SITE_GENERATED && has_stepped;
+    if (result != STEPPED || cursor_is_exact(cursor) || cursor->site.flags & SITE_FOLLOWS_CALL ||
+        is_accepted)
         return result;
     cursor->flags |= JITUNWIND_FRAME_EXACT_PC;
     return cursor_locate(cursor, NEED_FULL);
@@ -126,8 +133,13 @@ static bool makes_progress(const struct cursor *cursor, uint64_t cfa)
         return true;
     if (site->rule_flags & JITUNWIND_RULE_EXTENDED && cursor_is_exact(cursor))
         return true; /* the code may be about to switch stacks */
-    return cursor->site.cfa_register != HOST_SP && !cursor->read &&
-           !stack_holds_word(cursor->bounds, sp) && stack_holds_word(stack_bounds(cfa), cfa);
+    if (site->cfa_register == HOST_SP || cursor->read)
+        return site->flags & SITE_ON_SECOND_STACK;
+    /* A runtime whose code runs on stacks of its own moves to the thread's stack to call C. */
+    if (stack_holds_word(cursor->bounds, sp))
+        return (site->flags & SITE_GENERATED || site->source == JITUNWIND_SOURCE_FRAME_POINTER) &&
+               !stack_holds_word(cursor->bounds, cfa);
+    return stack_holds_word(stack_bounds(cfa), cfa);
 }
 
 static int missing(const struct cursor *cursor, unsigned number)
@@ -159,13 +171,23 @@ static uint64_t find_copied_return(struct cursor *cursor, uint64_t cfa)
     return 0;
 }
 
+/* A step from a frame on a second stack moves SP to that stack, and forgets the stack's own
+ * register. So the frames after the first one count from SP. */
+static unsigned base_register(const struct cursor *cursor)
+{
+    const struct site *site = &cursor->site;
+    bool has_moved = site->flags & SITE_ON_SECOND_STACK &&
+                     !(cursor->known & BIT(site->cfa_register)) && !cursor_is_on_own_stack(cursor);
+    return has_moved ? HOST_SP : site->cfa_register;
+}
+
 static int apply_rule(struct cursor *cursor)
 {
     const struct site *site = &cursor->site;
     bool indirect = site->rule_flags & JITUNWIND_RULE_INDIRECT;
     uint64_t base;
     uint64_t index = 0;
-    if (!cursor_get(cursor, site->cfa_register, &base))
+    if (!cursor_get(cursor, base_register(cursor), &base))
         return missing(cursor, site->cfa_register);
     if (!get_optional(cursor, site->index_register, &index))
         return missing(cursor, site->index_register);
@@ -245,7 +267,9 @@ static int leave_setcontext(struct cursor *cursor)
     return result;
 }
 
-static bool repair(struct cursor *cursor, uint64_t callee_pc)
+enum repair { REPAIR_NONE, REPAIR_ACCEPTED, REPAIR_CHANGED };
+
+static enum repair repair(struct cursor *cursor, uint64_t callee_pc)
 {
     /* Acquire: the hook was filled in before it was published. */
     const struct repair_hook *hook = atomic_load_explicit(&repair_hook, memory_order_acquire);
@@ -253,11 +277,13 @@ static bool repair(struct cursor *cursor, uint64_t callee_pc)
         sizeof address, cursor->return_slot,    callee_pc,
         cursor->pc,     cursor->value[HOST_SP], (cursor->site.flags & SITE_FOLLOWS_CALL) != 0};
     if (!hook || !hook->function(hook->argument, &address))
-        return false;
+        return REPAIR_NONE;
+    if (address.value == cursor->pc && address.sp == cursor->value[HOST_SP])
+        return REPAIR_ACCEPTED;
     cursor->pc = process_strip(address.value);
     cursor->value[HOST_SP] = address.sp;
     cursor->flags |= JITUNWIND_FRAME_REPAIRED;
-    return true;
+    return REPAIR_CHANGED;
 }
 
 int cursor_locate_requiring(struct cursor *cursor, enum site_flags flag)
@@ -270,9 +296,16 @@ int cursor_locate_requiring(struct cursor *cursor, enum site_flags flag)
 /* Handles a return address that follows no call, or that lies at the boundary of a function. */
 static int check_return_address(struct cursor *cursor, struct callee callee)
 {
-    if (repair(cursor, callee.pc))
+    enum repair repaired = repair(cursor, callee.pc);
+    if (repaired == REPAIR_CHANGED)
         return cursor_locate_requiring(cursor, SITE_FOLLOWS_CALL);
     if (cursor->site.flags & SITE_FOLLOWS_CALL)
+        return STEPPED;
+    if (repaired == REPAIR_ACCEPTED) { /* the code will resume at exactly this instruction */
+        cursor->flags |= JITUNWIND_FRAME_EXACT_PC | JITUNWIND_FRAME_REPAIRED;
+        return cursor_locate(cursor, NEED_FULL);
+    }
+    if (frame_pointer_accept_return(cursor, &callee))
         return STEPPED;
     if (!HOST_HAS_LR && (callee.rule_flags & JITUNWIND_RULE_TAIL_JUMP))
         return coreclr_skip_stub_arguments(cursor);
@@ -313,10 +346,11 @@ static int rewind_to_entry(struct cursor *cursor)
 
 int cursor_leave(struct cursor *cursor, struct callee *callee)
 {
-    *callee = (struct callee){cursor->pc, cursor->known, cursor->site.source,
-                              cursor->site.rule_flags, cursor_is_exact(cursor)};
+    *callee = (struct callee){cursor->pc,          cursor->known,
+                              cursor->site.source, cursor->site.rule_flags,
+                              cursor->site.flags,  cursor_is_exact(cursor)};
     if (!callee->source)
-        return JITUNWIND_END_NO_RULE;
+        return walk_code_budget(cursor->state) ? JITUNWIND_END_NO_RULE : JITUNWIND_END_OVER_BUDGET;
     if (callee->rule_flags & JITUNWIND_RULE_OUTERMOST)
         return JITUNWIND_END_COMPLETE;
     if (!budget_spend(&cursor->state->budget, COST_STEP))

@@ -53,6 +53,7 @@ struct callee {
     uint32_t known;
     uint8_t source;
     uint8_t rule_flags;
+    uint8_t site_flags;
     bool was_exact;
 };
 
@@ -67,7 +68,7 @@ void cursor_load_registers(struct cursor *cursor, const struct jitunwind_registe
 int cursor_locate(struct cursor *cursor, enum site_need need);
 /* Like cursor_locate, for a first frame from libunwind. Its pc is said to be a return address, but
  * is treated as an interrupted one if it follows no call. */
-int cursor_locate_first(struct cursor *cursor, enum site_need need);
+int cursor_locate_first(struct cursor *cursor, enum site_need need, bool has_stepped);
 
 /* A step has two halves. cursor_leave applies the rule, which moves the registers to the caller.
  * cursor_arrive finds the caller's site, and checks the return address. */

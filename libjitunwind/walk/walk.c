@@ -11,12 +11,14 @@
 #include "walk/fast.h"
 #include "walk/miss.h"
 #include "walk/stats.h"
+#include "walk/unregistered.h"
 
 #include <errno.h>
 
 enum {
     DEFAULT_MAX_FRAMES = 1 << 16,
     MAX_REPLAYS = 2, /* after this many, the fast path is no longer used */
+    LARGEST_FIBER_STACK = 1 << 20,
     NEEDS_REPLAY = NEEDS_LIBRARY - 1,
 };
 
@@ -98,8 +100,11 @@ static int advance(struct walk *walk, struct cursor *cursor, uint32_t *index)
     bool may_use_fast_path =
         *index == fast->sink.depth && walk->replays < MAX_REPLAYS &&
         !(callee.rule_flags & (JITUNWIND_RULE_SIGNAL | JITUNWIND_RULE_BUILDS_FRAME)) &&
+        /* SP may need correcting; see frame_pointer.c. */
+        !(HOST_HAS_LR && callee.source == JITUNWIND_SOURCE_FRAME_POINTER) &&
         cursor_is_on_own_stack(cursor) && cursor->known & BIT(HOST_FP);
-    if (may_use_fast_path && !slots_search(cache_compact(false), cursor->pc).word)
+    if (may_use_fast_path && !(callee.site_flags & SITE_GENERATED) &&
+        !slots_search(cache_compact(false), cursor->pc).word)
         return cursor_arrive(cursor, &callee, need_at(walk, cursor));
     if (!may_use_fast_path || !cursor_get(cursor, HOST_FP, &fast->regs.fp))
         return cursor_arrive(cursor, &callee, NEED_FULL);
@@ -107,6 +112,8 @@ static int advance(struct walk *walk, struct cursor *cursor, uint32_t *index)
     fast->regs.sp = cursor->value[HOST_SP];
     fast->flags = cursor->flags;
     result = fast_from_return(fast, cursor->bounds, &walk->state);
+    if (result == STEPPED)
+        result = unregistered_continue(fast, cursor->bounds, &walk->state);
     if (result != STEPPED)
         return result;
     if (fast->sink.depth == *index)
@@ -168,7 +175,7 @@ static int from_start(struct walk *walk, struct cursor *cursor)
     walk->has_used_fast_path = false;
     enum site_need need = has_registers || walk->replays > 0 ? NEED_FULL : need_at(walk, cursor);
     /* A backtrace may be libunwind's, whose first address need not follow a call. */
-    int result = options ? cursor_locate(cursor, need) : cursor_locate_first(cursor, need);
+    int result = options ? cursor_locate(cursor, need) : cursor_locate_first(cursor, need, false);
     /* The first address is certain, so it is reported even if its site could not be found. */
     if (result != STEPPED && walk->fast.sink.depth == 0)
         report(&walk->fast.sink, cursor);
@@ -202,6 +209,23 @@ static NOINLINE int finish(struct walk *walk)
     return result;
 }
 
+/* Takes the fast path on a fiber's stack, for a walk that starts at its caller. The page that holds
+ * SP is in use. So is each page above it that a cached rule leads to, which is probed in case the
+ * stack is corrupt. */
+static NOINLINE int continue_on_fiber(struct walk *walk)
+{
+    struct fast_walk *fast = &walk->fast;
+    struct stack_bounds pages = {fast->regs.sp, (fast->regs.sp | (MEMORY_PAGE - 1)) + 1};
+    int result = fast_from_return(fast, pages, &walk->state);
+    while (result == STEPPED && pages.high - pages.low < LARGEST_FIBER_STACK &&
+           slots_search(cache_compact(false), fast->regs.pc).word &&
+           pages.high - fast->regs.sp < 2 * MEMORY_PAGE && memory_page_is_readable(pages.high)) {
+        pages.high += MEMORY_PAGE;
+        result = fast_from_return(fast, pages, &walk->state);
+    }
+    return result;
+}
+
 /* Runs a walk whose sink, start and options are set. */
 static ALWAYS_INLINE int run(struct walk *walk)
 {
@@ -229,7 +253,11 @@ static ALWAYS_INLINE int run(struct walk *walk)
         fast->flags = 0;
         fast->regs.pc = process_strip(fast->regs.pc);
         result = fast_from_return(fast, walk->bounds, &walk->state);
+        if (UNLIKELY(result == STEPPED) && !context && !stack_holds_word(walk->bounds, start->sp))
+            result = continue_on_fiber(walk);
     }
+    if (UNLIKELY(result == STEPPED) && !(fast->flags & JITUNWIND_FRAME_EXACT_PC))
+        result = unregistered_continue(fast, walk->bounds, &walk->state);
     return UNLIKELY(result == STEPPED) ? finish(walk) : result;
 }
 
@@ -245,17 +273,18 @@ int walk_backtrace(const struct start *start, void **pcs, int max)
     return (int)walk.fast.sink.depth;
 }
 
-/* Validates the options, and sets the start from them. Options with another struct_size are
- * converted into *copy. */
-static ALWAYS_INLINE int take_options(struct walk *walk,
-                                      const struct jitunwind_walk_options *options,
-                                      struct jitunwind_walk_options *copy, struct start *start)
+_Static_assert(sizeof(struct jitunwind_walk_options) == MIN_WALK_OPTIONS_SIZE,
+               "every caller's options have all the fields, so they need no copy");
+
+/* Validates the options, and sets the start from them. */
+static ALWAYS_INLINE int
+take_options(struct walk *walk, const struct jitunwind_walk_options *options, struct start *start)
 {
     if (UNLIKELY(!options || options->struct_size != sizeof *options)) {
-        int error = struct_import(copy, sizeof *copy, options, MIN_WALK_OPTIONS_SIZE);
+        int error =
+            options ? struct_check(options, sizeof *options, MIN_WALK_OPTIONS_SIZE) : -EINVAL;
         if (error)
             return error;
-        options = copy;
     }
     if (UNLIKELY(options->flags &
                  ~(uint32_t)(JITUNWIND_WALK_FROM_RETURN | JITUNWIND_WALK_GUESS_FP)) ||
@@ -273,9 +302,8 @@ int walk_capture(const struct jitunwind_walk_options *options, struct jitunwind_
                  struct start *caller)
 {
     static const struct jitunwind_walk_options defaults = {.struct_size = sizeof defaults};
-    struct jitunwind_walk_options copy;
     struct walk walk;
-    int error = take_options(&walk, options ? options : &defaults, &copy, caller);
+    int error = take_options(&walk, options ? options : &defaults, caller);
     if (UNLIKELY(!stack))
         return -EINVAL;
     if (!error && UNLIKELY(stack->struct_size != sizeof *stack))
@@ -295,9 +323,8 @@ int walk_capture(const struct jitunwind_walk_options *options, struct jitunwind_
 
 int walk_frames(const struct jitunwind_walk_options *options, struct start *caller)
 {
-    struct jitunwind_walk_options copy;
     struct walk walk;
-    int error = take_options(&walk, options, &copy, caller);
+    int error = take_options(&walk, options, caller);
     if (UNLIKELY(error))
         return error;
     if (UNLIKELY(!walk.options->on_frame))

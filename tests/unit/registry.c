@@ -61,7 +61,7 @@ Test(registry, each_fault_has_its_errno_and_changes_nothing)
     bad.info_size = 5;
     cr_expect_eq(jitunwind_register(&bad), -EBADMSG);
     bad = good;
-    bad.flags = 1;
+    bad.flags = 2;
     cr_expect_eq(jitunwind_register(&bad), -EINVAL);
     bad = good;
     bad.format = JITUNWIND_ARM64_XDATA + JITUNWIND_X64_UNWIND_INFO - good.format;

@@ -20,7 +20,8 @@ enum {
 };
 
 static uint64_t pcs[2 * DEEP];
-static struct jitunwind_stack stack = {sizeof stack, pcs, NULL, 2 * DEEP, 0};
+static uint8_t flags[2 * DEEP];
+static struct jitunwind_stack stack = {sizeof stack, pcs, flags, 2 * DEEP, 0};
 static void *links[DEEP + 1];
 static jmp_buf way_out;
 static int end;
@@ -86,29 +87,41 @@ static void require_true_beginning(size_t count)
         REQUIRE(pcs[i + 2] == (uintptr_t)links[count - 1 - i] + TINY_RETURN_OFFSET);
 }
 
-/* When a walk runs out of budget, it must say so and give correct frames, and the next walk must
- * get further. */
+static uint32_t frames_before_a_guess(void)
+{
+    uint32_t count = 0;
+    while (count < stack.depth && !(flags[count] & JITUNWIND_FRAME_GUESSED))
+        count++;
+    return count;
+}
+
+/* When a walk runs out of budget for analysis, it follows frame pointers as far as it can, and then
+ * says why it ends. Its frames must be correct, and the next walk must prove more of them. */
 void bounded_walks(void)
 {
     stack_long_methods(LONG_METHODS, FILLING_PLAIN, LONG_UNITS);
-    uint32_t depth = 0;
     uint64_t stopped = 0;
-    for (end = JITUNWIND_END_OVER_BUDGET; end == JITUNWIND_END_OVER_BUDGET; depth = stack.depth) {
+    for (uint32_t proved = 0;
+         proved == 0 || proved < stack.depth || end != JITUNWIND_END_COMPLETE;) {
         misses_through(LONG_METHODS, capture_and_leave);
-        REQUIRE(stack.depth > depth || end == JITUNWIND_END_COMPLETE);
+        REQUIRE(end == JITUNWIND_END_OVER_BUDGET || end == JITUNWIND_END_COMPLETE);
+        REQUIRE(frames_before_a_guess() > proved);
+        proved = frames_before_a_guess();
         require_true_beginning(LONG_METHODS);
         stopped += end == JITUNWIND_END_OVER_BUDGET;
     }
-    REQUIRE(end == JITUNWIND_END_COMPLETE && stopped >= 2 && stats().over_budget_walks == stopped);
+    REQUIRE(stopped >= 2 && stats().over_budget_walks == stopped);
 
-    /* The steps of one libunwind cursor also share a budget. */
+    /* The steps of one libunwind cursor also share a budget for analysis. */
     stack_long_methods(LONG_METHODS, FILLING_PLAIN, LONG_UNITS);
-    REQUIRE(misses_through(LONG_METHODS, step_and_leave) < LONG_METHODS && end == -UNW_ENOMEM);
+    uint64_t analysed = stats().analysed_rules;
+    REQUIRE(misses_through(LONG_METHODS, step_and_leave) >= LONG_METHODS);
+    REQUIRE(stats().analysed_rules - analysed < LONG_METHODS / 2);
 
     for (enum filling filling = 0; filling < FILLINGS; filling++) {
         stack_long_methods(LONG_METHODS, filling, TOO_MANY_UNITS);
         REQUIRE(misses_through(LONG_METHODS, capture_and_leave) < LONG_METHODS);
-        REQUIRE(end == JITUNWIND_END_OVER_BUDGET || end == JITUNWIND_END_NO_RULE);
+        REQUIRE(end == JITUNWIND_END_OVER_BUDGET);
         require_true_beginning(LONG_METHODS);
     }
 }

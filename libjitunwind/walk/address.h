@@ -1,0 +1,13 @@
+/* Questions about a word from the stack that may be a return address. They read code through the
+ * kernel, at the expense of the walk's budget, and cache nothing. */
+#pragma once
+
+#include "walk/step.h"
+
+bool address_is_in_library(struct cursor *cursor, uint64_t address);
+
+/* Returns whether an address follows a call, in a library or in generated code near the cursor. */
+bool address_follows_call(struct cursor *cursor, uint64_t address);
+
+/* Returns the target of the direct call that ends at an address, or 0 if there is none. */
+uint64_t address_call_target(struct cursor *cursor, uint64_t address);
