@@ -47,7 +47,9 @@ static hresult thread_named(struct clr *clr, clr_id thread, uint32_t length, con
 static hresult method_compiled(struct clr *clr, clr_id function, hresult status)
 {
     clr_note_jit(clr);
-    if (status >= S_OK)
+    /* Until an attach has registered the images, a method's precompiled version would be taken for
+     * the JIT's. The list of compiled methods is read afterwards, and has this one. */
+    if (status >= S_OK && (!clr->is_attached || clr->catch_up.has_listed_images))
         methods_add_versions(clr, function, 0);
     return S_OK;
 }

@@ -51,6 +51,7 @@ void catch_up(struct clr *clr)
     struct com_object *list = list_of(clr, INFO_ENUM_MODULES);
     for (clr_id module; next(list, &module);)
         images_add(clr, module);
+    clr->catch_up.has_listed_images = true;
     list = list_of(clr, INFO_ENUM_JITED_FUNCTIONS2);
     for (struct compiled_function method; next(list, &method);)
         methods_add_versions(clr, method.function, method.rejit);

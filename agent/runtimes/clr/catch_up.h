@@ -16,6 +16,7 @@ struct catch_up {
      * had compiled again. If this is set, such a method is registered when a sample is found in it.
      */
     atomic_bool uses_samples;
+    atomic_bool has_listed_images;
 };
 
 /* Goes through the runtime's lists after an attach, on a thread of ours, once callbacks are on. */
