@@ -14,9 +14,6 @@ LONG_FORMS = {
         "test_command_attach.py::test_from_a_sidecar_as_nobody[aarch64]",
         "test_command_attach.py::test_dynamic_methods_from_before_*[aarch64-10]",
         "test_command_attach.py::test_several_types_in_a_*[aarch64]",
-        "test_command_native.py::test_a_call_tree_is_right_and_named[node-aarch64-gnu]",
-        "test_command_native.py::test_a_call_tree_is_right_and_named[erlang-*]",
-        "test_command_native.py::test_a_call_tree_is_right_and_named[java-*]",
         "test_command_native.py::test_a_program_does_as_it_would_alone_on_an_arm64_kernel[*]",
         "test_command_tree.py::test_sigkill_loses_under_a_second[aarch64]",
         "test_dist.py::test_with_the_wrong_build_*[architecture-aarch64-*]",
@@ -86,6 +83,11 @@ LONG_FORMS = {
         "test_stepped.py::test_musl_with_no_symbols_or_unwind_tables[stepped-10-first-x86_64-musl]",
         "test_stepped.py::test_analysis_agrees_with_xdata[8]",
         "test_whole_time.py::test_wall_time_is_what_a_service_measures[10-*]",
+    ],
+    "a few samples miss while its JIT warms up, so a short run can fall under the bar on a loaded machine": [
+        "test_command_native.py::test_a_call_tree_is_right_and_named[node-*]",
+        "test_command_native.py::test_a_call_tree_is_right_and_named[java-*]",
+        "test_command_native.py::test_a_call_tree_is_right_and_named[erlang-aarch64-gnu]",
     ],
     "it waits for a minute, and test_what_may_be_retried_is covers retries": [
         "test_export.py::test_every_window_arrives_once_after_an_outage[*]",

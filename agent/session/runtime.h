@@ -43,6 +43,9 @@ struct runtime {
     bool (*add_precompiled_name)(struct runtime *runtime, struct text *name, uint64_t address);
     /* Registers the method at an address, if there is one that no callback has announced. */
     void (*register_code_at)(struct runtime *runtime, uint64_t address);
+    /* Optional: if unregistered code is a copy of registered code, returns the address in that
+     * code. Otherwise it returns 0. */
+    uint64_t (*find_original)(struct runtime *runtime, uint64_t address);
     /* Whether an address, in code with this cookie, is in an exception handler that its own method
      * calls like a function. */
     bool (*is_funclet)(struct runtime *runtime, uint64_t address, uint64_t cookie);

@@ -52,7 +52,10 @@ static void add_unregistered_name(struct session *session, struct text *name, ui
     if (code_history_add_name(&session->agent->code, name, address, NULL))
         return;
     session->runtime->register_code_at(session->runtime, address);
-    if (!code_history_add_name(&session->agent->code, name, address, NULL))
+    uint64_t original = session->runtime->find_original
+                            ? session->runtime->find_original(session->runtime, address)
+                            : 0;
+    if (!code_history_add_name(&session->agent->code, name, original ? original : address, NULL))
         text_add(name, session->runtime->unknown_code);
 }
 

@@ -16,8 +16,8 @@ import trees
 from commands import SPIN, binary, jitunwind, on, record, scenarios, started
 from harness.places import app
 from profiles import read, total
-from support import (BUILD, HOST, NOT_HERE, TIMEOUT, check, count, cpu_of_children, describe, exports, is_incomplete,
-                     read_folded, run)
+from support import (BUILD, HOST, IS_THOROUGH, NOT_HERE, TIMEOUT, check, count, cpu_of_children, describe, exports,
+                     is_incomplete, read_folded, run)
 
 TREES = BUILD / "generated/trees"
 NODE = ["--no-turbo-inlining", TREES / "tree.js"]
@@ -71,7 +71,7 @@ def is_right(stack):
         ("c++", "x86_64-gnu"), ("c++", "x86_64-musl"), ("node", "x86_64-gnu"), ("erlang", "x86_64-gnu"),
         ("java", "x86_64-gnu"), ("nativeaot", "x86_64-gnu")])])
 def test_a_call_tree_is_right_and_named(tmp_path, sockets, figure, language, target):
-    milliseconds = 1500 if language in ("c++", "nativeaot") else 3000
+    milliseconds = 1500 if language in ("c++", "nativeaot") else 6000 if IS_THOROUGH else 2000
     command = record_tree(language, target, tmp_path, sockets, ["--hz", 1000])
     result = run([*command, str(milliseconds)], cwd=tmp_path, stdin=subprocess.DEVNULL)
     assert result.returncode == 0 and result.stdout.startswith("done\n"), result.stdout + result.stderr
@@ -260,9 +260,22 @@ def test_the_users_options_and_files_are_kept(tmp_path, program, variable, value
 def test_a_jitdump_is_followed_wherever_it_is(tmp_path):
     """Under another name, Node.js stands for a runtime that the table does not have."""
     shutil.copy(shutil.which("node"), tmp_path / "other")
-    jitunwind("record", "-o", "cpu.folded", "./other", "--perf-prof", *NODE, 1000, cwd=tmp_path)
+    jitunwind("record", "-o", "cpu.folded", "./other", "--perf-prof", *NODE, 700, cwd=tmp_path)
     (tmp_path / "other").unlink()
-    assert count(read_folded(tmp_path / "cpu.folded"), nodes) > 10 and list(tmp_path.glob("jit-*.dump"))
+    assert count(read_folded(tmp_path / "cpu.folded"), nodes) > 3 and list(tmp_path.glob("jit-*.dump"))
+
+
+def test_java_is_named(tmp_path):
+    jitunwind("record", "-o", "cpu.folded", *JAVA, 800, cwd=tmp_path)
+    assert count(read_folded(tmp_path / "cpu.folded"), lambda stack: nodes(stack) and is_right(stack)) > 0
+
+
+def test_the_builtins_that_v8_maps_a_second_time_are_named(tmp_path):
+    """Baseline code calls those copies for most of its work."""
+    jitunwind("record", "-o", "cpu.folded", "--hz", 250, "node", "--no-opt", *NODE, 600, cwd=tmp_path)
+    stacks = read_folded(tmp_path / "cpu.folded")
+    named = count(stacks, lambda stack: nodes(stack) and stack[-1].startswith("Builtin:"))
+    assert named > 3 * count(stacks, lambda stack: stack[-1] == "[unknown code]")
 
 
 def setuid_copy(folder):

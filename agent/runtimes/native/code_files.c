@@ -1,7 +1,6 @@
 #include "agent/runtimes/native/code_files.h"
 
 #include "base/clock.h"
-#include "base/files.h"
 #include "base/process.h"
 #include "base/unix_socket.h"
 
@@ -12,7 +11,6 @@
 
 /* A file's time comes from a clock that lags by up to a tick. */
 #define FILE_TIME_LAG (20 * MILLISECOND)
-#define BETWEEN_JITDUMP_SEARCHES SECOND
 /* A map that is written on request is renewed this often, since addresses are reused. */
 #define BETWEEN_REQUESTS SECOND
 #define BETWEEN_URGENT_REQUESTS (5 * MILLISECOND)
@@ -40,23 +38,6 @@ static void read_files(struct code_files *files)
     open_if_new(files, JITUNWIND_FILE_PERF_MAP, path, &files->perf_map);
     files->has_changed |= files->jitdump && jitunwind_file_read(files->jitdump) > 0;
     files->has_changed |= files->perf_map && jitunwind_file_read(files->perf_map) > 0;
-}
-
-/* A jitdump may be in any directory. Its writer maps it into memory, which is how perf finds it. */
-static void find_jitdump(struct code_files *files)
-{
-    char name[LONGEST_PATH];
-    struct text maps = {0};
-    (void)snprintf(name, sizeof name, "/jit-%d.dump\n", (int)getpid());
-    (void)file_read(PROC_FILE("maps"), &maps);
-    char *found = maps.bytes ? strstr(maps.bytes, name) : NULL;
-    if (found) {
-        found[strlen(name) - 1] = '\0';
-        const char *line = strrchr(maps.bytes, '\n');
-        open_if_new(files, JITUNWIND_FILE_JITDUMP, strchr(line ? line : maps.bytes, '/'),
-                    &files->jitdump);
-    }
-    text_free(&maps);
 }
 
 static bool is_own_socket(int socket)
@@ -118,10 +99,9 @@ bool code_files_read(struct code_files *files)
 
 void code_files_search(struct code_files *files)
 {
-    if (!files->jitdump && now(CLOCK_MONOTONIC) >= files->next_jitdump_search) {
-        find_jitdump(files);
-        files->next_jitdump_search = now(CLOCK_MONOTONIC) + BETWEEN_JITDUMP_SEARCHES;
-    }
+    files->has_changed |= mappings_update(&files->mappings);
+    open_if_new(files, JITUNWIND_FILE_JITDUMP, text_string(&files->mappings.jitdump),
+                &files->jitdump);
     if (now(CLOCK_MONOTONIC) - files->last_request >= BETWEEN_URGENT_REQUESTS)
         request_map(files);
     read_files(files);
@@ -129,6 +109,7 @@ void code_files_search(struct code_files *files)
 
 void code_files_close(struct code_files *files)
 {
+    mappings_free(&files->mappings);
     jitunwind_file_close(files->jitdump);
     jitunwind_file_close(files->perf_map);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/protocol/preload.h"
+#include "agent/runtimes/native/mappings.h"
 
 #include <jitunwind.h>
 #include <stdbool.h>
@@ -11,9 +12,9 @@ struct code_files {
     const struct preload_link *link;
     struct jitunwind_file *jitdump; /* each of these is NULL until its file has been found */
     struct jitunwind_file *perf_map;
+    struct mappings mappings;
     bool has_changed;
     /* These are monotonic times. */
-    int64_t next_jitdump_search;
     int64_t last_request;
     int64_t requests_paid_at;
 };

@@ -25,6 +25,11 @@ static void register_code_at(struct runtime *runtime, uint64_t address)
     code_files_search(&native_of(runtime)->files);
 }
 
+static uint64_t find_original(struct runtime *runtime, uint64_t address)
+{
+    return mappings_find_original(&native_of(runtime)->files.mappings, address);
+}
+
 static bool is_funclet(struct runtime *runtime, uint64_t address, uint64_t cookie)
 {
     (void)runtime;
@@ -81,6 +86,7 @@ void native_init(struct native *native, const struct preload_link *link)
                                           .update_code = update_code,
                                           .has_ended = has_ended,
                                           .register_code_at = register_code_at,
+                                          .find_original = find_original,
                                           .is_funclet = is_funclet,
                                           .add_thread_name = add_thread_name,
                                           .is_collector_thread = is_collector_thread,
