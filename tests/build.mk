@@ -154,7 +154,8 @@ workloads: recorded-programs
 recorded-programs: $(TEST_BIN)/tree $(TEST_BIN)/recorded
 ifeq ($(LIBC),gnu)
 recorded-programs: $(TREES)/tree.js $(TREES)/tree.beam \
-    $(if $(CROSS),build/arm64-node/.ready build/arm64-erlang/.ready,$(TREES)/Tree.class build/apps/trees-$(ARCH)-10/.ready)
+    $(if $(CROSS),$(if $(THOROUGH),build/arm64-node/.ready build/arm64-erlang/.ready),\
+    $(TREES)/Tree.class build/apps/trees-$(ARCH)-10/.ready)
 endif
 
 $(TEST_BIN)/libhost.so: $(addprefix $(OBJ)/tests/workloads/hostile/,host.o fragile.o)

@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Reading may take one part in READING_SHARE of the time. */
-enum { READING_SHARE = 100, LONGEST_NAME = 32 };
+enum { READING_SHARE = 100, LONGEST_NAME = 32, FIELDS = 5 };
 
 struct file_mapping {
     uint64_t start;
@@ -24,13 +24,14 @@ static void take_line(struct mappings *mappings, char *line, const char *jitdump
     char execute;
     line[strcspn(line, "\n")] = '\0';
     const char *path = strchr(line, '/');
-    if (path && !mappings->jitdump.length && strcmp(path_leaf(path), jitdump_name) == 0)
+    if (!path)
+        return;
+    if (!mappings->jitdump.length && strcmp(path_leaf(path), jitdump_name) == 0)
         text_add(&mappings->jitdump, path);
     // NOLINTNEXTLINE(cert-err34-c): the kernel's numbers are in range
-    if (path &&
-        sscanf(line, "%" SCNx64 "-%" SCNx64 " %*2c%c%*c %" SCNx64 " %*s %" SCNu64, &mapping.start,
-               &mapping.end, &execute, &mapping.offset, &mapping.inode) > 4 &&
-        execute == 'x')
+    int fields = sscanf(line, "%" SCNx64 "-%" SCNx64 " %*2c%c%*c %" SCNx64 " %*s %" SCNu64,
+                        &mapping.start, &mapping.end, &execute, &mapping.offset, &mapping.inode);
+    if (fields == FIELDS && execute == 'x')
         vector_add(&mappings->executable, mapping);
 }
 
