@@ -6,7 +6,7 @@
 #include <string.h>
 
 struct dialect {
-    const char *first_name; /* the file's first method has a name that starts with this */
+    const char *first_name; /* the JIT's helpers, which come first, have names that start so */
     enum jitunwind_format format;
     uint32_t flags;
     const char *roots[2]; /* a method is a root if its name starts with one of these */
@@ -56,7 +56,7 @@ static void apply(const struct dialect *dialect, struct jitunwind_method *method
         method->format = dialect->format;
         method->flags = dialect->flags;
     }
-    if (format_stack_register(method))
+    if (format_stack_register(method) && !starts_with(method->name, dialect->first_name))
         include_push(method, format_stack_register(method));
     for (size_t i = 0; i < sizeof dialect->roots / sizeof *dialect->roots; i++)
         method->flags |= starts_with(method->name, dialect->roots[i]) ? JITUNWIND_CODE_ROOT : 0;

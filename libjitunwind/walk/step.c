@@ -171,14 +171,22 @@ static uint64_t find_copied_return(struct cursor *cursor, uint64_t cfa)
     return 0;
 }
 
-/* A step from a frame on a second stack moves SP to that stack, and forgets the stack's own
- * register. So the frames after the first one count from SP. */
-static unsigned base_register(const struct cursor *cursor)
+/* Gets the register that a frame on a second stack counts from. A step from such a frame moves SP
+ * to that stack and forgets the stack's own register, so the frames after the first count from SP.
+ */
+static NOINLINE bool get_second_stack(struct cursor *cursor, uint64_t *base)
 {
-    const struct site *site = &cursor->site;
-    bool has_moved = site->flags & SITE_ON_SECOND_STACK &&
-                     !(cursor->known & BIT(site->cfa_register)) && !cursor_is_on_own_stack(cursor);
-    return has_moved ? HOST_SP : site->cfa_register;
+    uint64_t top;
+    if (!(cursor->known & BIT(cursor->site.cfa_register)))
+        return !cursor_is_on_own_stack(cursor) && cursor_get(cursor, HOST_SP, base);
+    if (!cursor_get(cursor, cursor->site.cfa_register, base))
+        return false;
+    /* The callee may have pushed the link register and then jumped to a helper, whose rule took the
+     * return address from the register. */
+    if (!cursor_is_exact(cursor) && !cursor->return_slot && cursor_read_word(cursor, *base, &top) &&
+        top == cursor->pc)
+        *base += WORD_SIZE;
+    return true;
 }
 
 static int apply_rule(struct cursor *cursor)
@@ -187,7 +195,9 @@ static int apply_rule(struct cursor *cursor)
     bool indirect = site->rule_flags & JITUNWIND_RULE_INDIRECT;
     uint64_t base;
     uint64_t index = 0;
-    if (!cursor_get(cursor, base_register(cursor), &base))
+    if (HOST_HAS_LR && site->flags & SITE_ON_SECOND_STACK
+            ? !get_second_stack(cursor, &base)
+            : !cursor_get(cursor, site->cfa_register, &base))
         return missing(cursor, site->cfa_register);
     if (!get_optional(cursor, site->index_register, &index))
         return missing(cursor, site->index_register);
