@@ -69,7 +69,7 @@ test-all: ## Run the long forms of the tests too, and build on each release of D
 	@tools/setup test-all
 	@THOROUGH=1 tests/run
 
-bench: ## Compare unwinders; PARTS may be any of: all speed instructions bounds differential accuracy overhead publish
+bench: ## Compare unwinders; PARTS may be any of: all speed instructions bounds differential accuracy overhead dropin publish
 	@tools/setup bench
 	@for arch in $(sort aarch64 $(HOST_ARCH)); do echo "Building the benchmark for $$arch"; \
 	    $(MAKE) -s -j$(JOBS) TARGET=$$arch-gnu bench-programs more-runtimes && \

@@ -89,7 +89,7 @@ $(EITHER)/work.beam: bench/dropin/work.erl
 	erlc -o $(@D) $<
 
 .PHONY: dropin-programs
-dropin-programs: $(addprefix $(EITHER)/,sampler.so clients go-work $(if $(CROSS),,Work.class work.beam))
+dropin-programs: $(addprefix $(EITHER)/,clients $(if $(CROSS),,sampler.so go-work Work.class work.beam))
 
 $(eval $(call dotnet_app,demo,bench/demo))
 $(BENCH)/libcompare.so: $(OBJ)/bench/demo/compare.o $(OUT)/lib/libjitunwind.a
@@ -169,7 +169,7 @@ accuracy-programs: $(UNWINDERS) $(addprefix $(BENCH)/,differential corpus/librar
 more-runtimes: $(foreach name,stepped composite,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10)) \
     $(if $(if $(CROSS),$(THOROUGH),native),build/apps/stepped-$(ARCH)-11/.ready)
 endif
-bench-programs: speed-programs accuracy-programs build/count.so \
+bench-programs: dropin-programs speed-programs accuracy-programs build/count.so \
     $(if $(CROSS),$(ARM64_ROOT)/.ready build/arm64-kernel/.ready)
 
 $(eval $(call dotnet_app,service,bench/overhead))

@@ -19,9 +19,9 @@ int __wrap_jitunwind_register(const struct jitunwind_method *method)
     require(method->code && method->code_size > 0 && strlen(method->name) < SIZE_MAX);
     copy.code = code;
     copy.code_size = sizeof code;
-    if (method->format != JITUNWIND_ANALYZE)
+    if (method->format == JITUNWIND_EH_FRAME)
         ask_rules(JITUNWIND_ARCH_X64, copy);
-    if (method->format != JITUNWIND_ANALYZE && method->info_size % 2)
+    if (method->format == JITUNWIND_EH_FRAME && method->info_size % 2)
         return -EBADMSG;
     live_methods++;
     return 0;

@@ -71,6 +71,7 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
         yield "ready_to_run", image.file[image.header + DIRECTORIES:][:600]
         for small in ("System.Runtime.Serialization.Primitives.dll", "libSystem.Net.Security.Native.so"):
             yield "image", (image.folder / small).read_bytes()
+        yield "symbol_table", (image.folder / "libSystem.Net.Security.Native.so").read_bytes()
     load = struct.pack("2I3Q", 0, 0, 4096, 4096, 4) + bytes(8) + b"name\0" + bytes.fromhex("c0035fd6")
     yield "image", b"DTiJ" + struct.pack("3I24x", 1, 40, 183) + b"".join(
         struct.pack("2IQ", kind, 16 + len(body), 0) + body
@@ -95,6 +96,7 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
         record(0, struct.pack("5Q", 0, 0x10000, 0x10000, 64, 0) + b"name\0"),
         record(1, struct.pack("6Q", 0, 0, 0x10000, 0x10020, 64, 0)), record(2, bytes(8))])
     yield "perf_map", b"10000 40 JS:*first a.js:1\n0x10020\t40 second\r\n20000 8"
+    yield "perf_map", b"10000 40 $global::process_main\n10040 40 $a:b/0\n"
     name = "Größe\U0001f600\0".encode("utf-16-le")
     yield "event", struct.pack("<IIHQQ", 1, 0, 0, 102400, 2) + name + struct.pack("<IQQ", 0, 0x10000, 24) + bytes(2)
     yield "event", struct.pack("<IHQ", 0, 0, 2) + name + struct.pack("<3Q", 0x10000, 24, 8)

@@ -117,7 +117,7 @@ build/arm64-node/.ready:
 	tools/sysroot $(@D) nodejs
 
 .PHONY: other-profilers
-other-profilers: dropin $(TEST_BIN)/sampler.node $(if $(CROSS),build/arm64-node/.ready)
+other-profilers: dropin dropin-programs $(DEBIAN)/.ready $(TEST_BIN)/sampler.node $(if $(CROSS),build/arm64-node/.ready)
 other-profilers: $(DEPS)/libunwind-tests/.ready $(if $(filter aarch64,$(ARCH)),$(DEPS)/libprofiler.so.0)
 
 # Programs without CoreCLR, for `record`. The call tree's C++ needs no C++ library, so it links with musl.

@@ -10,7 +10,7 @@ void park(void **sp, void (*leave)(void));
 void visit(void *sp, void *(*function)(void *own_sp));
 
 #define FUNCTION(name, body)                                                                       \
-    __asm__(".text\n.type " name ", %function\n" name ":\n.cfi_startproc\n" body                   \
+    __asm__(".text\n.globl " name "\n.type " name ", %function\n" name ":\n.cfi_startproc\n" body  \
             ".cfi_endproc\n.size " name ", . - " name)
 
 // clang-format off

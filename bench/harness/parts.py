@@ -8,7 +8,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from . import accuracy, bounds, chart, overhead, provenance, publish, report, speed, workloads
+from . import accuracy, bounds, chart, dropin, overhead, provenance, publish, report, speed, workloads
 from .places import ARCHITECTURES, BUILD, HOST, contestants
 
 MISSES_KEPT = 20
@@ -27,7 +27,8 @@ def measure_differential() -> dict[str, Any]:
 
 
 PARTS = {"speed": speed.measure, "instructions": speed.count_instructions, "bounds": bounds.measure,
-         "differential": measure_differential, "accuracy": measure_accuracy, "overhead": overhead.measure}
+         "differential": measure_differential, "accuracy": measure_accuracy, "overhead": overhead.measure,
+         "dropin": dropin.measure}
 
 
 def run(chosen: list[str]) -> None:
@@ -46,6 +47,8 @@ def run(chosen: list[str]) -> None:
     print(report.markdown(results))
     if "overhead" in results:
         print(overhead.markdown(results["overhead"]))
+    if "dropin" in results:
+        print(dropin.markdown(results["dropin"]))
     if "accuracy" in results and "speed" in results:
         path.with_name("chart.svg").write_text(chart.svg(results))
     if "publish" in chosen:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from . import chart, overhead, report
+from . import chart, dropin, overhead, report
 from .places import ROOT
 
 BEGIN, END = "<!-- from `make bench PARTS=publish` -->\n", "<!-- end of results -->\n"
@@ -24,3 +24,5 @@ def publish(results: dict[str, Any]) -> None:
         (ROOT / "docs/chart.svg").write_text(chart.svg(results))
     if "overhead" in results:
         fill("docs/overhead.md", overhead.markdown(results["overhead"]))
+    if "dropin" in results:
+        fill("docs/dropin.md", dropin.markdown(results["dropin"]))

@@ -61,8 +61,9 @@ enum jitunwind_code_flags {
 };
 
 /* A flag for ARM64 code in the JITUNWIND_ANALYZE format that keeps its frames on a second stack, as
- * Erlang's does. The register, from 19 to 28, points to that stack, which grows downwards. A
- * function that uses it must begin by pushing the link register there. */
+ * Erlang's does. The register, from 19 to 28, points to that stack, which grows downwards and is
+ * not part of the thread's stack. A function that uses it must begin by pushing the link register
+ * there. */
 #define JITUNWIND_CODE_STACK_REGISTER(number) ((uint32_t)(number) << 8)
 
 /* Describes one range of code that is entered at its first byte. Register each funclet and fragment
@@ -224,9 +225,10 @@ JITUNWIND_API void jitunwind_file_close(struct jitunwind_file *file);
  * caller's limit bounds the number of those. For all other work a walk has a budget of 6,000 units.
  * Analysing one instruction costs one unit, deriving a rule from unwind information costs about 15,
  * and a read through the kernel costs 48. The budget amounts to about a third of a millisecond, or
- * 300 new frames. When it is spent, the walk ends with JITUNWIND_END_OVER_BUDGET. The rules found
- * so far stay cached, so the next walk gets further. One rule may use at most 5,000 units. After
- * that the walk takes the best rule found, if there is one. */
+ * 300 new frames. When too little is left for analysis, the walk follows frame pointers as far as
+ * it can, and then ends with JITUNWIND_END_OVER_BUDGET. The rules found so far stay cached, so
+ * later walks get further. One rule may use at most 5,000 units. After that the walk takes the best
+ * rule found, if there is one. */
 
 /* Walks the stack and stores up to max addresses in pcs: the interrupted PC first, then the return
  * addresses. ucontext is the third argument of a signal handler, or NULL to start at the caller of

@@ -7,10 +7,12 @@ from collections import defaultdict
 import pytest
 
 import judge
-from support import ARCHITECTURES, BUILD, HOST, IS_THOROUGH, ROOT, command, exports, only_if_thorough, run
+from harness import dropin as comparison
+from support import ARCHITECTURES, BUILD, HOST, IS_THOROUGH, ROOT, check, command, exports, only_if_thorough, run
 
 everywhere = pytest.mark.parametrize("arch", ARCHITECTURES)
 SAMPLES = 5000
+PACKAGED = r"(__libunwind)?_Unwind_|_Read.LEB|_UCD_add_backing_file_|LIBUNWIND_1\."
 # These programs of libunwind's suite repeat their walks, and take up to minutes each under emulation.
 SLOW_WHEN_EMULATED = {"Gtest-concurrent", "Ltest-concurrent", "test-async-sig", "Lrs-race"}
 
@@ -31,10 +33,49 @@ def test_it_has_upstreams_libraries_and_symbols(arch):
         ours = exports(dropin(arch) / stock.name)
         assert exports(stock) - ours == set()
         assert {name for name in ours - exports(stock)
-                if not re.match("_U_dyn_provider_", name)} == set()
+                if not re.match("_U_dyn_provider_|" + PACKAGED, name)} == set()
         assert f"soname: [{stock.name}]" in run(["readelf", "-d", dropin(arch) / stock.name]).stdout
     archives = run(["nm", "-j", "--defined-only", "--extern-only", *dropin(arch).glob("*.a")]).stdout
     assert "unw_backtrace2" in archives and "_Unwind_" not in archives
+
+
+def packaged(arch):
+    return BUILD / f"debian-{arch}/usr/lib/{arch}-linux-gnu"
+
+
+@everywhere
+def test_it_has_every_symbol_of_debians_libraries(arch):
+    libraries = list(packaged(arch).glob("libunwind*.so.[08]"))
+    assert len(libraries) == 4
+    for library in libraries:
+        assert exports(library) - exports(dropin(arch) / library.name) == set()
+
+
+@everywhere
+def test_a_program_that_was_linked_against_debians_runs_and_libgcc_keeps_its_exceptions(tmp_path, arch):
+    check("g++" if arch == HOST else f"{arch}-linux-gnu-g++", "-O1", "-no-pie", "-fno-pie", "-o", tmp_path / "old",
+          "-I", BUILD / f"{arch}-gnu/include/jitunwind", ROOT / "tests/programs/packaged.cc",
+          *packaged(arch).glob("libunwind*.so.[08]"), "-Wl,--allow-shlib-undefined")
+    result = run([ROOT / "tools/run", f"{arch}-gnu", f"LD_LIBRARY_PATH={dropin(arch)}", "LD_BIND_NOW=1",
+                  "LD_DEBUG=bindings", f"LD_DEBUG_OUTPUT={tmp_path}/log", tmp_path / "old"])
+    assert (result.returncode, result.stdout, result.stderr) == (0, "found the caller\ndestroyed\ncaught\n", "")
+    bound = re.findall(r"binding file (\S+) .* to (\S+) .*`_Unwind_RaiseException'", next(tmp_path.glob("log.*")).read_text())
+    assert {target.rsplit("/")[-1] for source, target in bound if "libstdc++" in source} == {"libgcc_s.so.1"}
+
+
+@everywhere
+@pytest.mark.parametrize("way", ["throw", "contexts", "visits"])
+def test_exceptions_and_parked_fibers(arch, way):
+    assert check(ROOT / "tools/run", f"{arch}-gnu", f"LD_LIBRARY_PATH={dropin(arch)}",
+                 BUILD / f"{arch}-gnu/bench/dropin/clients", way, "20") == "20\n"
+
+
+@pytest.mark.parametrize("program, share", [("OpenJDK", 0.95), ("Go", 0.75), ("The same", 0.9), ("`strace", 0.95)])
+def test_programs_that_register_nothing_get_complete_stacks(figure, program, share):
+    (workload,) = (workload for title, workload in comparison.workloads().items() if title.startswith(program))
+    result = comparison.run_once(workload, str(dropin(HOST)))
+    figure(f"{result.complete} of {result.stacks}")
+    assert result.stacks > 30 and result.complete >= share * result.stacks
 
 
 @everywhere

@@ -76,6 +76,13 @@ def test_code_that_can_change_is_cached_until_it_does(target, name):
 
 
 @everywhere
+@pytest.mark.parametrize("name", ["frame_pointers", "roots_and_accepted_addresses", "second_stack",
+                                  "names_of_any_address", "followed_file"])
+def test_jits_with_no_unwind_information(target, name):
+    survive(target, name)
+
+
+@everywhere
 def test_a_child_that_a_new_thread_forked_knows_its_stack(target):
     survive(target, "fork_from_new_thread")
 

@@ -36,6 +36,8 @@ def test_the_examples(installed, is_static):
     *frames, end = build_and_run(installed, "jit.c", "jitunwind", is_static).splitlines()
     assert [line.split(" ", 1)[1] for line in frames[:3]] == ["native code", "Tiny.Call", "native code"]
     assert end == "complete"
+    assert build_and_run(installed, "coroutine.c", "jitunwind", is_static).split() == [
+        "print_stack_and_exit", "Tiny.Jump", "Tiny.Call", "Tiny.Start", "complete"]
     for package in ("libunwind", "libunwind-generic"):
         stacks = build_and_run(installed, "profiler.c", package, is_static).splitlines()
         assert len(stacks) == 20

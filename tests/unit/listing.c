@@ -68,7 +68,7 @@ void check_listing(struct listing listing, enum jitunwind_format format, const c
 {
     static const enum jitunwind_source sources[] = {
         JITUNWIND_SOURCE_ANALYSIS, JITUNWIND_SOURCE_ARM64_XDATA, JITUNWIND_SOURCE_X64_UNWIND_INFO,
-        JITUNWIND_SOURCE_EH_FRAME};
+        JITUNWIND_SOURCE_EH_FRAME, JITUNWIND_SOURCE_ANALYSIS};
     size_t offset = 0;
     for (const struct line *line = listing.lines; line->hex; line++) {
         struct jitunwind_rule rule;

@@ -27,6 +27,7 @@ Test(arm64, code_after_an_early_return_and_a_tail_jump)
     check_listing(ARM64(19, two_exits), JITUNWIND_ARM64_XDATA,
                   "0c008010 05004000 09004000 e1c80485 e4e4e4e4");
     check_listing(ARM64(19, two_exits), JITUNWIND_ANALYZE, "");
+    check_listing(ARM64(19, two_exits), JITUNWIND_FRAME_POINTERS, "");
 }
 
 static const struct line probed[] = {
@@ -77,6 +78,7 @@ Test(arm64, a_frame_that_grows)
 {
     check_listing(ARM64(29, dynamic), JITUNWIND_ARM64_XDATA, "09002010 e204 44 03 e4e4e4e4");
     check_listing(ARM64(29, dynamic), JITUNWIND_ANALYZE, "");
+    check_listing(ARM64(29, dynamic), JITUNWIND_FRAME_POINTERS, "");
 }
 
 static const struct line funclet[] = {

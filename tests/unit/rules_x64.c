@@ -28,6 +28,7 @@ Test(x64, code_after_an_early_return_and_a_tail_jump)
 {
     check_listing(X64(RBX, two_exits), JITUNWIND_X64_UNWIND_INFO, "01050200 0532 0130");
     check_listing(X64(RBX, two_exits), JITUNWIND_ANALYZE, "");
+    check_listing(X64(RBX, two_exits), JITUNWIND_FRAME_POINTERS, "");
     check_listing(X64(RBX, two_exits), JITUNWIND_EH_FRAME,
                   "14000000 00000000 01 7a5200 01 78 10 01 1b 0c0708 9001 0000"
                   "28000000 1c000000 e0fffeff 1b000000 00"
@@ -53,6 +54,7 @@ Test(x64, a_frame_that_grows)
     check_listing(X64(JITUNWIND_X64_RBP, dynamic), JITUNWIND_X64_UNWIND_INFO,
                   "010a05f5 0a0b 02000000 0532 0150"); /* UWOP_SET_FPREG_LARGE */
     check_listing(X64(JITUNWIND_X64_RBP, dynamic), JITUNWIND_ANALYZE, "");
+    check_listing(X64(JITUNWIND_X64_RBP, dynamic), JITUNWIND_FRAME_POINTERS, "");
 }
 
 Test(x64, a_cold_part_takes_its_frame_from_the_chain)

@@ -57,3 +57,8 @@ void libraries_with_no_build_id(void);
 void fork_from_new_thread(void);
 void flood_of_cold_code(void);
 void crowd_in_cold_code(void);
+void frame_pointers(void);
+void roots_and_accepted_addresses(void);
+void second_stack(void);
+void names_of_any_address(void);
+void followed_file(void);

@@ -55,6 +55,11 @@ int main(int count, char **arguments)
         void (*run)(void);
     } hazards[] = {HAZARD(registration_storm),
                    HAZARD(self_unwinding),
+                   HAZARD(frame_pointers),
+                   HAZARD(roots_and_accepted_addresses),
+                   HAZARD(second_stack),
+                   HAZARD(names_of_any_address),
+                   HAZARD(followed_file),
                    HAZARD(cancel_and_free),
                    HAZARD(reused_descriptors),
                    HAZARD(loader_lock),
