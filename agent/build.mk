@@ -9,9 +9,9 @@ AGENT_PARTS := $(AGENT_OBJECTS) $(patsubst %,$(DEPS)/%.pb-c.o,pprof push) $(OBJ)
 
 $(AGENT_OBJECTS): INCLUDES := $(AGENT_INCLUDES)
 $(AGENT_OBJECTS): | $(AGENT_HEADERS)
-# What runs at start-up or once a period is built for size, so that the agent stays under 3 MB.
+# What runs at start-up, once a period or once for each address is built for size, so that the agent stays under 3 MB.
 $(filter $(addprefix $(OBJ)/,$(addprefix agent/,entry/% outputs/% settings/% runtimes/%) \
-    profile/formats/% profile/push/%),$(AGENT_OBJECTS)): INCLUDES += $(filter -Os,$(FOR_SIZE))
+    profile/formats/% profile/push/% profile/symbols/%),$(AGENT_OBJECTS)): INCLUDES += $(filter -Os,$(FOR_SIZE))
 $(OBJ)/profile/symbols/system_calls.o: INCLUDES += -isystem $(OBJ)
 $(OBJ)/profile/symbols/system_calls.o: $(OBJ)/system_calls.inc
 $(OBJ)/profile/formats/html.o: profile/formats/page/markup.html profile/formats/page/flame.js

@@ -15,6 +15,8 @@ $(OBJ)/libjitunwind/walk/fast.o: INCLUDES += $(if $(IS_CLANG),,-fno-ivopts)
 # loops count every instruction. The code that parses unwind data and instructions keeps the protector.
 $(filter $(addprefix $(OBJ)/libjitunwind/,api/public.o modules/% os/% registry/% walk/%),$(LIBRARY_OBJECTS)): \
     INCLUDES += -fno-stack-protector
+# These are on no walk's path.
+$(filter $(addprefix $(OBJ)/libjitunwind/,check/% sources/%),$(LIBRARY_OBJECTS)): INCLUDES += $(filter -Os,$(FOR_SIZE))
 $(LIBRARY_OBJECTS): | $(SRC)/capstone/.ready
 
 # $(call combine,PATTERN) makes one object in which only the matching symbols are global, so that

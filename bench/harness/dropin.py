@@ -92,14 +92,14 @@ def heaptrack(arguments: list[str], libraries: str, directory: Path) -> Run:
     timed(["heaptrack_print", "--flamegraph-cost-type=allocations", "--print-flamegraph=stacks",
            str(next(directory.glob("heap.*")))], {}, directory)
     stacks = [line.rsplit(" ", 1) for line in (directory / "stacks").read_text().splitlines()]
+    is_rooted = re.compile(r"(.*;)?(main|__libc_start_\w*main)\b")
     total = sum(int(count) for _, count in stacks)
-    return Run(total, sum(int(count) for stack, count in stacks if re.match(r"(.*;)?(main|__libc_start_\w*main)\b", stack)),
-               microseconds / total)
+    return Run(total, sum(int(count) for stack, count in stacks if is_rooted.match(stack)), microseconds / total)
 
 
 def strace(libraries: str, directory: Path) -> Run:
-    _, microseconds = timed(["strace", "-k", "-o", "calls", "-E", "LD_LIBRARY_PATH", "-e", "trace=newfstatat,statx", "ls", "-l", "/usr/bin"],
-                            {"LD_LIBRARY_PATH": libraries}, directory)
+    _, microseconds = timed(["strace", "-k", "-o", "calls", "-E", "LD_LIBRARY_PATH", "-e", "trace=newfstatat,statx",
+                             "ls", "-l", "/usr/bin"], {"LD_LIBRARY_PATH": libraries}, directory)
     stacks = re.findall(r"(?:^ > .*\n)+", (directory / "calls").read_text(), re.MULTILINE)
     return Run(len(stacks), sum("__libc_start_main" in stack for stack in stacks), microseconds / len(stacks))
 

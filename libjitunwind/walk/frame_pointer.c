@@ -7,7 +7,6 @@
 
 enum {
     RECORD_SIZE = 2 * WORD_SIZE,
-    FARTHEST_RECORD = 1 << 20, /* in bytes above SP */
     WORDS_PER_UNIT = 8,
     LARGEST_CODE_HEAP = 1 << 29,
     LARGEST_CALLER = 1024,    /* the bytes of its frame */

@@ -6,6 +6,8 @@
 
 #include "walk/step.h"
 
+enum { FARTHEST_RECORD = 1 << 20 }; /* in bytes above SP */
+
 struct frame_record {
     uint64_t address;
     uint64_t saved_fp; /* it is read only on ARM64 */

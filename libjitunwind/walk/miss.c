@@ -158,6 +158,12 @@ int miss_serve(struct cursor *cursor, const struct site_request *request, enum s
         memset(&cursor->site, 0, sizeof cursor->site);
         return STEPPED;
     }
+    if (request->position.exact && !(status == SITE_UNCHECKED && cursor->site.source) &&
+        unregistered_gives_up(cursor)) {
+        memset(&cursor->site, 0, sizeof cursor->site);
+        cursor->site.flags = SITE_GENERATED;
+        return STEPPED;
+    }
     if (status == SITE_UNCHECKED && unregistered_is_checked(cursor))
         return STEPPED;
     if (budget_spend(&cursor->state->budget, COST_SCRATCH) && !scratch_run(serve, &miss))

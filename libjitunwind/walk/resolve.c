@@ -11,15 +11,14 @@
 #include "registry/registry.h"
 #include "walk/libraries.h"
 #include "walk/ranking.h"
-#include "walk/shapes.h"
 #include "walk/stats.h"
+#include "walk/unregistered.h"
 
 enum { LARGEST_HASHED_FUNCTION = 8192, LONGEST_FIBER_ROOT = 32 };
 /* An analysis that may not finish leaves this much of the budget for following frame pointers. */
 enum { FOR_FRAME_POINTERS = 800 };
-/* Once a longer analysis of unregistered code has proved nothing, others in the same region of that
- * many address bits get only this budget. */
-enum { SHORT_ANALYSIS = 200, FUTILE_ANALYSIS = 1000, REGION_BITS = 14 };
+/* The budget for analysis in a futile region, and the cost of a failure that makes one. */
+enum { SHORT_ANALYSIS = 128, FUTILE_ANALYSIS = 1000 };
 
 /* What the unwind data has given, and what remains to be done. */
 struct findings {
@@ -214,8 +213,9 @@ static bool analyse_within_budget(struct resolution *work, struct findings *foun
     withheld = withheld > 0 ? withheld : 0;
     bool is_unregistered =
         (work->site->flags & (SITE_GENERATED | SITE_REGISTERED)) == SITE_GENERATED;
-    uint64_t region = shape_of(IS_FUTILE_REGION, work->request->position.pc >> REGION_BITS, 0, 0);
-    if (is_unregistered && work->budget.left - withheld >= SHORT_ANALYSIS && shapes_find(region)) {
+    uint64_t pc = work->request->position.pc;
+    bool is_futile = is_unregistered && unregistered_is_futile(pc);
+    if (is_futile && work->budget.left - withheld >= SHORT_ANALYSIS) {
         withheld = work->budget.left - SHORT_ANALYSIS;
         is_final = true;
     }
@@ -223,10 +223,10 @@ static bool analyse_within_budget(struct resolution *work, struct findings *foun
     analyse_code(work->site, found);
     bool has_finished = !budget_is_spent(&work->budget);
     work->state->spent_on_code += (uint32_t)(before - work->budget.left);
-    if (is_unregistered && (is_final || has_finished) &&
-        before - work->budget.left > FUTILE_ANALYSIS &&
-        (!found->has_rule || found->rule->flags & JITUNWIND_RULE_GUESSED))
-        shapes_remember(region, SHAPE_YES);
+    if (is_futile || (is_unregistered && (is_final || has_finished) &&
+                      before - work->budget.left > FUTILE_ANALYSIS &&
+                      (!found->has_rule || found->rule->flags & JITUNWIND_RULE_GUESSED)))
+        unregistered_note_futile(pc, found->has_rule);
     if (!has_finished && !is_final)
         work->state->spent_on_code = WALK_BUDGET;
     work->budget.left += has_finished || found->needs_analysis ? withheld : 0;

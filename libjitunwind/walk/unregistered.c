@@ -6,6 +6,8 @@
 /* The fact for a step by the record is the distance from the return address to the CFA, which is a
  * multiple of a word, plus this bit. */
 enum { STEP_IS_GUESSED = 1 };
+/* Code may change unannounced, so giving up on a region is never final. */
+enum { REGION_BITS = 12, GIVE_UP_AT = 3, RETRY_AT = 64 };
 
 _Atomic uint64_t shape_words[1 << SHAPE_BITS];
 
@@ -119,4 +121,34 @@ int unregistered_continue(struct fast_walk *walk, struct stack_bounds bounds,
         result = walk->sink.depth == walk->sink.capacity ? JITUNWIND_END_TRUNCATED
                                                          : fast_from_return(walk, bounds, state);
     return result;
+}
+
+/* The fact for a futile region is one more than the number of failures in a row. */
+static uint64_t region_of(uint64_t pc)
+{
+    return shape_of(IS_FUTILE_REGION, pc >> REGION_BITS, 0, 0);
+}
+
+bool unregistered_is_futile(uint64_t pc)
+{
+    return shapes_find(region_of(pc));
+}
+
+void unregistered_note_futile(uint64_t pc, bool has_found_rule)
+{
+    uint32_t fact = has_found_rule ? 1 : shapes_find(region_of(pc)) + 1;
+    shapes_remember(region_of(pc), fact < RETRY_AT ? fact : GIVE_UP_AT);
+}
+
+bool unregistered_gives_up(struct cursor *cursor)
+{
+    uint64_t fp;
+    uint32_t fact = shapes_find(region_of(cursor->pc));
+    /* A generation of 0 shows that no code has been registered in the region. */
+    if (fact < GIVE_UP_AT || fact + 1 >= RETRY_AT ||
+        cache_generation((struct position){cursor->pc, true}) != 0 ||
+        !cursor_get(cursor, HOST_FP, &fp) || fp - cursor->value[HOST_SP] <= FARTHEST_RECORD)
+        return false;
+    shapes_remember(region_of(cursor->pc), fact + 1);
+    return true;
 }

@@ -16,3 +16,11 @@ void unregistered_note_step(const struct cursor *cursor, const struct frame_reco
  * noted and then through compact rules again. Its results are those of fast_from_return. */
 int unregistered_continue(struct fast_walk *walk, struct stack_bounds bounds,
                           struct walk_state *state);
+
+/* A region of unregistered code is futile once a long analysis there has proved nothing, as in an
+ * interpreter. Later analyses in it are kept short, and their results are noted too. */
+bool unregistered_is_futile(uint64_t pc);
+void unregistered_note_futile(uint64_t pc, bool has_found_rule);
+/* Returns whether an interrupted frame should get no analysis at all. That is so where the last few
+ * analyses have failed and there is no frame pointer either, as in LuaJIT's traces. */
+bool unregistered_gives_up(struct cursor *cursor);

@@ -59,7 +59,8 @@ def test_a_program_that_was_linked_against_debians_runs_and_libgcc_keeps_its_exc
     result = run([ROOT / "tools/run", f"{arch}-gnu", f"LD_LIBRARY_PATH={dropin(arch)}", "LD_BIND_NOW=1",
                   "LD_DEBUG=bindings", f"LD_DEBUG_OUTPUT={tmp_path}/log", tmp_path / "old"])
     assert (result.returncode, result.stdout, result.stderr) == (0, "found the caller\ndestroyed\ncaught\n", "")
-    bound = re.findall(r"binding file (\S+) .* to (\S+) .*`_Unwind_RaiseException'", next(tmp_path.glob("log.*")).read_text())
+    log = next(tmp_path.glob("log.*")).read_text()
+    bound = re.findall(r"binding file (\S+) .* to (\S+) .*`_Unwind_RaiseException'", log)
     assert {target.rsplit("/")[-1] for source, target in bound if "libstdc++" in source} == {"libgcc_s.so.1"}
 
 
