@@ -5,11 +5,10 @@ from __future__ import annotations
 import json
 import re
 import statistics
-import subprocess
 import tempfile
 from typing import Any
 
-from .places import BUILD, HOST, ROOT, TIMEOUT, bench, command, output_of, target
+from .places import BUILD, HOST, ROOT, Crash, bench, command, output_of, target, timed
 
 HOSTILE = {"plain": "100 long unregistered methods", "branches": "the same, full of branches",
            "rare": "the same, full of instructions that only capstone knows",
@@ -36,16 +35,14 @@ def lua_seconds(libunwind: str | None) -> tuple[float, int] | None:
         settings = {} if libunwind is None else {
             "LD_PRELOAD": "libprofiler.so.0", "LD_LIBRARY_PATH": libunwind, "CPUPROFILE": profile.name,
             "CPUPROFILE_FREQUENCY": "250", "TCMALLOC_STACKTRACE_METHOD": "libunwind"}
-        result = subprocess.run(["env", *(f"{name}={value}" for name, value in settings.items()), "luajit",
-                                 ROOT / "bench/speed/work.lua"],
-                                stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=TIMEOUT,
-                                check=False)
-    if result.returncode < 0:
-        return None
-    samples = re.search(r"interrupts/evictions/bytes = (\d+)", result.stdout)
-    if result.returncode != 0 or (libunwind is not None and not samples):
-        raise RuntimeError(f"LuaJIT failed, or gperftools took no profile:\n{result.stdout}")
-    return float(re.findall(r"^[\d.]+$", result.stdout, re.MULTILINE)[0]), int(samples[1]) if samples else 0
+        try:
+            output, _ = timed(["luajit", str(ROOT / "bench/speed/work.lua")], settings)
+        except Crash:
+            return None
+    samples = re.search(r"interrupts/evictions/bytes = (\d+)", output)
+    if libunwind is not None and not samples:
+        raise RuntimeError(f"gperftools took no profile:\n{output}")
+    return float(re.findall(r"^[\d.]+$", output, re.MULTILINE)[0]), int(samples[1]) if samples else 0
 
 
 def luajit() -> dict[str, dict[str, float]]:

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import re
-import resource
 import shutil
 import statistics
 import struct
-import subprocess
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .places import BUILD, HOST, ROOT, TIMEOUT, Refusal, bench, output_of, target
+from .places import BUILD, HOST, ROOT, Crash, bench, output_of, target, timed
 
 ROUNDS = 7
 SOURCES = ROOT / "bench/dropin"
@@ -28,25 +25,8 @@ class Run(NamedTuple):
     microseconds: float  # of CPU time for each stack
 
 
-class Crash(Exception):
-    """The program was ended by a signal."""
-
-
 def program(name: str) -> str:
     return str(bench(HOST) / "dropin" / name)
-
-
-def timed(arguments: list[str], settings: dict[str, str], directory: Path) -> tuple[str, float]:
-    """Returns a program's output, and the CPU time of its whole tree in microseconds."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    result = subprocess.run(arguments, env=os.environ | settings, cwd=directory, stdout=subprocess.PIPE,
-                            stderr=subprocess.STDOUT, text=True, timeout=TIMEOUT, check=False)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    if result.returncode < 0 or "SIGSEGV" in result.stdout:
-        raise Crash
-    if result.returncode != 0:
-        raise Refusal(f"{' '.join(arguments)} ended with {result.returncode}:\n{result.stdout[-2000:]}")
-    return result.stdout, (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) * 1e6
 
 
 def ranges_named(listing: str, pattern: str) -> list[range]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import platform
+import resource
 import subprocess
 from pathlib import Path
 
@@ -17,6 +19,10 @@ TIMEOUT = 3600
 
 class Refusal(Exception):
     """An error that the user can fix. Only its message is shown."""
+
+
+class Crash(Refusal):
+    """The program was ended by a signal."""
 
 
 def target(arch: str) -> str:
@@ -79,9 +85,17 @@ def command(arch: str, program: list[str], settings: dict[str, str], mode: str =
             *(f"{name}={value}" for name, value in settings.items()), *program]
 
 
-def output_of(arguments: list[str]) -> str:
-    result = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
-                            timeout=TIMEOUT, check=False)
+def timed(arguments: list[str], settings: dict[str, str], directory: Path | None = None) -> tuple[str, float]:
+    """Returns a program's output, and the CPU time of its whole tree in microseconds."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    result = subprocess.run(arguments, env=os.environ | settings, cwd=directory, stdout=subprocess.PIPE,
+                            stderr=subprocess.STDOUT, text=True, timeout=TIMEOUT, check=False)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
     if result.returncode != 0:
-        raise Refusal(f"{' '.join(arguments)} ended with {result.returncode}:\n{result.stdout[-2000:]}")
-    return result.stdout
+        raise (Crash if result.returncode < 0 else Refusal)(
+            f"{' '.join(arguments)} ended with {result.returncode}:\n{result.stdout[-2000:]}")
+    return result.stdout, (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) * 1e6
+
+
+def output_of(arguments: list[str]) -> str:
+    return timed(arguments, {})[0]

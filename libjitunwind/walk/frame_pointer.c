@@ -9,6 +9,7 @@ enum {
     RECORD_SIZE = 2 * WORD_SIZE,
     WORDS_PER_UNIT = 8,
     LARGEST_CODE_HEAP = 1 << 29,
+    USUAL_FUNCTION = 8192,    /* the most bytes of its code */
     LARGEST_CALLER = 1024,    /* the bytes of its frame */
     LONGEST_TRAMPOLINE = 128, /* the bytes of its code */
 };
@@ -51,33 +52,45 @@ static bool holds_return_address(struct cursor *cursor, uint64_t start, uint64_t
     return budget_is_spent(budget);
 }
 
+/* Returns whether the link register of an interrupted frame may hold its return address, while the
+ * record has another one. After a call, the register points into the function itself. */
+static bool may_return_by_link(struct cursor *cursor, uint64_t return_address, bool is_lenient)
+{
+    uint64_t link;
+    if (!HOST_HAS_LR || !cursor_is_exact(cursor))
+        return false;
+    if (!cursor_get(cursor, HOST_LR, &link))
+        return true;
+    link = process_strip(link);
+    return link != return_address &&
+           (!is_lenient || cursor->site.source ||
+            (!is_near(link, cursor->pc, USUAL_FUNCTION) && is_return_address(cursor, link)));
+}
+
 /* If the record belongs to an outer frame, this frame's own return address lies below it, or is in
- * the link register of an interrupted frame. A stale return address there makes the check fail too,
- * which gives a short stack and not a wrong one.
+ * the link register. A stale return address there makes the check fail too, which gives a short
+ * stack and not a wrong one.
  *
  * The large frames of a JIT's methods nearly always hold stale addresses. But a record that returns
- * to generated code shows that the JIT keeps frame pointers. Then only the places are examined
- * where a stub or a prologue would have its return address, and any place that a guessed rule
- * names. */
+ * to generated code shows that the JIT keeps frame pointers. The check is then lenient: it looks
+ * only where a stub or a prologue would have its return address, and where a guessed rule expects
+ * it. */
 static NOINLINE bool owns_record(struct cursor *cursor, uint64_t fp, uint64_t return_address)
 {
     const struct site *site = &cursor->site;
     uint64_t sp = cursor->value[HOST_SP];
-    uint64_t link;
-    if (HOST_HAS_LR && cursor_is_exact(cursor) &&
-        (!cursor_get(cursor, HOST_LR, &link) ||
-         (process_strip(link) != return_address && site->source)))
+    bool is_lenient = site->flags & SITE_GENERATED &&
+                      is_near(return_address, cursor->pc, LARGEST_CODE_HEAP) &&
+                      !address_is_in_library(cursor, return_address);
+    if (may_return_by_link(cursor, return_address, is_lenient))
         return false;
-    if (!(site->flags & SITE_GENERATED) ||
-        !is_near(return_address, cursor->pc, LARGEST_CODE_HEAP) ||
-        address_is_in_library(cursor, return_address))
-        return !holds_return_address(cursor, sp, fp) &&
-               (!HOST_HAS_LR || !cursor_is_exact(cursor) || process_strip(link) == return_address);
+    if (!is_lenient)
+        return !holds_return_address(cursor, sp, fp);
     uint64_t slot = sp + (uint64_t)(site->cfa_offset + site->return_offset);
     if (site->source && site->cfa_register == HOST_SP && slot < fp &&
         holds_return_address(cursor, slot, slot + WORD_SIZE))
         return false;
-    return !cursor_is_exact(cursor) || HOST_HAS_LR ||
+    return HOST_HAS_LR || !cursor_is_exact(cursor) ||
            !holds_return_address(cursor, sp, fp < sp + RECORD_SIZE ? fp : sp + RECORD_SIZE);
 }
 

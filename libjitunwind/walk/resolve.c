@@ -202,35 +202,44 @@ static void analyse_code(struct site *site, struct findings *found)
     }
 }
 
-/* Analyses the code within the walk's limit for that. Returns whether the analysis had the full
- * budget for one rule, or finished without it. */
+/* Returns the budget for an analysis. It clears *is_final if a later walk could give it more. */
+static int32_t budget_for_analysis(const struct resolution *work, const struct findings *found,
+                                   bool *is_final)
+{
+    int32_t left = work->budget.left;
+    int32_t allowed = walk_code_budget(work->state);
+    *is_final &= allowed >= left;
+    if (!*is_final && found->needs_analysis)
+        left = left > FOR_FRAME_POINTERS ? left - FOR_FRAME_POINTERS : 0;
+    return allowed < left ? allowed : left;
+}
+
+/* Analyses the code within the walk's limit for that. Returns whether the result is settled: the
+ * analysis has finished, or has had all the budget that it will ever get. */
 static bool analyse_within_budget(struct resolution *work, struct findings *found, bool is_final)
 {
-    int32_t withheld = work->budget.left - walk_code_budget(work->state);
-    is_final &= withheld <= 0;
-    if (!is_final && found->needs_analysis && withheld < FOR_FRAME_POINTERS)
-        withheld = work->budget.left < FOR_FRAME_POINTERS ? work->budget.left : FOR_FRAME_POINTERS;
-    withheld = withheld > 0 ? withheld : 0;
+    const uint64_t pc = work->request->position.pc;
+    const int32_t left = work->budget.left;
+    int32_t allowed = budget_for_analysis(work, found, &is_final);
     bool is_unregistered =
         (work->site->flags & (SITE_GENERATED | SITE_REGISTERED)) == SITE_GENERATED;
-    uint64_t pc = work->request->position.pc;
-    bool is_futile = is_unregistered && unregistered_is_futile(pc);
-    if (is_futile && work->budget.left - withheld >= SHORT_ANALYSIS) {
-        withheld = work->budget.left - SHORT_ANALYSIS;
-        is_final = true;
-    }
-    int32_t before = work->budget.left -= withheld;
+    bool is_cut_short = is_unregistered && allowed >= SHORT_ANALYSIS && unregistered_is_futile(pc);
+    work->budget.left = allowed = is_cut_short ? SHORT_ANALYSIS : allowed;
     analyse_code(work->site, found);
+
+    const int32_t spent = allowed - work->budget.left;
     bool has_finished = !budget_is_spent(&work->budget);
-    work->state->spent_on_code += (uint32_t)(before - work->budget.left);
-    if (is_futile || (is_unregistered && (is_final || has_finished) &&
-                      before - work->budget.left > FUTILE_ANALYSIS &&
-                      (!found->has_rule || found->rule->flags & JITUNWIND_RULE_GUESSED)))
+    bool is_settled = is_final || is_cut_short || has_finished;
+    bool is_proved = found->has_rule && !(found->rule->flags & JITUNWIND_RULE_GUESSED);
+    if (is_cut_short && !has_finished && !is_proved)
+        found->has_rule = false; /* the guess has not seen the evidence against it */
+    if (is_cut_short || (is_unregistered && is_settled && !is_proved && spent > FUTILE_ANALYSIS))
         unregistered_note_futile(pc, found->has_rule);
-    if (!has_finished && !is_final)
-        work->state->spent_on_code = WALK_BUDGET;
-    work->budget.left += has_finished || found->needs_analysis ? withheld : 0;
-    return is_final || has_finished;
+    work->state->spent_on_code =
+        is_settled ? work->state->spent_on_code + (uint32_t)spent : WALK_BUDGET;
+    if (has_finished || found->needs_analysis)
+        work->budget.left = left - spent;
+    return is_settled;
 }
 
 static bool fingerprint_range(struct fingerprint *fingerprint, struct range segment, uint64_t start,
