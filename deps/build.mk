@@ -19,11 +19,13 @@ $$($(1)_OBJECTS): $(DEPS)/$(1)/%.o: $(SRC)/$(1)/.ready $(FLAGS_FILE)
 	$(DEPS_CC) $(3) -c -o $$@ $(SRC)/$(1)/$$*.c
 endef
 
+# No walk decodes the other architecture's code, so that part is built for size.
+CAPSTONE_SIZE = $(if $(findstring /$(if $(filter aarch64,$(ARCH)),X86,AArch64)/,$@),$(filter -Os,$(FOR_SIZE)))
 $(eval $(call dependency,capstone,cs utils Mapping MCInst MCInstrDesc MCRegisterInfo SStream \
     $(addprefix arch/AArch64/AArch64,BaseInfo Disassembler InstPrinter Mapping Module) \
     $(addprefix arch/X86/X86,Disassembler DisassemblerDecoder InstPrinterCommon IntelInstPrinter \
     Mapping Module),-I$(SRC)/capstone/include -DCAPSTONE_HAS_ARM64 -DCAPSTONE_HAS_X86 \
-    -DCAPSTONE_X86_ATT_DISABLE -DCAPSTONE_STATIC -DNDEBUG -U_FORTIFY_SOURCE -I$(GENERATED)))
+    -DCAPSTONE_X86_ATT_DISABLE -DCAPSTONE_STATIC -DNDEBUG -U_FORTIFY_SOURCE -I$(GENERATED) $$(CAPSTONE_SIZE)))
 $(capstone_OBJECTS): $(GENERATED)/AArch64Rows.insns.inc $(GENERATED)/X86Rows.insns.inc
 
 $(GENERATED)/%Rows.insns.inc: $(SRC)/capstone/.ready deps/capstone/share_rows.awk

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 enum { DEEPEST = 512, LONGEST_ENTRY = 64, START_MICROSECONDS = 400000, PERIOD_MICROSECONDS = 4000 };
+enum { LEAST_CPU_MICROSECONDS = 50000 };
 
 static int output;
 static uint64_t thread_root;
@@ -49,7 +50,8 @@ static void sample(int number, siginfo_t *info, void *context)
         abort();
 }
 
-/* The handler is installed late, because runtimes such as Go's install their own at start-up. */
+/* The handler is installed late, because runtimes such as Go's install their own at start-up. A
+ * runtime's idle helper processes are left alone, since they may not expect a signal. */
 static void *start_later(void *unused)
 {
     unw_context_t context;
@@ -58,7 +60,9 @@ static void *start_later(void *unused)
     unw_getcontext(&context);
     unw_init_local(&cursor, &context);
     thread_root = walk(&cursor, &depth);
-    usleep(START_MICROSECONDS);
+    do
+        usleep(START_MICROSECONDS);
+    while (clock() < LEAST_CPU_MICROSECONDS);
     const struct sigaction action = {.sa_sigaction = sample,
                                      .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     sigaction(SIGPROF, &action, NULL);

@@ -368,6 +368,8 @@ bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
     enum finding exit = search_to_exit_capped(subject, rule);
     if (exit == FOUND_PROOF || (exit == FOUND_RETURN && rule->flags & JITUNWIND_RULE_BUILDS_FRAME))
         return true;
+    if (exit == FOUND_LEAVING && rule->source == JITUNWIND_SOURCE_NONE)
+        rule->flags = RETURN_IS_OFF_STACK;
     if (exit == FOUND_LEAVING)
         return rule->source != JITUNWIND_SOURCE_NONE;
 
@@ -388,6 +390,8 @@ bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule)
         return true;
     if (from_known != FOUND_NOTHING)
         *rule = known;
+    else
+        rule->flags = 0;
     return from_known != FOUND_NOTHING;
 }
 

@@ -45,5 +45,6 @@ uint64_t address_call_target(struct cursor *cursor, uint64_t address)
     memcpy(&operand, bytes + sizeof bytes - sizeof operand, sizeof operand);
     /* BL counts instructions from itself, in its low 26 bits. */
     int32_t instructions = (int32_t)((uint32_t)operand << BL_OPCODE_BITS) >> BL_OPCODE_BITS;
-    return address + (uint64_t)(HOST_HAS_LR ? (instructions - 1) * HOST_CODE_ALIGNMENT : operand);
+    return address +
+           (uint64_t)(HOST_HAS_LR ? (int64_t)(instructions - 1) * HOST_CODE_ALIGNMENT : operand);
 }

@@ -1,5 +1,6 @@
 #include "walk/frame_pointer.h"
 
+#include "analysis/analysis.h"
 #include "os/scratch.h"
 #include "walk/address.h"
 #include "walk/shapes.h"
@@ -125,7 +126,7 @@ static NOINLINE void cross_to_old_stack(struct cursor *cursor)
                                      cursor_read_word(cursor, fp + (uint64_t)offset, &word);
          offset -= WORD_SIZE) {
         word = process_strip(word);
-        if (is_near(word, cursor->pc, LARGEST_CODE_HEAP) &&
+        if (word != cursor->pc && is_near(word, cursor->pc, LARGEST_CODE_HEAP) &&
             cursor->pc - address_call_target(cursor, word) <= LONGEST_TRAMPOLINE)
             return give_rule(&cursor->site, offset);
     }
@@ -146,6 +147,8 @@ static void consider_record(struct cursor *cursor, const struct frame_record *re
     }
     if (fact == SHAPE_YES && !budget_is_spent(budget))
         give_rule(&cursor->site, WORD_SIZE);
+    else if (fact == SHAPE_NO && !cursor->site.source && cursor_is_exact(cursor))
+        unregistered_forget_futile(cursor->pc);
 }
 
 /* A guessed step may leave SP too low, since a frame record need not lie at the top of its frame.
@@ -181,7 +184,7 @@ static void examine(void *argument)
     }
     if (cursor->flags & JITUNWIND_FRAME_GUESSED && !cursor_is_exact(cursor))
         correct_sp(cursor, record.address);
-    if (is_open)
+    if (is_open && (site->source || site->rule_flags != RETURN_IS_OFF_STACK))
         consider_record(cursor, &record);
     unregistered_note_step(cursor, &record);
 }
@@ -213,9 +216,9 @@ bool frame_pointer_accept_return(struct cursor *cursor, const struct callee *cal
     uint64_t fp;
     bool is_from_record = cursor->located & BIT(HOST_FP) && cursor->known & BIT(HOST_FP) &&
                           cursor->value[HOST_FP] + WORD_SIZE == cursor->return_slot;
-    bool is_readable = site->flags & SITE_REGISTERED || site->fingerprint.extents[0];
-    bool is_trusted = is_from_record || !(callee->rule_flags & JITUNWIND_RULE_GUESSED);
-    if (!is_trusted || !is_readable || !(site->flags & callee->site_flags & SITE_GENERATED) ||
+    bool is_trusted = is_from_record ||
+                      !(callee->rule_flags & (JITUNWIND_RULE_GUESSED | JITUNWIND_RULE_EXTENDED));
+    if (!is_trusted || !(site->flags & callee->site_flags & SITE_GENERATED) ||
         !is_near(cursor->pc, callee->pc, LARGEST_CODE_HEAP) || !cursor_get(cursor, HOST_FP, &fp))
         return false;
     /* Both ABIs end a chain of records with a saved FP of 0. A thread's own stack has another root.

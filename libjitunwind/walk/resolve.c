@@ -184,6 +184,8 @@ static void analyse_code(struct site *site, struct findings *found)
     struct jitunwind_rule rule = *found->rule;
     if (found->needs_analysis) {
         found->has_rule = conventions_rule(&found->subject, found->conventions, found->rule);
+        if (!found->has_rule)
+            site->rule_flags = (uint8_t)found->rule->flags;
         if (found->conventions.stack_register &&
             (!found->has_rule || found->rule->cfa_register == found->conventions.stack_register))
             site->flags |= SITE_ON_SECOND_STACK;
@@ -215,15 +217,17 @@ static int32_t budget_for_analysis(const struct resolution *work, const struct f
 }
 
 /* Analyses the code within the walk's limit for that. Returns whether the result is settled: the
- * analysis has finished, or has had all the budget that it will ever get. */
+ * analysis has finished, or has had all the budget that it will ever get. The failure of a short
+ * one is not. */
 static bool analyse_within_budget(struct resolution *work, struct findings *found, bool is_final)
 {
     const uint64_t pc = work->request->position.pc;
     const int32_t left = work->budget.left;
     int32_t allowed = budget_for_analysis(work, found, &is_final);
-    bool is_unregistered =
-        (work->site->flags & (SITE_GENERATED | SITE_REGISTERED)) == SITE_GENERATED;
-    bool is_cut_short = is_unregistered && allowed >= SHORT_ANALYSIS && unregistered_is_futile(pc);
+    /* Return addresses are few, so each of them gets a full analysis once. */
+    bool may_be_futile = work->request->position.exact &&
+                         (work->site->flags & (SITE_GENERATED | SITE_REGISTERED)) == SITE_GENERATED;
+    bool is_cut_short = may_be_futile && allowed >= SHORT_ANALYSIS && unregistered_is_futile(pc);
     work->budget.left = allowed = is_cut_short ? SHORT_ANALYSIS : allowed;
     analyse_code(work->site, found);
 
@@ -233,13 +237,14 @@ static bool analyse_within_budget(struct resolution *work, struct findings *foun
     bool is_proved = found->has_rule && !(found->rule->flags & JITUNWIND_RULE_GUESSED);
     if (is_cut_short && !has_finished && !is_proved)
         found->has_rule = false; /* the guess has not seen the evidence against it */
-    if (is_cut_short || (is_unregistered && is_settled && !is_proved && spent > FUTILE_ANALYSIS))
+    if (is_cut_short ||
+        (may_be_futile && is_settled && !found->has_rule && spent > FUTILE_ANALYSIS))
         unregistered_note_futile(pc, found->has_rule);
     work->state->spent_on_code =
         is_settled ? work->state->spent_on_code + (uint32_t)spent : WALK_BUDGET;
     if (has_finished || found->needs_analysis)
         work->budget.left = left - spent;
-    return is_settled;
+    return is_settled && (has_finished || found->has_rule || !is_cut_short);
 }
 
 static bool fingerprint_range(struct fingerprint *fingerprint, struct range segment, uint64_t start,
@@ -325,6 +330,14 @@ static bool find_data(struct resolution *work, struct findings *found)
     return true;
 }
 
+/* An address that follows no call may be garbage. Unused parts of a code heap hold zeros. */
+static bool may_be_code(struct resolution *work)
+{
+    uint32_t word;
+    return work->request->position.exact || work->site->flags & SITE_FOLLOWS_CALL ||
+           (reader_get(&work->code, work->request->position.pc, &word, sizeof word) && word != 0);
+}
+
 /* is_final says that this attempt has the full budget for one rule. If even that is not enough, a
  * retry would get no further, so the site is cached with whatever was found. */
 static int fill_site(struct resolution *work, bool is_final)
@@ -337,7 +350,7 @@ static int fill_site(struct resolution *work, bool is_final)
         return JITUNWIND_END_NO_RULE;
     if (budget_is_spent(&work->budget) && !is_final)
         return JITUNWIND_END_OVER_BUDGET;
-    if (found.subject.is_generated && !found.has_rule)
+    if (found.subject.is_generated && !found.has_rule && may_be_code(work))
         site->flags |= SITE_GENERATED;
     bool is_settled = !(found.needs_analysis || found.needs_check) ||
                       analyse_within_budget(work, &found, is_final);

@@ -140,6 +140,12 @@ void unregistered_note_futile(uint64_t pc, bool has_found_rule)
     shapes_remember(region_of(pc), fact < RETRY_AT ? fact : GIVE_UP_AT);
 }
 
+void unregistered_forget_futile(uint64_t pc)
+{
+    if (unregistered_is_futile(pc))
+        shapes_remember(region_of(pc), SHAPE_UNKNOWN);
+}
+
 bool unregistered_gives_up(struct cursor *cursor)
 {
     uint64_t fp;

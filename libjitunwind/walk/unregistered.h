@@ -17,10 +17,12 @@ void unregistered_note_step(const struct cursor *cursor, const struct frame_reco
 int unregistered_continue(struct fast_walk *walk, struct stack_bounds bounds,
                           struct walk_state *state);
 
-/* A region of unregistered code is futile once a long analysis there has proved nothing, as in an
+/* A region of unregistered code is futile once a long analysis there has found no rule, as in an
  * interpreter. Later analyses in it are kept short, and their results are noted too. */
 bool unregistered_is_futile(uint64_t pc);
 void unregistered_note_futile(uint64_t pc, bool has_found_rule);
+/* For when the frame pointer turns out not to make up for a short analysis. */
+void unregistered_forget_futile(uint64_t pc);
 /* Returns whether an interrupted frame should get no analysis at all. That is so where the last few
  * analyses have failed and there is no frame pointer either, as in LuaJIT's traces. */
 bool unregistered_gives_up(struct cursor *cursor);

@@ -202,7 +202,7 @@ static NOINLINE int finish(struct walk *walk)
     }
     /* A read that the budget refused looks like a bad address, so the reason is corrected here. */
     if (result != JITUNWIND_END_COMPLETE && result != JITUNWIND_END_TRUNCATED &&
-        budget_is_spent(&walk->state.budget))
+        (budget_is_spent(&walk->state.budget) || walk->state.spent_on_code >= WALK_BUDGET))
         result = JITUNWIND_END_OVER_BUDGET;
     if (result == JITUNWIND_END_OVER_BUDGET)
         stats_count(STAT_OVER_BUDGET_WALKS);
@@ -219,7 +219,8 @@ static NOINLINE int continue_on_fiber(struct walk *walk)
     int result = fast_from_return(fast, pages, &walk->state);
     while (result == STEPPED && pages.high - pages.low < LARGEST_FIBER_STACK &&
            slots_search(cache_compact(false), fast->regs.pc).word &&
-           pages.high - fast->regs.sp < 2 * MEMORY_PAGE && memory_page_is_readable(pages.high)) {
+           pages.high - fast->regs.sp < (uint64_t)2 * MEMORY_PAGE &&
+           memory_page_is_readable(pages.high)) {
         pages.high += MEMORY_PAGE;
         result = fast_from_return(fast, pages, &walk->state);
     }

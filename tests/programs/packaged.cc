@@ -6,7 +6,10 @@
 #include <cstdio>
 
 struct Noisy {
-    ~Noisy() { puts("destroyed"); }
+    ~Noisy()
+    {
+        puts("destroyed");
+    }
 };
 
 static _Unwind_Reason_Code look_for(_Unwind_Context *context, void *wanted)

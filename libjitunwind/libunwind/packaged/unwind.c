@@ -41,7 +41,8 @@ static unwind_function *in_libgcc(unwind_function *_Atomic *found, const char *n
         (void)dprintf(STDERR_FILENO, "jitunwind: %s needs libgcc_s.so.1: %s\n", name, dlerror());
         abort();
     }
-    return *found = function;
+    *found = function;
+    return function;
 }
 
 /* Defines a function under both of the names that libunwind gives it. */

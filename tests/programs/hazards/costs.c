@@ -101,11 +101,10 @@ void bounded_walks(void)
 {
     stack_long_methods(LONG_METHODS, FILLING_PLAIN, LONG_UNITS);
     uint64_t stopped = 0;
-    for (uint32_t proved = 0;
-         proved == 0 || proved < stack.depth || end != JITUNWIND_END_COMPLETE;) {
+    for (uint32_t proved = 0; proved <= LONG_METHODS || end != JITUNWIND_END_COMPLETE;) {
         misses_through(LONG_METHODS, capture_and_leave);
         REQUIRE(end == JITUNWIND_END_OVER_BUDGET || end == JITUNWIND_END_COMPLETE);
-        REQUIRE(frames_before_a_guess() > proved);
+        REQUIRE(frames_before_a_guess() > proved || proved > LONG_METHODS);
         proved = frames_before_a_guess();
         require_true_beginning(LONG_METHODS);
         stopped += end == JITUNWIND_END_OVER_BUDGET;

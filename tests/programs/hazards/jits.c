@@ -137,7 +137,8 @@ void roots_and_accepted_addresses(void)
     enter(code, NULL);
     REQUIRE(is_whole_through(code + JUMPED_RETURN) && flags[1] & JITUNWIND_FRAME_REPAIRED);
 
-    char *top = (char *)malloc(STACK_SIZE) + STACK_SIZE;
+    static _Alignas(16) char other_stack[STACK_SIZE];
+    char *top = other_stack + STACK_SIZE;
     code = emit(switches, sizeof switches);
     enter(code, top);
     REQUIRE(end == JITUNWIND_END_BAD_RETURN && stack.depth == 1);
@@ -145,7 +146,6 @@ void roots_and_accepted_addresses(void)
     enter(code, top);
     REQUIRE(end == JITUNWIND_END_COMPLETE && have_walks_agreed && stack.depth == 2 &&
             pcs[1] == (uintptr_t)code + SWITCHED_RETURN);
-    free(top - STACK_SIZE);
 }
 
 void second_stack(void)
