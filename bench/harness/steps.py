@@ -16,7 +16,7 @@ from pathlib import Path
 WENT_ON, CALLED, RETURNED, RESTORED_CONTEXT = range(4)
 RECORD = struct.Struct("<5QIHBB16s")  # struct record, in bench/accuracy/records.h
 VERDICTS = {ord("r"): "right", ord("i"): "incomplete", ord("w"): "wrong", ord("c"): "crashed"}
-SOURCES = ["none", "xdata", "unwind info", "eh_frame", "analysis", "signal frame"]
+SOURCES = ["none", "xdata", "unwind info", "eh_frame", "analysis", "signal frame", "frame pointer"]
 LONGEST_GAP = 24  # instructions between two that build a frame, or two that take it down
 FRAME_RECORD, LARGEST_SMALL_FRAME = 16, 512
 TIERS = {"QuickJitted": "Tier 0", "Instrumented": "Tier 0", "InstrumentedTier": "Tier 0",
