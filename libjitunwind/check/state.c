@@ -88,7 +88,7 @@ static struct content result_of(const struct arch *arch, const struct state *sta
 {
     struct content source = get(state, effect.source);
     struct content index = get(state, effect.index);
-    int64_t kept = source.number & ~((int64_t)UINT16_MAX << effect.index % 64);
+    int64_t kept = source.number & (int64_t) ~((uint64_t)UINT16_MAX << effect.index % 64);
     switch (effect.kind) {
     case EFFECT_ADD:
         return plus(source, effect.immediate);

@@ -21,15 +21,16 @@ static bool read_before(struct cursor *cursor, uint64_t address, uint8_t bytes[C
 
 /* Data often looks like the end of a call, so only addresses that are likely to be code are read.
  */
-bool address_follows_call(struct cursor *cursor, uint64_t address)
+bool address_follows_call(struct cursor *cursor, uint64_t address, bool is_expected)
 {
     uint8_t bytes[CALL_LOOKBACK];
     if (address >> ADDRESS_BITS)
         return false;
     if (slots_search(cache_compact(false), address).word)
         return true;
-    bool is_code = (cursor->site.flags & SITE_GENERATED &&
-                    address - cursor->pc + NEARBY_CODE <= 2 * NEARBY_CODE) ||
+    bool is_code = is_expected ||
+                   (cursor->site.flags & SITE_GENERATED &&
+                    address - cursor->pc + NEARBY_CODE <= (uint64_t)2 * NEARBY_CODE) ||
                    address_is_in_library(cursor, address);
     return is_code && read_before(cursor, address, bytes) &&
            HOST_PATTERNS->call_ending_at(bytes + sizeof bytes) != CALL_NONE;

@@ -6,8 +6,9 @@
 
 bool address_is_in_library(struct cursor *cursor, uint64_t address);
 
-/* Returns whether an address follows a call, in a library or in generated code near the cursor. */
-bool address_follows_call(struct cursor *cursor, uint64_t address);
+/* Returns whether an address follows a call, in a library or in generated code near the cursor. If
+ * it comes from where a return address is expected, it may be in any code. */
+bool address_follows_call(struct cursor *cursor, uint64_t address, bool is_expected);
 
 /* Returns the target of the direct call that ends at an address, or 0 if there is none. */
 uint64_t address_call_target(struct cursor *cursor, uint64_t address);

@@ -32,22 +32,23 @@ static bool is_near(uint64_t address, uint64_t other, uint64_t distance)
     return address - other + distance <= 2 * distance;
 }
 
-static bool is_return_address(struct cursor *cursor, uint64_t word)
+static bool is_return_address(struct cursor *cursor, uint64_t word, bool is_expected)
 {
     word = process_strip(word);
     return word >= MEMORY_PAGE && word % HOST_CODE_ALIGNMENT == 0 &&
-           !is_near(word, cursor->value[HOST_SP], FARTHEST_RECORD) &&
-           address_follows_call(cursor, word);
+           !stack_holds_word(cursor->bounds, word) &&
+           address_follows_call(cursor, word, is_expected);
 }
 
 /* A word that cannot be read counts as a return address. */
-static bool holds_return_address(struct cursor *cursor, uint64_t start, uint64_t end)
+static bool holds_return_address(struct cursor *cursor, uint64_t start, uint64_t end,
+                                 bool is_expected)
 {
     struct budget *budget = &cursor->state->budget;
     uint64_t word;
     budget_spend(budget, (uint32_t)(end - start) / WORD_SIZE / WORDS_PER_UNIT);
     for (uint64_t at = start; at < end && !budget_is_spent(budget); at += WORD_SIZE) {
-        if (!cursor_read_word(cursor, at, &word) || is_return_address(cursor, word))
+        if (!cursor_read_word(cursor, at, &word) || is_return_address(cursor, word, is_expected))
             return true;
     }
     return budget_is_spent(budget);
@@ -65,7 +66,7 @@ static bool may_return_by_link(struct cursor *cursor, uint64_t return_address, b
     link = process_strip(link);
     return link != return_address &&
            (!is_lenient || cursor->site.source ||
-            (!is_near(link, cursor->pc, USUAL_FUNCTION) && is_return_address(cursor, link)));
+            (!is_near(link, cursor->pc, USUAL_FUNCTION) && is_return_address(cursor, link, true)));
 }
 
 /* If the record belongs to an outer frame, this frame's own return address lies below it, or is in
@@ -85,14 +86,14 @@ static NOINLINE bool owns_record(struct cursor *cursor, uint64_t fp, uint64_t re
                       !address_is_in_library(cursor, return_address);
     if (may_return_by_link(cursor, return_address, is_lenient))
         return false;
-    if (!is_lenient)
-        return !holds_return_address(cursor, sp, fp);
     uint64_t slot = sp + (uint64_t)(site->cfa_offset + site->return_offset);
     if (site->source && site->cfa_register == HOST_SP && slot < fp &&
-        holds_return_address(cursor, slot, slot + WORD_SIZE))
+        holds_return_address(cursor, slot, slot + WORD_SIZE, true))
         return false;
-    return HOST_HAS_LR || !cursor_is_exact(cursor) ||
-           !holds_return_address(cursor, sp, fp < sp + RECORD_SIZE ? fp : sp + RECORD_SIZE);
+    if (!HOST_HAS_LR && cursor_is_exact(cursor) &&
+        holds_return_address(cursor, sp, fp < sp + RECORD_SIZE ? fp : sp + RECORD_SIZE, true))
+        return false;
+    return is_lenient || !holds_return_address(cursor, sp, fp, false);
 }
 
 /* Gives the site the rule that finds its return address at an offset from FP. */
