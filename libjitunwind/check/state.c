@@ -102,7 +102,7 @@ static struct content result_of(const struct arch *arch, const struct state *sta
         if (source.kind != CONTENT_CONSTANT || effect.index >= 32)
             return other;
         return plus((struct content){CONTENT_CONSTANT, 0},
-                    kept | (int64_t)effect.immediate << effect.index);
+                    kept | (int64_t)((uint64_t)effect.immediate << effect.index));
     case EFFECT_LOAD:
         return load(arch, state, effect);
     default:
