@@ -113,7 +113,9 @@ Test(samplers, a_sleeping_thread_gets_wall_time_with_a_stack)
     cr_assert(cpu_sampler_add(fixture->session, false) && wall_sampler_add(fixture->session));
     int64_t start = now(CLOCK_MONOTONIC);
     fixture_start(fixture);
-    const struct timespec pause = timespec_of(SECOND);
+    /* Starting and ending can take most of a second in an emulator on a busy machine. */
+    const int64_t length = 4 * SECOND;
+    const struct timespec pause = timespec_of(length);
     cr_assert_eq(nanosleep(&pause, NULL), 0); /* so it was not interrupted */
     fixture_end(fixture);
     const struct profile *wall = &fixture->total.profiles[PROFILE_WALL];
@@ -122,7 +124,7 @@ Test(samplers, a_sleeping_thread_gets_wall_time_with_a_stack)
     double expected = (double)(now(CLOCK_MONOTONIC) - start) * (double)threads.ids.count;
     vector_free(&threads.ids);
     cr_assert(profile_total(wall) > 0.5 * expected && profile_total(wall) < 1.1 * expected);
-    cr_assert_lt(total_under(wall, "[incomplete: no "), 0.2 * SECOND);
+    cr_assert_lt(total_under(wall, "[incomplete: no "), 0.2 * (double)length);
 }
 
 Test(samplers, the_live_heap_has_only_objects_that_have_survived_a_collection)
