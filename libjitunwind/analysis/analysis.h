@@ -17,10 +17,11 @@ struct subject {
     bool is_generated;
 };
 
+enum { RETURN_IS_OFF_STACK = JITUNWIND_RULE_EXTENDED };
+
 /* Finds the rule at the subject's position, or returns false. A rule that the code does not prove
  * has JITUNWIND_RULE_GUESSED. Where there is no rule, rule->flags is RETURN_IS_OFF_STACK if the
  * code shows that it keeps its return address somewhere else, and otherwise 0. */
-enum { RETURN_IS_OFF_STACK = JITUNWIND_RULE_EXTENDED };
 bool analysis_rule(const struct subject *subject, struct jitunwind_rule *rule);
 
 /* Returns the distance from SP to the CFA, or -1 if that varies or cannot be found. */

@@ -4,7 +4,7 @@
 #include "analysis/search.h"
 #include "formats/rule.h"
 
-enum { RECORD_SIZE = 2 * WORD_SIZE, LONGEST_LEAD = 4 /* in instructions */ };
+enum { LONGEST_LEAD = 4 /* in instructions */ };
 
 static const struct limits prologue = {.instructions = 48};
 static const struct limits whole_function = {.instructions = 2048, .cross_calls = true};
@@ -82,7 +82,8 @@ static void with_frame_pointer(const struct subject *subject, struct jitunwind_r
     bool is_exact = subject->position.exact;
     if (!is_exact && find_record_in_prologue(subject, rule))
         return;
-    /* A small stub that makes a call may have no record, and it has a start if it is a method. */
+    /* A registered method may be a stub with no record, and on ARM64 only the code shows where the
+     * frame ends. At other return addresses, the declaration is enough. */
     bool is_analysed =
         (is_exact || subject->start || !arch->call_push) && analysis_rule(subject, rule);
     if (is_analysed && (!(rule->flags & JITUNWIND_RULE_GUESSED) || counts_from_record(arch, rule)))

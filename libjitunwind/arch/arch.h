@@ -8,6 +8,7 @@
 
 enum {
     WORD_SIZE = 8,
+    RECORD_SIZE = 2 * WORD_SIZE, /* a frame record: the saved FP, and the return address above it */
     STACK_ALIGNMENT = 16,
     REGISTER_COUNT = JITUNWIND_REGISTER_COUNT,
     NO_REGISTER = JITUNWIND_NO_REGISTER,

@@ -30,7 +30,7 @@ bool address_follows_call(struct cursor *cursor, uint64_t address, bool is_expec
         return true;
     bool is_code = is_expected ||
                    (cursor->site.flags & SITE_GENERATED &&
-                    address - cursor->pc + NEARBY_CODE <= (uint64_t)2 * NEARBY_CODE) ||
+                    address_is_near(address, cursor->pc, NEARBY_CODE)) ||
                    address_is_in_library(cursor, address);
     return is_code && read_before(cursor, address, bytes) &&
            HOST_PATTERNS->call_ending_at(bytes + sizeof bytes) != CALL_NONE;

@@ -4,6 +4,11 @@
 
 #include "walk/step.h"
 
+static inline bool address_is_near(uint64_t address, uint64_t other, uint64_t distance)
+{
+    return address - other + distance <= 2 * distance;
+}
+
 bool address_is_in_library(struct cursor *cursor, uint64_t address);
 
 /* Returns whether an address follows a call, in a library or in generated code near the cursor. If

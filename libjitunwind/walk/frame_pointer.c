@@ -7,7 +7,6 @@
 #include "walk/unregistered.h"
 
 enum {
-    RECORD_SIZE = 2 * WORD_SIZE,
     WORDS_PER_UNIT = 8,
     LARGEST_CODE_HEAP = 1 << 29,
     USUAL_FUNCTION = 8192,    /* the most bytes of its code */
@@ -25,11 +24,6 @@ bool frame_pointer_read(struct cursor *cursor, struct frame_record *record)
         return false;
     record->return_address = process_strip(record->return_address);
     return true;
-}
-
-static bool is_near(uint64_t address, uint64_t other, uint64_t distance)
-{
-    return address - other + distance <= 2 * distance;
 }
 
 static bool is_return_address(struct cursor *cursor, uint64_t word, bool is_expected)
@@ -64,9 +58,9 @@ static bool may_return_by_link(struct cursor *cursor, uint64_t return_address, b
     if (!cursor_get(cursor, HOST_LR, &link))
         return true;
     link = process_strip(link);
-    return link != return_address &&
-           (!is_lenient || cursor->site.source ||
-            (!is_near(link, cursor->pc, USUAL_FUNCTION) && is_return_address(cursor, link, true)));
+    return link != return_address && (!is_lenient || cursor->site.source ||
+                                      (!address_is_near(link, cursor->pc, USUAL_FUNCTION) &&
+                                       is_return_address(cursor, link, true)));
 }
 
 /* If the record belongs to an outer frame, this frame's own return address lies below it, or is in
@@ -82,7 +76,7 @@ static NOINLINE bool owns_record(struct cursor *cursor, uint64_t fp, uint64_t re
     const struct site *site = &cursor->site;
     uint64_t sp = cursor->value[HOST_SP];
     bool is_lenient = site->flags & SITE_GENERATED &&
-                      is_near(return_address, cursor->pc, LARGEST_CODE_HEAP) &&
+                      address_is_near(return_address, cursor->pc, LARGEST_CODE_HEAP) &&
                       !address_is_in_library(cursor, return_address);
     if (may_return_by_link(cursor, return_address, is_lenient))
         return false;
@@ -127,7 +121,7 @@ static NOINLINE void cross_to_old_stack(struct cursor *cursor)
                                      cursor_read_word(cursor, fp + (uint64_t)offset, &word);
          offset -= WORD_SIZE) {
         word = process_strip(word);
-        if (word != cursor->pc && is_near(word, cursor->pc, LARGEST_CODE_HEAP) &&
+        if (word != cursor->pc && address_is_near(word, cursor->pc, LARGEST_CODE_HEAP) &&
             cursor->pc - address_call_target(cursor, word) <= LONGEST_TRAMPOLINE)
             return give_rule(&cursor->site, offset);
     }
@@ -220,7 +214,8 @@ bool frame_pointer_accept_return(struct cursor *cursor, const struct callee *cal
     bool is_trusted = is_from_record ||
                       !(callee->rule_flags & (JITUNWIND_RULE_GUESSED | JITUNWIND_RULE_EXTENDED));
     if (!is_trusted || !(site->flags & callee->site_flags & SITE_GENERATED) ||
-        !is_near(cursor->pc, callee->pc, LARGEST_CODE_HEAP) || !cursor_get(cursor, HOST_FP, &fp))
+        !address_is_near(cursor->pc, callee->pc, LARGEST_CODE_HEAP) ||
+        !cursor_get(cursor, HOST_FP, &fp))
         return false;
     /* Both ABIs end a chain of records with a saved FP of 0. A thread's own stack has another root.
      */

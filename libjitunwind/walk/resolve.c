@@ -17,7 +17,8 @@
 enum { LARGEST_HASHED_FUNCTION = 8192, LONGEST_FIBER_ROOT = 32 };
 /* An analysis that may not finish leaves this much of the budget for following frame pointers. */
 enum { FOR_FRAME_POINTERS = 800 };
-/* The budget for analysis in a futile region, and the cost of a failure that makes one. */
+/* An analysis that spends more than FUTILE_ANALYSIS and finds no rule makes its region futile; see
+ * unregistered.h. Later ones there get only SHORT_ANALYSIS. */
 enum { SHORT_ANALYSIS = 128, FUTILE_ANALYSIS = 1000 };
 
 /* What the unwind data has given, and what remains to be done. */
@@ -216,9 +217,8 @@ static int32_t budget_for_analysis(const struct resolution *work, const struct f
     return allowed < left ? allowed : left;
 }
 
-/* Analyses the code within the walk's limit for that. Returns whether the result is settled: the
- * analysis has finished, or has had all the budget that it will ever get. The failure of a short
- * one is not. */
+/* Analyses the code within the walk's limit for that. Returns false if more budget might give
+ * another result, so that this one must not be cached. */
 static bool analyse_within_budget(struct resolution *work, struct findings *found, bool is_final)
 {
     const uint64_t pc = work->request->position.pc;
@@ -233,18 +233,18 @@ static bool analyse_within_budget(struct resolution *work, struct findings *foun
 
     const int32_t spent = allowed - work->budget.left;
     bool has_finished = !budget_is_spent(&work->budget);
-    bool is_settled = is_final || is_cut_short || has_finished;
+    bool had_its_budget = is_final || is_cut_short || has_finished;
     bool is_proved = found->has_rule && !(found->rule->flags & JITUNWIND_RULE_GUESSED);
     if (is_cut_short && !has_finished && !is_proved)
         found->has_rule = false; /* the guess has not seen the evidence against it */
     if (is_cut_short ||
-        (may_be_futile && is_settled && !found->has_rule && spent > FUTILE_ANALYSIS))
+        (may_be_futile && had_its_budget && !found->has_rule && spent > FUTILE_ANALYSIS))
         unregistered_note_futile(pc, found->has_rule);
     work->state->spent_on_code =
-        is_settled ? work->state->spent_on_code + (uint32_t)spent : WALK_BUDGET;
+        had_its_budget ? work->state->spent_on_code + (uint32_t)spent : WALK_BUDGET;
     if (has_finished || found->needs_analysis)
         work->budget.left = left - spent;
-    return is_settled && (has_finished || found->has_rule || !is_cut_short);
+    return had_its_budget && (has_finished || found->has_rule || !is_cut_short);
 }
 
 static bool fingerprint_range(struct fingerprint *fingerprint, struct range segment, uint64_t start,

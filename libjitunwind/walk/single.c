@@ -4,7 +4,7 @@
 #include "walk/libraries.h"
 #include "walk/stats.h"
 
-enum { SPENT_LIMIT = 1 << 13 };
+enum { SPENT_LIMIT = 1 << 13 };    /* the range of the bit-field spent_on_code */
 enum { LIKELY_FRAMES_AHEAD = 64 }; /* a caller of unw_step does not say how far it will go */
 
 /* Returns the frame's compact rule, or 0 if it has none or its library is no longer loaded. */

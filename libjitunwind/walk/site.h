@@ -17,8 +17,8 @@ enum site_flags {
     SITE_HASHES_LIBRARY = 1 << 4,
     /* The function is resuming at a catch block, and is overwriting its own saved registers. */
     SITE_RESUMING = 1 << 5,
-    SITE_GENERATED =
-        1 << 6, /* it seems to be code, is in no ELF object, and has no unwind information */
+    /* It seems to be code, is in no ELF object, and has no unwind information. */
+    SITE_GENERATED = 1 << 6,
     /* The frame is on a second stack, and cfa_register is that stack's pointer. */
     SITE_ON_SECOND_STACK = 1 << 7,
 };
