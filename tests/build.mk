@@ -55,6 +55,8 @@ workloads: $(patsubst %,$(TEST_BIN)/named-%.so,one two bare) $(call apps,$(APPS)
     $(if $(if $(CROSS),$(THOROUGH),native),$(NATIVE_APPS)) $(if $(THOROUGH),$(THOROUGH_APPS)))
 endif
 
+include $(wildcard tests/workloads/*/build.mk)
+
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
 UNIT_AGENT := $(filter-out $(OBJ)/jitunwind.o $(OBJ)/agent/entry/%,$(AGENT_PARTS))
 # Criterion's headers are the same for every architecture.

@@ -5,164 +5,8 @@
 #include "profile/symbols/native.h"
 #include "profile/symbols/system_calls.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-
-enum { MOST_NAMED = 1 << 15, FEW_NAMED = 1 << 11, NAMED_FOR_EACH_USED = 4 };
-
-/* An instruction, and the code that it was part of. */
-struct frame {
-    uint64_t address;
-    uint64_t cookie; /* or a library's serial number */
-    uint64_t owner;  /* enum owner */
-};
-
-enum owner {
-    OWNER_NONE, /* a stub, or a method that has not been registered */
-    OWNER_LIBRARY,
-    OWNER_FOUND, /* it is registered, or was */
-    OWNER_GONE,  /* it has been unloaded, and nothing remembers it */
-};
-
-/* What is known of a frame. It is the value in the frame cache. */
-struct __attribute__((may_alias)) known_frame {
-    uint32_t location;
-    uint16_t round; /* the one in which it was last used, counted from 1 */
-    bool is_part_known;
-    bool is_funclet;
-};
-
-static void add_image_name(struct session *session, struct text *name, const struct frame *frame)
-{
-    struct jitunwind_code code = {.struct_size = sizeof code};
-    /* The runtime names only what is there now. Import thunks have no method, though on x64 they
-     * have entries in the table. */
-    if (!code_look_up(frame->address, &code) || code.cookie != frame->cookie)
-        text_add(name, "[unloaded code]");
-    else if (!session->runtime->add_precompiled_name(session->runtime, name, frame->address) &&
-             !(code.function &&
-               session->runtime->add_precompiled_name(session->runtime, name, code.function)))
-        text_add(name, "[runtime stub]");
-}
-
-/* Unregistered code may be a method that ran before its callback came, or before an attach. */
-static void add_unregistered_name(struct session *session, struct text *name, uint64_t address)
-{
-    if (code_history_add_name(&session->agent->code, name, address, NULL))
-        return;
-    session->runtime->register_code_at(session->runtime, address);
-    uint64_t original = session->runtime->find_original
-                            ? session->runtime->find_original(session->runtime, address)
-                            : 0;
-    if (!code_history_add_name(&session->agent->code, name, original ? original : address, NULL))
-        text_add(name, session->runtime->unknown_code);
-}
-
-static uint32_t name_managed(struct session *session, const struct frame *frame)
-{
-    struct text name = {0};
-    if (frame->owner == OWNER_NONE)
-        add_unregistered_name(session, &name, frame->address);
-    else if (cookie_is(frame->cookie, COOKIE_IMAGE))
-        add_image_name(session, &name, frame);
-    else if (frame->owner == OWNER_GONE ||
-             !code_history_add_name(&session->agent->code, &name, frame->address, &frame->cookie))
-        text_add(&name, "[unloaded code]");
-    if (name.length == 0)
-        text_format(&name, "0x%" PRIx64, native_function_or(frame->address));
-    code_name_cut_to_limit(&name);
-    uint32_t location =
-        catalog_location(&session->window.catalog, frame->address, 0, text_string(&name), "");
-    text_free(&name);
-    return location;
-}
-
-/* Finds whose code a frame is in. It also sets the library, for a frame that has one. */
-static struct frame identify(struct session *session, const struct sample *sample, uint32_t index,
-                             struct library **library)
-{
-    struct frame frame = {sample_address(sample, index), 0, OWNER_NONE};
-    bool is_ambiguous;
-    *library = NULL;
-    if (sample->frame_flags[index] & JITUNWIND_FRAME_REGISTERED) {
-        bool is_found = code_history_identify(&session->agent->code, frame.address,
-                                              sample->removals, &frame.cookie);
-        frame.owner = is_found ? OWNER_FOUND : OWNER_GONE;
-    } else if ((*library = libraries_find(&session->libraries, frame.address, &is_ambiguous))) {
-        frame = (struct frame){frame.address, (*library)->serial, OWNER_LIBRARY};
-    } else if (is_ambiguous) {
-        frame.owner = OWNER_GONE;
-    }
-    return frame;
-}
-
-/* The result is valid until the next call, and is NULL if there is no memory. */
-static struct known_frame *known_frame_of(struct session *session, const struct frame *frame)
-{
-    if (session->frames.known.count == MOST_NAMED)
-        intern_free(&session->frames.known);
-    int32_t number = intern(&session->frames.known, frame, sizeof *frame);
-    return number == INTERN_FAILED ? NULL : (void *)&session->frames.known.entries[number].value;
-}
-
-static uint32_t locate(struct session *session, const struct sample *sample, uint32_t index)
-{
-    struct catalog *catalog = &session->window.catalog;
-    struct library *library;
-    const struct frame frame = identify(session, sample, index, &library);
-    struct known_frame *known = known_frame_of(session, &frame);
-    if (!known)
-        return 0;
-    if (!known->location && frame.owner == OWNER_NONE) {
-        /* A library may have been loaded while the queue was being drained. */
-        libraries_update(&session->libraries);
-        identify(session, sample, index, &library);
-        if (library)
-            return native_locate(&session->libraries, catalog, library, frame.address);
-    }
-    if (!known->location)
-        known->location = library
-                              ? native_locate(&session->libraries, catalog, library, frame.address)
-                              : name_managed(session, &frame);
-    uint16_t this_round = (uint16_t)(session->frames.past_rounds + 1);
-    session->frames.used_this_round += known->round != this_round;
-    known->round = this_round;
-    return known->location;
-}
-
-static bool is_funclet(struct session *session, const struct sample *sample, uint32_t index)
-{
-    struct library *library;
-    const struct frame frame = identify(session, sample, index, &library);
-    struct known_frame *known = frame.owner == OWNER_FOUND ? known_frame_of(session, &frame) : NULL;
-    if (known && !known->is_part_known) {
-        known->is_funclet =
-            session->runtime->is_funclet(session->runtime, frame.address, frame.cookie);
-        known->is_part_known = true;
-    }
-    return known && known->is_funclet;
-}
-
-/* A method runs a finally block by calling it as a funclet, which has the method's name. That is no
- * call in the source, so the two frames become one. Returns how many locations were added. */
-static size_t locate_all(struct session *session, const struct sample *sample, uint32_t first,
-                         uint32_t *locations)
-{
-    struct catalog *catalog = &session->window.catalog;
-    size_t depth = 0;
-    uint32_t callee = 0;
-    for (uint32_t i = first; i < sample->depth; i++) {
-        uint32_t location = locate(session, sample, i);
-        bool has_callees_name =
-            callee && location &&
-            catalog_location_name(catalog, callee) == catalog_location_name(catalog, location);
-        if (!has_callees_name || !is_funclet(session, sample, i - 1))
-            locations[depth++] = location;
-        callee = location;
-    }
-    return depth;
-}
 
 static bool is_in_agent(struct session *session, uint64_t address)
 {
@@ -228,7 +72,7 @@ static size_t name_stack(struct session *session, const struct sample *sample,
     else if (sample->system_call >= 0 && first == 0 && sample->depth > 0 &&
              !native_has_symbol(&session->libraries, sample_address(sample, 0)))
         locations[depth++] = locate_system_call(catalog, sample->system_call);
-    depth += locate_all(session, sample, first, locations + depth);
+    depth += frames_locate(session, sample, first, locations + depth);
     if (is_collector(session, sample))
         locations[depth++] = catalog_location(catalog, 0, 0, "[garbage collector]", "");
     if (sample->end != JITUNWIND_END_COMPLETE || first == sample->depth)
@@ -275,14 +119,4 @@ bool stacks_move(uint32_t *locations, size_t depth, struct catalog *catalog,
             return false;
     }
     return true;
-}
-
-/* At this ratio, naming the used frames again adds at most a third to the work of naming. */
-bool stacks_are_mostly_unused(struct frame_cache *frames)
-{
-    bool are_unused = frames->known.count > FEW_NAMED &&
-                      frames->known.count / NAMED_FOR_EACH_USED > frames->used_this_round;
-    frames->past_rounds++;
-    frames->used_this_round = 0;
-    return are_unused;
 }

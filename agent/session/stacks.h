@@ -2,24 +2,12 @@
  * the worker. */
 #pragma once
 
-#include "agent/session/sample.h"
+#include "agent/session/frames.h"
 #include "profile/model/profile.h"
 
 /* A named stack may gain a frame such as a type at its inner end, and at its outer end one for the
  * kind of thread and one for why the walk ended. */
 enum { DEEPEST_NAMED = DEEPEST_STACK + 3 };
-
-struct session;
-
-/* The frames that have been named in the window's catalog. Start from {0}. */
-struct frame_cache {
-    struct intern_table known; /* it must be emptied when the catalog is replaced */
-    uint16_t past_rounds;      /* calls of stacks_are_mostly_unused */
-    uint32_t used_this_round;
-    uint64_t stacks_named;
-    uint64_t agent_start; /* of the agent's own code, once that has been looked up */
-    uint64_t agent_end;
-};
 
 /* Returns the depth, which is 0 if the window has no room for a name. A stack that is too deep
  * counts as stands_for samples in the statistics. */
@@ -31,5 +19,3 @@ void stacks_count(struct session *session, enum profile_kind kind, const struct 
 /* Gives a named stack's locations their ids in a new catalog. Returns false if memory ran out. */
 bool stacks_move(uint32_t *locations, size_t depth, struct catalog *catalog,
                  const struct catalog *old);
-/* Whether few of the frames in the cache have been seen since the last call. */
-bool stacks_are_mostly_unused(struct frame_cache *frames);

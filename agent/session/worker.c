@@ -118,7 +118,7 @@ static void end_period(struct session *session)
     size_t bytes = catalog_bytes(&window->catalog);
     thread_labels_clear_span_marks(&session->agent->labels);
     queue_release_memory(&session->agent->queue);
-    if (!stacks_are_mostly_unused(&session->frames) && bytes < MOST_NAME_BYTES_KEPT &&
+    if (!frames_are_mostly_unused(&session->frames) && bytes < MOST_NAME_BYTES_KEPT &&
         bytes < window->options.most_bytes / 2)
         return;
     struct catalog old = window->catalog;

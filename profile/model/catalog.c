@@ -18,16 +18,44 @@ uint32_t catalog_mapping(struct catalog *catalog, const struct mapping *mapping)
     return intern_id(&catalog->mappings, mapping, sizeof *mapping);
 }
 
+static uint32_t optional_string(struct catalog *catalog, const char *string)
+{
+    return string ? catalog_string(catalog, string) : 0;
+}
+
+uint32_t catalog_frame(struct catalog *catalog, const struct frame_description *frame)
+{
+    const struct function function = {catalog_string(catalog, frame->name),
+                                      optional_string(catalog, frame->linker_name),
+                                      optional_string(catalog, frame->file)};
+    if (!function.name)
+        return 0;
+    const struct location location = {frame->address, frame->mapping,
+                                      intern_id(&catalog->functions, &function, sizeof function),
+                                      frame->line, frame->inlined_into};
+    return location.function ? intern_id(&catalog->locations, &location, sizeof location) : 0;
+}
+
 uint32_t catalog_location(struct catalog *catalog, uint64_t address, uint32_t mapping,
                           const char *name, const char *linker_name)
 {
-    const struct function function = {catalog_string(catalog, name),
-                                      catalog_string(catalog, linker_name)};
-    if (!function.name)
-        return 0;
-    const struct location location = {address, mapping,
-                                      intern_id(&catalog->functions, &function, sizeof function)};
-    return location.function ? intern_id(&catalog->locations, &location, sizeof location) : 0;
+    return catalog_frame(catalog, &(struct frame_description){.address = address,
+                                                              .mapping = mapping,
+                                                              .name = name,
+                                                              .linker_name = linker_name});
+}
+
+struct frame_description catalog_describe(const struct catalog *catalog, uint32_t location)
+{
+    const struct location *place = catalog->locations.entries[location - 1].key;
+    const struct function *function = catalog->functions.entries[place->function - 1].key;
+    return (struct frame_description){.address = place->address,
+                                      .mapping = place->mapping,
+                                      .name = catalog_text(catalog, function->name),
+                                      .linker_name = catalog_text(catalog, function->linker_name),
+                                      .file = catalog_text(catalog, function->file),
+                                      .line = place->line,
+                                      .inlined_into = place->inlined_into};
 }
 
 static uint32_t copy_mapping(struct catalog *catalog, const struct catalog *from, uint32_t id)
@@ -41,13 +69,17 @@ static uint32_t copy_mapping(struct catalog *catalog, const struct catalog *from
 uint32_t catalog_copy_location(struct catalog *catalog, const struct catalog *from,
                                uint32_t location)
 {
-    const struct location *place = from->locations.entries[location - 1].key;
-    const struct function *function = from->functions.entries[place->function - 1].key;
-    if (place->mapping && catalog->mappings.count == 0)
+    struct frame_description frame = catalog_describe(from, location);
+    if (frame.mapping && catalog->mappings.count == 0)
         copy_mapping(catalog, from, 1);
-    return catalog_location(
-        catalog, place->address, place->mapping ? copy_mapping(catalog, from, place->mapping) : 0,
-        catalog_text(from, function->name), catalog_text(from, function->linker_name));
+    if (frame.mapping)
+        frame.mapping = copy_mapping(catalog, from, frame.mapping);
+    if (frame.inlined_into) {
+        frame.inlined_into = catalog_copy_location(catalog, from, frame.inlined_into);
+        if (!frame.inlined_into)
+            return 0;
+    }
+    return catalog_frame(catalog, &frame);
 }
 
 uint32_t catalog_incomplete(struct catalog *catalog, const char *reason)

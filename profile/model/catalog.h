@@ -20,13 +20,28 @@ struct mapping {
 struct function {
     uint32_t name;
     uint32_t linker_name;
+    uint32_t file; /* of its source */
 };
 
-/* A location is one frame of a stack. Only native code has a mapping. */
+/* A location is one frame of a stack. Only native code has a mapping. An inlined call is a frame of
+ * its own, with the same address as the frame that it was inlined into, which follows it. */
 struct location {
     uint64_t address;
     uint32_t mapping;
     uint32_t function;
+    uint32_t line;         /* in the function's file, or 0 if it is not known */
+    uint32_t inlined_into; /* the id of the caller's location, or 0 if this frame is not inlined */
+};
+
+/* A location and its function, with the names as text. Only `name` is required. */
+struct frame_description {
+    uint64_t address;
+    uint32_t mapping;
+    const char *name;
+    const char *linker_name;
+    const char *file;
+    uint32_t line;
+    uint32_t inlined_into;
 };
 
 struct catalog {
@@ -38,6 +53,8 @@ struct catalog {
 
 uint32_t catalog_string(struct catalog *catalog, const char *string);
 uint32_t catalog_mapping(struct catalog *catalog, const struct mapping *mapping);
+uint32_t catalog_frame(struct catalog *catalog, const struct frame_description *frame);
+/* A short form of catalog_frame, for a frame with no source. */
 uint32_t catalog_location(struct catalog *catalog, uint64_t address, uint32_t mapping,
                           const char *name, const char *linker_name);
 /* Returns this catalog's id for a location of another catalog, and adds it if need be. */
@@ -51,6 +68,8 @@ void catalog_set_closed(struct catalog *catalog, bool is_closed);
 size_t catalog_bytes(const struct catalog *catalog);
 void catalog_free(struct catalog *catalog);
 
+/* The names in the result point into the catalog, and are never NULL. */
+struct frame_description catalog_describe(const struct catalog *catalog, uint32_t location);
 /* Returns the name of a location's function, as a number in `strings`. */
 uint32_t catalog_location_name(const struct catalog *catalog, uint32_t location);
 

@@ -1,0 +1,25 @@
+/* Finds whose code each address in a sample is, and gives it a location in the window's catalog.
+ * For the worker. */
+#pragma once
+
+#include "agent/session/sample.h"
+#include "base/intern.h"
+
+struct session;
+
+/* The frames that have been named in the window's catalog. Start from {0}. */
+struct frame_cache {
+    struct intern_table known; /* it must be emptied when the catalog is replaced */
+    uint16_t past_rounds;      /* calls of frames_are_mostly_unused */
+    uint32_t used_this_round;
+    uint64_t stacks_named;
+    uint64_t agent_start; /* of the agent's own code, once that has been looked up */
+    uint64_t agent_end;
+};
+
+/* Locates a sample's frames from `first` outwards, and returns how many locations that gave. One is
+ * 0 if the catalog has no room for it. */
+size_t frames_locate(struct session *session, const struct sample *sample, uint32_t first,
+                     uint32_t *locations);
+/* Whether few of the frames in the cache have been seen since the last call. */
+bool frames_are_mostly_unused(struct frame_cache *frames);
