@@ -18,7 +18,7 @@ include bench/build.mk
 include fuzz/build.mk
 include tests/build.mk
 
-.PHONY: all managed install dist archive setup demo check test test-all bench flame-graph fuzz stress lint clean help
+.PHONY: all managed install dist archive setup demo check test test-all bench bench-page flame-graph fuzz stress lint clean help
 
 all: library dropin agent command ## Build TARGET (this machine's by default) in build/TARGET
 
@@ -77,8 +77,13 @@ bench: ## Compare unwinders; PARTS may be any of: all speed instructions bounds 
 	@$(MAKE) -s -j$(JOBS) overhead-programs
 	@bench/run parts $(PARTS)
 
-flame-graph: command build/apps/web-$(HOST_ARCH)-10/.ready ## Draw docs/flame-graph.svg from a new profile
-	@PYTHONPATH=bench python3 -m harness.flame_graph
+flame-graph: command build/apps/web-$(HOST_ARCH)-10/.ready ## Draw docs/flame-graph.svg, a picture of the page, from a new profile
+	@tools/setup browser
+	@PYTHONPATH=bench /usr/bin/python3 -m harness.flame_graph
+
+bench-page: command ## Time the page in Chromium, with 100,000 and a million stacks
+	@tools/setup browser
+	@PYTHONPATH=bench /usr/bin/python3 -m harness.page_speed
 
 FUZZ_SECONDS ?= 600
 fuzz: ## Run each fuzzer for FUZZ_SECONDS, or those in FUZZERS

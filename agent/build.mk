@@ -14,7 +14,6 @@ $(filter $(addprefix $(OBJ)/,$(addprefix agent/,entry/% outputs/% settings/% run
     profile/formats/% profile/push/% profile/symbols/%),$(AGENT_OBJECTS)): INCLUDES += $(filter -Os,$(FOR_SIZE))
 $(OBJ)/profile/symbols/system_calls.o: INCLUDES += -isystem $(OBJ)
 $(OBJ)/profile/symbols/system_calls.o: $(OBJ)/system_calls.inc
-$(OBJ)/profile/formats/html.o: profile/formats/page/markup.html profile/formats/page/flame.js
 
 # The names of the system calls. The preprocessor runs once to list them, and again to get their numbers.
 $(OBJ)/system_calls.inc: | $(TOOLCHAIN)

@@ -13,7 +13,7 @@ ORDER = """
     libjitunwind/include libjitunwind/arch libjitunwind/os libjitunwind/formats libjitunwind/analysis
     libjitunwind/check libjitunwind/registry libjitunwind/walk libjitunwind/api libjitunwind/sources
     libjitunwind/libunwind libjitunwind/libunwind/packaged
-    profile/model profile/symbols profile/formats profile/push
+    profile/model profile/symbols profile/queries profile/formats profile/push
     agent/protocol agent/settings agent/session agent/samplers/stacks agent/samplers/cpu agent/samplers/wall
     agent/samplers/events agent/runtimes/clr agent/runtimes/native agent/outputs agent/entry
     cli/preload cli/support cli/dotnet cli/report cli/collect cli/explain cli/doctor cli
