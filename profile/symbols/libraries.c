@@ -171,6 +171,7 @@ void libraries_free(struct libraries *libraries)
 {
     free_list(&libraries->unloaded);
     free_list(&libraries->loaded);
+    text_free(&libraries->symbol_directory);
 }
 
 static int compare_with_address(const void *key, const void *item)

@@ -46,6 +46,7 @@ struct libraries {
         uint64_t unloads;
     } counts;
     uint64_t last_serial;
+    struct text symbol_directory; /* optional: set it before the first update */
     /* Copies of the libraries' open files, which show when there is room for another. */
     struct held_file kept_files[MOST_KEPT_FILES];
 };
