@@ -6,11 +6,11 @@
 #include <strings.h>
 
 const struct format formats[] = {
-    {".pb.gz", format_pprof},
-    {".folded", format_folded},
-    {".speedscope.json", format_speedscope},
-    {".html", format_html},
-    {NULL, NULL},
+    {".pb.gz", format_pprof, true},
+    {".folded", format_folded, false},
+    {".speedscope.json", format_speedscope, false},
+    {".html", format_html, false},
+    {NULL, NULL, false},
 };
 
 const struct format *format_of(const char *path)

@@ -9,6 +9,7 @@ typedef void format_writer(const struct profile *profile, struct text *file);
 struct format {
     const char *extension; /* with its leading dot */
     format_writer *write;
+    bool has_processes; /* it tells processes apart by itself, and needs no frame for each */
 };
 
 /* The first format is pprof, the default. An entry with a NULL extension ends the table. */

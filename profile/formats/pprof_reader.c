@@ -103,6 +103,7 @@ static bool find_column(const struct reader *reader, const char *name, size_t *c
 
 static bool fail_for_value(const struct reader *reader, const char *value)
 {
+    reader->saved->lacks_value = true;
     text_format(&reader->saved->error, "it has no sample type \"%s\", only", value);
     for (size_t i = 0; i < reader->message->n_sample_type; i++)
         text_format(&reader->saved->error, "%s %s", i ? "," : "",
@@ -377,7 +378,8 @@ bool saved_parse(struct span file, const char *value, struct saved_profile *save
 {
     struct reader reader = {.saved = saved};
     void *header = NULL;
-    *saved = (struct saved_profile){.profile = {.type = &saved->type, .catalog = &saved->catalog}};
+    *saved = (struct saved_profile){
+        .profile = {.type = &saved->type, .catalog = &saved->catalog, .pauses = &saved->pauses}};
     if (file.size == 0)
         fail(saved, "it is empty");
     else if (read_fields(&reader, file, take_names))
@@ -400,6 +402,7 @@ void saved_free(struct saved_profile *saved)
 {
     profile_clear(&saved->profile);
     catalog_free(&saved->catalog);
+    vector_free(&saved->pauses);
     text_free(&saved->comments);
     text_free(&saved->error);
 }

@@ -9,6 +9,8 @@ struct saved_profile {
     struct profile profile;
     struct catalog catalog;
     struct profile_type type;
+    struct pauses pauses;
+    bool lacks_value;     /* the error is that the file has no sample type of the given name */
     struct text comments; /* each comment is followed by a zero byte */
     struct text error;
 };

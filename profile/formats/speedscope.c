@@ -1,6 +1,8 @@
 /* Writes speedscope's JSON format, as one profile of the type "sampled". SCHEMA defines it. */
 #include "profile/formats/formats.h"
 
+#include "profile/formats/json.h"
+
 #include <inttypes.h>
 #include <jitunwind.h>
 #include <stdlib.h>
@@ -23,39 +25,6 @@ struct merged {
     struct intern_table stacks;
     uint64_t total;
 };
-
-/* Appends a JSON string. "<" is escaped too, so that the file can be embedded in an HTML script
- * element. */
-static void add_string(struct text *file, const char *string)
-{
-    struct text valid = {0};
-    text_add_valid(&valid, string, SIZE_MAX);
-    text_add(file, "\"");
-    for (const char *at = text_string(&valid); *at; at++) {
-        if (is_control(*at) || strchr("\"\\<", *at))
-            text_format(file, "\\u%04x", (unsigned)*at);
-        else
-            text_add_bytes(file, at, 1);
-    }
-    text_add(file, "\"");
-    file->failed |= valid.failed;
-    text_free(&valid);
-}
-
-/* Appends a number to a JSON array. There can be millions of them, and text_format would allocate
- * for each. */
-static void add_number(struct text *file, bool is_first, uint64_t number)
-{
-    enum { DECIMAL = 10, MOST_DIGITS = 20 };
-    char digits[1 + MOST_DIGITS];
-    size_t start = sizeof digits;
-    do
-        digits[--start] = (char)('0' + number % DECIMAL);
-    while ((number /= DECIMAL) > 0);
-    if (!is_first)
-        digits[--start] = ',';
-    text_add_bytes(file, digits + start, sizeof digits - start);
-}
 
 static struct frame frame_of(const struct catalog *catalog, uint32_t location)
 {
@@ -92,10 +61,10 @@ static void add_frames(struct text *file, const struct catalog *catalog,
     for (uint32_t i = 0; i < frames->count; i++) {
         const struct frame *frame = frames->entries[i].key;
         text_add(file, i ? ",\n{\"name\":" : "\n{\"name\":");
-        add_string(file, catalog_text(catalog, frame->name));
+        json_add_string(file, catalog_text(catalog, frame->name));
         if (frame->file) {
             text_add(file, ",\"file\":");
-            add_string(file, catalog_text(catalog, frame->file));
+            json_add_string(file, catalog_text(catalog, frame->file));
         }
         text_add(file, "}");
     }
@@ -108,12 +77,12 @@ static void add_samples(struct text *file, const struct intern_table *stacks)
         const uint32_t *frames = stacks->entries[i].key;
         text_add(file, i ? ",\n[" : "\n[");
         for (size_t depth = 0; depth < stacks->entries[i].size / sizeof *frames; depth++)
-            add_number(file, depth == 0, frames[depth]);
+            json_add_item(file, depth == 0, frames[depth]);
         text_add(file, "]");
     }
     text_add(file, "],\n\"weights\":[");
     for (uint32_t i = 0; i < stacks->count; i++)
-        add_number(file, i == 0, stacks->entries[i].value);
+        json_add_item(file, i == 0, (int64_t)stacks->entries[i].value);
     text_add(file, "]");
 }
 
@@ -143,7 +112,7 @@ static void add_names(struct text *file, const struct profile *profile)
         text_format(&name, ", over %" PRId64 ".%" PRId64 " s", tenths / TENTHS, tenths % TENTHS);
     }
     text_add(file, "\"name\":");
-    add_string(file, text_string(&name));
+    json_add_string(file, text_string(&name));
     text_format(file, ",\"unit\":\"%s\"", is_known ? type->unit : "none");
     text_free(&name);
 }

@@ -12,20 +12,57 @@ static bool reserve_values(struct profile *profile)
     return has_room;
 }
 
-bool profile_add(struct profile *profile, const struct stack *stack)
+/* Returns the stack's number plus one, or 0. */
+static uint32_t find_or_add(struct profile *profile, const struct stack *stack)
 {
     int32_t labels =
         intern(&profile->label_sets, stack->labels ? stack->labels : "", stack->labels_size);
     if (labels == INTERN_FAILED || !reserve_values(profile))
-        return false;
+        return 0;
     struct text key = {0};
     text_add_bytes(&key, &labels, sizeof labels);
     text_add_bytes(&key, stack->locations, stack->depth * sizeof *stack->locations);
     uint32_t id = key.failed ? 0 : intern_id(&profile->stacks, key.bytes, key.length);
     text_free(&key);
-    for (size_t i = 0; id && i < MOST_VALUES; i++)
+    return id;
+}
+
+static bool add_to_timeline(struct profile *profile, uint32_t number, const double *values,
+                            struct interval when)
+{
+    struct timeline_entry entry = {.when = when, .stack = number};
+    memcpy(entry.values, values, sizeof entry.values);
+    return timeline_add(&profile->timeline, entry, profile->stacks.count);
+}
+
+/* A timeline accounts for every value, so it starts with the samples that came with no time. */
+static bool start_timeline(struct profile *profile)
+{
+    for (uint32_t i = 0; i < profile->stacks.count; i++) {
+        if (!add_to_timeline(profile, i, profile->values.items[i].sums, (struct interval){0})) {
+            vector_free(&profile->timeline.entries);
+            return false;
+        }
+    }
+    return true;
+}
+
+bool profile_add_at(struct profile *profile, const struct stack *stack, struct interval when)
+{
+    bool is_timed = when.start != 0 || profile_has_times(profile);
+    if (is_timed && !profile_has_times(profile) && !start_timeline(profile))
+        return false;
+    uint32_t id = find_or_add(profile, stack);
+    if (!id || (is_timed && !add_to_timeline(profile, id - 1, stack->values, when)))
+        return false;
+    for (size_t i = 0; i < MOST_VALUES; i++)
         profile->values.items[id - 1].sums[i] += stack->values[i];
-    return id != 0;
+    return true;
+}
+
+bool profile_add(struct profile *profile, const struct stack *stack)
+{
+    return profile_add_at(profile, stack, (struct interval){0});
 }
 
 struct stack profile_stack(const struct profile *profile, uint32_t number)
@@ -36,6 +73,29 @@ struct stack profile_stack(const struct profile *profile, uint32_t number)
     struct stack stack = {key + 1, entry->size / sizeof *key - 1, labels->key, labels->size, {0}};
     memcpy(stack.values, profile->values.items[number].sums, sizeof stack.values);
     return stack;
+}
+
+size_t profile_sample_count(const struct profile *profile)
+{
+    return profile_has_times(profile) ? profile->timeline.entries.count : profile->stacks.count;
+}
+
+struct timed_stack profile_sample_of(const struct profile *profile,
+                                     const struct timeline_entry *entry)
+{
+    struct timed_stack sample = {profile_stack(profile, entry->stack), entry->when, entry->stack};
+    memcpy(sample.stack.values, entry->values, sizeof entry->values);
+    if (sample.when.start == 0)
+        sample.when = (struct interval){profile->start_nanoseconds, profile->duration_nanoseconds};
+    return sample;
+}
+
+struct timed_stack profile_sample(const struct profile *profile, size_t index)
+{
+    if (profile_has_times(profile))
+        return profile_sample_of(profile, &profile->timeline.entries.items[index]);
+    return (struct timed_stack){.stack = profile_stack(profile, (uint32_t)index),
+                                .number = (uint32_t)index};
 }
 
 double profile_total(const struct profile *profile)
@@ -62,13 +122,15 @@ bool profile_copy(struct profile *copy, const struct profile *profile, stack_edi
                              .period = profile->period,
                              .start_nanoseconds = profile->start_nanoseconds,
                              .duration_nanoseconds = profile->duration_nanoseconds,
-                             .facts = profile->facts};
+                             .facts = profile->facts,
+                             .timeline.resolution = profile->timeline.resolution,
+                             .pauses = profile->pauses};
     bool is_whole = true;
-    for (uint32_t i = 0; is_whole && i < profile->stacks.count; i++) {
-        struct stack stack = profile_stack(profile, i);
+    for (size_t i = 0; is_whole && i < profile_sample_count(profile); i++) {
+        struct timed_stack sample = profile_sample(profile, i);
         struct text storage = {0};
-        edit(argument, &stack, &storage);
-        is_whole = !storage.failed && profile_add(copy, &stack);
+        edit(argument, &sample.stack, &storage);
+        is_whole = !storage.failed && profile_add_at(copy, &sample.stack, sample.when);
         text_free(&storage);
     }
     return is_whole;
@@ -91,5 +153,7 @@ void profile_clear(struct profile *profile)
     intern_free(&profile->label_sets);
     intern_free(&profile->stacks);
     vector_free(&profile->values);
+    vector_free(&profile->timeline.entries);
+    profile->timeline.resolution = 0;
     profile->facts = (struct profile_facts){0};
 }
