@@ -1,15 +1,15 @@
 # The .NET profiler agent, its copy for users of pyroscope-dotnet, and its managed library.
-AGENT_OBJECTS := $(call objects,$(wildcard agent/*/*.c agent/*/*/*.c)) $(BASE_OBJECTS) $(PROFILE_OBJECTS)
+AGENT_OBJECTS := $(call objects,$(wildcard agent/*/*.c agent/*/*/*.c agent/*/*/*/*.c)) $(BASE_OBJECTS) $(PROFILE_OBJECTS)
 AGENT_INCLUDES := $(PUBLIC_INCLUDES) -I. $(addprefix -isystem ,$(GENERATED) $(addprefix $(SRC)/,protobuf-c \
     zlib libiberty/include elfutils/libelf cjson curl/include mbedtls/include))
 AGENT_HEADERS := $(patsubst %,$(GENERATED)/%.pb-c.c,pprof push) \
     $(patsubst %,$(SRC)/%/.ready,protobuf-c zlib libiberty elfutils cjson curl mbedtls)
-AGENT_PARTS := $(AGENT_OBJECTS) $(patsubst %,$(DEPS)/%.pb-c.o,pprof push) $(OBJ)/jitunwind.o \
+AGENT_PARTS := $(AGENT_OBJECTS) $(patsubst %,$(DEPS)/%.pb-c.o,pprof push) $(OBJ)/jitunwind-native.o \
     $(foreach name,protobuf-c zlib libiberty elfutils cjson curl mbedtls,$($(name)_OBJECTS))
 
 $(AGENT_OBJECTS): INCLUDES := $(AGENT_INCLUDES)
 $(AGENT_OBJECTS): | $(AGENT_HEADERS)
-# What runs at start-up, once a period or once for each address is built for size, so that the agent stays under 3 MB.
+# What runs at start-up, once a period or once for each address is built for size.
 $(filter $(addprefix $(OBJ)/,$(addprefix agent/,entry/% outputs/% settings/% runtimes/%) \
     profile/formats/% profile/push/% profile/symbols/%),$(AGENT_OBJECTS)): INCLUDES += $(filter -Os,$(FOR_SIZE))
 $(OBJ)/profile/symbols/system_calls.o: INCLUDES += -isystem $(OBJ)

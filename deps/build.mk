@@ -20,12 +20,22 @@ $$($(1)_OBJECTS): $(DEPS)/$(1)/%.o: $(SRC)/$(1)/.ready $(FLAGS_FILE)
 endef
 
 # No walk decodes the other architecture's code, so that part is built for size.
-CAPSTONE_SIZE = $(if $(findstring /$(if $(filter aarch64,$(ARCH)),X86,AArch64)/,$@),$(filter -Os,$(FOR_SIZE)))
+FOREIGN_CAPSTONE := $(if $(filter aarch64,$(ARCH)),X86,AArch64)
+CAPSTONE_SIZE = $(if $(findstring /$(FOREIGN_CAPSTONE)/,$@),$(filter -Os,$(FOR_SIZE)))
+CAPSTONE_FLAGS := -I$(SRC)/capstone/include -I$(GENERATED) -DCAPSTONE_X86_ATT_DISABLE -DCAPSTONE_STATIC -DNDEBUG \
+    -U_FORTIFY_SOURCE
 $(eval $(call dependency,capstone,cs utils Mapping MCInst MCInstrDesc MCRegisterInfo SStream \
     $(addprefix arch/AArch64/AArch64,BaseInfo Disassembler InstPrinter Mapping Module) \
     $(addprefix arch/X86/X86,Disassembler DisassemblerDecoder InstPrinterCommon IntelInstPrinter \
-    Mapping Module),-I$(SRC)/capstone/include -DCAPSTONE_HAS_ARM64 -DCAPSTONE_HAS_X86 \
-    -DCAPSTONE_X86_ATT_DISABLE -DCAPSTONE_STATIC -DNDEBUG -U_FORTIFY_SOURCE -I$(GENERATED) $$(CAPSTONE_SIZE)))
+    Mapping Module),$(CAPSTONE_FLAGS) -DCAPSTONE_HAS_ARM64 -DCAPSTONE_HAS_X86 $$(CAPSTONE_SIZE)))
+
+# The agent decodes only its own process's code. It leaves out the other architecture, which is a megabyte.
+NATIVE_CAPSTONE := $(DEPS)/capstone/cs-native.o \
+    $(filter-out %/cs.o $(DEPS)/capstone/arch/$(FOREIGN_CAPSTONE)/%,$(capstone_OBJECTS))
+$(DEPS)/capstone/cs-native.o: $(SRC)/capstone/.ready $(FLAGS_FILE)
+	$(call step,CC)
+	$(DEPS_CC) $(CAPSTONE_FLAGS) -DCAPSTONE_HAS_$(if $(filter aarch64,$(ARCH)),ARM64,X86) -c -o $@ $(<D)/cs.c
+
 $(capstone_OBJECTS): $(GENERATED)/AArch64Rows.insns.inc $(GENERATED)/X86Rows.insns.inc
 
 $(GENERATED)/%Rows.insns.inc: $(SRC)/capstone/.ready deps/capstone/share_rows.awk

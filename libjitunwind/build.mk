@@ -32,6 +32,11 @@ $(OBJ)/jitunwind-without-constructor.o: $(filter-out %/constructor.o,$(LIBRARY_P
 	$(call step,LINK)
 	$(call combine,jitunwind_*)
 
+# The same library for the agent.
+$(OBJ)/jitunwind-native.o: $(LIBRARY_OBJECTS) $(NATIVE_CAPSTONE)
+	$(call step,LINK)
+	$(call combine,jitunwind_*)
+
 .PHONY: library
 library: $(addprefix $(OUT)/,lib/libjitunwind.a lib/libjitunwind.so include/jitunwind.h \
     lib/pkgconfig/jitunwind.pc lib/cmake/jitunwind/jitunwindConfig.cmake \

@@ -58,7 +58,7 @@ endif
 include $(wildcard tests/workloads/*/build.mk)
 
 UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
-UNIT_AGENT := $(filter-out $(OBJ)/jitunwind.o $(OBJ)/agent/entry/%,$(AGENT_PARTS))
+UNIT_AGENT := $(filter-out $(OBJ)/jitunwind-native.o $(OBJ)/agent/entry/%,$(AGENT_PARTS))
 # Criterion's headers are the same for every architecture.
 CRITERION := $(if $(CROSS),$(ARM64_ROOT))/usr
 $(UNIT_OBJECTS): INCLUDES := $(TEST_INCLUDES) -isystem $(PATCHED)/include \

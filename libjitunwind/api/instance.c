@@ -3,10 +3,8 @@
  * works for static copies whose symbols are hidden. */
 #include "api/instance.h"
 
-#include "api/query.h"
 #include "api/register.h"
 #include "api/setup.h"
-#include "check/check.h"
 #include "registry/lookup.h"
 #include "walk/stats.h"
 
@@ -45,8 +43,6 @@ static const struct instance own_instance = {
     .walk = walk_frames,
     .single_step = walk_single_step,
     .quick_step = walk_quick_step,
-    .rule_at = query_rule_at,
-    .check = check_method,
     .get_stats = stats_get,
     .pin_library = setup_pin_library,
 };
@@ -90,6 +86,7 @@ void instance_pin(void)
 static void choose_instance(void)
 {
     const struct instance *instance = NULL;
+    setup_copy();
     dl_iterate_phdr(search_object, &instance);
     if (!instance) {
         instance_pin(); /* later copies will keep pointers into this one */

@@ -1,6 +1,9 @@
 /* Keeps one registry in each process, however many copies of the library it holds. Every copy sends
  * its calls through the function table of the first copy of its own version that was loaded. The
- * table is private, and may change between versions. */
+ * table is private, and may change between versions.
+ *
+ * Queries about unregistered code are not in the table. They share no state, and may be about
+ * another architecture, which the agent's copy cannot decode. */
 #pragma once
 
 #include "walk/single.h"
@@ -20,8 +23,6 @@ struct instance {
     int (*walk)(const struct jitunwind_walk_options *options, struct start *caller);
     int (*single_step)(struct single_step *frame, uint64_t *vectors);
     int (*quick_step)(struct quick_step *frame);
-    int (*rule_at)(const struct jitunwind_rule_query *query, struct jitunwind_rule *rule);
-    int (*check)(const struct jitunwind_rule_query *query, struct jitunwind_finding *findings);
     int (*get_stats)(struct jitunwind_stats *stats);
     int (*pin_library)(const void *address);
 };

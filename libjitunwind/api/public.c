@@ -3,6 +3,9 @@
  * library's constructor. */
 #include "api/instance.h"
 
+#include "api/query.h"
+#include "check/check.h"
+
 #include <errno.h>
 
 _Atomic(const struct instance *) active_instance;
@@ -47,7 +50,8 @@ int jitunwind_pin_library(const void *address)
 
 int jitunwind_check(const struct jitunwind_rule_query *query, struct jitunwind_finding *findings)
 {
-    return instance_start()->check(query, findings);
+    instance_start();
+    return check_method(query, findings);
 }
 
 int jitunwind_lookup(const void *address, struct jitunwind_code *code, char *name, size_t name_size)
@@ -91,8 +95,7 @@ NOINLINE int jitunwind_walk(const struct jitunwind_walk_options *options)
 
 int jitunwind_rule_at(const struct jitunwind_rule_query *query, struct jitunwind_rule *rule)
 {
-    const struct instance *instance = instance_get();
-    return instance ? instance->rule_at(query, rule) : -EAGAIN;
+    return instance_get() ? query_rule_at(query, rule) : -EAGAIN;
 }
 
 int jitunwind_get_stats(struct jitunwind_stats *stats)

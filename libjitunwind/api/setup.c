@@ -104,6 +104,12 @@ static void after_fork_in_child(void)
     register_unlock();
 }
 
+void setup_copy(void)
+{
+    process.vector_length = host_vector_length();
+    decoder_start();
+}
+
 void setup_process(void)
 {
     int saved_errno = errno;
@@ -111,7 +117,6 @@ void setup_process(void)
     process.stack_top = getauxval(AT_RANDOM);
     process.program_name = (uintptr_t)program_invocation_name;
     process.address_mask = host_address_mask();
-    process.vector_length = host_vector_length();
     if (LIBC_HAS_FIND_OBJECT) {
         *(void **)&process.find_object = dlsym(RTLD_DEFAULT, "_dl_find_object");
         if (!process.find_object)
@@ -129,7 +134,6 @@ void setup_process(void)
     }
 
     libc_start();
-    decoder_start();
     scratch_start();
     stack_note_thread(is_on_first_stack());
     pthread_atfork(before_fork, register_unlock, after_fork_in_child);

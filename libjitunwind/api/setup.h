@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+/* Prepares the decoder, which every copy of the library has for itself. */
+void setup_copy(void);
 /* Does, once, everything that a walk needs but could not do for itself in a signal handler. */
 void setup_process(void);
 

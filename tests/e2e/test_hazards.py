@@ -109,7 +109,7 @@ def test_a_cold_walk_keeps_to_its_stack_budget(figure, target):
 def test_copies_share_a_registry_in_any_order_and_a_first_walk_allocates_nothing(target):
     copies = [BUILD / target / name for name in
               ("lib/libjitunwind.so", "lib/jitunwind/libunwind.so.8", "tests/hidden.so")]
-    for order in itertools.permutations(copies):
+    for order in [*itertools.permutations(copies), [BUILD / target / "lib/libjitunwind-agent.so", *copies]]:
         result = run([ROOT / "tools/run", target, BUILD / target / "tests/copies", *order], timeout=WATCHDOG)
         *names, frames = result.stdout.splitlines()
         assert (result.returncode, names) == (0, ["Shared"] * 3), result.stdout + result.stderr

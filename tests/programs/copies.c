@@ -88,10 +88,28 @@ static void print_name(void *library, const char *code)
               NULL);
     else if (lookup)
         lookup(code, NULL, name, sizeof name);
+    else if (!dlsym(library, "hidden_name"))
+        return; /* the agent exports none of these */
     else
         ((void (*)(const void *, char *, size_t))dlsym(library, "hidden_name"))(code, name,
                                                                                 sizeof name);
     puts(name);
+}
+
+/* Asks for a rule between two instructions that only capstone can decode. */
+static bool can_decode(void *library, enum jitunwind_arch arch)
+{
+    static const uint32_t arm64[] = {0x1ac14000, 0x1ac14000, 0xd65f03c0}; /* crc32b, crc32b, ret */
+    static const uint8_t x64[] = {0xd9, 0xeb, 0xd9, 0xeb,
+                                  0xd9, 0xeb, 0xc3}; /* fldpi, three times, and ret */
+    int (*rule_at)(const void *, void *) = dlsym(library, "jitunwind_rule_at");
+    bool is_arm64 = arch == JITUNWIND_ARCH_ARM64;
+    const struct jitunwind_method method = {.struct_size = sizeof method,
+                                            .code = is_arm64 ? (const void *)arm64 : x64,
+                                            .code_size = is_arm64 ? sizeof arm64 : sizeof x64};
+    const struct jitunwind_rule_query query = {sizeof query, arch, &method, 0, 4, 0};
+    struct jitunwind_rule rule = {.struct_size = sizeof rule};
+    return !rule_at || rule_at(&query, &rule) == 0;
 }
 
 int main(int count, char **arguments)
@@ -107,6 +125,9 @@ int main(int count, char **arguments)
         int (*add)(const void *) = dlsym(libraries[i], "jitunwind_register");
         if (add && add(&method) != 0)
             return EXIT_FAILURE;
+        if (!can_decode(libraries[i], JITUNWIND_ARCH_ARM64) ||
+            !can_decode(libraries[i], JITUNWIND_ARCH_X64))
+            return puts("a query failed"), EXIT_FAILURE;
         if (dlsym(libraries[i], "unw_backtrace"))
             *(void **)&walk = dlsym(libraries[i], "unw_backtrace");
     }
