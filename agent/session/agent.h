@@ -7,10 +7,12 @@
  */
 #pragma once
 
+#include "agent/session/activity.h"
 #include "agent/session/application.h"
 #include "agent/session/code_history.h"
 #include "agent/session/health.h"
 #include "agent/session/own_threads.h"
+#include "agent/session/pauses.h"
 #include "agent/session/queue.h"
 #include "agent/session/termination.h"
 
@@ -30,6 +32,8 @@ struct agent {
     struct own_threads threads;
     struct code_history code;
     struct thread_labels labels;
+    struct activity activity;
+    struct pause_ring pauses;
     struct application application;
     struct health health;
     struct termination_watch termination;

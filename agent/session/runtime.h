@@ -3,6 +3,8 @@
  * code_history.h, and submits samples for its events to the queue. */
 #pragma once
 
+#include "agent/session/activity.h"
+#include "agent/session/work_kinds.h"
 #include "agent/settings/settings.h"
 
 #include <sys/types.h>
@@ -49,6 +51,15 @@ struct runtime {
     /* Whether an address, in code with this cookie, is in an exception handler that its own method
      * calls like a function. */
     bool (*is_funclet)(struct runtime *runtime, uint64_t address, uint64_t cookie);
+
+    /* Optional: adds the name of the stub at an address that is in no method and no library.
+     * Returns false if its kind is not known. */
+    bool (*add_stub_name)(struct runtime *runtime, struct text *name, uint64_t address);
+    /* Optional: the kind of work that the native code at an address does. */
+    enum work_kind (*work_at)(struct runtime *runtime, uint64_t address);
+    /* Adds the name of the method that a thread was compiling. Returns false if it may be gone. */
+    bool (*add_compiled_name)(struct runtime *runtime, struct text *name,
+                              const struct thread_activity *activity);
 
     /* Adds a thread's whole name, given the shortened one that the kernel had a moment ago. */
     void (*add_thread_name)(struct runtime *runtime, struct text *name, pid_t id,

@@ -24,6 +24,7 @@ void sample_walk(const struct agent *agent, struct sample *sample,
     sample->depth = stack.depth;
     sample->landmark_count = 0;
     sample->lacks_callees = false;
+    sample->activity = (struct thread_activity){0};
 }
 
 uint32_t sample_first_managed(const struct sample *sample)
@@ -42,6 +43,7 @@ bool sample_needs_thread_name(const struct agent *agent, const struct sample *sa
 void sample_note_thread(const struct agent *agent, struct sample *sample)
 {
     sample->thread = current_thread_id();
+    sample->activity = activity_of_this_thread(&agent->activity);
     if (sample_needs_thread_name(agent, sample))
         prctl(PR_GET_NAME, sample->thread_name);
 }

@@ -27,6 +27,7 @@ struct sample {
     char thread_name[LONGEST_THREAD_NAME]; /* set if it is a label, or there is no managed frame */
     char type[LONGEST_TYPE_NAME];          /* of the object or exception */
     uint16_t landmarks[MOST_LANDMARKS];    /* from the outermost frame; see landmarks.h */
+    struct thread_activity activity;
     struct labels_copy labels;
     uint64_t removals;                  /* of code, before the walk; see code_history.h */
     uint8_t frame_flags[DEEPEST_STACK]; /* enum jitunwind_frame_flags */

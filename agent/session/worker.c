@@ -230,6 +230,7 @@ void worker_run(struct session *session)
             worker.short_window_end = start + output->window_nanoseconds;
         }
     }
+    text_add(&session->libraries.symbol_directory, text_string(&session->settings->symbols));
     worker_collect(session); /* the first samples need the libraries and the code to be known */
     while (!has_ended(&worker))
         take_turn(&worker);

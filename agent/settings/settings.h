@@ -32,6 +32,7 @@ struct settings {
     bool has_default_output;
     struct text directory;
     struct text collector; /* the command's socket; if set, profiles go nowhere else */
+    struct text symbols;   /* a directory of debug files for native libraries */
     struct text service;
     struct text labels;           /* a label list that labels_add has validated */
     const char *service_variable; /* the environment variable that gave the service's name */

@@ -32,6 +32,7 @@ const struct setting setting_table[] = {
     {"THREAD_LABELS", NULL, "false", parse_boolean, AT(labels_threads), 0, PLAIN},
     {"DURATION", NULL, NULL, parse_seconds, AT(duration_seconds), MOST, PLAIN},
     {"RULES", NULL, "runtime", parse_rules, AT(analysis_only), 0, PLAIN},
+    {"SYMBOLS", NULL, NULL, parse_line, AT(symbols), 0, PLAIN},
     {"MAX_METHODS", NULL, "2000000", parse_number, AT(most_methods), MOST, PLAIN},
     {"MAX_MEGABYTES", NULL, "128", parse_megabytes, AT(most_megabytes), MOST, PLAIN},
 

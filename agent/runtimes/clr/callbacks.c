@@ -15,6 +15,7 @@ static hresult module_loaded(struct clr *clr, clr_id module, hresult status)
 static hresult module_unloading(struct clr *clr, clr_id module)
 {
     catch_up_wait(clr);
+    work_note_unload(clr, 0);
     images_remove(clr, module);
     return S_OK;
 }
@@ -51,6 +52,7 @@ static hresult method_compiled(struct clr *clr, clr_id function, hresult status)
      * the JIT's. The list of compiled methods is read afterwards, and has this one. */
     if (status >= S_OK && (!clr->is_attached || clr->catch_up.has_listed_images))
         methods_add_versions(clr, function, 0);
+    work_note_compiled(clr);
     return S_OK;
 }
 
@@ -59,12 +61,14 @@ static hresult dynamic_method_compiled(struct clr *clr, clr_id function, hresult
     catch_up_note_dynamic(clr, function, false);
     if (status >= S_OK)
         methods_add_dynamic(clr, function);
+    work_note_compiled(clr);
     return S_OK;
 }
 
 static hresult dynamic_method_unloaded(struct clr *clr, clr_id function)
 {
     catch_up_note_dynamic(clr, function, true);
+    work_note_unload(clr, function);
     methods_remove_dynamic(clr, function);
     return S_OK;
 }
@@ -72,6 +76,7 @@ static hresult dynamic_method_unloaded(struct clr *clr, clr_id function)
 static hresult exception_thrown(struct clr *clr, clr_id object)
 {
     cpu_sampler_note_throw(clr->agent);
+    work_note_throw(clr);
     events_take_exception(clr, object);
     return S_OK;
 }
@@ -113,4 +118,5 @@ void clr_fill_callbacks(com_slot *slots[CALLBACK_SLOTS])
     slots[CALLBACK_DYNAMIC_METHOD_JIT_COMPILATION_FINISHED] = (com_slot *)dynamic_method_compiled;
     slots[CALLBACK_DYNAMIC_METHOD_UNLOADED] = (com_slot *)dynamic_method_unloaded;
     slots[CALLBACK_EXCEPTION_THROWN] = (com_slot *)exception_thrown;
+    work_fill_callbacks(slots);
 }

@@ -11,6 +11,7 @@ enum {
     COR_PRF_MONITOR_JIT_COMPILATION = 0x20,
     COR_PRF_MONITOR_EXCEPTIONS = 0x40,
     COR_PRF_MONITOR_THREADS = 0x200,
+    COR_PRF_MONITOR_SUSPENDS = 0x10000,
     COR_PRF_HIGH_MONITOR_DYNAMIC_FUNCTION_UNLOADS = 0x4,
     COR_PRF_HIGH_MONITOR_EVENT_PIPE = 0x80,
 };
@@ -90,8 +91,8 @@ static hresult query(struct clr *clr, struct com_object *unknown, const struct g
 
 hresult clr_ask_for_callbacks(struct clr *clr, unsigned kinds)
 {
-    uint32_t low =
-        COR_PRF_MONITOR_MODULE_LOADS | COR_PRF_MONITOR_JIT_COMPILATION | COR_PRF_MONITOR_THREADS;
+    uint32_t low = COR_PRF_MONITOR_MODULE_LOADS | COR_PRF_MONITOR_JIT_COMPILATION |
+                   COR_PRF_MONITOR_THREADS | COR_PRF_MONITOR_SUSPENDS;
     uint32_t high = COR_PRF_HIGH_MONITOR_DYNAMIC_FUNCTION_UNLOADS;
     /* A later attach may want any kind, and samplers outlive a change of settings. */
     kinds = clr->is_attached || clr->is_running ? KIND_BIT(PROFILE_KINDS) - 1 : kinds;

@@ -16,6 +16,7 @@
 #include "agent/runtimes/clr/images.h"
 #include "agent/runtimes/clr/metadata.h"
 #include "agent/runtimes/clr/thread_names.h"
+#include "agent/runtimes/clr/work/work.h"
 #include "agent/session/agent.h"
 
 enum { LONGEST_VERSION = 32, LONGEST_APPLICATION_NAME = 256 };
@@ -45,6 +46,7 @@ struct clr {
     struct hijacks hijacks;
     struct thread_names thread_names;
     struct events events;
+    struct clr_work work;
 };
 
 /* Prepares a zeroed object. The settings are borrowed for good, and may be filled in later. */

@@ -109,4 +109,5 @@ void clr_init(struct clr *clr, struct agent *agent, const struct settings *setti
                                     .collections_done = collections_done,
                                     .is_alive = is_alive,
                                     .destroy_handle = destroy_handle};
+    work_init(clr);
 }

@@ -1,0 +1,99 @@
+#include "agent/runtimes/clr/work/work.h"
+
+#include "agent/runtimes/clr/clr.h"
+#include "agent/runtimes/clr/names.h"
+#include "base/clock.h"
+
+/* COR_PRF_SUSPEND_REASON. A background collection's second pause is a preparation. */
+enum { SUSPEND_FOR_GC = 1, SUSPEND_FOR_GC_PREP = 7 };
+
+static struct clr *clr_of(struct runtime *runtime)
+{
+    return (struct clr *)(void *)((char *)runtime - offsetof(struct clr, runtime));
+}
+
+static hresult compilation_started(struct clr *clr, clr_id function)
+{
+    activity_set_compiled(&clr->agent->activity, function);
+    return S_OK;
+}
+
+void work_note_compiled(struct clr *clr)
+{
+    activity_set_compiled(&clr->agent->activity, 0);
+}
+
+/* No callback ends a compilation that fails, but its exception follows. */
+void work_note_throw(struct clr *clr)
+{
+    activity_set_compiled(&clr->agent->activity, 0);
+}
+
+void work_note_unload(struct clr *clr, clr_id function)
+{
+    pthread_mutex_lock(&clr->work.unload_lock);
+    activity_count_unload(&clr->agent->activity, function);
+    pthread_mutex_unlock(&clr->work.unload_lock);
+}
+
+static bool add_method_name(struct clr *clr, struct text *name, clr_id function)
+{
+    int32_t is_dynamic = false;
+    if (COM_METHOD(clr->info, INFO_IS_FUNCTION_DYNAMIC, clr_id, int32_t *)(clr->info, function,
+                                                                           &is_dynamic) != S_OK)
+        return false;
+    return is_dynamic ? names_add_dynamic(clr, name, function) != 0
+                      : names_add_method(clr, name, function);
+}
+
+static bool add_compiled_name(struct runtime *runtime, struct text *name,
+                              const struct thread_activity *activity)
+{
+    struct clr *clr = clr_of(runtime);
+    pthread_mutex_lock(&clr->work.unload_lock);
+    bool is_loaded =
+        activity_unloads(&clr->agent->activity, activity->compiled) == activity->unloads;
+    bool is_added = is_loaded && add_method_name(clr, name, activity->compiled);
+    pthread_mutex_unlock(&clr->work.unload_lock);
+    return is_added;
+}
+
+/* The runtime holds its list of threads from this callback to the next, so pauses never overlap. */
+static hresult suspension_started(struct clr *clr, uint32_t reason)
+{
+    struct activity *activity = &clr->agent->activity;
+    bool is_for_collection = reason == SUSPEND_FOR_GC || reason == SUSPEND_FOR_GC_PREP;
+    activity->is_suspended = true;
+    activity->collector = is_for_collection ? (uintptr_t)pthread_self() : 0;
+    clr->work.pause_start = is_for_collection ? now(CLOCK_MONOTONIC) : 0;
+    return S_OK;
+}
+
+/* This is where the runtime's own measure of a pause ends. It may come on another thread. */
+static hresult suspension_ending(struct clr *clr)
+{
+    struct agent *agent = clr->agent;
+    int64_t start = atomic_exchange(&clr->work.pause_start, 0);
+    agent->activity.is_suspended = false;
+    agent->activity.collector = 0;
+    if (start && queue_wanted_kinds(&agent->queue))
+        pauses_add(&agent->pauses, (struct gc_pause){start, now(CLOCK_MONOTONIC)},
+                   &agent->queue.wake);
+    return S_OK;
+}
+
+void work_fill_callbacks(com_slot *slots[CALLBACK_SLOTS])
+{
+    slots[CALLBACK_JIT_COMPILATION_STARTED] = (com_slot *)compilation_started;
+    slots[CALLBACK_DYNAMIC_METHOD_JIT_COMPILATION_STARTED] = (com_slot *)compilation_started;
+    slots[CALLBACK_RUNTIME_SUSPEND_STARTED] = (com_slot *)suspension_started;
+    slots[CALLBACK_RUNTIME_SUSPEND_ABORTED] = (com_slot *)suspension_ending;
+    slots[CALLBACK_RUNTIME_RESUME_STARTED] = (com_slot *)suspension_ending;
+}
+
+void work_init(struct clr *clr)
+{
+    pthread_mutex_init(&clr->work.unload_lock, NULL);
+    activity_start(&clr->agent->activity);
+    clr->runtime.add_compiled_name = add_compiled_name;
+}
