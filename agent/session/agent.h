@@ -27,6 +27,7 @@ struct agent {
     bool is_forked_child;
     bool has_exit_handler;
     bool labels_threads;             /* a copy of the session's setting, for the signal handler */
+    bool keeps_times;                /* a copy of the window's, likewise */
     _Atomic int64_t time_in_handler; /* in nanoseconds; relaxed, since it is only a sum */
 
     struct own_threads threads;

@@ -1,6 +1,7 @@
 #include "agent/session/sample.h"
 
 #include "agent/session/agent.h"
+#include "base/clock.h"
 
 #include <sys/prctl.h>
 
@@ -8,8 +9,10 @@ struct sample *sample_begin(struct agent *agent, enum profile_kind kind, double 
                             double second)
 {
     struct sample *sample = queue_claim(&agent->queue, kind, first, second);
-    if (sample)
-        thread_labels_copy_current(&agent->labels, &sample->labels);
+    if (!sample)
+        return NULL;
+    sample->time = agent->keeps_times ? now(CLOCK_MONOTONIC) : 0;
+    thread_labels_copy_current(&agent->labels, &sample->labels);
     return sample;
 }
 

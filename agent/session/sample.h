@@ -20,6 +20,7 @@ struct sample {
     bool lacks_callees; /* only the outer frames are known, because the thread waits for a CPU */
     pid_t thread;
     uint32_t landmark_count;
+    int64_t time;               /* by the monotonic clock, or 0 unless the window keeps times */
     long system_call;           /* the one that a blocked thread is in, or -1 */
     double values[MOST_VALUES]; /* what it stands for, such as several periods after an overrun */
     void *handle;               /* a weak handle to the allocated object, or NULL */

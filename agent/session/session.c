@@ -141,6 +141,7 @@ static void begin_sampling(struct session *session)
     window_restart(&session->window);
     CALL_EACH(session->outputs, start, &session->window);
     agent->labels_threads = settings->labels_threads;
+    agent->keeps_times = session->window.keeps_times;
     agent->time_in_handler = 0;
     code_history_enable(&agent->code, true);
     sem_init(&agent->queue.wake, 0, 0);

@@ -49,7 +49,7 @@ static void add_sample(void *argument, const struct sample *sample)
     stack.depth =
         stacks_name(session, sample, samples_counted_as(sample->kind, stack.values[0]), locations);
     if (sample->is_wanted) {
-        window_add(&session->window, sample->kind, &stack);
+        window_add_at(&session->window, sample->kind, &stack, sample->time);
         stacks_count(session, sample->kind, sample);
     }
     CALL_EACH(session->samplers, take, sample, &stack);

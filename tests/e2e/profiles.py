@@ -25,10 +25,10 @@ def parse(data):
 def samples_of(profile):
     strings = list(profile.string_table)
     functions = {function.id: strings[function.name] for function in profile.function}
-    names = {location.id: functions[location.line[0].function_id] for location in profile.location}
+    names = {location.id: [functions[line.function_id] for line in location.line] for location in profile.location}
     types = [strings[kind.type] for kind in profile.sample_type]
-    return [Sample(tuple(names[number] for number in sample.location_id)[::-1],
-                   {strings[label.key]: strings[label.str] for label in sample.label},
+    return [Sample(tuple(name for number in sample.location_id for name in names[number])[::-1],
+                   {strings[label.key]: strings[label.str] for label in sample.label if label.str},
                    dict(zip(types, sample.value))) for sample in profile.sample]
 
 

@@ -20,6 +20,7 @@ struct held_stack {
     struct VECTOR(uint32_t) locations;
     struct text labels;
     int64_t time;
+    int64_t until;     /* when that time ended, by the monotonic clock, or 0 for now */
     size_t lock_frame; /* one more than the index of the frame that waits for a lock, or 0 */
     bool is_counted;   /* that wait has been counted in the lock profile */
 };
@@ -65,16 +66,17 @@ static void add_time(struct wall_sampler *wall, struct held_stack *held)
                                 held->labels.length,
                                 {(double)held->time}};
     if (held->time > 0 && session_takes(wall->session, PROFILE_WALL))
-        window_add(wall->window, PROFILE_WALL, &stack);
+        window_add_at(wall->window, PROFILE_WALL, &stack, held->until);
     if (held->time > 0 && held->lock_frame) {
         LOG_ONCE(LOG_WARN, "the application has EventSource switched off, so waits for a managed "
                            "lock are sampled, and lock_count misses the short ones");
-        window_add(wall->window, PROFILE_LOCK,
-                   &(struct stack){stack.locations + held->lock_frame - 1,
-                                   stack.depth - held->lock_frame + 1,
-                                   stack.labels,
-                                   stack.labels_size,
-                                   {!held->is_counted, (double)held->time}});
+        window_add_at(wall->window, PROFILE_LOCK,
+                      &(struct stack){stack.locations + held->lock_frame - 1,
+                                      stack.depth - held->lock_frame + 1,
+                                      stack.labels,
+                                      stack.labels_size,
+                                      {!held->is_counted, (double)held->time}},
+                      held->until);
         held->is_counted = true;
     }
     held->time = 0;
@@ -148,11 +150,18 @@ static void add_to_last_sample(struct wall_sampler *wall, struct wall_thread *th
     thread->running.time = 0;
 }
 
+static struct held_stack *last_seen(struct wall_thread *thread)
+{
+    return thread->cpu ? &thread->blocked : &thread->running;
+}
+
 /* Time that no inspection will follow goes to what the thread was last seen doing. */
 static void extend_last_inspection(struct wall_thread *thread, int64_t time)
 {
-    if (thread->is_followed)
-        (thread->cpu ? &thread->blocked : &thread->running)->time += time;
+    if (!thread->is_followed)
+        return;
+    last_seen(thread)->time += time;
+    last_seen(thread)->until = thread->inspected_at + time;
 }
 
 /* The thread ended at some time since its last inspection, so it gets half of that time. */
@@ -262,6 +271,7 @@ static void inspect_at(struct wall_sampler *wall, struct wall_thread *thread, in
         inspect(wall, thread, time - since);
     else
         thread->is_followed = false;
+    last_seen(thread)->until = time;
     thread->inspected_at = time;
     thread->is_busy = false;
 }
