@@ -102,6 +102,14 @@ static void set_profiler(const char *agent)
     setenv("CORECLR_PROFILER_PATH", agent, true);
 }
 
+/* Has the JIT keep what it inlined where, unless the user has said otherwise. The runtime reads
+ * this setting before it loads the agent. */
+static void keep_inlining_data(void)
+{
+    if (!getenv("COMPlus_RichDebugInfo"))
+        setenv("DOTNET_RichDebugInfo", "1", false);
+}
+
 static bool make_directory(const char *output, struct text *directory)
 {
     struct text beside_output = {0};
@@ -151,8 +159,10 @@ bool launch_prepare(struct platform platform, const char *agent_path, const char
                     : agent_write_for_either_libc(&agent, directory->bytes, &path)) &&
         listen_in(directory->bytes, collector) &&
         (!is_preloaded || preloading_start(directory->bytes, text_string(&path), kinds));
-    if (is_ready)
+    if (is_ready) {
         set_profiler(text_string(&path));
+        keep_inlining_data();
+    }
     text_free(&agent);
     text_free(&path);
     return is_ready;

@@ -88,7 +88,8 @@ static void put_function(struct writer *writer, uint32_t id)
     const struct function *ours = writer->profile->catalog->functions.entries[id - 1].key;
     Pprof__Function function = PPROF__FUNCTION__INIT;
     function.id = id;
-    function.name = put_name(writer, ours->name);
+    bool is_stable = writer->part->is_for_server && ours->stable_name;
+    function.name = put_name(writer, is_stable ? ours->stable_name : ours->name);
     function.system_name = put_name(writer, ours->linker_name);
     PUT_ENTRY(writer, function, &function);
 }

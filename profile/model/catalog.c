@@ -25,9 +25,9 @@ static uint32_t optional_string(struct catalog *catalog, const char *string)
 
 uint32_t catalog_frame(struct catalog *catalog, const struct frame_description *frame)
 {
-    const struct function function = {catalog_string(catalog, frame->name),
-                                      optional_string(catalog, frame->linker_name),
-                                      optional_string(catalog, frame->file)};
+    const struct function function = {
+        catalog_string(catalog, frame->name), optional_string(catalog, frame->linker_name),
+        optional_string(catalog, frame->file), optional_string(catalog, frame->stable_name)};
     if (!function.name)
         return 0;
     const struct location location = {frame->address, frame->mapping,
@@ -55,7 +55,8 @@ struct frame_description catalog_describe(const struct catalog *catalog, uint32_
                                       .linker_name = catalog_text(catalog, function->linker_name),
                                       .file = catalog_text(catalog, function->file),
                                       .line = place->line,
-                                      .inlined_into = place->inlined_into};
+                                      .inlined_into = place->inlined_into,
+                                      .stable_name = catalog_text(catalog, function->stable_name)};
 }
 
 static uint32_t copy_mapping(struct catalog *catalog, const struct catalog *from, uint32_t id)
@@ -115,4 +116,10 @@ uint32_t catalog_location_name(const struct catalog *catalog, uint32_t location)
     const struct location *place = catalog->locations.entries[location - 1].key;
     const struct function *function = catalog->functions.entries[place->function - 1].key;
     return function->name;
+}
+
+const char *catalog_stable_name(const struct catalog *catalog, uint32_t location)
+{
+    const struct frame_description frame = catalog_describe(catalog, location);
+    return *frame.stable_name ? frame.stable_name : frame.name;
 }

@@ -20,7 +20,8 @@ struct mapping {
 struct function {
     uint32_t name;
     uint32_t linker_name;
-    uint32_t file; /* of its source */
+    uint32_t file;        /* of its source */
+    uint32_t stable_name; /* the name that servers get, or 0 if that is `name` */
 };
 
 /* A location is one frame of a stack. Only native code has a mapping. An inlined call is a frame of
@@ -42,6 +43,7 @@ struct frame_description {
     const char *file;
     uint32_t line;
     uint32_t inlined_into;
+    const char *stable_name;
 };
 
 struct catalog {
@@ -72,6 +74,8 @@ void catalog_free(struct catalog *catalog);
 struct frame_description catalog_describe(const struct catalog *catalog, uint32_t location);
 /* Returns the name of a location's function, as a number in `strings`. */
 uint32_t catalog_location_name(const struct catalog *catalog, uint32_t location);
+/* Returns the name that servers get, which never has parameter types. */
+const char *catalog_stable_name(const struct catalog *catalog, uint32_t location);
 
 static inline const char *catalog_text(const struct catalog *catalog, uint32_t string)
 {

@@ -4,8 +4,8 @@
 
 static int by_process_then_time(const void *left, const void *right)
 {
-    const struct gc_pause *a = left;
-    const struct gc_pause *b = right;
+    const struct pause *a = left;
+    const struct pause *b = right;
     if (a->pid != b->pid)
         return a->pid < b->pid ? -1 : 1;
     return (a->when.start > b->when.start) - (a->when.start < b->when.start);
@@ -15,17 +15,16 @@ static int by_process_then_time(const void *left, const void *right)
  * of its own for as long as shorter ones can make room. */
 static void join_neighbours(struct pauses *pauses, int64_t longest, bool across_processes)
 {
-    struct gc_pause *last = pauses->items;
+    struct pause *last = pauses->items;
     for (size_t i = 1; i < pauses->count; i++) {
-        const struct gc_pause *next = &pauses->items[i];
+        const struct pause *next = &pauses->items[i];
         const struct interval both = interval_join(last->when, next->when);
         if (both.length > longest || (next->pid != last->pid && !across_processes)) {
             *++last = *next;
             continue;
         }
-        *last =
-            (struct gc_pause){both, last->nanoseconds + next->nanoseconds,
-                              last->count + next->count, next->pid == last->pid ? last->pid : 0};
+        *last = (struct pause){both, last->nanoseconds + next->nanoseconds,
+                               last->count + next->count, next->pid == last->pid ? last->pid : 0};
     }
     pauses->count = (size_t)(last - pauses->items) + 1;
 }
@@ -42,7 +41,7 @@ static void make_room(struct pauses *pauses)
     }
 }
 
-void pauses_add(struct pauses *pauses, struct gc_pause pause)
+void pauses_append(struct pauses *pauses, struct pause pause)
 {
     if (pauses->count >= MOST_PAUSES)
         make_room(pauses);
@@ -53,7 +52,7 @@ void pauses_add_between(struct pauses *pauses, const struct pauses *others, int6
                         int64_t to)
 {
     for (size_t i = 0; others && i < others->count; i++) {
-        struct gc_pause pause = others->items[i];
+        struct pause pause = others->items[i];
         double share = interval_clip(&pause.when, from, to);
         if (share <= 0)
             continue;
@@ -61,7 +60,7 @@ void pauses_add_between(struct pauses *pauses, const struct pauses *others, int6
             pause.nanoseconds = (int64_t)(share * (double)pause.nanoseconds);
             pause.count = (uint32_t)(share * (pause.count - 1)) + 1;
         }
-        pauses_add(pauses, pause);
+        pauses_append(pauses, pause);
     }
 }
 
@@ -69,7 +68,7 @@ struct pause_totals pauses_total(const struct pauses *pauses)
 {
     struct pause_totals totals = {0};
     for (size_t i = 0; pauses && i < pauses->count; i++) {
-        const struct gc_pause *pause = &pauses->items[i];
+        const struct pause *pause = &pauses->items[i];
         int64_t mean = pause->nanoseconds / (pause->count ? pause->count : 1);
         totals.count += pause->count;
         totals.nanoseconds += pause->nanoseconds;

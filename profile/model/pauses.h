@@ -8,17 +8,17 @@
 enum { MOST_PAUSES = 1 << 16 };
 
 /* One pause, or several that were joined. */
-struct gc_pause {
+struct pause {
     struct interval when;
     int64_t nanoseconds; /* the time paused, which is when.length unless several were joined */
     uint32_t count;
     int32_t pid; /* as in the samples' label, or 0 if it is not known */
 };
 
-struct pauses VECTOR(struct gc_pause); /* in no particular order */
+struct pauses VECTOR(struct pause); /* in no particular order */
 
 /* If memory runs out, this sets the list's `failed`. */
-void pauses_add(struct pauses *pauses, struct gc_pause pause);
+void pauses_append(struct pauses *pauses, struct pause pause);
 /* Adds the parts of another list's pauses that lie from `from` up to `to`, in nanoseconds since the
  * Unix epoch. `others` may be NULL. */
 void pauses_add_between(struct pauses *pauses, const struct pauses *others, int64_t from,

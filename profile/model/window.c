@@ -115,8 +115,8 @@ void window_add_pause(struct window *window, int64_t start, int64_t end)
 {
     const struct interval when = {start + window->clock_offset, end - start};
     if (window->keeps_times && end >= start)
-        pauses_add(&window->pauses,
-                   (struct gc_pause){.when = when, .nanoseconds = when.length, .count = 1});
+        pauses_append(&window->pauses,
+                      (struct pause){.when = when, .nanoseconds = when.length, .count = 1});
 }
 
 void window_close(struct window *window)
