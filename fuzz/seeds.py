@@ -78,9 +78,9 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
         for kind, body in [(4, struct.pack("3Q", len(FRAMES), 0, 0) + FRAMES), (0, load)])
     yield "pprof", pprof()
     yield "pprof", gzip.compress(pprof(), mtime=0)
-    status = b"jitunwind stream 2".ljust(24, b"\0") + b"app".ljust(256, b"\0") + bytes(16 + 8 * 8 + 6 * 32)
+    status = b"jitunwind stream 3".ljust(24, b"\0") + b"app".ljust(256, b"\0") + bytes(16 + 8 * 8 + 6 * 32)
     yield "stream", b"".join(struct.pack("2I", kind, len(content)) + content for kind, content in [
-        (0, status), (1, b"1\0route\0"), (2, pprof()), (5, pprof())])
+        (0, status), (1, b"1\0route\0"), (2, struct.pack("3qIi", 1 << 60, 5, 5, 1, 0)), (3, pprof()), (6, pprof())])
     # Symbols at 96, their names at 144, and a hash table of either kind at 64 or 152.
     for hash_tag, table in [(4, 64), (0x6ffffef5, 152)]:
         dynamic = struct.pack("8Q", 6, 96, 5, 144, hash_tag, table, 0, 0)

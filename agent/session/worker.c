@@ -65,6 +65,8 @@ void worker_collect(struct session *session)
         session->code_changed_at = now(CLOCK_MONOTONIC);
     }
     queue_drain(&agent->queue, add_sample, session);
+    for (struct gc_pause pause; pauses_take(&agent->pauses, &pause);)
+        window_add_pause(&session->window, pause.start, pause.end);
     code_history_expire(&agent->code);
     libraries_forget_unloaded(&session->libraries);
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {

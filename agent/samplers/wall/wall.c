@@ -107,7 +107,7 @@ static void find_lock_frame(struct wall_sampler *wall, const struct catalog *cat
     const uint32_t *locations = held->locations.items;
     const char *wait = unreported_lock_frame(wall);
     for (size_t i = 0; wait && i < held->locations.count; i++) {
-        if (!strcmp(catalog_text(catalog, catalog_location_name(catalog, locations[i])), wait))
+        if (!strcmp(catalog_stable_name(catalog, locations[i]), wait))
             held->lock_frame = i + 1;
     }
 }
