@@ -194,7 +194,7 @@ SIGNAL_ROOTS := walk_backtrace walk_capture walk_frames walk_single_step walk_qu
     lookup_object lookup_code lookup_function query_rule_at stats_get quick_decode_arm64 quick_decode_x64 \
     $(addprefix jitunwind_,backtrace capture walk lookup find_function rule_at get_stats version end_name source_name) \
     arena_malloc arena_calloc arena_realloc arena_free format_nothing \
-    cpu_handle_signal hold_back intercept_sigaction repair_hijack
+    cpu_handle_signal hold_back intercept_sigaction repair_hijack async_trace
 $(TEST_BIN)/signal-reach.o: $(AGENT_OBJECTS) $(LIBRARY_PARTS)
 	$(call step,LINK)
 	$(CROSS)ld -r --unique='.text.*' --unique='.data.*' -o $@.all $^

@@ -26,8 +26,9 @@ struct agent {
     /* In the child of a fork, the agent's threads are gone, and they may have held any lock. */
     bool is_forked_child;
     bool has_exit_handler;
-    bool labels_threads;             /* a copy of the session's setting, for the signal handler */
-    bool keeps_times;                /* a copy of the window's, likewise */
+    bool labels_threads;           /* a copy of the session's setting, for the signal handler */
+    bool keeps_times;              /* a copy of the window's, likewise */
+    struct runtime *async_runtime; /* set while a session wants async callers; it is never freed */
     _Atomic int64_t time_in_handler; /* in nanoseconds; relaxed, since it is only a sum */
 
     struct own_threads threads;

@@ -9,6 +9,10 @@
 
 #include <sys/types.h>
 
+struct async_callers;
+struct jitunwind_walk_options;
+struct sample;
+
 /* When and where an object was allocated. */
 struct heap_birth {
     uint32_t last_started; /* the number of the latest garbage collection to have started */
@@ -60,6 +64,14 @@ struct runtime {
     /* Adds the name of the method that a thread was compiling. Returns false if it may be gone. */
     bool (*add_compiled_name)(struct runtime *runtime, struct text *name,
                               const struct thread_activity *activity);
+
+    /* Optional: the methods that await a resumed async method. The first function notes them in a
+     * sample that has just been walked with these options. It runs on the thread that walked, and
+     * is signal-safe. The second names them. */
+    void (*trace_async_callers)(struct runtime *runtime, struct sample *sample,
+                                const struct jitunwind_walk_options *options);
+    void (*name_async_callers)(struct runtime *runtime, const struct sample *sample,
+                               struct async_callers *callers);
 
     /* Adds a thread's whole name, given the shortened one that the kernel had a moment ago. */
     void (*add_thread_name)(struct runtime *runtime, struct text *name, pid_t id,

@@ -28,6 +28,10 @@ void sample_walk(const struct agent *agent, struct sample *sample,
     sample->landmark_count = 0;
     sample->lacks_callees = false;
     sample->activity = (struct thread_activity){0};
+    sample->async.is_present = false;
+    struct runtime *runtime = agent->async_runtime;
+    if (runtime)
+        runtime->trace_async_callers(runtime, sample, options);
 }
 
 uint32_t sample_first_managed(const struct sample *sample)

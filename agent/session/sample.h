@@ -2,6 +2,7 @@
  * here are signal-safe. */
 #pragma once
 
+#include "agent/session/async_callers.h"
 #include "agent/session/runtime.h"
 #include "agent/session/thread_labels.h"
 #include "base/process.h"
@@ -33,6 +34,7 @@ struct sample {
     uint64_t removals;                  /* of code, before the walk; see code_history.h */
     uint8_t frame_flags[DEEPEST_STACK]; /* enum jitunwind_frame_flags */
     uint64_t pcs[DEEPEST_STACK];        /* innermost first */
+    struct async_trace async;
 };
 
 /* An address inside a frame's instruction. For a caller, that is its return address less one. */

@@ -141,6 +141,9 @@ static void begin_sampling(struct session *session)
     window_restart(&session->window);
     CALL_EACH(session->outputs, start, &session->window);
     agent->labels_threads = settings->labels_threads;
+    agent->async_runtime = settings->shows_async_callers && session->runtime->trace_async_callers
+                               ? session->runtime
+                               : NULL;
     agent->keeps_times = session->window.keeps_times;
     agent->time_in_handler = 0;
     code_history_enable(&agent->code, true);

@@ -30,6 +30,7 @@ const struct setting setting_table[] = {
     {"WALL_HZ", NULL, "11", parse_hertz, AT(wall_hertz), MOST_WALL_HERTZ, PLAIN},
     {"TYPE_FRAMES", "ALLOCATION_TYPE_LEAF_ENABLED", "true", parse_boolean, AT(shows_types), 0, PLAIN},
     {"THREAD_LABELS", NULL, "false", parse_boolean, AT(labels_threads), 0, PLAIN},
+    {"ASYNC_CALLERS", NULL, "true", parse_boolean, AT(shows_async_callers), 0, PLAIN},
     {"DURATION", NULL, NULL, parse_seconds, AT(duration_seconds), MOST, PLAIN},
     {"RULES", NULL, "runtime", parse_rules, AT(analysis_only), 0, PLAIN},
     {"SYMBOLS", NULL, NULL, parse_line, AT(symbols), 0, PLAIN},

@@ -16,6 +16,7 @@ static hresult module_unloading(struct clr *clr, clr_id module)
 {
     catch_up_wait(clr);
     work_note_unload(clr, 0);
+    async_note_unload(clr);
     images_remove(clr, module);
     return S_OK;
 }
@@ -81,6 +82,12 @@ static hresult exception_thrown(struct clr *clr, clr_id object)
     return S_OK;
 }
 
+static hresult runtime_suspended(struct clr *clr)
+{
+    async_note_suspended(clr);
+    return S_OK;
+}
+
 static hresult provider_created(struct clr *clr)
 {
     events_note_provider(clr);
@@ -118,5 +125,6 @@ void clr_fill_callbacks(com_slot *slots[CALLBACK_SLOTS])
     slots[CALLBACK_DYNAMIC_METHOD_JIT_COMPILATION_FINISHED] = (com_slot *)dynamic_method_compiled;
     slots[CALLBACK_DYNAMIC_METHOD_UNLOADED] = (com_slot *)dynamic_method_unloaded;
     slots[CALLBACK_EXCEPTION_THROWN] = (com_slot *)exception_thrown;
+    slots[CALLBACK_RUNTIME_SUSPEND_FINISHED] = (com_slot *)runtime_suspended;
     work_fill_callbacks(slots);
 }

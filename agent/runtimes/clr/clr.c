@@ -74,8 +74,9 @@ void clr_note_module(struct clr *clr, clr_id module, const char *path)
 {
     const char *file = path_leaf(path);
     const char *dot = strrchr(file, '.');
-    if (!clr->has_application && dot && dot > file &&
-        strcmp(file, "System.Private.CoreLib.dll") != 0) {
+    if (strcmp(file, "System.Private.CoreLib.dll") == 0) {
+        async_note_core_library(clr, module);
+    } else if (!clr->has_application && dot && dot > file) {
         (void)snprintf(clr->application, sizeof clr->application, "%.*s", (int)(dot - file), file);
         clr->has_application = true;
     }

@@ -9,6 +9,7 @@
  * docs/design/coreclr/botr/profiling.md in dotnet/runtime describes the API. */
 #pragma once
 
+#include "agent/runtimes/clr/async/async.h"
 #include "agent/runtimes/clr/catch_up.h"
 #include "agent/runtimes/clr/collectible.h"
 #include "agent/runtimes/clr/events.h"
@@ -47,6 +48,7 @@ struct clr {
     struct thread_names thread_names;
     struct events events;
     struct clr_work work;
+    struct async async;
 };
 
 /* Prepares a zeroed object. The settings are borrowed for good, and may be filled in later. */

@@ -100,6 +100,8 @@ void clr_init(struct clr *clr, struct agent *agent, const struct settings *setti
                                     .add_precompiled_name = add_precompiled_name,
                                     .register_code_at = register_code_at,
                                     .is_funclet = is_funclet,
+                                    .trace_async_callers = async_trace,
+                                    .name_async_callers = async_name,
                                     .add_thread_name = add_thread_name,
                                     .is_collector_thread = is_collector_thread,
                                     .start_events = start_events,
@@ -110,4 +112,5 @@ void clr_init(struct clr *clr, struct agent *agent, const struct settings *setti
                                     .is_alive = is_alive,
                                     .destroy_handle = destroy_handle};
     work_init(clr);
+    async_init(clr);
 }
