@@ -113,11 +113,15 @@ static void send_window(struct output *output, const struct window *window)
         if (!(connection->settings->kinds & KIND_BIT(kind)) ||
             (profile->stacks.count == 0 && kind != PROFILE_HEAP))
             continue;
-        whole.is_plain = true;
+        whole.is_for_stream = true;
         pprof_write_part(profile, &whole, &pprof);
         add_message(connection, MESSAGE_PROFILE + kind, &pprof);
         text_free(&pprof);
     }
+    if (window->pauses.count > 0)
+        add_message(connection, MESSAGE_PAUSES,
+                    &(struct text){.bytes = (char *)window->pauses.items,
+                                   .length = window->pauses.count * sizeof(struct pause)});
     if (window->span_names.length > 0)
         add_message(connection, MESSAGE_SPAN_NAMES, &window->span_names);
     send_status(output, window);
@@ -171,6 +175,7 @@ int connection_add(struct session *session)
     /* Limits that an earlier attach reached have been sent to its own command. */
     for (enum limit limit = 0; session->agent->owner && limit < LIMIT_COUNT; limit++)
         connection->limits_sent[limit] = limits_total(limit);
+    session->window.keeps_times = true;
     session_add_output(session, &connection->output);
     log_line(LOG_DEBUG, "connected to the command, with " STREAM_PROTOCOL);
     return 0;

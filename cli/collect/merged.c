@@ -171,6 +171,42 @@ static bool take_span_names(struct merged *merged, struct span list)
     return true;
 }
 
+/* Rejects times that are negative, or so large that their sums could overflow. */
+static bool is_sane_pause(const struct pause *pause)
+{
+    const uint64_t latest = UINT64_C(1) << 62;
+    const uint64_t longest = UINT64_C(1) << 50;
+    return (uint64_t)pause->when.start < latest && (uint64_t)pause->when.length < longest &&
+           (uint64_t)pause->nanoseconds <= (uint64_t)pause->when.length;
+}
+
+static bool take_pauses(struct source source, struct span content)
+{
+    struct pause pause;
+    for (; content.size >= sizeof pause; content = span_from(content, sizeof pause)) {
+        memcpy(&pause, content.bytes, sizeof pause);
+        if (!is_sane_pause(&pause))
+            return false;
+        pause.pid = source.merged->processes.items[source.process].pid;
+        pauses_append(&source.merged->window.pauses, pause);
+    }
+    return content.size == 0;
+}
+
+static bool take_message(struct source source, uint32_t kind, struct span content)
+{
+    switch (kind) {
+    case MESSAGE_STATUS:
+        return take_status(source, content);
+    case MESSAGE_SPAN_NAMES:
+        return take_span_names(source.merged, content);
+    case MESSAGE_PAUSES:
+        return take_pauses(source, content);
+    default:
+        return take_profile(source, kind - MESSAGE_PROFILE, content);
+    }
+}
+
 bool merged_take(struct merged *merged, size_t process, struct span *bytes)
 {
     const struct source source = {.merged = merged, .process = process};
@@ -183,11 +219,7 @@ bool merged_take(struct merged *merged, size_t process, struct span *bytes)
             break;
         struct span content = span_part(*bytes, sizeof header, header.size);
         *bytes = span_from(*bytes, sizeof header + header.size);
-        bool is_taken = header.kind == MESSAGE_STATUS ? take_status(source, content)
-                        : header.kind == MESSAGE_SPAN_NAMES
-                            ? take_span_names(merged, content)
-                            : take_profile(source, header.kind - MESSAGE_PROFILE, content);
-        if (!is_taken)
+        if (!take_message(source, header.kind, content))
             return false;
     }
     return true;
@@ -222,6 +254,25 @@ static void label_with_number(void *argument, struct stack *stack, struct text *
     label_with_source(&source, stack, labels);
 }
 
+static int64_t clamp(int64_t time, int64_t earliest, int64_t latest)
+{
+    return time < earliest ? earliest : time > latest ? latest : time;
+}
+
+/* A wait may have begun before the profile did. It keeps its whole value, so that the range from
+ * the start to the end has the profile's total. */
+static void keep_times_within(struct profile *profile)
+{
+    int64_t start = profile->start_nanoseconds;
+    int64_t last = start + profile->duration_nanoseconds - 1;
+    for (size_t i = 0; i < profile->timeline.entries.count; i++) {
+        struct interval *when = &profile->timeline.entries.items[i].when;
+        int64_t end = clamp(interval_end(*when), start, last);
+        when->start = clamp(when->start, start, last);
+        when->length = end - when->start;
+    }
+}
+
 void merged_snapshot(struct merged *merged, struct snapshot *snapshot)
 {
     struct window *window = &snapshot->window;
@@ -239,6 +290,10 @@ void merged_snapshot(struct merged *merged, struct snapshot *snapshot)
         add_pprof(window, PROFILE_HEAP, span_of(&merged->processes.items[i].heap),
                   label_with_source, &(struct source){.merged = merged, .process = i});
     window_close(window);
+    for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++)
+        keep_times_within(&window->profiles[kind]);
+    pauses_add_between(&window->pauses, &merged->window.pauses,
+                       window->profiles[PROFILE_CPU].start_nanoseconds, INT64_MAX);
 }
 
 void snapshot_add_unsampled(struct snapshot *snapshot, const struct merged_process *process,

@@ -4,6 +4,7 @@
  * Only one field is unpacked at a time, which keeps the memory in use small. */
 #include "profile/formats/pprof_reader.h"
 
+#include "profile/formats/pprof.h"
 #include "profile/formats/protobuf_fields.h"
 #include "profile/model/labels.h"
 
@@ -11,18 +12,33 @@
 #include <inttypes.h>
 #include <pprof.pb-c.h>
 
-#define NOT_PPROF "it is not a pprof profile; folded, speedscope and HTML files cannot be read back"
+#define NOT_PPROF                                                                                  \
+    "it is not a pprof, gperftools or folded profile; speedscope, Firefox, CSV and HTML files "    \
+    "cannot be read back"
 #define DAMAGED "it is damaged: "
 #define TOO_LARGE "it is too large: "
 #define NO_MEMORY "out of memory"
 
-enum { MOST_DEPTH = 1 << 20 };
-enum { MOST_BYTES = 1 << 30, MOST_FRAMES = 1 << 30, MOST_COMMENT_BYTES = 1 << 16, HALF_WORD = 32 };
+/* Of a longer chain of inlined calls, every so many frames count as a real call. Code that follows
+ * a chain, as catalog_copy_location does by recursion, relies on this. */
+enum { LONGEST_INLINED_CHAIN = 128 };
+enum { MOST_DEPTH = 1 << 20, MOST_LABEL_BYTES = 1 << 20 };
+enum { MOST_BYTES = 1 << 30, MOST_FRAMES = 1 << 30, MOST_COMMENT_BYTES = 1 << 16 };
 
 /* Field numbers in the Profile message. All other fields make up what is called the header here. */
 enum field_number { FIELD_SAMPLE = 2, FIELD_LOCATION = 4, FIELD_FUNCTION = 5, FIELD_STRING = 6 };
 
 static const double largest_total = 0x1p62;
+/* Within these limits, a start, an offset from it and a length add up without overflow. */
+static const int64_t latest_start = INT64_C(1) << 62;
+static const int64_t longest_time = INT64_C(1) << 60;
+
+/* The fields are indexes into the string table. */
+struct function_names {
+    int64_t name;
+    int64_t system_name;
+    int64_t file;
+};
 
 struct numbers VECTOR(uint32_t);
 
@@ -35,12 +51,15 @@ struct reader {
     struct saved_profile *saved;
     size_t columns[MOST_VALUES]; /* for each of our values, its column in the file */
     double total;
+    bool has_values;     /* the chosen column has any that is not 0 */
+    size_t used_columns; /* one more than the last column that has any */
     /* These three tables are keyed by the file's ids. A mapping's value is its id in our catalog. A
-     * function's has the index of its name, plus one, in the high half, and the index of its system
-     * name in the low half. A location's is an index into `frames`. */
+     * function's is an index into `function_names`, plus one. A location's is an index into
+     * `frames`. */
     struct intern_table mappings;
     struct intern_table functions;
     struct intern_table locations;
+    struct VECTOR(struct function_names) function_names;
     /* For each location: our ids for its inlined calls and for itself, and then 0. */
     struct numbers frames;
 };
@@ -132,6 +151,39 @@ static void add_count(struct reader *reader)
     }
 }
 
+static int64_t or_zero(int64_t time, int64_t most)
+{
+    return time >= 0 && time <= most ? time : 0;
+}
+
+/* Makes an interval from an offset and a length in nanoseconds. Its start is 0 if they make no
+ * sense, or if the profile has no start. */
+static struct interval interval_from(const struct profile *profile, int64_t offset, int64_t length)
+{
+    bool is_sane = profile->start_nanoseconds > 0 && offset > -profile->start_nanoseconds &&
+                   offset <= longest_time && length >= 0 && length <= longest_time;
+    return is_sane ? (struct interval){profile->start_nanoseconds + offset, length}
+                   : (struct interval){0};
+}
+
+static void read_times(const struct reader *reader)
+{
+    const Pprof__Profile *message = reader->message;
+    struct profile *profile = &reader->saved->profile;
+    int64_t left = longest_time;
+    profile->start_nanoseconds = or_zero(message->time_nanos, latest_start);
+    profile->duration_nanoseconds = or_zero(message->duration_nanos, longest_time);
+    profile->timeline.resolution = or_zero(message->time_resolution, longest_time);
+    for (size_t i = 0; i < message->n_pause; i++) {
+        const Pprof__Pause *theirs = message->pause[i];
+        const struct pause pause = {interval_from(profile, theirs->start, theirs->length),
+                                    or_zero(theirs->nanoseconds, left), theirs->count, theirs->pid};
+        left -= pause.nanoseconds;
+        if (pause.when.start)
+            pauses_append(&reader->saved->pauses, pause);
+    }
+}
+
 static bool read_header(struct reader *reader, const char *value)
 {
     const Pprof__Profile *message = reader->message;
@@ -147,8 +199,7 @@ static bool read_header(struct reader *reader, const char *value)
     saved->type.values[0] = shown;
     add_count(reader);
     saved->profile.period = message->period;
-    saved->profile.start_nanoseconds = message->time_nanos;
-    saved->profile.duration_nanoseconds = message->duration_nanos;
+    read_times(reader);
     for (size_t i = 0; i < message->n_comment && saved->comments.length < MOST_COMMENT_BYTES; i++) {
         const char *comment = string_at(reader, message->comment[i]);
         text_add_bytes(&saved->comments, comment, strlen(comment) + 1);
@@ -158,9 +209,11 @@ static bool read_header(struct reader *reader, const char *value)
 
 static void read_mapping(struct reader *reader, const Pprof__Mapping *theirs)
 {
-    const struct mapping mapping = {theirs->memory_start, theirs->memory_limit, theirs->file_offset,
-                                    keep_string(reader, theirs->filename),
-                                    keep_string(reader, theirs->build_id)};
+    const struct mapping mapping = {.start = theirs->memory_start,
+                                    .end = theirs->memory_limit,
+                                    .file_offset = theirs->file_offset,
+                                    .file = keep_string(reader, theirs->filename),
+                                    .build_id = keep_string(reader, theirs->build_id)};
     store_by_id(reader, &reader->mappings, theirs->id,
                 catalog_mapping(&reader->saved->catalog, &mapping));
 }
@@ -176,25 +229,37 @@ static void add_address(struct text *name, const struct catalog *catalog, uint32
     text_format(name, "0x%" PRIx64, address);
 }
 
-static void add_frame(struct reader *reader, const Pprof__Location *location, uint64_t function_id)
+/* Returns our id for one line of a location, or 0 after an error. */
+static uint32_t read_frame(struct reader *reader, const Pprof__Location *location,
+                           const Pprof__Line *line, uint32_t inlined_into)
 {
     struct catalog *catalog = &reader->saved->catalog;
-    uint64_t function = find_by_id(&reader->functions, function_id);
-    uint32_t mapping = (uint32_t)find_by_id(&reader->mappings, location->mapping_id);
-    const char *linker_name = function ? string_at(reader, (uint32_t)function) : "";
-    struct text name = {0};
-    if (function_id && !function)
+    uint64_t function = find_by_id(&reader->functions, line->function_id);
+    struct frame_description frame = {
+        .address = location->address,
+        .mapping = (uint32_t)find_by_id(&reader->mappings, location->mapping_id),
+        .name = "",
+        .line = (uint32_t)or_zero(line->line, UINT32_MAX),
+        .inlined_into = inlined_into};
+    struct text address = {0};
+    if (line->function_id && !function)
         fail(reader->saved, DAMAGED "a location refers to a function that it does not have");
-    text_add(&name, function ? string_at(reader, (int64_t)(function >> HALF_WORD) - 1) : "");
-    if (name.length == 0)
-        text_add(&name, linker_name);
-    if (name.length == 0)
-        add_address(&name, catalog, mapping, location->address);
-    uint32_t id =
-        catalog_location(catalog, location->address, mapping, text_string(&name), linker_name);
-    if (!id || !vector_add(&reader->frames, id))
+    if (function) {
+        const struct function_names *names = &reader->function_names.items[function - 1];
+        frame.name = string_at(reader, names->name);
+        frame.linker_name = string_at(reader, names->system_name);
+        frame.file = string_at(reader, names->file);
+        frame.name = *frame.name ? frame.name : frame.linker_name;
+    }
+    if (!*frame.name) {
+        add_address(&address, catalog, frame.mapping, location->address);
+        frame.name = text_string(&address);
+    }
+    uint32_t id = catalog_frame(catalog, &frame);
+    if (!id)
         fail(reader->saved, NO_MEMORY);
-    text_free(&name);
+    text_free(&address);
+    return id;
 }
 
 /* Returns false if any error has been recorded. Exceeding a limit on memory counts as one. */
@@ -203,10 +268,11 @@ static bool can_continue(const struct reader *reader)
     struct saved_profile *saved = reader->saved;
     size_t kept = reader->strings.length +
                   (reader->string_starts.count + reader->frames.count) * sizeof(uint32_t) +
+                  reader->function_names.count * sizeof(struct function_names) +
                   reader->functions.bytes + reader->locations.bytes +
                   catalog_bytes(&saved->catalog) + profile_bytes(&saved->profile);
     if (reader->header.failed || reader->strings.failed || reader->string_starts.failed ||
-        reader->frames.failed)
+        reader->frames.failed || reader->function_names.failed || saved->pauses.failed)
         fail(saved, NO_MEMORY);
     if (kept > MOST_BYTES)
         fail(saved, TOO_LARGE "its names and distinct stacks take more than 1 GiB");
@@ -215,14 +281,21 @@ static bool can_continue(const struct reader *reader)
     return saved->error.length == 0 && !saved->error.failed;
 }
 
+/* The lines are innermost first, and each refers to the next, so they are read from the end. */
 static void read_location(struct reader *reader, const Pprof__Location *location)
 {
-    store_by_id(reader, &reader->locations, location->id, reader->frames.count);
-    for (size_t i = 0; i < location->n_line && can_continue(reader); i++)
-        add_frame(reader, location, location->line[i]->function_id);
-    if (location->n_line == 0)
-        add_frame(reader, location, 0);
-    vector_add(&reader->frames, 0);
+    const Pprof__Line no_line = PPROF__LINE__INIT;
+    size_t first = reader->frames.count;
+    size_t count = location->n_line ? location->n_line : 1;
+    store_by_id(reader, &reader->locations, location->id, first);
+    for (size_t i = 0; i <= count; i++)
+        vector_add(&reader->frames, 0);
+    for (size_t i = count; i-- > 0 && can_continue(reader);) {
+        uint32_t *frame = &reader->frames.items[first + i];
+        bool is_inlined = (count - 1 - i) % LONGEST_INLINED_CHAIN != 0;
+        *frame = read_frame(reader, location, location->n_line ? location->line[i] : &no_line,
+                            is_inlined ? frame[1] : 0);
+    }
 }
 
 static bool add_locations(struct reader *reader, const Pprof__Sample *sample, struct numbers *ids)
@@ -250,6 +323,9 @@ static bool read_values(struct reader *reader, const Pprof__Sample *sample, doub
 {
     if (sample->n_value != reader->message->n_sample_type)
         return fail(reader->saved, DAMAGED "a sample does not have one value for each type");
+    for (size_t i = reader->used_columns; i < sample->n_value; i++)
+        reader->used_columns = sample->value[i] ? i + 1 : reader->used_columns;
+    reader->has_values |= sample->value[reader->columns[reader->saved->type.value_count - 1]] != 0;
     for (unsigned i = 0; i < reader->saved->type.value_count; i++) {
         values[i] = (double)sample->value[reader->columns[i]];
         reader->total += values[i];
@@ -260,22 +336,71 @@ static bool read_values(struct reader *reader, const Pprof__Sample *sample, doub
     return reader->total < largest_total || fail(reader->saved, DAMAGED "its total overflows");
 }
 
+static bool is_time_label(const struct reader *reader, const Pprof__Label *label, const char *name)
+{
+    const int64_t most = longest_time / NANOSECONDS_IN_PPROF_TIME_UNIT;
+    return !label->str && label->num >= -most && label->num <= most &&
+           strcmp(string_at(reader, label->key), name) == 0 &&
+           strcmp(string_at(reader, label->num_unit), PPROF_TIME_UNIT) == 0;
+}
+
+static struct interval read_time(const struct reader *reader, const Pprof__Sample *sample)
+{
+    const Pprof__Label *time = NULL;
+    int64_t length = 0;
+    for (size_t i = 0; i < sample->n_label; i++) {
+        if (is_time_label(reader, sample->label[i], PPROF_TIME_LABEL))
+            time = sample->label[i];
+        else if (is_time_label(reader, sample->label[i], PPROF_DURATION_LABEL))
+            length = sample->label[i]->num * NANOSECONDS_IN_PPROF_TIME_UNIT;
+    }
+    if (!time)
+        return (struct interval){0};
+    return interval_from(&reader->saved->profile, time->num * NANOSECONDS_IN_PPROF_TIME_UNIT,
+                         length);
+}
+
+/* A number is kept as its digits. As in pprof, a label with no text, number or unit is none. */
+static void read_label(const struct reader *reader, const Pprof__Label *label, struct text *labels)
+{
+    const char *name = string_at(reader, label->key);
+    if (label->str) {
+        labels_append(labels, name, string_at(reader, label->str));
+    } else if (label->num || label->num_unit) {
+        text_format(labels, "%s%c%" PRId64 "%c", name, '\0', label->num, '\0');
+        catalog_add_numeric_label(&reader->saved->catalog, name,
+                                  string_at(reader, label->num_unit));
+    }
+}
+
+static bool read_labels(const struct reader *reader, const Pprof__Sample *sample, bool has_time,
+                        struct text *labels)
+{
+    for (size_t i = 0; i < sample->n_label; i++) {
+        const Pprof__Label *label = sample->label[i];
+        if (has_time && (is_time_label(reader, label, PPROF_TIME_LABEL) ||
+                         is_time_label(reader, label, PPROF_DURATION_LABEL)))
+            continue;
+        read_label(reader, label, labels);
+        if (labels->length > MOST_LABEL_BYTES)
+            return fail(reader->saved, TOO_LARGE "a sample's labels take more than 1 MiB");
+    }
+    return !labels->failed || fail(reader->saved, NO_MEMORY);
+}
+
 static void read_sample(struct reader *reader, const Pprof__Sample *sample)
 {
+    const struct interval when = read_time(reader, sample);
     struct stack stack = {0};
     struct numbers ids = {0};
     struct text labels = {0};
-    for (size_t i = 0; i < sample->n_label && i < MOST_LABELS_IN_FILE; i++) {
-        if (sample->label[i]->str)
-            labels_append(&labels, string_at(reader, sample->label[i]->key),
-                          string_at(reader, sample->label[i]->str));
-    }
-    if (read_values(reader, sample, stack.values) && add_locations(reader, sample, &ids)) {
+    if (read_labels(reader, sample, when.start != 0, &labels) &&
+        read_values(reader, sample, stack.values) && add_locations(reader, sample, &ids)) {
         stack.locations = ids.items;
         stack.depth = ids.count;
         stack.labels = labels.bytes;
         stack.labels_size = labels.length;
-        if (!profile_add(&reader->saved->profile, &stack))
+        if (!profile_add_at(&reader->saved->profile, &stack, when))
             fail(reader->saved, NO_MEMORY);
     }
     vector_free(&ids);
@@ -294,11 +419,9 @@ static ProtobufCMessage *unpack(const struct reader *reader, const ProtobufCMess
 
 static void read_function(struct reader *reader, const Pprof__Function *function)
 {
-    if ((uint64_t)(function->name | function->system_name) > INT32_MAX)
-        string_at(reader, -1);
-    else
-        store_by_id(reader, &reader->functions, function->id,
-                    (uint64_t)(function->name + 1) << HALF_WORD | (uint64_t)function->system_name);
+    const struct function_names names = {function->name, function->system_name, function->filename};
+    if (vector_add(&reader->function_names, names))
+        store_by_id(reader, &reader->functions, function->id, reader->function_names.count);
 }
 
 /* The first pass: keeps the strings and functions, and collects the header's fields. */
@@ -374,7 +497,9 @@ static void read_rest(struct reader *reader, struct span file, const char *value
         read_fields(reader, file, take_sample);
 }
 
-bool saved_parse(struct span file, const char *value, struct saved_profile *saved)
+/* If the type that was read is empty, this appends the name of the last one that is not. */
+static bool parse(struct span file, const char *value, struct saved_profile *saved,
+                  struct text *other_value)
 {
     struct reader reader = {.saved = saved};
     void *header = NULL;
@@ -387,7 +512,11 @@ bool saved_parse(struct span file, const char *value, struct saved_profile *save
             unpack(&reader, &pprof__profile__descriptor, span_of(&reader.header));
     if (header)
         read_rest(&reader, file, value);
+    if (header && !reader.has_values && reader.used_columns > 0)
+        text_add(other_value,
+                 string_at(&reader, reader.message->sample_type[reader.used_columns - 1]->type));
     protobuf_c_message_free_unpacked(header, NULL);
+    vector_free(&reader.function_names);
     text_free(&reader.header);
     text_free(&reader.strings);
     vector_free(&reader.string_starts);
@@ -396,6 +525,20 @@ bool saved_parse(struct span file, const char *value, struct saved_profile *save
     intern_free(&reader.functions);
     intern_free(&reader.locations);
     return saved->error.length == 0 && !saved->error.failed;
+}
+
+bool saved_parse(struct span file, const char *value, struct saved_profile *saved)
+{
+    struct text other_value = {0};
+    struct text unused = {0};
+    bool is_read = parse(file, value, saved, &other_value);
+    if (is_read && !value && other_value.length > 0) {
+        saved_free(saved);
+        is_read = parse(file, other_value.bytes, saved, &unused);
+    }
+    text_free(&other_value);
+    text_free(&unused);
+    return is_read;
 }
 
 void saved_free(struct saved_profile *saved)

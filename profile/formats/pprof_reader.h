@@ -15,8 +15,9 @@ struct saved_profile {
     struct text error;
 };
 
-/* Reads the sample type called `value`, or the file's default one if that is NULL. On failure,
- * `error` says why. The caller must call saved_free in either case. */
+/* Reads the sample type called `value`, or the file's default one if that is NULL. If the default
+ * one is empty, it reads the last that is not. On failure, `error` says why. The caller must call
+ * saved_free in either case. */
 bool saved_parse(struct span file, const char *value, struct saved_profile *saved);
 void saved_free(struct saved_profile *saved);
 

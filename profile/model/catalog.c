@@ -83,6 +83,21 @@ uint32_t catalog_copy_location(struct catalog *catalog, const struct catalog *fr
     return catalog_frame(catalog, &frame);
 }
 
+void catalog_add_numeric_label(struct catalog *catalog, const char *name, const char *unit)
+{
+    int32_t number = intern(&catalog->numeric_labels, name, strlen(name));
+    if (number != INTERN_FAILED)
+        catalog->numeric_labels.entries[number].value = catalog_string(catalog, unit);
+}
+
+void catalog_copy_numeric_labels(struct catalog *catalog, const struct catalog *from)
+{
+    for (uint32_t i = 0; i < from->numeric_labels.count; i++) {
+        const struct interned *label = &from->numeric_labels.entries[i];
+        catalog_add_numeric_label(catalog, label->key, catalog_text(from, (uint32_t)label->value));
+    }
+}
+
 uint32_t catalog_incomplete(struct catalog *catalog, const char *reason)
 {
     char name[LONGEST_REASON];
@@ -100,7 +115,7 @@ void catalog_set_closed(struct catalog *catalog, bool is_closed)
 size_t catalog_bytes(const struct catalog *catalog)
 {
     return catalog->strings.bytes + catalog->mappings.bytes + catalog->functions.bytes +
-           catalog->locations.bytes;
+           catalog->locations.bytes + catalog->numeric_labels.bytes;
 }
 
 void catalog_free(struct catalog *catalog)
@@ -109,6 +124,7 @@ void catalog_free(struct catalog *catalog)
     intern_free(&catalog->mappings);
     intern_free(&catalog->functions);
     intern_free(&catalog->locations);
+    intern_free(&catalog->numeric_labels);
 }
 
 uint32_t catalog_location_name(const struct catalog *catalog, uint32_t location)

@@ -51,6 +51,9 @@ struct catalog {
     struct intern_table mappings; /* the first is the main program's, as pprof expects */
     struct intern_table functions;
     struct intern_table locations;
+    /* The names of labels whose values a pprof file had as numbers. Each entry's value is their
+     * unit, as a number in `strings`. */
+    struct intern_table numeric_labels;
 };
 
 uint32_t catalog_string(struct catalog *catalog, const char *string);
@@ -62,6 +65,9 @@ uint32_t catalog_location(struct catalog *catalog, uint64_t address, uint32_t ma
 /* Returns this catalog's id for a location of another catalog, and adds it if need be. */
 uint32_t catalog_copy_location(struct catalog *catalog, const struct catalog *from,
                                uint32_t location);
+/* Notes that a label's values are numbers in a unit, which may be empty. */
+void catalog_add_numeric_label(struct catalog *catalog, const char *name, const char *unit);
+void catalog_copy_numeric_labels(struct catalog *catalog, const struct catalog *from);
 /* Returns the location of the frame `[incomplete: reason]`. */
 uint32_t catalog_incomplete(struct catalog *catalog, const char *reason);
 

@@ -33,4 +33,29 @@ void comments_add_facts(struct text *comments, const struct profile *profile)
     if (facts->walks > 0)
         text_format(comments, "Stacks that rest on a guess: %" PRIu64 " of %" PRIu64 "%c",
                     facts->guesses, facts->walks, '\0');
+    if (profile->timeline.resolution > 0) {
+        text_add(comments,
+                 "limit: too many samples to keep each one's time, so times are good to ");
+        add_seconds(comments, profile->timeline.resolution);
+        text_format(comments, "; totals are exact%c", '\0');
+    }
+}
+
+static void add_milliseconds(struct text *text, int64_t nanoseconds)
+{
+    const int64_t hundredth = MILLISECOND / 100;
+    text_format(text, "%" PRId64 ".%02" PRId64 " ms", nanoseconds / MILLISECOND,
+                nanoseconds % MILLISECOND / hundredth);
+}
+
+void comments_add_pauses(struct text *comments, const struct profile *profile)
+{
+    const struct pause_totals totals = pauses_total(profile->pauses);
+    if (totals.count == 0)
+        return;
+    text_format(comments, "GC pauses: %" PRIu64 ", ", totals.count);
+    add_milliseconds(comments, totals.nanoseconds);
+    text_add(comments, " in all, the longest ");
+    add_milliseconds(comments, totals.longest);
+    text_add_bytes(comments, "", 1);
 }

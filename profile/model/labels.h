@@ -7,9 +7,6 @@
 /* Pyroscope accepts 30 labels in a series, and the agent uses 8 of them to describe the profile. */
 enum { MOST_LABELS = 22, LONGEST_LABEL_NAME = 1024, LONGEST_LABEL_VALUE = 2048 };
 
-/* A file that the command writes also has the id and name of each sample's process and thread. */
-enum { MOST_LABELS_IN_FILE = MOST_LABELS + 4 };
-
 struct label {
     const char *name;
     const char *value;

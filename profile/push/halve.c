@@ -26,6 +26,7 @@ static void mark_function(const Pprof__Function *function, const struct used *us
 {
     used->spare_strings[function->name] = !is_kept;
     used->spare_strings[function->system_name] = !is_kept;
+    used->spare_strings[function->filename] = !is_kept;
 }
 
 /* A label's value may also be the name of a type, a file or another label. */
@@ -55,7 +56,8 @@ static void fill_tables(const Pprof__Profile *whole, Pprof__Profile *half, const
         if (!used->locations[whole->location[i]->id])
             continue;
         half->location[half->n_location++] = whole->location[i];
-        used->functions[whole->location[i]->line[0]->function_id] = true;
+        for (size_t line = 0; line < whole->location[i]->n_line; line++)
+            used->functions[whole->location[i]->line[line]->function_id] = true;
     }
     for (size_t i = 0; i < whole->n_function; i++) {
         if (!used->functions[whole->function[i]->id])
