@@ -5,6 +5,7 @@ enum { PE_SIGNATURE = 0x4550, READYTORUN_SIGNATURE = 0x525452, MOST_READYTORUN_S
 enum { DOS_PE_POINTER = 0x3c };
 enum { PE32_DIRECTORIES = 96, PE32_PLUS_DIRECTORIES = 112 };
 enum { CLI_METADATA = 8, CLI_MANAGED_NATIVE_HEADER = 64 };
+enum { EXPORT_ADDRESS_TABLE = 28 }; /* an offset in the export directory */
 
 /* The signature, IMAGE_FILE_HEADER, and room for the larger form of the optional header. */
 struct pe_header {
@@ -20,7 +21,8 @@ struct pe_header {
 /* READYTORUN_HEADER. Its sections follow it. */
 struct ready_to_run_header {
     uint32_t signature;
-    uint32_t version;
+    uint16_t major_version;
+    uint16_t minor_version;
     uint32_t flags;
     uint32_t section_count;
 };
@@ -119,14 +121,39 @@ bool pe_find_metadata(const struct pe_image *image, struct pe_range *metadata)
     return read_cli_field(image, CLI_METADATA, metadata);
 }
 
+/* A composite image has no CLI header. Its ReadyToRun header is its only export. */
+static bool find_ready_to_run_header(const struct pe_image *image, struct pe_range *native)
+{
+    struct pe_range exports = image->directories[PE_EXPORTS];
+    uint32_t table = 0;
+    if (exports.size == 0)
+        return read_cli_field(image, CLI_MANAGED_NATIVE_HEADER, native);
+    return pe_read(image, (struct pe_range){exports.rva + EXPORT_ADDRESS_TABLE, sizeof table},
+                   &table) &&
+           pe_read(image, (struct pe_range){table, sizeof native->rva}, &native->rva);
+}
+
+static bool read_ready_to_run_header(const struct pe_image *image, struct pe_range *native,
+                                     struct ready_to_run_header *header)
+{
+    return find_ready_to_run_header(image, native) &&
+           pe_read(image, (struct pe_range){native->rva, sizeof *header}, header) &&
+           header->signature == READYTORUN_SIGNATURE;
+}
+
+unsigned pe_ready_to_run_version(const struct pe_image *image)
+{
+    struct pe_range native = {0};
+    struct ready_to_run_header header = {0};
+    return read_ready_to_run_header(image, &native, &header) ? header.major_version : 0;
+}
+
 bool pe_find_ready_to_run(const struct pe_image *image, uint32_t type, struct pe_range *content)
 {
     struct pe_range native = {0};
     struct ready_to_run_header header = {0};
     struct ready_to_run_section sections[MOST_READYTORUN_SECTIONS] = {0};
-    if (!read_cli_field(image, CLI_MANAGED_NATIVE_HEADER, &native) ||
-        !pe_read(image, (struct pe_range){native.rva, sizeof header}, &header) ||
-        header.signature != READYTORUN_SIGNATURE)
+    if (!read_ready_to_run_header(image, &native, &header))
         return false;
     uint32_t count = header.section_count < MOST_READYTORUN_SECTIONS ? header.section_count
                                                                      : MOST_READYTORUN_SECTIONS;

@@ -11,9 +11,20 @@
 /* A ReadyToRun image stores its machine number XORed with a constant for its operating system. */
 enum { MACHINE_ARM64 = 0xaa64, MACHINE_AMD64 = 0x8664, MACHINE_LINUX_XOR = 0x7b79 };
 enum { PE32 = 0x10b, PE32_PLUS = 0x20b };
-enum { PE_EXPORTS = 0, PE_EXCEPTIONS = 3, PE_CLI_HEADER = 14, PE_DIRECTORY_COUNT = 16 };
+enum {
+    PE_EXPORTS = 0,
+    PE_EXCEPTIONS = 3,
+    PE_DEBUG = 6,
+    PE_CLI_HEADER = 14,
+    PE_DIRECTORY_COUNT = 16
+};
 enum { PE_MOST_SECTIONS = 96, PE_SECTION_EXECUTE = 0x20000000 };
-enum { READYTORUN_METHOD_DEF_ENTRY_POINTS = 103, READYTORUN_OWNER_COMPOSITE_EXECUTABLE = 116 };
+enum {
+    READYTORUN_METHOD_DEF_ENTRY_POINTS = 103,
+    READYTORUN_DEBUG_INFO = 105,
+    READYTORUN_OWNER_COMPOSITE_EXECUTABLE = 116,
+    READYTORUN_HOT_COLD_MAP = 120,
+};
 
 /* IMAGE_DATA_DIRECTORY */
 struct pe_range {
@@ -56,7 +67,9 @@ bool pe_read(const struct pe_image *image, struct pe_range range, void *buffer);
 
 /* Finds an assembly's ECMA-335 metadata. */
 bool pe_find_metadata(const struct pe_image *image, struct pe_range *metadata);
-/* Finds a READYTORUN_* section through the CLI header. A composite image has no such header. */
+/* Returns the major version of an image's ReadyToRun format, or 0 if it has no such code. */
+unsigned pe_ready_to_run_version(const struct pe_image *image);
+/* Finds a READYTORUN_* section. */
 bool pe_find_ready_to_run(const struct pe_image *image, uint32_t type, struct pe_range *content);
 
 /* For a file: the bytes from an RVA to the end of its section. They are empty if it has none. */

@@ -1,5 +1,7 @@
 #include "cli/explain/metadata.h"
 
+#include "base/metadata_format.h"
+
 enum table {
     MODULE,
     TYPE_REF,
@@ -10,49 +12,15 @@ enum table {
     MODULE_REF = 0x1a,
     TYPE_SPEC = 0x1b,
     ASSEMBLY_REF = 0x23,
-    TABLE_COUNT = 64,
 };
 
-/* Offsets in the metadata root, in a stream's header, in the #~ stream of tables, and in table
- * rows. */
-enum { ROOT_VERSION_LENGTH = 12, ROOT_VERSION = 16, STREAM_SIZE = 4, STREAM_NAME = 8 };
-enum { TABLES_HEAP_SIZES = 6, TABLES_VALID = 8, TABLES_ROW_COUNTS = 24 };
-enum { TYPE_NAME = 4, METHOD_NAME = 8 };
-
-enum { WIDE_STRINGS = 1, WIDE_GUIDS = 2, WIDE_BLOBS = 4, NARROW = 2, WIDE = 4, CODED_TAG_BITS = 2 };
-enum { MODULE_GUIDS = 3, LONGEST_NAME = 1024 };
+enum { TYPE_NAME = 4, METHOD_NAME = 8 }; /* offsets in rows */
+enum { CODED_TAG_BITS = 2, MODULE_GUIDS = 3, LONGEST_NAME = 1024 };
 
 static struct span find_stream(struct span root, const char *name)
 {
-    uint64_t at = ROOT_VERSION + (uint64_t)span_u32(root, ROOT_VERSION_LENGTH) + sizeof(uint16_t);
-    unsigned count = span_u16(root, at);
-    for (at += sizeof(uint16_t); count > 0; count--) {
-        const char *found = span_string(root, at + STREAM_NAME);
-        if (strcmp(found, name) == 0)
-            return span_part(root, span_u32(root, at), span_u32(root, at + STREAM_SIZE));
-        at += STREAM_NAME + ((strlen(found) + sizeof(uint32_t)) & -sizeof(uint32_t));
-    }
-    return (struct span){0};
-}
-
-/* Reads each table's number of rows. Returns the rest of the stream, where the rows are. */
-static struct span read_counts(struct span tables, uint32_t counts[TABLE_COUNT])
-{
-    uint64_t valid = span_number(tables, TABLES_VALID, sizeof valid);
-    uint64_t at = TABLES_ROW_COUNTS;
-    for (unsigned table = 0; table < TABLE_COUNT; table++) {
-        bool is_present = valid >> table & 1;
-        counts[table] = is_present ? span_u32(tables, at) : 0;
-        at += is_present ? sizeof(uint32_t) : 0;
-    }
-    return span_from(tables, at);
-}
-
-/* Returns the size of an index into a table. For a coded index, which can refer to several tables,
- * `count` is their row counts ORed together. */
-static size_t index_width(uint32_t count, unsigned tag_bits)
-{
-    return count > (unsigned)UINT16_MAX >> tag_bits ? WIDE : NARROW;
+    struct metadata_stream stream = metadata_find_stream(root, name);
+    return span_part(root, stream.offset, stream.size);
 }
 
 static struct metadata_table take_table(struct span *rest, uint32_t count, size_t row_size)
@@ -65,27 +33,29 @@ static struct metadata_table take_table(struct span *rest, uint32_t count, size_
 void metadata_open(struct span root, struct metadata *metadata)
 {
     struct span tables = find_stream(root, "#~");
-    uint32_t counts[TABLE_COUNT];
-    struct span rest = read_counts(tables, counts);
-    uint64_t heaps = span_number(tables, TABLES_HEAP_SIZES, 1);
-    size_t string = heaps & WIDE_STRINGS ? WIDE : NARROW;
-    size_t guid = heaps & WIDE_GUIDS ? WIDE : NARROW;
-    size_t blob = heaps & WIDE_BLOBS ? WIDE : NARROW;
-    size_t scope =
-        index_width(counts[MODULE_REF] | counts[ASSEMBLY_REF] | counts[TYPE_REF], CODED_TAG_BITS);
-    size_t base_type =
-        index_width(counts[TYPE_DEF] | counts[TYPE_REF] | counts[TYPE_SPEC], CODED_TAG_BITS);
-    size_t method = index_width(counts[METHOD_DEF], 0);
+    struct metadata_header header;
+    metadata_read_header(tables, &header);
+    struct span rest = span_from(tables, header.size);
+    const uint32_t *counts = header.counts;
+    size_t string = header.string_width;
+    size_t guid = header.guid_width;
+    size_t blob = header.blob_width;
+    size_t scope = metadata_index_width(
+        counts[MODULE_REF] | counts[ASSEMBLY_REF] | counts[TYPE_REF], CODED_TAG_BITS);
+    size_t base_type = metadata_index_width(counts[TYPE_DEF] | counts[TYPE_REF] | counts[TYPE_SPEC],
+                                            CODED_TAG_BITS);
+    size_t method = metadata_index_width(counts[METHOD_DEF], 0);
     *metadata = (struct metadata){
         .strings = find_stream(root, "#Strings"), .string_width = string, .method_width = method};
     take_table(&rest, counts[MODULE], sizeof(uint16_t) + string + MODULE_GUIDS * guid);
     take_table(&rest, counts[TYPE_REF], scope + 2 * string);
-    metadata->types =
-        take_table(&rest, counts[TYPE_DEF],
-                   TYPE_NAME + 2 * string + base_type + index_width(counts[FIELD], 0) + method);
+    metadata->types = take_table(&rest, counts[TYPE_DEF],
+                                 TYPE_NAME + 2 * string + base_type +
+                                     metadata_index_width(counts[FIELD], 0) + method);
     take_table(&rest, counts[FIELD], sizeof(uint16_t) + string + blob);
-    metadata->methods = take_table(&rest, counts[METHOD_DEF],
-                                   METHOD_NAME + string + blob + index_width(counts[PARAM], 0));
+    metadata->methods =
+        take_table(&rest, counts[METHOD_DEF],
+                   METHOD_NAME + string + blob + metadata_index_width(counts[PARAM], 0));
 }
 
 /* Finds the type that owns a method, by binary search. The last column of a TypeDef row is the

@@ -4,15 +4,11 @@
  * dotnet/runtime. */
 #include "cli/explain/image.h"
 
-#include "base/pe.h"
+#include "base/native_array.h"
 #include "cli/explain/metadata.h"
 
 enum { XDATA_LENGTH_MASK = 0x3ffff, ARM64_INSTRUCTION_SIZE = 4 };
-
-/* That section is a NativeArray: a sparse array made of blocks of 16 elements, each of which is a
- * binary tree. */
-enum { BLOCK_SIZE = 16, NODE_HAS_LEFT = 1, NODE_HAS_RIGHT = 2, NODE_FLAG_BITS = 2 };
-enum { ENTRY_HAS_FIXUPS = 1, LONGEST_PACKED_NUMBER = 4 };
+enum { ENTRY_HAS_FIXUPS = 1 };
 
 static void add_functions(const struct pe_image *pe, struct image *image)
 {
@@ -36,39 +32,6 @@ static void add_functions(const struct pe_image *pe, struct image *image)
     }
 }
 
-/* Decodes a variable-length integer and moves past it. The number of trailing one bits in the first
- * byte is the number of bytes that follow. */
-static uint32_t take_number(struct span bytes, uint64_t *offset)
-{
-    unsigned size = 1 + (unsigned)__builtin_ctz(~(unsigned)span_number(bytes, *offset, 1));
-    uint64_t at = *offset;
-    *offset += size;
-    return size > LONGEST_PACKED_NUMBER ? span_u32(bytes, at + 1)
-                                        : (uint32_t)span_number(bytes, at, size) >> size;
-}
-
-/* Finds the offset of an element of a NativeArray. Returns false if the element is absent. */
-static bool find_element(struct span array, uint32_t index, uint64_t *offset)
-{
-    uint64_t base = 0;
-    uint32_t header = take_number(array, &base);
-    size_t width = (size_t)1 << (header % (1U << NODE_FLAG_BITS));
-    if (index >= header >> NODE_FLAG_BITS)
-        return false;
-    *offset = base + span_number(array, base + width * (index / BLOCK_SIZE), width);
-    for (uint32_t bit = BLOCK_SIZE / 2; bit > 0; bit /= 2) {
-        uint64_t node_offset = *offset;
-        uint32_t node = take_number(array, offset);
-        if (!(node & (index & bit ? NODE_HAS_RIGHT : NODE_HAS_LEFT)))
-            /* Without that child, the element exists only if this node is a leaf that holds its
-             * index. */
-            return node == (index % BLOCK_SIZE) << NODE_FLAG_BITS;
-        if (index & bit)
-            *offset = node_offset + (node >> NODE_FLAG_BITS);
-    }
-    return true;
-}
-
 static void add_names(const struct pe_image *pe, struct image *image)
 {
     struct pe_range array;
@@ -77,13 +40,12 @@ static void add_names(const struct pe_image *pe, struct image *image)
     if (!pe_find_ready_to_run(pe, READYTORUN_METHOD_DEF_ENTRY_POINTS, &array) ||
         !pe_find_metadata(pe, &root))
         return;
-    struct span entry_points = pe_bytes(pe, array);
     metadata_open(pe_bytes(pe, root), &metadata);
     for (uint32_t row = 0; row < metadata.methods.count; row++) {
-        uint64_t offset;
-        if (!find_element(entry_points, row, &offset))
+        uint32_t element;
+        if (!native_array_find(pe, array.rva, row, &element))
             continue;
-        uint32_t entry = take_number(entry_points, &offset);
+        uint32_t entry = native_array_take_number(pe, &element);
         uint32_t number = entry >> (entry & ENTRY_HAS_FIXUPS ? 2 : 1);
         if (number >= image->functions.count || image->functions.items[number].name)
             continue;
