@@ -4,6 +4,7 @@
 #include "profile/symbols/native.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { MOST_NAMED = 1 << 15, FEW_NAMED = 1 << 11, NAMED_FOR_EACH_USED = 4 };
 
@@ -29,6 +30,12 @@ struct __attribute__((may_alias)) known_frame {
     bool is_funclet;
 };
 
+static void add_stub_name(struct runtime *runtime, struct text *name, uint64_t address)
+{
+    if (!runtime->add_stub_name || !runtime->add_stub_name(runtime, name, address))
+        text_add(name, runtime->unknown_code);
+}
+
 static void add_image_name(struct session *session, struct text *name, const struct frame *frame)
 {
     struct jitunwind_code code = {.struct_size = sizeof code};
@@ -39,7 +46,7 @@ static void add_image_name(struct session *session, struct text *name, const str
     else if (!session->runtime->add_precompiled_name(session->runtime, name, frame->address) &&
              !(code.function &&
                session->runtime->add_precompiled_name(session->runtime, name, code.function)))
-        text_add(name, "[runtime stub]");
+        add_stub_name(session->runtime, name, frame->address);
 }
 
 /* Unregistered code may be a method that ran before its callback came, or before an attach. */
@@ -52,7 +59,7 @@ static void add_unregistered_name(struct session *session, struct text *name, ui
                             ? session->runtime->find_original(session->runtime, address)
                             : 0;
     if (!code_history_add_name(&session->agent->code, name, original ? original : address, NULL))
-        text_add(name, session->runtime->unknown_code);
+        add_stub_name(session->runtime, name, address);
 }
 
 static uint32_t name_managed(struct session *session, const struct frame *frame)
@@ -140,24 +147,73 @@ static bool is_funclet(struct session *session, const struct sample *sample, uin
     return known && known->is_funclet;
 }
 
+static uint32_t caller_if_inlined(const struct catalog *catalog, uint32_t location)
+{
+    return location ? ((const struct location *)catalog->locations.entries[location - 1].key)
+                          ->inlined_into
+                    : 0;
+}
+
+/* Returns the location of the method that a frame was compiled into, and counts those inside it. */
+static uint32_t outermost(const struct catalog *catalog, uint32_t location, size_t *inlined)
+{
+    for (*inlined = 0; caller_if_inlined(catalog, location); ++*inlined)
+        location = caller_if_inlined(catalog, location);
+    return location;
+}
+
+/* A managed lock reports a wait by calling the runtime's event source once the wait is over. This
+ * drops the frames of that call, and returns the new depth. */
+static size_t drop_reporting_frames(const struct catalog *catalog, uint32_t *locations,
+                                    size_t depth)
+{
+    static const char reporter[] = "System.Diagnostics.Tracing!NativeRuntimeEventSource.";
+    enum { MOST_REPORTING_FRAMES = 6 };
+    size_t dropped = 0;
+    for (size_t i = 0; i + 1 < depth && i < MOST_REPORTING_FRAMES && locations[i]; i++) {
+        if (strncmp(catalog_stable_name(catalog, locations[i]), reporter, strlen(reporter)) == 0)
+            dropped = i + 1;
+    }
+    memmove(locations, locations + dropped, (depth - dropped) * sizeof *locations);
+    return depth - dropped;
+}
+
 /* A method runs a finally block by calling it as a funclet, which has the method's name. That is no
  * call in the source, so the two frames become one. */
+size_t frames_locate_between(struct session *session, const struct sample *sample, uint32_t first,
+                             uint32_t end, uint32_t *locations)
+{
+    struct catalog *catalog = &session->window.catalog;
+    if (first >= end)
+        return 0;
+    /* Inlined frames get this range's share of the room that the physical ones leave. */
+    size_t room = (size_t)(DEEPEST_STACK - sample->depth) * (end - first) / sample->depth;
+    size_t depth = 0;
+    uint32_t callee = 0;
+    for (uint32_t i = first; i < end; i++) {
+        size_t inlined;
+        uint32_t location = locate(session, sample, i);
+        uint32_t method = outermost(catalog, location, &inlined);
+        bool has_callees_name =
+            callee && method &&
+            catalog_location_name(catalog, callee) == catalog_location_name(catalog, method);
+        callee = method;
+        if (has_callees_name && is_funclet(session, sample, i - 1))
+            continue;
+        if (inlined <= room) {
+            room -= inlined;
+            for (; location != method; location = caller_if_inlined(catalog, location))
+                locations[depth++] = location;
+        }
+        locations[depth++] = method;
+    }
+    return sample->kind == PROFILE_LOCK ? drop_reporting_frames(catalog, locations, depth) : depth;
+}
+
 size_t frames_locate(struct session *session, const struct sample *sample, uint32_t first,
                      uint32_t *locations)
 {
-    struct catalog *catalog = &session->window.catalog;
-    size_t depth = 0;
-    uint32_t callee = 0;
-    for (uint32_t i = first; i < sample->depth; i++) {
-        uint32_t location = locate(session, sample, i);
-        bool has_callees_name =
-            callee && location &&
-            catalog_location_name(catalog, callee) == catalog_location_name(catalog, location);
-        if (!has_callees_name || !is_funclet(session, sample, i - 1))
-            locations[depth++] = location;
-        callee = location;
-    }
-    return depth;
+    return frames_locate_between(session, sample, first, sample->depth, locations);
 }
 
 /* At this ratio, naming the used frames again adds at most a third to the work of naming. */

@@ -17,8 +17,12 @@ struct frame_cache {
     uint64_t agent_end;
 };
 
-/* Locates a sample's frames from `first` outwards, and returns how many locations that gave. One is
- * 0 if the catalog has no room for it. */
+/* Locates a sample's frames from `first` outwards and up to `end`, and returns how many locations
+ * that gave. One is 0 if the catalog has no room for it. Inlined methods have locations too, but
+ * all of a sample's ranges together give at most DEEPEST_STACK. */
+size_t frames_locate_between(struct session *session, const struct sample *sample, uint32_t first,
+                             uint32_t end, uint32_t *locations);
+/* The same, up to the root. */
 size_t frames_locate(struct session *session, const struct sample *sample, uint32_t first,
                      uint32_t *locations);
 /* Whether few of the frames in the cache have been seen since the last call. */

@@ -15,6 +15,7 @@ struct mapping {
     uint64_t file_offset;
     uint32_t file;
     uint32_t build_id;
+    uint64_t has_line_table; /* its file has DWARF lines, which pprof should read */
 };
 
 struct function {

@@ -10,9 +10,11 @@
 
 static uint32_t add_mapping(struct catalog *catalog, const struct library *library)
 {
-    const struct mapping mapping = {library->code_start, library->code_end, library->code_offset,
-                                    catalog_string(catalog, text_string(&library->path)),
-                                    catalog_string(catalog, library->build_id)};
+    const struct mapping mapping = {.start = library->code_start,
+                                    .end = library->code_end,
+                                    .file_offset = library->code_offset,
+                                    .file = catalog_string(catalog, text_string(&library->path)),
+                                    .build_id = catalog_string(catalog, library->build_id)};
     return catalog_mapping(catalog, &mapping);
 }
 
@@ -61,7 +63,7 @@ static uint64_t start_of_function(struct library *library, uint64_t address)
 }
 
 /* Rust comes first, because its older names are also valid as C++ ones. */
-static char *demangle(const char *symbol)
+char *native_demangle(const char *symbol)
 {
     char *name = rust_demangle(symbol, DMGL_NO_OPTS);
     return name ? name : cplus_demangle_v3(symbol, DMGL_NO_OPTS);
@@ -76,7 +78,7 @@ uint32_t native_locate(struct libraries *libraries, struct catalog *catalog,
     uint32_t mapping = add_mapping(catalog, library);
     const char *symbol = symbols_find(library_symbols(library), address - library->bias);
     /* The name is shown without its parameters, as managed names are. */
-    char *demangled = symbol ? demangle(symbol) : NULL;
+    char *demangled = symbol ? native_demangle(symbol) : NULL;
     struct text name = {0};
     if (symbol)
         text_add(&name, demangled ? demangled : symbol);

@@ -1,5 +1,6 @@
 #include "agent/runtimes/clr/methods.h"
 
+#include "agent/runtimes/clr/async/async.h"
 #include "agent/runtimes/clr/clr.h"
 #include "agent/runtimes/clr/code_header.h"
 #include "agent/runtimes/clr/collectible.h"
@@ -126,6 +127,7 @@ void methods_add_versions(struct clr *clr, clr_id function, clr_id rejit)
         const struct compiled method = {function, range.start, range.size};
         collectible_note_method(clr, &method, add(clr, &method, &name), 0);
     }
+    async_note_method(clr, text_string(&name));
     text_free(&name);
 }
 

@@ -88,29 +88,51 @@ static void add_arguments(struct clr *clr, struct text *name, const struct argum
         text_add(name, ">");
 }
 
-/* Code that is shared between instantiations has no type of its own, only parameters. */
-static void add_parameters(struct text *name, struct com_object *metadata, uint32_t token)
+/* Returns how many type parameters a type or method has, up to MOST_ARGUMENTS. */
+static uint32_t list_parameters(struct com_object *metadata, uint32_t owner,
+                                uint32_t parameters[MOST_ARGUMENTS])
 {
     void *enumeration = NULL;
-    uint32_t parameters[MOST_ARGUMENTS];
     uint32_t count = 0;
     COM_METHOD(metadata, METADATA_ENUM_GENERIC_PARAMS, void **, uint32_t, uint32_t *, uint32_t,
                uint32_t *)
-    (metadata, &enumeration, token, parameters, MOST_ARGUMENTS, &count);
+    (metadata, &enumeration, owner, parameters, MOST_ARGUMENTS, &count);
+    if (enumeration)
+        COM_METHOD(metadata, METADATA_CLOSE_ENUM, void *)(metadata, enumeration);
+    return count;
+}
+
+static void add_parameter(struct text *name, struct com_object *metadata, uint32_t parameter)
+{
+    wchar units[LONGEST_NAME] = {0};
+    uint32_t ignored;
+    COM_METHOD(metadata, METADATA_GET_GENERIC_PARAM_PROPS, uint32_t, uint32_t *, uint32_t *,
+               uint32_t *, uint32_t *, wchar *, uint32_t, uint32_t *)
+    (metadata, parameter, &ignored, &ignored, &ignored, &ignored, units, LONGEST_NAME, &ignored);
+    text_add_utf16(name, units, LONGEST_NAME);
+}
+
+/* Code that is shared between instantiations has no type of its own, only parameters. */
+static void add_parameters(struct text *name, struct com_object *metadata, uint32_t token)
+{
+    uint32_t parameters[MOST_ARGUMENTS];
+    uint32_t count = list_parameters(metadata, token, parameters);
     for (uint32_t i = 0; i < count; i++) {
-        wchar units[LONGEST_NAME] = {0};
-        uint32_t ignored;
-        COM_METHOD(metadata, METADATA_GET_GENERIC_PARAM_PROPS, uint32_t, uint32_t *, uint32_t *,
-                   uint32_t *, uint32_t *, wchar *, uint32_t, uint32_t *)
-        (metadata, parameters[i], &ignored, &ignored, &ignored, &ignored, units, LONGEST_NAME,
-         &ignored);
         text_add(name, i == 0 ? "<" : ", ");
-        text_add_utf16(name, units, LONGEST_NAME);
+        add_parameter(name, metadata, parameters[i]);
     }
     if (count > 0)
         text_add(name, ">");
-    if (enumeration)
-        COM_METHOD(metadata, METADATA_CLOSE_ENUM, void *)(metadata, enumeration);
+}
+
+bool names_add_generic_parameter(struct text *name, struct com_object *metadata, uint32_t owner,
+                                 uint32_t index)
+{
+    uint32_t parameters[MOST_ARGUMENTS];
+    if (index >= list_parameters(metadata, owner, parameters))
+        return false;
+    add_parameter(name, metadata, parameters[index]);
+    return true;
 }
 
 static bool add_member(struct clr *clr, struct text *name, struct com_object *metadata,
@@ -136,26 +158,32 @@ static bool add_member(struct clr *clr, struct text *name, struct com_object *me
     return true;
 }
 
-bool names_add_method(struct clr *clr, struct text *name, clr_id function)
+bool names_add_member(struct clr *clr, struct text *name, clr_id module, uint32_t token,
+                      clr_id owner)
 {
     size_t start = name->length;
-    clr_id owner;
-    struct type method;
-    if (!types_describe_method(clr->info, function, &method, &owner))
-        return false;
     bool added = false;
     for (int attempt = 0; attempt < 2 && !added; attempt++) {
-        struct com_object *metadata = attempt ? metadata_open_in_runtime(clr, method.module)
-                                              : metadata_open(clr, method.module);
-        added = metadata && add_member(clr, name, metadata, method.token, owner);
+        struct com_object *metadata =
+            attempt ? metadata_open_in_runtime(clr, module) : metadata_open(clr, module);
+        added = metadata && add_member(clr, name, metadata, token, owner);
         if (metadata)
             com_release(metadata);
         if (!added)
             text_truncate(name, start);
     }
-    if (added)
-        add_arguments(clr, name, &method.arguments, '!', 0);
     return added;
+}
+
+bool names_add_method(struct clr *clr, struct text *name, clr_id function)
+{
+    clr_id owner;
+    struct type method;
+    if (!types_describe_method(clr->info, function, &method, &owner) ||
+        !names_add_member(clr, name, method.module, method.token, owner))
+        return false;
+    add_arguments(clr, name, &method.arguments, '!', 0);
+    return true;
 }
 
 static bool describe_dynamic(struct clr *clr, clr_id function, clr_id *module, wchar *units,
@@ -191,11 +219,16 @@ void names_add_type_of(struct clr *clr, struct text *name, clr_id object)
         add_type(clr, name, type, '.', 0);
 }
 
-clr_id names_method_at(struct clr *clr, uint64_t address)
+clr_id names_version_at(struct clr *clr, uint64_t address, clr_id *rejit)
 {
     clr_id function = 0;
-    clr_id rejit;
     hresult result = COM_METHOD(clr->info, INFO_GET_FUNCTION_FROM_IP3, uint64_t, clr_id *,
-                                clr_id *)(clr->info, address, &function, &rejit);
+                                clr_id *)(clr->info, address, &function, rejit);
     return result == S_OK ? function : 0;
+}
+
+clr_id names_method_at(struct clr *clr, uint64_t address)
+{
+    clr_id rejit;
+    return names_version_at(clr, address, &rejit);
 }
