@@ -7,6 +7,14 @@
 
 struct session;
 
+/* An address in registered code, as a sample had it. */
+struct sampled_code {
+    uint64_t address;
+    uint64_t cookie;
+    uint64_t removals; /* the sample's */
+    bool is_partial;   /* the runtime sets this if it may say more for a later sample */
+};
+
 /* The frames that have been named in the window's catalog. Start from {0}. */
 struct frame_cache {
     struct intern_table known; /* it must be emptied when the catalog is replaced */

@@ -49,14 +49,26 @@ static bool hand_over(part_taker *take, void *argument, enum jitunwind_format fo
     return take(argument, &part);
 }
 
+static bool read_header(peek_function *peek, const struct compiled *method, uint64_t *address,
+                        struct code_header *header)
+{
+    return peek(method->start - sizeof *address, address, sizeof *address) &&
+           peek(*address, header, sizeof *header) && header->method == method->function;
+}
+
+uint64_t code_header_debug_info(peek_function *peek, const struct compiled *method)
+{
+    uint64_t address;
+    struct code_header header;
+    return read_header(peek, method, &address, &header) ? header.debug_info : 0;
+}
+
 bool code_header_parts(enum jitunwind_format format, peek_function *peek,
                        const struct compiled *method, part_taker *take, void *argument)
 {
     uint64_t address;
     struct code_header header;
-    if (!peek(method->start - sizeof address, &address, sizeof address) ||
-        !peek(address, &header, sizeof header) || header.method != method->function ||
-        header.part_count > method->size)
+    if (!read_header(peek, method, &address, &header) || header.part_count > method->size)
         return false;
 
     size_t entry_size = runtime_function_size(format == JITUNWIND_ARM64_XDATA);

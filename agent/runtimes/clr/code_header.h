@@ -1,6 +1,6 @@
-/* Reads the unwind data of a JIT-compiled method. The profiling API does not provide it, so it is
- * found through a private header before the code. Everything that is read from there is checked
- * against what the API does say. */
+/* Reads the unwind data of a JIT-compiled method, and finds its debug information. The profiling
+ * API does not provide them, so they are found through a private header before the code. Everything
+ * that is read from there is checked against what the API does say. */
 #pragma once
 
 #include "base/peek.h"
@@ -24,3 +24,6 @@ typedef bool part_taker(void *argument, struct jitunwind_method *part);
  * refused; some parts may have been taken by then. */
 bool code_header_parts(enum jitunwind_format format, peek_function *peek,
                        const struct compiled *method, part_taker *take, void *argument);
+
+/* Returns the address of a method's debug information, or 0. It does not need the method's size. */
+uint64_t code_header_debug_info(peek_function *peek, const struct compiled *method);

@@ -6,24 +6,13 @@
 #include "agent/runtimes/clr/xdata.h"
 #include "agent/session/code_history.h"
 
-enum { MOST_VERSIONS = 64 };
-
 /* The runtime can crash if it is asked about ReadyToRun code that has never run, so it is not asked
  * about the entry before this one. */
 static bool is_after_body(struct clr *clr, uint64_t address, const struct jitunwind_code *image)
 {
-    uint64_t starts[MOST_VERSIONS];
-    uint32_t count = 0;
     clr_id method = names_method_at(clr, address);
-    if (!method || COM_METHOD(clr->info, INFO_GET_NATIVE_CODE_START_ADDRESSES, clr_id, clr_id,
-                              uint32_t, uint32_t *, uint64_t *)(clr->info, method, 0, MOST_VERSIONS,
-                                                                &count, starts) < S_OK)
-        return false;
-    for (uint32_t i = 0; i < count && i < MOST_VERSIONS; i++) {
-        if (starts[i] - image->start < image->size)
-            return starts[i] < image->function;
-    }
-    return false;
+    uint64_t start = method ? images_method_start(clr, method, image) : 0;
+    return start && start < image->function;
 }
 
 bool funclets_hold(struct clr *clr, uint64_t address, uint64_t cookie)

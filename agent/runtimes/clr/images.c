@@ -18,24 +18,24 @@
 
 enum { MODULE_COLLECTIBLE = 0x8, MODULE_FLAT_LAYOUT = 0x20, LONGEST_PATH = 1024, HEXADECIMAL = 16 };
 
-enum { IMAGE_ALIGNMENT = 16, MAPPINGS_BEFORE_CODE = 4 };
+enum { IMAGE_ALIGNMENT = 16, MAPPINGS_BEFORE_CODE = 4, MOST_VERSIONS = 64 };
 
-struct module_info {
-    uint64_t base;
-    uint32_t flags;
-    wchar path[LONGEST_PATH];
-};
-
-static bool describe(struct clr *clr, clr_id id, struct module_info *module)
+bool images_describe(struct clr *clr, clr_id module, struct module_image *image)
 {
+    wchar path[LONGEST_PATH] = {0};
+    uint64_t base = 0;
+    uint32_t flags = 0;
     uint32_t length;
     clr_id assembly;
-    *module = (struct module_info){0};
     /* A path that does not fit is an error, but the rest is still filled in. */
     COM_METHOD(clr->info, INFO_GET_MODULE_INFO2, clr_id, uint64_t *, uint32_t, uint32_t *, wchar *,
                clr_id *, uint32_t *)
-    (clr->info, id, &module->base, LONGEST_PATH, &length, module->path, &assembly, &module->flags);
-    return module->base != 0;
+    (clr->info, module, &base, LONGEST_PATH, &length, path, &assembly, &flags);
+    *image = (struct module_image){.base = base,
+                                   .is_flat = flags & MODULE_FLAT_LAYOUT,
+                                   .is_collectible = flags & MODULE_COLLECTIBLE};
+    text_add_utf16(&image->path, path, LONGEST_PATH);
+    return base != 0;
 }
 
 static bool find_table(uint64_t base, struct jitunwind_table *table)
@@ -114,43 +114,79 @@ static void add_composite(struct clr *clr, const char *name)
     struct jitunwind_table table;
     pthread_mutex_lock(&clr->composites.lock);
     if (!intern_find(&clr->composites.names, name, strlen(name))) {
-        intern(&clr->composites.names, name, strlen(name));
-        if (find_composite(&table))
+        int32_t number = intern(&clr->composites.names, name, strlen(name));
+        if (find_composite(&table)) {
             add_table(clr, &table, name);
+            if (number != INTERN_FAILED)
+                clr->composites.names.entries[number].value = table.base;
+        }
     }
     pthread_mutex_unlock(&clr->composites.lock);
 }
 
 void images_add(struct clr *clr, clr_id id)
 {
-    struct module_info module;
+    struct module_image module;
     struct jitunwind_table table;
     char owner[LONGEST_OWNER_NAME];
-    struct text path = {0};
-    bool has_image = describe(clr, id, &module);
-    bool is_flat = module.flags & MODULE_FLAT_LAYOUT;
-    text_add_utf16(&path, module.path, LONGEST_PATH);
-    clr_note_module(clr, id, text_string(&path));
-    if (module.flags & MODULE_COLLECTIBLE)
+    bool has_image = images_describe(clr, id, &module);
+    clr_note_module(clr, id, text_string(&module.path));
+    if (module.is_collectible)
         collectible_add_module(clr, id);
     if (has_image)
-        metadata_add_module(clr, id, module.base, is_flat);
-    if (has_image && ready_to_run_owner(peek_process, module.base, is_flat, owner))
+        metadata_add_module(clr, id, module.base, module.is_flat);
+    if (has_image && ready_to_run_owner(peek_process, module.base, module.is_flat, owner))
         add_composite(clr, owner);
-    else if (has_image && !is_flat && find_table(module.base, &table))
-        add_table(clr, &table, text_string(&path));
-    text_free(&path);
+    else if (has_image && !module.is_flat && find_table(module.base, &table))
+        add_table(clr, &table, text_string(&module.path));
+    text_free(&module.path);
 }
 
 void images_remove(struct clr *clr, clr_id id)
 {
-    struct module_info module;
+    struct module_image module;
     struct jitunwind_table table;
     struct jitunwind_code code = {.struct_size = sizeof code};
     collectible_remove_module(clr, id);
-    metadata_remove_module(clr, id);
-    if (describe(clr, id, &module) && !(module.flags & MODULE_FLAT_LAYOUT) &&
-        find_table(module.base, &table) && code_look_up((uintptr_t)table.code, &code) &&
-        cookie_is(code.cookie, COOKIE_IMAGE))
+    if (images_describe(clr, id, &module) && !module.is_flat && find_table(module.base, &table) &&
+        code_look_up((uintptr_t)table.code, &code) && cookie_is(code.cookie, COOKIE_IMAGE))
         code_history_remove(&clr->agent->code, &code);
+    metadata_remove_module(clr, id);
+    text_free(&module.path);
+}
+
+static bool is_base_of(uint64_t base, const struct jitunwind_code *image)
+{
+    struct jitunwind_table table;
+    return base && find_table(base, &table) && (uintptr_t)table.code == image->start;
+}
+
+uint64_t images_base(struct clr *clr, clr_id module, const struct jitunwind_code *image)
+{
+    struct module_image own;
+    images_describe(clr, module, &own);
+    text_free(&own.path);
+    uint64_t base = is_base_of(own.base, image) ? own.base : 0;
+    pthread_mutex_lock(&clr->composites.lock);
+    for (uint32_t i = 0; i < clr->composites.names.count && !base; i++) {
+        if (is_base_of(clr->composites.names.entries[i].value, image))
+            base = clr->composites.names.entries[i].value;
+    }
+    pthread_mutex_unlock(&clr->composites.lock);
+    return base;
+}
+
+uint64_t images_method_start(struct clr *clr, clr_id method, const struct jitunwind_code *image)
+{
+    uint64_t starts[MOST_VERSIONS];
+    uint32_t count = 0;
+    if (COM_METHOD(clr->info, INFO_GET_NATIVE_CODE_START_ADDRESSES, clr_id, clr_id, uint32_t,
+                   uint32_t *,
+                   uint64_t *)(clr->info, method, 0, MOST_VERSIONS, &count, starts) < S_OK)
+        return 0;
+    for (uint32_t i = 0; i < count && i < MOST_VERSIONS; i++) {
+        if (starts[i] - image->start < image->size)
+            return starts[i];
+    }
+    return 0;
 }

@@ -1,6 +1,6 @@
 #include "agent/runtimes/clr/ready_to_run.h"
 
-#include "base/pe.h"
+#include "base/native_array.h"
 
 static bool is_readable(peek_function *peek, uint64_t address)
 {
@@ -62,4 +62,49 @@ bool ready_to_run_metadata(peek_function *peek, uint64_t base, bool is_flat, uin
         return false;
     *size = metadata.size;
     return pe_locate(&image, metadata, address) && is_readable(peek, *address + *size - 1);
+}
+
+/* Finds the entry in the sorted table of runtime functions that begins at an RVA. */
+static bool find_function(const struct pe_image *image, uint32_t rva, bool is_arm64,
+                          uint32_t *index)
+{
+    const struct pe_range table = image->directories[PE_EXCEPTIONS];
+    const uint32_t entry_size = (uint32_t)runtime_function_size(is_arm64);
+    for (uint32_t low = 0, high = table.size / entry_size, begin; low < high;) {
+        *index = low + (high - low) / 2;
+        if (!pe_read(image, (struct pe_range){table.rva + *index * entry_size, sizeof begin},
+                     &begin))
+            return false;
+        if (begin == rva)
+            return true;
+        if (begin < rva)
+            low = *index + 1;
+        else
+            high = *index;
+    }
+    return false;
+}
+
+/* Where methods are split into hot and cold parts, an address does not give the offset in its
+ * method. The compiler does that only on request. */
+uint64_t ready_to_run_debug_info(peek_function *peek, uint64_t base, uint64_t method_start,
+                                 bool is_arm64, unsigned *version)
+{
+    struct pe_image image;
+    struct pe_range array;
+    struct pe_range cold_parts;
+    uint32_t index;
+    uint32_t element;
+    if (!pe_open_memory(&image, peek, base, false) ||
+        !pe_find_ready_to_run(&image, READYTORUN_DEBUG_INFO, &array) ||
+        (pe_find_ready_to_run(&image, READYTORUN_HOT_COLD_MAP, &cold_parts) &&
+         cold_parts.size > 0) ||
+        !find_function(&image, (uint32_t)(method_start - base), is_arm64, &index) ||
+        !native_array_find(&image, array.rva, index, &element))
+        return 0;
+    *version = pe_ready_to_run_version(&image);
+    /* The data follows a 0. Any other number is the distance back to an identical method's data. */
+    uint32_t after = element;
+    uint32_t distance = native_array_take_number(&image, &after);
+    return base + (distance ? element - distance : after);
 }
