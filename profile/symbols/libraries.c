@@ -156,6 +156,7 @@ void libraries_update(struct libraries *libraries)
             continue;
         library->serial = ++libraries->last_serial;
         library->is_doubtful = has_missed_one;
+        library->symbol_directory = text_string(&libraries->symbol_directory);
         library_file_keep(library, libraries->kept_files);
     }
 }

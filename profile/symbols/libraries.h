@@ -26,11 +26,13 @@ struct library {
     bool is_doubtful; /* it is new, and one that was never seen may have had its address */
     char build_id[2 * LONGEST_BUILD_ID + 1];
     struct text path;
+    const char *symbol_directory; /* borrowed from the list; it may be empty */
 
     struct held_file file;   /* kept until its symbols are read, since it may be replaced */
     struct symbols *symbols; /* this and the next are made when they are first needed */
     struct function_starts starts;
     bool has_starts;
+    bool has_line_table; /* its own file has one; this is known once its symbols are read */
 };
 
 enum { MOST_KEPT_FILES = 64 };
