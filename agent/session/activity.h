@@ -19,9 +19,7 @@ struct thread_activity {
 struct activity {
     pthread_key_t compiled_key;
     atomic_bool has_key;
-    /* The runtime has begun to stop its threads, for any reason, and has not let them go on yet. */
-    atomic_bool is_suspended;
-    _Atomic uintptr_t collector; /* the pthread_t that has stopped them for a collection, or 0 */
+    _Atomic uintptr_t collector; /* the pthread_t that has stopped the others to collect, or 0 */
     /* A method's id is valid only until it is unloaded. Single methods are counted by a hash of
      * their ids, so that one of them does not cast doubt on all the others. */
     _Atomic uint32_t module_unloads;

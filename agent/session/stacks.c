@@ -1,8 +1,10 @@
 #include "agent/session/stacks.h"
 
+#include "agent/session/async_callers.h"
 #include "agent/session/session.h"
 #include "profile/model/limits.h"
 #include "profile/symbols/native.h"
+#include "profile/symbols/source_names.h"
 #include "profile/symbols/system_calls.h"
 
 #include <stdio.h>
@@ -35,11 +37,18 @@ static uint32_t first_shown(struct session *session, const struct sample *sample
     return first;
 }
 
+/* Allocation events spell a generic type as reflection does, which only servers still get. */
 static uint32_t locate_type(struct catalog *catalog, const char *type)
 {
-    char name[sizeof "cls:" + LONGEST_TYPE_NAME];
-    (void)snprintf(name, sizeof name, "cls:%s", type);
-    return catalog_location(catalog, 0, 0, name, "");
+    char stable[sizeof "cls:" + LONGEST_TYPE_NAME];
+    struct text name = {0};
+    (void)snprintf(stable, sizeof stable, "cls:%s", type);
+    source_name_add_type(&name, stable);
+    const struct frame_description frame = {.name = name.failed ? "" : name.bytes,
+                                            .stable_name = stable};
+    uint32_t location = catalog_frame(catalog, &frame);
+    text_free(&name);
+    return location;
 }
 
 static uint32_t locate_system_call(struct catalog *catalog, long number)
@@ -72,10 +81,11 @@ static size_t name_stack(struct session *session, const struct sample *sample,
     else if (sample->system_call >= 0 && first == 0 && sample->depth > 0 &&
              !native_has_symbol(&session->libraries, sample_address(sample, 0)))
         locations[depth++] = locate_system_call(catalog, sample->system_call);
-    depth += frames_locate(session, sample, first, locations + depth);
+    bool is_replaced;
+    depth += async_callers_locate(session, sample, first, locations + depth, &is_replaced);
     if (is_collector(session, sample))
         locations[depth++] = catalog_location(catalog, 0, 0, "[garbage collector]", "");
-    if (sample->end != JITUNWIND_END_COMPLETE || first == sample->depth)
+    if (!is_replaced && (sample->end != JITUNWIND_END_COMPLETE || first == sample->depth))
         locations[depth++] = catalog_incomplete(catalog, jitunwind_end_name(sample->end));
     for (size_t i = 0; i < depth; i++) {
         if (!locations[i])

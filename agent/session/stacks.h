@@ -2,12 +2,16 @@
  * the worker. */
 #pragma once
 
+#include "agent/session/async_callers.h"
 #include "agent/session/frames.h"
 #include "profile/model/profile.h"
 
 /* A named stack may gain a frame such as a type at its inner end, and at its outer end one for the
- * kind of thread and one for why the walk ended. */
-enum { DEEPEST_NAMED = DEEPEST_STACK + 3 };
+ * kind of thread and one for why the walk ended. Async callers and the runtime's work add more. */
+enum {
+    MOST_WORK_FRAMES = 4,
+    DEEPEST_NAMED = DEEPEST_STACK + 3 + MOST_ASYNC_FRAMES + MOST_WORK_FRAMES
+};
 
 /* Returns the depth, which is 0 if the window has no room for a name. A stack that is too deep
  * counts as stands_for samples in the statistics. */

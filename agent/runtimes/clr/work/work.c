@@ -1,16 +1,12 @@
 #include "agent/runtimes/clr/work/work.h"
 
+#include "agent/runtimes/clr/async/async.h"
 #include "agent/runtimes/clr/clr.h"
 #include "agent/runtimes/clr/names.h"
 #include "base/clock.h"
 
 /* COR_PRF_SUSPEND_REASON. A background collection's second pause is a preparation. */
 enum { SUSPEND_FOR_GC = 1, SUSPEND_FOR_GC_PREP = 7 };
-
-static struct clr *clr_of(struct runtime *runtime)
-{
-    return (struct clr *)(void *)((char *)runtime - offsetof(struct clr, runtime));
-}
 
 static hresult compilation_started(struct clr *clr, clr_id function)
 {
@@ -46,10 +42,9 @@ static bool add_method_name(struct clr *clr, struct text *name, clr_id function)
                       : names_add_method(clr, name, function);
 }
 
-static bool add_compiled_name(struct runtime *runtime, struct text *name,
-                              const struct thread_activity *activity)
+bool work_add_compiled_name(struct clr *clr, struct text *name,
+                            const struct thread_activity *activity)
 {
-    struct clr *clr = clr_of(runtime);
     pthread_mutex_lock(&clr->work.unload_lock);
     bool is_loaded =
         activity_unloads(&clr->agent->activity, activity->compiled) == activity->unloads;
@@ -63,7 +58,6 @@ static hresult suspension_started(struct clr *clr, uint32_t reason)
 {
     struct activity *activity = &clr->agent->activity;
     bool is_for_collection = reason == SUSPEND_FOR_GC || reason == SUSPEND_FOR_GC_PREP;
-    activity->is_suspended = true;
     activity->collector = is_for_collection ? (uintptr_t)pthread_self() : 0;
     clr->work.pause_start = is_for_collection ? now(CLOCK_MONOTONIC) : 0;
     return S_OK;
@@ -74,12 +68,17 @@ static hresult suspension_ending(struct clr *clr)
 {
     struct agent *agent = clr->agent;
     int64_t start = atomic_exchange(&clr->work.pause_start, 0);
-    agent->activity.is_suspended = false;
     agent->activity.collector = 0;
     if (start && queue_wanted_kinds(&agent->queue))
         pauses_add(&agent->pauses, (struct gc_pause){start, now(CLOCK_MONOTONIC)},
                    &agent->queue.wake);
     return S_OK;
+}
+
+static hresult resumption_started(struct clr *clr)
+{
+    async_note_resuming(clr);
+    return suspension_ending(clr);
 }
 
 void work_fill_callbacks(com_slot *slots[CALLBACK_SLOTS])
@@ -88,12 +87,11 @@ void work_fill_callbacks(com_slot *slots[CALLBACK_SLOTS])
     slots[CALLBACK_DYNAMIC_METHOD_JIT_COMPILATION_STARTED] = (com_slot *)compilation_started;
     slots[CALLBACK_RUNTIME_SUSPEND_STARTED] = (com_slot *)suspension_started;
     slots[CALLBACK_RUNTIME_SUSPEND_ABORTED] = (com_slot *)suspension_ending;
-    slots[CALLBACK_RUNTIME_RESUME_STARTED] = (com_slot *)suspension_ending;
+    slots[CALLBACK_RUNTIME_RESUME_STARTED] = (com_slot *)resumption_started;
 }
 
 void work_init(struct clr *clr)
 {
     pthread_mutex_init(&clr->work.unload_lock, NULL);
     activity_start(&clr->agent->activity);
-    clr->runtime.add_compiled_name = add_compiled_name;
 }

@@ -3,6 +3,8 @@
 #pragma once
 
 #include "agent/runtimes/clr/com.h"
+#include "agent/session/activity.h"
+#include "base/text.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -23,3 +25,7 @@ void work_note_compiled(struct clr *clr);
 void work_note_throw(struct clr *clr);
 /* A dynamic method is about to be unloaded, or with 0 a module. */
 void work_note_unload(struct clr *clr, clr_id function);
+/* Adds the name of the method that a sampled thread was compiling. Returns false if the method may
+ * have been unloaded since. */
+bool work_add_compiled_name(struct clr *clr, struct text *name,
+                            const struct thread_activity *activity);
