@@ -13,6 +13,9 @@ struct async_callers;
 struct jitunwind_walk_options;
 struct sample;
 
+struct catalog;
+struct sampled_code; /* see frames.h */
+
 /* When and where an object was allocated. */
 struct heap_birth {
     uint32_t last_started; /* the number of the latest garbage collection to have started */
@@ -55,6 +58,10 @@ struct runtime {
     /* Whether an address, in code with this cookie, is in an exception handler that its own method
      * calls like a function. */
     bool (*is_funclet)(struct runtime *runtime, uint64_t address, uint64_t cookie);
+    /* Optional: adds the frames that the source has at an address in registered code, and returns
+     * the innermost one's location. It returns 0 if it knows no more than the code's name. */
+    uint32_t (*locate_source)(struct runtime *runtime, struct catalog *catalog,
+                              struct sampled_code *code);
 
     /* Optional: adds the name of the stub at an address that is in no method and no library.
      * Returns false if its kind is not known. */

@@ -16,6 +16,7 @@
 #include "agent/runtimes/clr/hijack.h"
 #include "agent/runtimes/clr/images.h"
 #include "agent/runtimes/clr/metadata.h"
+#include "agent/runtimes/clr/source/source.h"
 #include "agent/runtimes/clr/thread_names.h"
 #include "agent/runtimes/clr/work/work.h"
 #include "agent/session/agent.h"
@@ -43,6 +44,7 @@ struct clr {
     struct metadata_scopes metadata;
     struct collectibles collectibles;
     struct composites composites;
+    struct sources sources;
     struct catch_up catch_up;
     struct hijacks hijacks;
     struct thread_names thread_names;

@@ -32,6 +32,12 @@ static bool is_funclet(struct runtime *runtime, uint64_t address, uint64_t cooki
     return funclets_hold(clr_of(runtime), address, cookie);
 }
 
+static uint32_t locate_source(struct runtime *runtime, struct catalog *catalog,
+                              struct sampled_code *code)
+{
+    return source_locate(clr_of(runtime), catalog, code);
+}
+
 static void add_thread_name(struct runtime *runtime, struct text *name, pid_t id,
                             const char *kernel_name)
 {
@@ -56,6 +62,7 @@ static void cancel_events(struct runtime *runtime)
 static void stop_events(struct runtime *runtime)
 {
     events_stop(clr_of(runtime));
+    source_forget(clr_of(runtime));
 }
 
 static const char *unreported_lock_frame(struct runtime *runtime)
@@ -91,6 +98,7 @@ void clr_init(struct clr *clr, struct agent *agent, const struct settings *setti
     pthread_mutex_init(&clr->catch_up.list_lock, NULL);
     pthread_mutex_init(&clr->catch_up.dynamic_lock, NULL);
     pthread_mutex_init(&clr->thread_names.lock, NULL);
+    pthread_mutex_init(&clr->sources.lock, NULL);
     clr->agent = agent;
     clr->settings = settings;
     clr->runtime = (struct runtime){.name = ".NET",
@@ -100,6 +108,7 @@ void clr_init(struct clr *clr, struct agent *agent, const struct settings *setti
                                     .add_precompiled_name = add_precompiled_name,
                                     .register_code_at = register_code_at,
                                     .is_funclet = is_funclet,
+                                    .locate_source = locate_source,
                                     .trace_async_callers = async_trace,
                                     .name_async_callers = async_name,
                                     .add_thread_name = add_thread_name,
