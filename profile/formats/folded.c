@@ -7,11 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The format has no escapes, so characters that would end a frame or a line are replaced. */
-static void add_frame(struct text *file, const struct interned *name)
+void format_add_folded_name(struct text *file, const char *name)
 {
     size_t start = file->length;
-    text_add_bytes(file, name->key, name->size);
+    text_add(file, name);
     for (char *at = file->bytes + start; !file->failed && (at = strpbrk(at, ";\n\r"));)
         *at = '_';
 }
@@ -50,7 +49,7 @@ void format_folded(const struct profile *profile, struct text *file)
         for (size_t depth = 0; depth < lines.entries[i].size / sizeof *names; depth++) {
             if (depth > 0)
                 text_add(file, ";");
-            add_frame(file, &profile->catalog->strings.entries[names[depth]]);
+            format_add_folded_name(file, catalog_text(profile->catalog, names[depth]));
         }
         text_format(file, " %" PRId64 "\n", rounded(values[i]));
     }

@@ -10,6 +10,8 @@ const struct format formats[] = {
     {".folded", format_folded, false},
     {".speedscope.json", format_speedscope, false},
     {".html", format_html, false},
+    {".firefox.json.gz", format_firefox, true},
+    {".csv", format_csv, true},
     {NULL, NULL, false},
 };
 

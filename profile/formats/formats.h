@@ -28,6 +28,13 @@ format_writer format_pprof;
 /* Writes a line for each stack: its frames from the root, separated by semicolons, then its
  * value. */
 format_writer format_folded;
+/* Appends a frame's name. The format has no escapes, so characters that would end a frame or a line
+ * are replaced. */
+void format_add_folded_name(struct text *file, const char *name);
+/* Writes a row for each sample. */
+format_writer format_csv;
+/* Writes the Firefox Profiler's JSON, compressed with gzip, with the last of the type's values. */
+format_writer format_firefox;
 /* Writes speedscope's JSON, with the last of the type's values as the weight. */
 format_writer format_speedscope;
 /* Writes a self-contained page with a flame graph of that same value. */

@@ -11,6 +11,11 @@ static int by_process_then_time(const void *left, const void *right)
     return (a->when.start > b->when.start) - (a->when.start < b->when.start);
 }
 
+void pauses_sort(struct pauses *pauses)
+{
+    vector_sort(pauses, by_process_then_time);
+}
+
 /* Joins runs of pauses that together last no longer than `longest`. So a long pause keeps an entry
  * of its own for as long as shorter ones can make room. */
 static void join_neighbours(struct pauses *pauses, int64_t longest, bool across_processes)
@@ -33,7 +38,7 @@ static void join_neighbours(struct pauses *pauses, int64_t longest, bool across_
  * different ones joined. */
 static void make_room(struct pauses *pauses)
 {
-    vector_sort(pauses, by_process_then_time);
+    pauses_sort(pauses);
     for (int across = 0; across <= 1; across++) {
         for (int64_t longest = MILLISECOND;
              pauses->count > MOST_PAUSES / 2 && longest <= INT64_MAX / 2; longest *= 2)

@@ -23,6 +23,8 @@ void pauses_append(struct pauses *pauses, struct pause pause);
  * Unix epoch. `others` may be NULL. */
 void pauses_add_between(struct pauses *pauses, const struct pauses *others, int64_t from,
                         int64_t to);
+/* Sorts by process, and then by time. */
+void pauses_sort(struct pauses *pauses);
 
 struct pause_totals {
     uint64_t count;

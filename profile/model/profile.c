@@ -98,6 +98,31 @@ struct timed_stack profile_sample(const struct profile *profile, size_t index)
                                 .number = (uint32_t)index};
 }
 
+struct timeline_entry *profile_in_time_order(const struct profile *profile)
+{
+    size_t count = profile_sample_count(profile);
+    struct timeline_entry *entries = calloc(count + 1, sizeof *entries);
+    struct stack_values *earlier = calloc(profile->stacks.count + 1, sizeof *earlier);
+    if (!entries || !earlier) {
+        free(entries);
+        free(earlier);
+        return NULL;
+    }
+    for (size_t i = 0; i < count; i++) {
+        const struct timed_stack sample = profile_sample(profile, i);
+        entries[i] = (struct timeline_entry){.when = sample.when, .stack = sample.number};
+        for (size_t value = 0; value < MOST_VALUES; value++) {
+            double *sum = &earlier[sample.number].sums[value];
+            int64_t before = rounded(*sum);
+            *sum += sample.stack.values[value];
+            entries[i].values[value] = (double)(rounded(*sum) - before);
+        }
+    }
+    free(earlier);
+    timeline_sort(entries, count, BY_TIME);
+    return entries;
+}
+
 double profile_total(const struct profile *profile)
 {
     double total = 0;

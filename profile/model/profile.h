@@ -70,6 +70,10 @@ struct timed_stack profile_sample(const struct profile *profile, size_t index);
 struct timed_stack profile_sample_of(const struct profile *profile,
                                      const struct timeline_entry *entry);
 
+/* Returns all the samples, earliest first, for a writer. Their values are whole numbers, which add
+ * up to each stack's rounded sums. The caller frees the result. It is NULL if memory ran out. */
+struct timeline_entry *profile_in_time_order(const struct profile *profile);
+
 static inline bool profile_has_times(const struct profile *profile)
 {
     return profile->timeline.entries.count > 0;

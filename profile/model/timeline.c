@@ -71,13 +71,19 @@ bool timeline_add(struct timeline *timeline, struct timeline_entry entry, size_t
     return is_added;
 }
 
+void timeline_sort(struct timeline_entry *entries, size_t count, enum timeline_order order)
+{
+    if (count > 0)
+        qsort(entries, count, sizeof *entries, order == BY_TIME ? by_time : by_stack_then_time);
+}
+
 struct timeline_entry *timeline_sorted(const struct timeline *timeline, enum timeline_order order)
 {
     size_t count = timeline->entries.count;
     struct timeline_entry *sorted = calloc(count + 1, sizeof *sorted);
     if (sorted && count > 0) {
         memcpy(sorted, timeline->entries.items, count * sizeof *sorted);
-        qsort(sorted, count, sizeof *sorted, order == BY_TIME ? by_time : by_stack_then_time);
+        timeline_sort(sorted, count, order);
     }
     return sorted;
 }

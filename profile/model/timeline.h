@@ -33,6 +33,7 @@ struct timeline {
 bool timeline_add(struct timeline *timeline, struct timeline_entry entry, size_t stack_count);
 
 enum timeline_order { BY_TIME, BY_STACK_THEN_TIME };
+void timeline_sort(struct timeline_entry *entries, size_t count, enum timeline_order order);
 /* Returns a sorted copy of the entries, which the caller frees, or NULL if memory ran out. */
 struct timeline_entry *timeline_sorted(const struct timeline *timeline, enum timeline_order order);
 
