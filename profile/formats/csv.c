@@ -14,8 +14,9 @@
 #define CUT_ROOT "[incomplete: too long];"
 #define OTHER_LABELS "other_labels"
 
-/* Excel spills what is past 32,767 characters into the next row. This leaves room for marks. */
-enum { LONGEST_CELL = 32000 };
+/* Excel spills what is past 32,767 characters into the next row. So a cell is cut at a length
+ * that leaves room for the apostrophes. */
+enum { LONGEST_CELL = 32000, MOST_MARKS = 700 };
 enum { MOST_LABEL_COLUMNS = 100, NANOSECOND_DECIMALS = 9 };
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
@@ -68,16 +69,21 @@ static void add_text(struct text *file, const char *string)
 {
     struct text valid = {0};
     text_add_valid(&valid, string, LONGEST_CELL);
-    const char *rest = text_string(&valid);
-    text_add(file, needs_apostrophe(rest) ? "\"'" : "\"");
-    for (const char *mark; (mark = strpbrk(rest, "\";\t\r\n")); rest = mark + 1) {
-        text_add_bytes(file, rest, (size_t)(mark + 1 - rest));
-        if (*mark == '"')
+    const char *text = text_string(&valid);
+    text_add(file, needs_apostrophe(text) ? "\"'" : "\"");
+    for (size_t marks = 0; *text && marks < MOST_MARKS;) {
+        size_t plain = strcspn(text, "\";\t\r\n");
+        char last = text[plain];
+        size_t size = plain + (last != '\0');
+        text_add_bytes(file, text, size);
+        text += size;
+        if (last == '"') {
             text_add(file, "\"");
-        else if (starts_formula(mark + 1))
+        } else if (starts_formula(text)) {
             text_add(file, "'");
+            marks++;
+        }
     }
-    text_add(file, rest);
     text_add(file, "\",");
     file->failed |= valid.failed;
     text_free(&valid);

@@ -87,7 +87,7 @@ static void put_mapping(struct writer *writer, uint32_t id)
     mapping.filename = put_name(writer, ours->file);
     mapping.build_id = put_name(writer, ours->build_id);
     /* pprof reads a mapping's file for names and lines only if none of these is set. */
-    if (true) {
+    if (writer->part->is_for_server || !ours->has_line_table) {
         mapping.has_functions = true;
         mapping.has_filenames = writer->details[id].has_files;
         mapping.has_line_numbers = writer->details[id].has_lines;

@@ -213,7 +213,8 @@ static void read_mapping(struct reader *reader, const Pprof__Mapping *theirs)
                                     .end = theirs->memory_limit,
                                     .file_offset = theirs->file_offset,
                                     .file = keep_string(reader, theirs->filename),
-                                    .build_id = keep_string(reader, theirs->build_id)};
+                                    .build_id = keep_string(reader, theirs->build_id),
+                                    .has_line_table = !theirs->has_functions};
     store_by_id(reader, &reader->mappings, theirs->id,
                 catalog_mapping(&reader->saved->catalog, &mapping));
 }
