@@ -14,12 +14,13 @@ static bool take(void *argument, struct jitunwind_method *part)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct compiled method = {.start = INFO_ADDRESS + 8, .size = 64};
+    const struct code_view view = {.peek = peek_input};
     struct text info = {0};
     peeked = data;
     peeked_size = size;
-    code_header_parts(size % 2 ? JITUNWIND_ARM64_XDATA : JITUNWIND_X64_UNWIND_INFO, peek_input,
-                      &method, take, &method);
-    xdata_copy(peek_input, INFO_ADDRESS, size & 2 ? method.start : 0, &info, &info);
+    code_header_parts(size % 2 ? JITUNWIND_ARM64_XDATA : JITUNWIND_X64_UNWIND_INFO, &view, &method,
+                      take, &method);
+    xdata_copy(&view, INFO_ADDRESS, size & 2 ? method.start : 0, &info, &info);
     text_free(&info);
     return 0;
 }

@@ -38,7 +38,9 @@ static hresult accept_request(struct clr_profiler *profiler, const char *data, s
 static void begin(void *argument)
 {
     struct clr_profiler *profiler = argument;
-    if (!profiler->has_caught_up)
+    if (profiler->has_caught_up)
+        clr_ask_for_callbacks(&profiler->clr, profiler->attach_settings.kinds);
+    else
         catch_up(&profiler->clr);
     profiler->has_caught_up = true;
     profiler->attach_settings.kinds =

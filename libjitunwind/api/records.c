@@ -27,15 +27,17 @@ static struct record *allocate(const struct record *header, const char *name)
     return record;
 }
 
-/* Fills in the map of calls. The code is read through the kernel, because the caller need not have
- * mapped it yet. */
-static void map_calls(struct record *record)
+/* Fills in the map of calls. Unless it is trusted, the code is read through the kernel, because the
+ * caller need not have mapped it yet. */
+static void map_calls(struct record *record, bool is_trusted)
 {
     uint8_t *map = record->data + record_call_map_offset(record);
     uint8_t bytes[CALL_LOOKBACK + MAPPED_AT_ONCE] = {0};
     for (uint32_t done = 0, size; done < record->size; done += size) {
         size = record->size - done < MAPPED_AT_ONCE ? record->size - done : MAPPED_AT_ONCE;
-        if (!memory_read_checked(record->start + done, bytes + CALL_LOOKBACK, size))
+        if (is_trusted)
+            memcpy(bytes + CALL_LOOKBACK, memory_at(record->start + done), size);
+        else if (!memory_read_checked(record->start + done, bytes + CALL_LOOKBACK, size))
             return;
         for (uint32_t end = HOST_CODE_ALIGNMENT; end <= size; end += HOST_CODE_ALIGNMENT) {
             uint64_t bit = call_map_bit(done + end);
@@ -82,7 +84,7 @@ struct record *record_of_method(const struct jitunwind_method *method,
         qsort(record->data, record->fde_count, sizeof(struct fde_index_entry), compare_entries);
     }
     if (has_map)
-        map_calls(record);
+        map_calls(record, method->flags & JITUNWIND_CODE_TRUSTED);
     return record;
 }
 

@@ -9,6 +9,7 @@
 #include "os/stack.h"
 #include "registry/module.h"
 #include "registry/readers.h"
+#include "walk/cache.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -113,6 +114,7 @@ void setup_copy(void)
 void setup_process(void)
 {
     int saved_errno = errno;
+    cache_start();
     process.entry = getauxval(AT_ENTRY);
     process.stack_top = getauxval(AT_RANDOM);
     process.program_name = (uintptr_t)program_invocation_name;

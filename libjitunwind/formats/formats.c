@@ -25,8 +25,7 @@ static bool is_valid(const struct function *function)
 static bool are_flags_valid(const struct arch *arch, const struct jitunwind_method *method)
 {
     uint8_t number = format_stack_register(method);
-    return (method->flags & ~(uint32_t)JITUNWIND_CODE_ROOT) ==
-               JITUNWIND_CODE_STACK_REGISTER(number) &&
+    return (method->flags & ~(uint32_t)PLAIN_CODE_FLAGS) == JITUNWIND_CODE_STACK_REGISTER(number) &&
            (!number || (!arch->call_push && method->format == JITUNWIND_ANALYZE &&
                         number >= ARM64_X19 && number < ARM64_FP));
 }

@@ -6,6 +6,8 @@
 #include "arch/arch.h"
 #include "os/reader.h"
 
+enum { PLAIN_CODE_FLAGS = JITUNWIND_CODE_ROOT | JITUNWIND_CODE_TRUSTED };
+
 struct cfi_machine;
 struct fde_index_entry;
 

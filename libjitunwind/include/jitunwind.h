@@ -58,6 +58,10 @@ enum jitunwind_code_flags {
     /* The code is the root of a stack, such as the stub that a coroutine's first function returns
      * to. A walk that reaches it is complete. An address in it need not follow a call. */
     JITUNWIND_CODE_ROOT = 1 << 0,
+    /* The caller vouches that a method's code can be read now, or that a table's entries are in
+     * order. That makes registering quicker: the library reads the code without a system call, and
+     * checks only the ends of the table. */
+    JITUNWIND_CODE_TRUSTED = 1 << 2,
 };
 
 /* A flag for ARM64 code in the JITUNWIND_ANALYZE format that keeps its frames on a second stack, as

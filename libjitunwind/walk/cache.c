@@ -11,6 +11,7 @@
  * its fence, so that invalidating code which no walk has met needs no clearing. */
 #include "walk/cache.h"
 
+#include "base/huge_pages.h"
 #include "registry/registry.h"
 
 enum {
@@ -42,6 +43,13 @@ static struct full_site sites[SITES];
 static _Atomic uint64_t generations[STRIPE_COUNT];
 /* One bit for each stripe that has had an insertion. Relaxed: the fences order these. */
 static _Atomic uint64_t marks[MARK_COUNT / MARKS_IN_WORD];
+
+void cache_start(void)
+{
+    huge_pages_avoid(cache_compact_words, sizeof cache_compact_words);
+    huge_pages_avoid(cache_descriptions, sizeof cache_descriptions);
+    huge_pages_avoid(sites, sizeof sites);
+}
 
 static struct slots site_slots(bool exact)
 {

@@ -81,6 +81,9 @@ static ALWAYS_INLINE bool cache_describe(bool exact, struct found_slot found,
            cache_finish_describing(description, header, frame);
 }
 
+/* Prepares the tables, when the library is loaded. */
+void cache_start(void);
+
 /* Copies the full site at a position. The caller must still check that it is valid; see
  * site_find. */
 bool cache_find(struct position position, struct site *site);

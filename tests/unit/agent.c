@@ -7,6 +7,8 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
+static const struct code_view through_kernel = {.peek = peek_process};
+
 #define NO NOWHERE
 
 Test(agent, an_osr_prolog_starts_inside_the_tier0_frame)
@@ -27,7 +29,7 @@ Test(agent, an_osr_prolog_starts_inside_the_tier0_frame)
         struct text info = {0};
         struct text hex = {0};
         parse_hex(forms[i], original);
-        cr_assert_eq(xdata_copy(peek_process, (uintptr_t)original, (uintptr_t)&first_instruction,
+        cr_assert_eq(xdata_copy(&through_kernel, (uintptr_t)original, (uintptr_t)&first_instruction,
                                 NULL, &info),
                      24);
         for (size_t byte = 0; byte < info.length; byte++)
@@ -57,13 +59,13 @@ Test(agent, a_code_header_of_another_layout_is_refused)
     struct compiled method = {.function = 0x1234, .start = (uintptr_t)heap.code, .size = 8};
     size_t taken = 0;
     cr_assert(
-        code_header_parts(JITUNWIND_X64_UNWIND_INFO, peek_process, &method, count_part, &taken));
+        code_header_parts(JITUNWIND_X64_UNWIND_INFO, &through_kernel, &method, count_part, &taken));
     heap.header[3] = 0;
     cr_expect_not(
-        code_header_parts(JITUNWIND_X64_UNWIND_INFO, peek_process, &method, count_part, &taken));
+        code_header_parts(JITUNWIND_X64_UNWIND_INFO, &through_kernel, &method, count_part, &taken));
     heap.to_header = (const void *)0x10000;
     cr_expect_not(
-        code_header_parts(JITUNWIND_X64_UNWIND_INFO, peek_process, &method, count_part, &taken));
+        code_header_parts(JITUNWIND_X64_UNWIND_INFO, &through_kernel, &method, count_part, &taken));
     cr_expect_eq(taken, 8);
 }
 

@@ -96,6 +96,31 @@ Test(registry, a_name_is_cut_to_fit)
     cr_expect(code.start == (uintptr_t)AT(64) && code.size == 10 && code.name_length == 6);
 }
 
+Test(registry, only_the_ends_of_a_trusted_table_are_checked)
+{
+    enum { ENTRIES = 64, SPACING = 16 };
+    struct tiny_info info;
+    enum jitunwind_format format = tiny_describe(NULL, 1, &info).format;
+    size_t words = format == JITUNWIND_ARM64_XDATA ? 2 : 3;
+    uint32_t entries[ENTRIES * 3] = {0};
+    for (uint32_t i = 0; i < ENTRIES; i++)
+        entries[i * words] = entries[i * words + words - 2] = i * SPACING;
+    struct jitunwind_table table = {.struct_size = sizeof table,
+                                    .code = AT(0),
+                                    .code_size = (size_t)ENTRIES * SPACING,
+                                    .format = format,
+                                    .entries = entries,
+                                    .entry_count = ENTRIES,
+                                    .base = (uintptr_t)AT(0)};
+    entries[ENTRIES / 2 * words] = 0;
+    cr_expect_eq(jitunwind_register_table(&table), -EBADMSG);
+    table.flags = JITUNWIND_CODE_TRUSTED;
+    cr_expect_eq(jitunwind_register_table(&table), 0);
+    cr_expect_eq(jitunwind_unregister(AT(0)), 0);
+    entries[(ENTRIES - 1) * words] = 0;
+    cr_expect_eq(jitunwind_register_table(&table), -EBADMSG);
+}
+
 Test(registry, a_table_must_be_sorted)
 {
     struct tiny_info info;

@@ -90,19 +90,29 @@ static hresult query(struct clr *clr, struct com_object *unknown, const struct g
                       struct com_object **)(unknown, interface, &clr->info);
 }
 
-hresult clr_ask_for_callbacks(struct clr *clr, unsigned kinds)
+static hresult set_event_mask(struct clr *clr, unsigned kinds)
 {
     uint32_t low = COR_PRF_MONITOR_MODULE_LOADS | COR_PRF_MONITOR_JIT_COMPILATION |
                    COR_PRF_MONITOR_THREADS | COR_PRF_MONITOR_SUSPENDS;
     uint32_t high = COR_PRF_HIGH_MONITOR_DYNAMIC_FUNCTION_UNLOADS;
-    /* A later attach may want any kind, and samplers outlive a change of settings. */
-    kinds = clr->is_attached || clr->is_running ? KIND_BIT(PROFILE_KINDS) - 1 : kinds;
     /* agent/samplers/cpu/fault_mask.h says why the timers need exceptions. */
     if (kinds & (KIND_BIT(PROFILE_EXCEPTION) | TIMED_KINDS))
         low |= COR_PRF_MONITOR_EXCEPTIONS;
     if (kinds & (KIND_BIT(PROFILE_ALLOC) | KIND_BIT(PROFILE_HEAP) | KIND_BIT(PROFILE_LOCK)))
         high |= COR_PRF_HIGH_MONITOR_EVENT_PIPE;
     return COM_METHOD(clr->info, INFO_SET_EVENT_MASK2, uint32_t, uint32_t)(clr->info, low, high);
+}
+
+hresult clr_ask_for_callbacks(struct clr *clr, unsigned kinds)
+{
+    /* A later attach may want any kind, and samplers outlive a change of settings. */
+    return set_event_mask(clr, clr->is_attached || clr->is_running ? KIND_BIT(PROFILE_KINDS) - 1
+                                                                   : kinds);
+}
+
+void clr_drop_callbacks(struct clr *clr)
+{
+    set_event_mask(clr, 0);
 }
 
 unsigned clr_possible_kinds(const struct clr *clr, unsigned kinds)

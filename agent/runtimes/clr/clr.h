@@ -40,6 +40,7 @@ struct clr {
     char package_version[LONGEST_VERSION]; /* of Pyroscope's NuGet package */
     atomic_bool has_package;
     atomic_bool has_pinned_jit;
+    _Atomic uint64_t parts_registered; /* ever, and so at least as many as now; relaxed: a count */
 
     struct metadata_scopes metadata;
     struct collectibles collectibles;
@@ -60,6 +61,9 @@ void clr_init(struct clr *clr, struct agent *agent, const struct settings *setti
 hresult clr_connect(struct clr *clr, struct com_object *unknown, unsigned *kinds);
 /* Asks again, for other kinds. */
 hresult clr_ask_for_callbacks(struct clr *clr, unsigned kinds);
+/* Keeps only the callbacks that the registry needs, so that exceptions cost nothing between
+ * sessions. */
+void clr_drop_callbacks(struct clr *clr);
 /* Leaves out, with a warning, the kinds that this version of the runtime cannot give. */
 unsigned clr_possible_kinds(const struct clr *clr, unsigned kinds);
 /* Puts the callbacks about modules, methods, threads and events in an ICorProfilerCallback table.

@@ -11,6 +11,7 @@ struct __attribute__((packed)) code_header {
     uint64_t gc_info;
     uint64_t method;
     uint32_t part_count;
+    uint32_t first_entry[3]; /* two words on ARM64 */
 };
 
 /* The start of an UNWIND_INFO, as in Microsoft's "x64 exception handling". */
@@ -23,15 +24,15 @@ struct x64_header {
 
 /* Appends a part's UNWIND_INFO to `info`. Returns the length of the part's code, or 0 on
  * failure. */
-static uint64_t copy_x64(peek_function *peek, uint64_t address, const uint32_t *entry,
+static uint64_t copy_x64(const struct code_view *view, uint64_t address, const uint32_t *entry,
                          struct text *info)
 {
     uint16_t bytes[sizeof(struct x64_header) / sizeof(uint16_t) + UINT8_MAX];
     struct x64_header header;
-    if (!peek(address, &header, sizeof header))
+    if (!code_view_read(view, address, &header, sizeof header))
         return 0;
     size_t size = sizeof header + header.slot_count * sizeof(uint16_t);
-    if (!peek(address, bytes, size))
+    if (!code_view_read(view, address, bytes, size))
         return 0;
     text_add_bytes(info, bytes, size);
     return entry[1] > entry[0] ? entry[1] - entry[0] : 0;
@@ -49,29 +50,35 @@ static bool hand_over(part_taker *take, void *argument, enum jitunwind_format fo
     return take(argument, &part);
 }
 
-static bool read_header(peek_function *peek, const struct compiled *method, uint64_t *address,
-                        struct code_header *header)
+static bool read_header(const struct code_view *view, const struct compiled *method,
+                        uint64_t *address, struct code_header *header, size_t entry_size)
 {
-    return peek(method->start - sizeof *address, address, sizeof *address) &&
-           peek(*address, header, sizeof *header) && header->method == method->function;
+    return code_view_read(view, method->start - sizeof *address, address, sizeof *address) &&
+           code_view_read(view, *address, header,
+                          offsetof(struct code_header, first_entry) + entry_size) &&
+           header->method == method->function;
 }
 
 uint64_t code_header_debug_info(peek_function *peek, const struct compiled *method)
 {
     uint64_t address;
     struct code_header header;
-    return read_header(peek, method, &address, &header) ? header.debug_info : 0;
+    return read_header(&(struct code_view){.peek = peek}, method, &address, &header, 0)
+               ? header.debug_info
+               : 0;
 }
 
-bool code_header_parts(enum jitunwind_format format, peek_function *peek,
+bool code_header_parts(enum jitunwind_format format, const struct code_view *view,
                        const struct compiled *method, part_taker *take, void *argument)
 {
     uint64_t address;
     struct code_header header;
-    if (!read_header(peek, method, &address, &header) || header.part_count > method->size)
+    size_t entry_size = runtime_function_size(format == JITUNWIND_ARM64_XDATA);
+    if (!read_header(view, method, &address, &header, entry_size) ||
+        header.part_count > method->size)
         return false;
 
-    size_t entry_size = runtime_function_size(format == JITUNWIND_ARM64_XDATA);
+    uint64_t entries = address + offsetof(struct code_header, first_entry);
     struct text first = {0};
     struct text info = {0};
     uint64_t base = 0;
@@ -79,7 +86,9 @@ bool code_header_parts(enum jitunwind_format format, peek_function *peek,
     uint32_t taken = 0;
     for (; taken < header.part_count; taken++) {
         uint32_t entry[3];
-        if (!peek(address + sizeof header + taken * entry_size, entry, entry_size))
+        if (taken == 0)
+            memcpy(entry, header.first_entry, entry_size);
+        else if (!code_view_read(view, entries + taken * entry_size, entry, entry_size))
             break;
         if (taken == 0)
             base = method->start - entry[0];
@@ -88,8 +97,8 @@ bool code_header_parts(enum jitunwind_format format, peek_function *peek,
         text_truncate(&info, 0);
         uint64_t length =
             format == JITUNWIND_ARM64_XDATA
-                ? xdata_copy(peek, data, taken == 0 ? method->start : 0, &first, &info)
-                : copy_x64(peek, data, entry, &info);
+                ? xdata_copy(view, data, taken == 0 ? method->start : 0, &first, &info)
+                : copy_x64(view, data, entry, &info);
         uint64_t start = base + entry[0];
         uint64_t first_size = first.length > 0 ? XDATA_ENTRY_SIZE : 0;
         if (length == 0 || first.failed || info.failed || start != method->start + covered ||

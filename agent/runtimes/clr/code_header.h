@@ -3,7 +3,7 @@
  * that is read from there is checked against what the API does say. */
 #pragma once
 
-#include "base/peek.h"
+#include "agent/runtimes/clr/code_view.h"
 #include "base/text.h"
 
 #include <jitunwind.h>
@@ -22,7 +22,7 @@ typedef bool part_taker(void *argument, struct jitunwind_method *part);
 
 /* Calls `take` for each part of a method. Returns false if the data is not as expected or a part is
  * refused; some parts may have been taken by then. */
-bool code_header_parts(enum jitunwind_format format, peek_function *peek,
+bool code_header_parts(enum jitunwind_format format, const struct code_view *view,
                        const struct compiled *method, part_taker *take, void *argument);
 
 /* Returns the address of a method's debug information, or 0. It does not need the method's size. */

@@ -62,6 +62,7 @@ static void cancel_events(struct runtime *runtime)
 static void stop_events(struct runtime *runtime)
 {
     events_stop(clr_of(runtime));
+    clr_drop_callbacks(clr_of(runtime));
     source_forget(clr_of(runtime));
 }
 

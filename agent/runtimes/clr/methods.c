@@ -48,6 +48,8 @@ static bool register_part(void *argument, struct jitunwind_method *part)
     const struct owner *owner = argument;
     part->name = owner->name;
     part->cookie = owner->cookie;
+    part->flags = JITUNWIND_CODE_TRUSTED;
+    atomic_fetch_add_explicit(&owner->clr->parts_registered, 1, memory_order_relaxed);
     int error = jitunwind_register(part);
     if (error == -EEXIST) { /* the code that was here was freed with no callback */
         log_line(LOG_DEBUG, "%s replaces other code", owner->name);
@@ -59,8 +61,11 @@ static bool register_part(void *argument, struct jitunwind_method *part)
     return error == 0;
 }
 
-static bool has_room(unsigned most_methods)
+static bool has_room(struct clr *clr)
 {
+    unsigned most_methods = clr->settings->most_methods;
+    if (atomic_load_explicit(&clr->parts_registered, memory_order_relaxed) < most_methods)
+        return true; /* this saves adding up the library's statistics */
     struct jitunwind_stats stats = {.struct_size = sizeof stats};
     if (jitunwind_get_stats(&stats) != 0 || stats.methods < most_methods)
         return true;
@@ -73,14 +78,15 @@ static bool has_room(unsigned most_methods)
 /* Registers one version of a method, and returns its cookie or 0. */
 static uint64_t add(struct clr *clr, const struct compiled *method, struct text *name)
 {
-    if (!has_room(clr->settings->most_methods))
+    if (!has_room(clr))
         return 0;
     code_name_cut_to_limit(name);
     struct owner owner = {clr, text_string(name),
                           code_history_new_cookie(&clr->agent->code, COOKIE_METHOD)};
     log_line(LOG_DEBUG, "0x%" PRIx64 " %" PRIu64 " %s", method->start, method->size, owner.name);
+    const struct code_view view = code_view_around(method->start, method->size);
     if (clr->settings->analysis_only ||
-        !code_header_parts(CLR_FORMAT, peek_process, method, register_part, &owner)) {
+        !code_header_parts(CLR_FORMAT, &view, method, register_part, &owner)) {
         struct jitunwind_method whole = {.struct_size = sizeof whole,
                                          .code = (const void *)(uintptr_t)method->start,
                                          .code_size = method->size};

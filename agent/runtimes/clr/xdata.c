@@ -78,32 +78,34 @@ static bool is_alloc(uint8_t first)
            first == ALLOC_L;
 }
 
-static bool lowers_sp(peek_function *peek, uint64_t address)
+static bool lowers_sp(const struct code_view *view, uint64_t address)
 {
     uint32_t instruction;
-    return peek(address, &instruction, sizeof instruction) &&
+    return code_view_read(view, address, &instruction, sizeof instruction) &&
            (instruction & SUB_SP_MASK) == SUB_SP_IMMEDIATE;
 }
 
 /* Detects an OSR method: its codes claim a stack allocation that its first instructions do not
  * make. Codes are listed in reverse, so the last ones stand for the first instructions. */
-static bool inherits_frame(peek_function *peek, uint64_t code, const uint8_t *codes, size_t size)
+static bool inherits_frame(const struct code_view *view, uint64_t code, const uint8_t *codes,
+                           size_t size)
 {
     uint64_t allocations = 0;
     for (size_t at = 0; at < size && codes[at] != END; at += code_length(codes[at]))
         allocations = is_alloc(codes[at]) ? allocations + 1 : 0;
     for (uint64_t i = 0; i < allocations; i++) {
-        if (!lowers_sp(peek, code + i * INSTRUCTION_SIZE))
+        if (!lowers_sp(view, code + i * INSTRUCTION_SIZE))
             return true;
     }
     return false;
 }
 
 /* Returns how many instructions come before the first one that lowers SP, or 0 if none is found. */
-static size_t count_before_frame(peek_function *peek, uint64_t code)
+static size_t count_before_frame(const struct code_view *view, uint64_t code)
 {
     uint32_t word;
-    for (size_t i = 0; i < MOST_BEFORE_FRAME && peek(code + i * sizeof word, &word, sizeof word);
+    for (size_t i = 0;
+         i < MOST_BEFORE_FRAME && code_view_read(view, code + i * sizeof word, &word, sizeof word);
          i++) {
         if ((word & SUB_SP_MASK) == SUB_SP_IMMEDIATE ||
             (word & SUB_SP_REGISTER_MASK) == SUB_SP_REGISTER ||
@@ -152,30 +154,31 @@ static void add_osr_entry(const uint8_t *codes, struct text *info)
     text_add_bytes(info, own, sizeof own);
 }
 
-uint64_t xdata_copy(peek_function *peek, uint64_t address, uint64_t body, struct text *entry,
-                    struct text *info)
+uint64_t xdata_copy(const struct code_view *view, uint64_t address, uint64_t body,
+                    struct text *entry, struct text *info)
 {
     struct header header;
-    if (!peek(address, &header, sizeof header))
+    if (!code_view_read(view, address, &header, sizeof header))
         return 0;
     address += sizeof header;
     struct counts counts = {header.epilog_count, header.code_words, 0};
     if (counts.epilogs == 0 && counts.code_words == 0) {
-        if (!peek(address, &counts, sizeof counts))
+        if (!code_view_read(view, address, &counts, sizeof counts))
             return 0;
         address += sizeof counts;
     }
     size_t scope_count = header.single_epilog ? 0 : counts.epilogs;
     size_t size = counts.code_words * sizeof(uint32_t);
     uint8_t codes[MOST_CODE_BYTES];
-    if (!peek(address + scope_count * sizeof(struct epilog_scope), codes, size))
+    if (!code_view_read(view, address + scope_count * sizeof(struct epilog_scope), codes, size))
         return 0;
-    bool is_osr = body && inherits_frame(peek, body, codes, size);
+    bool is_osr = body && inherits_frame(view, body, codes, size);
     uint32_t first = 0;
-    uint32_t split = is_osr && peek(body, &first, sizeof first) && first == LOAD_FRAME_RECORD;
+    uint32_t split =
+        is_osr && code_view_read(view, body, &first, sizeof first) && first == LOAD_FRAME_RECORD;
     size_t added =
         is_osr
-            ? prepend_osr_prolog(codes, size, count_before_frame(peek, body + split * sizeof first))
+            ? prepend_osr_prolog(codes, size, count_before_frame(view, body + split * sizeof first))
             : 0;
     if ((is_osr && added == 0) || header.function_length <= split)
         return 0;
@@ -192,7 +195,8 @@ uint64_t xdata_copy(peek_function *peek, uint64_t address, uint64_t body, struct
     text_add_bytes(info, &counts, sizeof counts);
     for (size_t i = 0; i < scope_count; i++) {
         struct epilog_scope scope;
-        if (!peek(address + i * sizeof scope, &scope, sizeof scope) || scope.index >= size)
+        if (!code_view_read(view, address + i * sizeof scope, &scope, sizeof scope) ||
+            scope.index >= size)
             return 0;
         /* It fits in 10 bits, as it is within the codes. */
         scope.index = (scope.index + added) & 0x3ff;

@@ -2,7 +2,7 @@
  * standard. */
 #pragma once
 
-#include "base/peek.h"
+#include "agent/runtimes/clr/code_view.h"
 #include "base/text.h"
 
 enum { XDATA_ENTRY_SIZE = 4 };
@@ -13,5 +13,5 @@ enum { XDATA_ENTRY_SIZE = 4 };
  *
  * If the first instruction needs a separate record, that one is appended to `entry`. Then `info`
  * and the length describe only the code after the first XDATA_ENTRY_SIZE bytes. */
-uint64_t xdata_copy(peek_function *peek, uint64_t address, uint64_t body, struct text *entry,
-                    struct text *info);
+uint64_t xdata_copy(const struct code_view *view, uint64_t address, uint64_t body,
+                    struct text *entry, struct text *info);

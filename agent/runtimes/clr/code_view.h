@@ -1,0 +1,30 @@
+/* Reads the memory around a method that has just been compiled. The pages that hold its code are
+ * certain to be there, and its unwind data mostly lies in them too, so they are read directly. Any
+ * other address goes to the safe reader, which costs system calls. */
+#pragma once
+
+#include "base/peek.h"
+
+#include <string.h>
+
+struct code_view {
+    peek_function *peek;
+    uint64_t start; /* of the pages that may be read directly */
+    uint64_t end;
+};
+
+static inline struct code_view code_view_around(uint64_t code, uint64_t size)
+{
+    const uint64_t smallest_page = 4096;
+    return (struct code_view){peek_process, code & -smallest_page,
+                              (code + size + smallest_page - 1) & -smallest_page};
+}
+
+static inline bool code_view_read(const struct code_view *view, uint64_t address, void *buffer,
+                                  size_t size)
+{
+    if (address < view->start || address >= view->end || size > view->end - address)
+        return view->peek(address, buffer, size);
+    memcpy(buffer, (const void *)(uintptr_t)address, size);
+    return true;
+}
