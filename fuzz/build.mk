@@ -1,7 +1,7 @@
 # The fuzzers, which are built with VARIANT=fuzz.
 FUZZ_SOURCES := $(wildcard fuzz/*.c)
-FUZZ_AGENT := $(BASE_OBJECTS) $(call objects,$(wildcard agent/settings/*.c profile/model/*.c profile/formats/*.c) \
-    $(addprefix profile/symbols/,function_starts.c symbols.c) \
+FUZZ_AGENT := $(BASE_OBJECTS) $(call objects,$(wildcard agent/settings/*.c profile/model/*.c profile/queries/*.c profile/formats/*.c) \
+    $(addprefix profile/symbols/,function_starts.c source_names.c symbols.c) \
     $(addprefix agent/runtimes/clr/,event.c code_header.c xdata.c ready_to_run.c)) \
     $(DEPS)/pprof.pb-c.o $(protobuf-c_OBJECTS) $(zlib_OBJECTS) $(cjson_OBJECTS)
 $(call objects,$(FUZZ_SOURCES)): INCLUDES := $(LIBRARY_INCLUDES) -I.

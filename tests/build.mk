@@ -215,6 +215,16 @@ build/speedscope/file-format-schema.json:
 	echo "$(SPEEDSCOPE_SUM)  $(@D)/$(SPEEDSCOPE).tgz" | sha256sum --check --quiet
 	tar --extract --to-stdout --file $(@D)/$(SPEEDSCOPE).tgz package/dist/release/$(@F) >$@
 
+# The Firefox Profiler's own reader, which has no dependencies.
+FIREFOX_READER_VERSION := 0.10.0
+FIREFOX_READER_SUM := 41a25d3ef0c1131f5286eb098489f2868d7b9a627424023fc6e7aff9a33f85e2
+FIREFOX_READER := build/firefox-reader/firefox-devtools-profiler-cli-$(FIREFOX_READER_VERSION).tgz
+build/firefox-reader/package/package.json:
+	$(call step,FETCH)
+	cd $(dir $(FIREFOX_READER)) && npm pack --silent @firefox-devtools/profiler-cli@$(FIREFOX_READER_VERSION) >/dev/null
+	echo "$(FIREFOX_READER_SUM)  $(FIREFOX_READER)" | sha256sum --check --quiet
+	tar --extract --touch --directory $(dir $(FIREFOX_READER)) --file $(FIREFOX_READER)
+
 # clang-tidy is slow, so a file is checked again only when it or one of its headers has changed. Its
 # static analyzer takes nine tenths of the time, so the goal `tidy` leaves that to the goal `analyzer`.
 TIDY_SOURCES := $(shell find base libjitunwind profile agent cli bench examples fuzz tests -name '*.c' \

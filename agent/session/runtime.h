@@ -3,8 +3,6 @@
  * code_history.h, and submits samples for its events to the queue. */
 #pragma once
 
-#include "agent/session/activity.h"
-#include "agent/session/work_kinds.h"
 #include "agent/settings/settings.h"
 
 #include <sys/types.h>
@@ -15,6 +13,8 @@ struct sample;
 
 struct catalog;
 struct sampled_code; /* see frames.h */
+
+struct session;
 
 /* When and where an object was allocated. */
 struct heap_birth {
@@ -66,11 +66,10 @@ struct runtime {
     /* Optional: adds the name of the stub at an address that is in no method and no library.
      * Returns false if its kind is not known. */
     bool (*add_stub_name)(struct runtime *runtime, struct text *name, uint64_t address);
-    /* Optional: the kind of work that the native code at an address does. */
-    enum work_kind (*work_at)(struct runtime *runtime, uint64_t address);
-    /* Adds the name of the method that a thread was compiling. Returns false if it may be gone. */
-    bool (*add_compiled_name)(struct runtime *runtime, struct text *name,
-                              const struct thread_activity *activity);
+    /* Optional: adds frames to a named stack that say what the runtime's own code is doing, at most
+     * MOST_WORK_FRAMES of them. Returns the new depth. */
+    size_t (*mark_work)(struct session *session, const struct sample *sample, uint32_t *locations,
+                        size_t depth);
 
     /* Optional: the methods that await a resumed async method. The first function notes them in a
      * sample that has just been walked with these options. It runs on the thread that walked, and

@@ -2,6 +2,7 @@
  * here are signal-safe. */
 #pragma once
 
+#include "agent/session/activity.h"
 #include "agent/session/async_callers.h"
 #include "agent/session/runtime.h"
 #include "agent/session/thread_labels.h"

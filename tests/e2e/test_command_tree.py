@@ -141,7 +141,7 @@ def test_several_types_and_outputs(tmp_path):
     assert total(samples, "cpu") / total(samples, "samples") == pytest.approx(5e6, rel=0.05)
     page = (tmp_path / "run.html").read_text()
     held = re.findall(r'<script id="(\w+)" type="application/json">(.*?)</script>', page, re.S)
-    assert [kind for kind, _ in held] == kinds and all(json.loads(text)["profiles"][0]["samples"] for _, text in held)
+    assert [kind for kind, _ in held] == kinds and all(json.loads(text)["samples"] for _, text in held)
     for kind in kinds:
         assert {"pid", "process_name", "thread_id", "thread_name"} <= set(
             next(s for s in read(tmp_path / f"run-{kind}.pb.gz") if "Scenarios!Program.Faults" in s.stack).labels)

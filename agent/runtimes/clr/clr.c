@@ -95,6 +95,8 @@ static hresult set_event_mask(struct clr *clr, unsigned kinds)
     uint32_t low = COR_PRF_MONITOR_MODULE_LOADS | COR_PRF_MONITOR_JIT_COMPILATION |
                    COR_PRF_MONITOR_THREADS | COR_PRF_MONITOR_SUSPENDS;
     uint32_t high = COR_PRF_HIGH_MONITOR_DYNAMIC_FUNCTION_UNLOADS;
+    if (kinds) /* the first class load switches this off again: see work/work.c */
+        low |= COR_PRF_MONITOR_CLASS_LOADS;
     /* agent/samplers/cpu/fault_mask.h says why the timers need exceptions. */
     if (kinds & (KIND_BIT(PROFILE_EXCEPTION) | TIMED_KINDS))
         low |= COR_PRF_MONITOR_EXCEPTIONS;

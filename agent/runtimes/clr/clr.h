@@ -54,6 +54,11 @@ struct clr {
     struct async async;
 };
 
+static inline struct clr *clr_of(struct runtime *runtime)
+{
+    return (struct clr *)(void *)((char *)runtime - offsetof(struct clr, runtime));
+}
+
 /* Prepares a zeroed object. The settings are borrowed for good, and may be filled in later. */
 void clr_init(struct clr *clr, struct agent *agent, const struct settings *settings);
 /* Gets the profiling API from the object that the runtime passed, and asks for the callbacks that

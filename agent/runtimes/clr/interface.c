@@ -6,11 +6,6 @@
 
 #include <string.h>
 
-static struct clr *clr_of(struct runtime *runtime)
-{
-    return (struct clr *)(void *)((char *)runtime - offsetof(struct clr, runtime));
-}
-
 static const char *application(struct runtime *runtime)
 {
     return clr_of(runtime)->has_application ? clr_of(runtime)->application : NULL;
