@@ -1,10 +1,11 @@
 #include "cli/report/result.h"
 
 #include "base/files.h"
-#include "cli/report/processes.h"
+#include "cli/report/roots.h"
 #include "cli/support/terminal.h"
 #include "profile/formats/formats.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 static bool refuse_extension(const char *path)
@@ -25,43 +26,90 @@ bool result_check(const char *path)
     return !error || complain("cannot write %s: %s", path, strerror(error));
 }
 
-bool result_load(const char *pprof_path, const char *value, struct saved_profile *saved)
+/* Returns the profile to write, which may be `copy`, or NULL if memory ran out. Two runs have
+ * different ids, so a comparison leaves those out. */
+static const struct profile *with_roots(const struct format *format, const struct result *result,
+                                        const struct profile *profile, struct profile *copy)
 {
-    struct text file = {0};
-    *saved = (struct saved_profile){0};
-    int error = file_read(pprof_path, &file);
-    bool succeeded = !error && saved_parse(span_of(&file), value, saved);
-    text_free(&file);
-    return succeeded || complain("cannot read %s: %s", pprof_path,
-                                 error ? strerror(error) : text_string(&saved->error));
+    const char *label = result->root_label;
+    if (!label && !result->base && roots_have_several_processes(profile))
+        label = "process";
+    if (!label || format->has_processes)
+        return profile;
+    return roots_add(copy, profile, label, !result->base) ? copy : NULL;
 }
 
-static void encode(const struct format *format, const struct profile *const *profiles, size_t count,
+static void encode(const struct format *format, const struct result *results, size_t count,
                    struct text *content)
 {
     struct profile copies[PROFILE_KINDS] = {0};
     const struct profile *shown[PROFILE_KINDS] = {0};
     for (size_t i = 0; i < count; i++) {
-        bool has_roots =
-            format->write != format_pprof && processes_add_roots(profiles[i], &copies[i]);
-        shown[i] = has_roots ? &copies[i] : profiles[i];
+        shown[i] = with_roots(format, &results[i], results[i].profile, &copies[i]);
+        content->failed |= !shown[i];
     }
-    if (count > 1)
+    if (!content->failed && count > 1)
         format_html_of_several(shown, count, content);
-    else
+    else if (!content->failed)
         format->write(shown[0], content);
     for (size_t i = 0; i < count; i++)
         profile_clear(&copies[i]);
 }
 
-bool result_write(const char *path, const struct profile *const *profiles, size_t count)
+static bool write_results(const char *path, const struct result *results, size_t count)
 {
     struct text content = {.failed = !format_of(path)};
     if (!content.failed)
-        encode(format_of(path), profiles, count, &content);
+        encode(format_of(path), results, count, &content);
     int error = content.failed ? ENOMEM
                                : file_write(path, span_of(&content),
                                             (struct write_options){.may_replace = true});
     text_free(&content);
     return !error || complain("cannot write %s: %s", path, strerror(error));
+}
+
+bool result_write(const char *path, const struct profile *const *profiles, size_t count)
+{
+    struct result results[PROFILE_KINDS] = {0};
+    for (size_t i = 0; i < count; i++)
+        results[i].profile = profiles[i];
+    return write_results(path, results, count);
+}
+
+/* Appends our own short name for a profile's type, or else its name as the file had it, made safe
+ * for a path. */
+static void add_type_name(struct text *name, const struct profile *profile)
+{
+    const char *shown = shown_type(profile)->name;
+    for (const struct profile_type *ours = profile_types; ours < profile_types + PROFILE_KINDS;
+         ours++) {
+        if (strcmp(ours->values[ours->value_count - 1].name, shown) == 0)
+            shown = ours->name;
+    }
+    for (; *shown; shown++)
+        text_add_bytes(name, isalnum((unsigned char)*shown) ? shown : "_", 1);
+}
+
+bool result_write_each(const char *path, const struct result *results, size_t count)
+{
+    const char *mark = strstr(path, "%t");
+    bool is_written = true;
+    if (!mark && (count == 1 || format_of(path)->write == format_html))
+        return write_results(path, results, count);
+    for (size_t i = 0; is_written && i < count; i++) {
+        struct text type = {0};
+        struct text own_path = {0};
+        add_type_name(&type, results[i].profile);
+        if (mark) {
+            text_format(&own_path, "%.*s%s%s", (int)(mark - path), path, text_string(&type),
+                        mark + strlen("%t"));
+        } else {
+            text_add(&own_path, path);
+            format_insert_suffix(&own_path, "-%s", text_string(&type));
+        }
+        is_written = write_results(text_string(&own_path), &results[i], 1);
+        text_free(&type);
+        text_free(&own_path);
+    }
+    return is_written;
 }

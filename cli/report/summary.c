@@ -1,20 +1,13 @@
 #include "cli/report/summary.h"
 
-#include "cli/report/processes.h"
+#include "cli/report/groups.h"
 #include "cli/support/terminal.h"
+#include "profile/model/comments.h"
 #include "profile/model/unsampled.h"
+#include "profile/queries/application.h"
+#include "profile/queries/methods.h"
 
-#include <stdlib.h>
-
-enum { LONGEST_AMOUNT = 32, PERCENT = 100, TENTHS = 10 };
-
-struct method {
-    const char *name;
-    double self;
-    double total;
-    /* The last stack that added to `total`, plus one, so that a recursive method counts once. */
-    uint32_t last_stack;
-};
+enum { PERCENT = 100, TENTHS = 10, WIDEST_METHOD = 60 };
 
 struct sums {
     double total;
@@ -23,121 +16,123 @@ struct sums {
     double unobservable; /* the unsampled time that no sampler inside a process could have seen */
 };
 
-struct scale {
-    const char *unit;
-    double size;
-    const char *symbol;
-};
-
-struct amount {
-    char text[LONGEST_AMOUNT];
-};
-
-static struct amount amount(double value, const char *unit)
+void summary_print_total(FILE *stream, const char *title, const struct profile *profile,
+                         double total, double length)
 {
-    static const struct scale scales[] = {
-        {"nanoseconds", 1e9, "s"}, {"nanoseconds", 1e6, "ms"}, {"nanoseconds", 1e3, "us"},
-        {"nanoseconds", 1, "ns"},  {"bytes", 0x1p30, "GiB"},   {"bytes", 0x1p20, "MiB"},
-        {"bytes", 0x1p10, "KiB"},  {"bytes", 1, "B"},
-    };
-    struct amount result;
-    for (const struct scale *scale = scales; scale < scales + sizeof scales / sizeof *scales;
-         scale++) {
-        if (strcmp(unit, scale->unit) == 0 && value >= scale->size) {
-            (void)snprintf(result.text, sizeof result.text, "%.*f %s", scale->size > 1 ? 2 : 0,
-                           value / scale->size, scale->symbol);
-            return result;
-        }
+    const char *unit = shown_type(profile)->unit;
+    struct text line = {0};
+    text_format(&line, "%s: %s", title, amount_of(total, unit).text);
+    if (strcmp(unit, "nanoseconds") != 0 && strcmp(unit, "bytes") != 0)
+        text_format(&line, " %s", unit);
+    if (length > 0)
+        text_format(&line, ", over %s", amount_of(length, "nanoseconds").text);
+    print_line(stream, "%s", text_string(&line));
+    text_free(&line);
+}
+
+static const char *application_name(const struct row *row)
+{
+    return row->key.name ? row->name : "(no application method)";
+}
+
+static void print_application(const struct view *view)
+{
+    const struct columns columns = {NULL, "SHARE"};
+    struct tally tally = table_of_application(&view->subject);
+    struct text line = {0};
+    size_t count = table_sort(&tally, MEASURE_TOTAL);
+    bool has_application = count > 1 || (count == 1 && tally.rows.items[0].key.name);
+    const char *title = "NEAREST APPLICATION METHOD";
+    int width = (int)strlen(title);
+    count = !has_application ? 0 : count < view->most_rows ? count : view->most_rows;
+    for (size_t i = 0; i < count; i++) {
+        int length = (int)strnlen(application_name(&tally.rows.items[i]), WIDEST_METHOD);
+        width = length > width ? length : width;
     }
-    (void)snprintf(result.text, sizeof result.text, "%.0f", value);
-    return result;
+    text_format(&line, "%-*s  MOSTLY", width, title);
+    if (has_application)
+        table_print_titles(view, columns, text_string(&line));
+    for (size_t i = 0; i < count; i++) {
+        const struct row *row = &tally.rows.items[i];
+        text_truncate(&line, 0);
+        text_format(&line, "%-*s  %s", width, application_name(row),
+                    row->detail == row->key.name ? "itself" : view_text(view, row->detail));
+        table_print_row(view, columns, row, text_string(&line));
+    }
+    text_free(&line);
+    tally_free(&tally);
 }
 
-static void add_by_root(struct sums *sums, const char *root, double value)
+/* Returns a view without the idle threads, unless there is nothing else to show. */
+static struct view set_idle_apart(const struct view *view)
 {
-    sums->total += value;
-    if (strncmp(root, INCOMPLETE_PREFIX, strlen(INCOMPLETE_PREFIX)) == 0)
-        sums->incomplete += value;
-    if (strncmp(root, UNSAMPLED_PREFIX, strlen(UNSAMPLED_PREFIX)) == 0)
-        sums->unsampled += value;
-    for (enum unsampled_cause cause = 0; cause <= UNSAMPLED_END; cause++)
-        sums->unobservable += strcmp(root, unsampled_frame(cause)) == 0 ? value : 0;
+    struct view busy = *view;
+    if (!subject_has_idle(&view->subject))
+        return busy;
+    busy.subject.skips_idle = true;
+    view_measure(&busy);
+    const char *unit = shown_type(view->subject.sides[SIDE_PROFILE])->unit;
+    double total = subject_total(&view->subject, SIDE_PROFILE);
+    double rest = subject_total(&busy.subject, SIDE_PROFILE);
+    if (busy.whole <= 0) {
+        print_line(view->stream, "Idle threads: all of it");
+        return *view;
+    }
+    if (rest < total)
+        print_line(view->stream, "Idle threads: %s (%.1f%%); the methods are those of the other %s",
+                   amount_of(total - rest, unit).text, PERCENT * (total - rest) / total,
+                   amount_of(rest, unit).text);
+    return busy;
 }
 
-/* Fills in `methods`, which is indexed by each name's number in the catalog. */
-static struct sums add_up(const struct profile *profile, struct method *methods)
+void summary_print_methods(const struct view *view)
+{
+    const struct view busy = set_idle_apart(view);
+    if (application_explains(view->subject.sides[SIDE_PROFILE]->type))
+        print_application(&busy);
+    struct tally methods = table_of_methods(&busy.subject);
+    table_print(&busy, (struct columns){"SELF", "TOTAL"}, &methods, "METHOD");
+}
+
+void summary_print_processes(const struct view *view)
+{
+    const struct label_key processes = {"process_name", "pid"};
+    if (key_is_used(view->subject.sides[SIDE_PROFILE], (struct label_key){processes.id, NULL}))
+        groups_print_label(view, processes);
+}
+
+static struct sums add_up_by_root(const struct profile *profile)
 {
     struct sums sums = {0};
     for (uint32_t i = 0; i < profile->stacks.count; i++) {
         const struct stack stack = profile_stack(profile, i);
         double value = stack.values[profile->type->value_count - 1];
-        for (size_t depth = 0; depth < stack.depth; depth++) {
-            uint32_t name = catalog_location_name(profile->catalog, stack.locations[depth]);
-            struct method *method = &methods[name];
-            method->name = catalog_text(profile->catalog, name);
-            method->self += depth == 0 ? value : 0;
-            method->total += method->last_stack != i + 1 ? value : 0;
-            method->last_stack = i + 1;
-            if (depth + 1 == stack.depth)
-                add_by_root(&sums, method->name, value);
-        }
+        const char *root =
+            catalog_describe(profile->catalog, stack.locations[stack.depth - 1]).name;
+        sums.total += value;
+        if (strncmp(root, INCOMPLETE_PREFIX, strlen(INCOMPLETE_PREFIX)) == 0)
+            sums.incomplete += value;
+        if (strncmp(root, UNSAMPLED_PREFIX, strlen(UNSAMPLED_PREFIX)) == 0)
+            sums.unsampled += value;
+        for (enum unsampled_cause cause = 0; cause <= UNSAMPLED_END; cause++)
+            sums.unobservable += strcmp(root, unsampled_frame(cause)) == 0 ? value : 0;
     }
     return sums;
 }
 
-static int hottest_first(const void *left, const void *right)
+void summary_print_closing(FILE *stream, const struct profile *profile, const struct text *comments,
+                           bool is_from_agent)
 {
-    const struct method *a = left;
-    const struct method *b = right;
-    if (a->self != b->self)
-        return a->self > b->self ? -1 : 1;
-    if (a->total != b->total)
-        return a->total > b->total ? -1 : 1;
-    return strcmp(a->name ? a->name : "", b->name ? b->name : "");
-}
-
-static void print_total(FILE *stream, const struct profile *profile, double total)
-{
-    const struct value_type *type = shown_type(profile);
-    bool is_scaled = !strcmp(type->unit, "nanoseconds") || !strcmp(type->unit, "bytes");
-    bool is_timed = profile->duration_nanoseconds > 0;
-    print_line(stream, "%s: %s%s%s%s%s", type->name, amount(total, type->unit).text,
-               is_scaled ? "" : " ", is_scaled ? "" : type->unit, is_timed ? ", over " : "",
-               is_timed ? amount((double)profile->duration_nanoseconds, "nanoseconds").text : "");
-}
-
-static void print_methods(FILE *stream, const struct method *methods, size_t count,
-                          const char *unit, double total)
-{
-    print_line(stream, "%11s %6s  %11s %6s  %s", "SELF", "", "TOTAL", "", "METHOD");
-    for (const struct method *method = methods; method < methods + count && method->total > 0;
-         method++)
-        print_line(stream, "%11s %5.1f%%  %11s %5.1f%%  %s", amount(method->self, unit).text,
-                   PERCENT * method->self / total, amount(method->total, unit).text,
-                   PERCENT * method->total / total, method->name);
-}
-
-static void print_processes(FILE *stream, const struct profile *profile, size_t most, double total)
-{
-    struct process_shares shares = processes_list(profile);
-    const struct process_share *all = shares.items;
-    size_t count = shares.count;
-    if (count > 0)
-        print_line(stream, "%11s %6s  %7s  %-20s %s", "SHARE", "", "PID", "PROCESS",
-                   "HOTTEST METHOD");
-    for (size_t i = 0; i < count && i < most; i++)
-        print_line(stream, "%11s %5.1f%%  %7s  %-20s %s",
-                   amount(all[i].value, shown_type(profile)->unit).text,
-                   PERCENT * all[i].value / total, all[i].pid, all[i].name, all[i].hottest);
-    if (count > most)
-        print_line(stream, "%11s and %zu more", "", count - most);
-    vector_free(&shares);
-}
-
-static void print_coverage(FILE *stream, struct sums sums, bool is_from_agent)
-{
+    const struct sums sums = add_up_by_root(profile);
     double observable = sums.total - sums.unobservable;
     double complete = sums.total - sums.incomplete - sums.unsampled;
+    struct text pauses = {0};
+    comments_add_pauses(&pauses, profile);
+    if (pauses.length > 0)
+        print_line(stream, "%s", pauses.bytes);
+    text_free(&pauses);
+    for (size_t at = 0; at < comments->length; at += strlen(comments->bytes + at) + 1)
+        print_line(stream, "%s", comments->bytes + at);
     if (sums.unsampled > 0)
         print_line(stream, "Unsampled time: %.1f%%", PERCENT * sums.unsampled / sums.total);
     /* The share is rounded down, so that 100% means that every stack is complete. */
@@ -151,24 +146,22 @@ static void print_coverage(FILE *stream, struct sums sums, bool is_from_agent)
 void summary_print(FILE *stream, const struct profile *profile, const struct text *comments,
                    unsigned most_rows, bool is_from_agent)
 {
-    size_t count = profile->catalog->strings.count;
-    struct method *methods = calloc(count + 1, sizeof *methods);
-    if (!methods) {
+    uint32_t *shown = methods_shown_names(profile->catalog);
+    struct view view = {
+        .stream = stream, .subject = {.sides = {profile}, .shown = shown}, .most_rows = most_rows};
+    if (!shown) {
         complain("out of memory");
         return;
     }
-    const struct sums sums = add_up(profile, methods);
-    qsort(methods, count, sizeof *methods, hottest_first);
-    print_total(stream, profile, sums.total);
-    if (sums.total > 0) {
-        print_methods(stream, methods, count < most_rows ? count : most_rows,
-                      shown_type(profile)->unit, sums.total);
-        print_processes(stream, profile, most_rows, sums.total);
+    view_measure(&view);
+    summary_print_total(stream, shown_type(profile)->name, profile, view.whole,
+                        (double)profile->duration_nanoseconds);
+    if (view.whole > 0) {
+        summary_print_methods(&view);
+        summary_print_processes(&view);
     } else {
         print_line(stream, "The profile has no samples.");
     }
-    for (size_t at = 0; at < comments->length; at += strlen(comments->bytes + at) + 1)
-        print_line(stream, "%s", comments->bytes + at);
-    print_coverage(stream, sums, is_from_agent);
-    free(methods);
+    summary_print_closing(stream, profile, comments, is_from_agent);
+    free(shown);
 }

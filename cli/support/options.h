@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/types.h>
 
@@ -12,6 +13,23 @@ enum { EXIT_USAGE = 2, MOST_REPEATS = 16 };
 struct option_list {
     size_t count;
     const char *items[MOST_REPEATS];
+};
+
+/* The options of report that ask a question. They have no letters. A string that was not given is
+ * NULL. */
+struct query_options {
+    const char *sort;
+    const char *focus;
+    const char *ignore;
+    const char *callers;
+    const char *lines;
+    struct option_list labels;
+    const char *by;
+    const char *from;
+    const char *to;
+    struct option_list bases;
+    const char *normalize;
+    const char *symbols;
 };
 
 struct options {
@@ -29,7 +47,8 @@ struct options {
     bool list;                  /* -l */
     bool conflicts;             /* -c */
     bool json;                  /* -j */
-    char **operands;            /* NULL ends the list */
+    struct query_options query;
+    char **operands; /* NULL ends the list */
 };
 
 struct subcommand {
@@ -38,6 +57,7 @@ struct subcommand {
     const char *summary;
     const char *details; /* the end of its help, with examples */
     const char *letters; /* the short names of its options */
+    bool takes_query;    /* it also has the options without letters */
     int fewest_operands;
     int most_operands;
     bool runs_program;                         /* options end at the first operand */
@@ -48,5 +68,8 @@ struct subcommand {
 void options_read(const struct subcommand *subcommand, int count, char **arguments,
                   struct options *options);
 void options_print_help(const struct subcommand *subcommand);
+/* Parses a time from 0 up, such as 1.5 or 2m, into nanoseconds. It exits with a usage error if the
+ * word is not one. */
+int64_t options_moment(const char *option, const char *word);
 /* Parses a process id, and exits with a usage error if it is not one. */
 pid_t options_process_id(const char *operand);

@@ -93,6 +93,12 @@ bool application_is_idle(const struct catalog *catalog, const struct stack *stac
     return nearest == stack->depth;
 }
 
+bool application_marks_runtime_work(const char *name)
+{
+    return has_word(name, AT_START,
+                    "[garbage [jit [exception [type [allocation] [write [cast] [lock] [runtime: ");
+}
+
 bool application_explains(const struct profile_type *type)
 {
     const char *shown = type->values[type->value_count - 1].name;

@@ -13,5 +13,8 @@ size_t application_nearest(const struct catalog *catalog, const struct stack *st
  * application to end. */
 bool application_is_idle(const struct catalog *catalog, const struct stack *stack);
 
+/* Whether a frame is one that the agent puts above the runtime's work, such as [jit compiler]. */
+bool application_marks_runtime_work(const char *name);
+
 /* Whether a type's stacks end in a type's name or in a wait, which says little about the cause. */
 bool application_explains(const struct profile_type *type);

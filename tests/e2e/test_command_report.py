@@ -1,27 +1,17 @@
-"""`report`, and the speedscope and HTML formats."""
+"""`report`'s summary, its reading of pprof, and its conversions. test_report_queries.py has the rest."""
 
 import gzip
 import json
 import os
-import random
 import re
-import shutil
-import time
-from collections import Counter
 
 import jsonschema
 import pytest
-from selenium import webdriver
-from selenium.common import WebDriverException
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.support.wait import WebDriverWait
 
 from commands import SPIN, binary, everywhere, jitunwind, message, on, output, scenarios, write_pprof
 from support import BUILD, HOST, check, command, only_if_thorough, pprof, read_folded, run
 
 SECOND = 10**9
-ROW_HEIGHT = 20
 SHOP = {
     ("main", "Shop!Cart.Total", "Shop!Tax.Rate"): [4 * SECOND],
     ("main", "Shop!Cart.Total"): [SECOND],
@@ -97,6 +87,11 @@ def test_the_default_sample_type_is_the_files_or_the_last(tmp_path):
     assert 'no sample type "cpu", only requests, space' in jitunwind("report", "-v", "cpu", path).stderr
 
 
+def test_an_empty_sample_type_is_not_the_default(tmp_path):
+    path = write_pprof(tmp_path / "a.pb", {("A",): [3 * SECOND, 0]}, [("cpu", "nanoseconds"), ("lock", "nanoseconds")])
+    assert output("report", path).splitlines()[0] == "cpu: 3.00 s"
+
+
 def test_names_stay_text_on_a_terminal(tmp_path):
     text = output("report", write_pprof(tmp_path / "a.pb", {(name,): [1] for name in HOSTILE}))
     assert "Esc?[2J?line;two" in text and text.count("\n") == 2 + len(HOSTILE)
@@ -104,9 +99,9 @@ def test_names_stay_text_on_a_terminal(tmp_path):
 
 @pytest.mark.parametrize("damage, cause", [
     (lambda good: b"", "it is empty"),
-    (lambda good: b"main;work 12\n", "not a pprof profile"),
+    (lambda good: b"<!doctype html>\n", "not a pprof, gperftools or folded profile"),
     (lambda good: gzip.compress(good)[:-9], "cut short"),
-    (lambda good: good[:-3], "not a pprof profile"),
+    (lambda good: good[:-3], "not a pprof"),
     (lambda good: good + message((2, message((1, 999), (2, 1)))), "a location that it does not have"),
     (lambda good: good + message((2, message((1, 3)))), "one value for each type"),
     (lambda good: good + message((2, message((1, 3), (2, -1)))), "negative values"),
@@ -146,147 +141,12 @@ def test_speedscope_passes_its_schema(tmp_path, arch, unit, known):
 
 
 @everywhere
-@pytest.mark.parametrize("name", ["cpu.speedscope.json", "cpu.html"])
-def test_the_agent_writes_them_too(tmp_path, arch, name):
-    result = run(command("scenarios", arch, 10, ["spin", 300], {"JITUNWIND_OUTPUT": tmp_path / name}))
+def test_the_agent_writes_speedscope_too(tmp_path, arch):
+    path = tmp_path / "cpu.speedscope.json"
+    result = run(command("scenarios", arch, 10, ["spin", 300], {"JITUNWIND_OUTPUT": path}))
     assert (result.returncode, result.stderr) == (3, "")
-    unit, stacks = read_speedscope(re.search(r'\{"\$schema.*?\}\]\}$', (tmp_path / name).read_text(), re.S | re.M)[0])
+    unit, stacks = read_speedscope(path.read_text())
     assert unit == "nanoseconds" and any(SPIN in stack for stack in stacks)
-
-
-class Page:
-    def __init__(self, browser, path):
-        self.browser = browser
-        browser.get(path.as_uri())
-        self.graph = self.element("graph")
-
-    def element(self, name):
-        return self.browser.find_element("id", name)
-
-    def text(self, name):
-        return self.element(name).get_property("textContent")
-
-    def move(self, row, across):
-        size = self.graph.size
-        return ActionChains(self.browser, duration=0).move_to_element_with_offset(
-            self.graph, int((across - 0.5) * size["width"]), int((row + 0.5) * ROW_HEIGHT - size["height"] / 2))
-
-    def at(self, row, across):
-        self.move(row, across).perform()
-        return self.text("name"), self.text("numbers")
-
-    def colour(self, row, across):
-        return self.browser.execute_script(
-            "const [graph, x, y] = arguments;"
-            "return [...graph.getContext('2d').getImageData(x * graph.width, y, 1, 1).data]",
-            self.graph, across, row * ROW_HEIGHT + 2)
-
-    def search(self, query):
-        self.element("search").send_keys(Keys.CONTROL + "a" + Keys.NULL + query)
-        return self.text("matched")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    for flag in ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking",
-                 "disable-component-update", "disable-sync", "host-resolver-rules=MAP * ~NOTFOUND",
-                 "window-size=1400,800", *["no-sandbox"] * (os.geteuid() == 0)]:
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
-        yield driver
-
-
-@pytest.fixture
-def open_page(browser, tmp_path):
-    yield lambda stacks, **options: Page(browser, convert(tmp_path, stacks, "out.html", **options))
-    assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
-
-
-def test_the_page_shows_units_and_tells_frames_apart(open_page):
-    page = open_page(SHOP)
-    assert page.text("total") == "cpu: 10 s in 5 distinct stacks"
-    assert page.at(2, 0.3) == ("Shop!Cart.Total", "6 s (60.0%) · self 1 s · managed")
-    assert page.at(3, 0.45) == ("memcpy", "1 s (10.0%) · self 1 s · native, in /lib/libnative.so")
-    red, _, blue, _ = page.colour(3, 0.2)
-    assert red > blue
-    red, _, blue, _ = page.colour(3, 0.45)
-    assert blue > red
-    assert page.text("legend").split() == ["managed", "native", "incomplete"]
-    assert open_page({("A",): [3 << 20]}, types=[("space", "bytes")]).text("total").startswith("space: 3 MiB")
-    assert open_page({}).text("total") == "cpu: no samples"
-
-
-def test_the_page_searches(open_page):
-    page = open_page(SHOP)
-    before = page.colour(2, 0.7)
-    assert page.search("order.send") == "Matched 3 s (30.0%)"
-    assert page.colour(2, 0.7) == page.colour(3, 0.7) != before
-    assert page.search("/^(memcpy|.*Rate)$/") == "Matched 9 s (90.0%)"
-    assert page.search("/(/") == "Not a valid regular expression"
-    assert page.search("nothing") == "No match"
-    assert page.search(Keys.ESCAPE) == "" and page.colour(2, 0.7) == before
-
-
-def test_the_page_zooms_by_mouse_and_by_keys(open_page):
-    page = open_page(SHOP)
-    page.move(2, 0.7).click().perform()
-    assert page.at(4, 0.02)[0] == page.at(4, 0.98)[0] == "Shop!Tax.Rate"
-    page.element("reset").click()
-    assert page.at(2, 0.02)[0] == "Shop!Cart.Total"
-    page.graph.send_keys(Keys.RIGHT, Keys.ENTER)
-    assert page.at(2, 0.03)[0] == "Shop!Order.Send"
-
-
-def test_the_page_shows_callers(open_page):
-    page = open_page(SHOP)
-    page.element("callers").click()
-    assert [page.at(1, across)[0] for across in (0.3, 0.8, 0.95)] == ["Shop!Tax.Rate", "memcpy", "Shop!Cart.Total"]
-    page.element("callers").click()
-    page.move(3, 0.2).click().perform()
-    page.element("callers").click()
-    assert page.text("heading") == "Callers of Shop!Tax.Rate"
-    assert page.at(1, 0.3) == ("Shop!Cart.Total", "4 s (40.0%) · managed")
-    assert page.at(2, 0.8) == ("Shop!Order.Send", "3 s (30.0%) · managed")
-    page.browser.find_elements("css selector", "#hottest button")[1].click()
-    assert page.text("heading") == "Callers of memcpy"
-
-
-def test_the_page_switches_between_types(browser, tmp_path):
-    jitunwind("record", "-t", "cpu,exception", "-o", "run.html", scenarios(), "faults", 300, cwd=tmp_path)
-    page = Page(browser, tmp_path / "run.html")
-    assert page.text("total").startswith("cpu, over")
-    browser.find_element("xpath", "//nav/button[text()='exception']").click()
-    WebDriverWait(browser, 30, ignored_exceptions=[WebDriverException]).until(
-        lambda _: page.text("total").startswith("exception"))
-    assert "NullReferenceException" in page.text("hottest")
-
-
-def test_names_stay_text_in_the_page(open_page):
-    page = open_page({tuple(HOSTILE): [1]}, types=[(HOSTILE[1], HOSTILE[0])])
-    assert [page.at(row + 1, 0.5)[0] for row in range(len(HOSTILE))] == list(map(valid, HOSTILE))
-    assert page.browser.title.startswith(HOSTILE[1])
-    assert page.browser.execute_script("return [document.scripts.length, document.images.length]") == [2, 0]
-
-
-def test_the_page_is_quick_with_100000_stacks(browser, tmp_path, figure):
-    choose = random.Random(1)
-    stacks = Counter()
-    while len(stacks) < 100_000:
-        stacks[tuple(f"App!Layer{depth}.Method{int(choose.expovariate(3) * (1 + depth / 4))}"
-                     for depth in range(choose.randrange(15, 35)))] += 1
-    path = convert(tmp_path, {stack: [n * 10**7] for stack, n in stacks.items()}, "out.html")
-    start = time.monotonic()
-    page = Page(browser, path)
-    opened = time.monotonic()
-    wanted = sum(n for stack, n in stacks.items() if "App!Layer9.Method3" in stack) / sum(stacks.values())
-    assert f"({100 * wanted:.1f}%)" in page.search("/r9.Method3$/")
-    page.move(6, 0.1).click().perform()
-    page.element("callers").click()
-    assert page.text("heading") == "Callers of App!Layer5.Method0" and "100,000 distinct" in page.text("total")
-    figure(f"opened in {opened - start:.1f} s; a search, a zoom and callers took {time.monotonic() - opened:.1f} s")
-    assert time.monotonic() - start < 30
 
 
 def report_within(megabytes, path, arch=HOST):

@@ -1,0 +1,26 @@
+/* Reads the files, directories and standard input that the user names, in any format that can be
+ * read, and merges the profiles of each type. Errors are reported on stderr. */
+#pragma once
+
+#include "profile/queries/merge.h"
+
+#define STANDARD_INPUT "-"
+
+/* To start, set the first four members and zero the rest. The struct must not be moved. */
+struct inputs {
+    struct catalog *catalog;
+    const char *value;          /* the sample type to read, or NULL for each file's default */
+    const char *const *outputs; /* the files that will be written, none of which may be read */
+    size_t output_count;
+
+    struct merge merges[PROFILE_KINDS];
+    struct text comments[PROFILE_KINDS]; /* the distinct ones, each followed by a zero byte */
+    size_t count;
+    bool has_addresses_only; /* a file was in a format that has no names */
+};
+
+/* Returns false unless it read at least one profile, and had no error. */
+bool inputs_read(struct inputs *inputs, const char *const *paths, size_t count);
+/* Appends a comment to such a list, unless the list has it. */
+void inputs_add_comment(struct text *comments, const char *comment);
+void inputs_free(struct inputs *inputs);

@@ -1,0 +1,26 @@
+/* Adds up profiles of one type that have different catalogs, such as those of several files. */
+#pragma once
+
+#include "profile/model/profile.h"
+
+/* This struct points into itself, so it must not be moved. */
+struct merge {
+    /* Samples keep their times, so it lasts from the earliest start to the latest end. If no sample
+     * has a time, its duration is the sum of the parts', as in pprof. */
+    struct profile profile;
+    struct profile_type type;
+    struct pauses pauses;
+    size_t parts;
+    size_t parts_without_times; /* not counting the empty ones */
+    size_t parts_without_length;
+    int64_t length; /* the sum of the parts' durations, in nanoseconds */
+    int64_t end;    /* of the part that ends last */
+};
+
+/* Starts an empty merge for profiles of a type. The catalog is borrowed. */
+void merge_start(struct merge *merge, struct catalog *catalog, const struct profile_type *type);
+/* Whether profiles of a type show the same value as the merge, in the same unit. */
+bool merge_accepts(const struct merge *merge, const struct profile_type *type);
+/* Returns false if memory ran out. */
+bool merge_add(struct merge *merge, const struct profile *part);
+void merge_free(struct merge *merge);
