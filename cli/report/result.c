@@ -4,6 +4,7 @@
 #include "cli/report/roots.h"
 #include "cli/support/terminal.h"
 #include "profile/formats/formats.h"
+#include "profile/formats/html.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -43,17 +44,24 @@ static void encode(const struct format *format, const struct result *results, si
                    struct text *content)
 {
     struct profile copies[PROFILE_KINDS] = {0};
-    const struct profile *shown[PROFILE_KINDS] = {0};
+    struct profile base_copies[PROFILE_KINDS] = {0};
+    struct html_profile shown[PROFILE_KINDS] = {0};
     for (size_t i = 0; i < count; i++) {
-        shown[i] = with_roots(format, &results[i], results[i].profile, &copies[i]);
-        content->failed |= !shown[i];
+        const struct result *result = &results[i];
+        shown[i].profile = with_roots(format, result, result->profile, &copies[i]);
+        shown[i].note = result->note;
+        if (result->base)
+            shown[i].base = with_roots(format, result, result->base, &base_copies[i]);
+        content->failed |= !shown[i].profile || (result->base && !shown[i].base);
     }
-    if (!content->failed && count > 1)
-        format_html_of_several(shown, count, content);
+    if (!content->failed && format->write == format_html)
+        html_write(shown, count, content);
     else if (!content->failed)
-        format->write(shown[0], content);
-    for (size_t i = 0; i < count; i++)
+        format->write(shown[0].profile, content);
+    for (size_t i = 0; i < count; i++) {
         profile_clear(&copies[i]);
+        profile_clear(&base_copies[i]);
+    }
 }
 
 static bool write_results(const char *path, const struct result *results, size_t count)

@@ -39,5 +39,3 @@ format_writer format_firefox;
 format_writer format_speedscope;
 /* Writes a self-contained page with a flame graph of that same value. */
 format_writer format_html;
-/* Writes one page that lets the reader switch between several profiles. */
-void format_html_of_several(const struct profile *const *profiles, size_t count, struct text *file);

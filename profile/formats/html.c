@@ -172,14 +172,6 @@ void html_write(const struct html_profile *profiles, size_t count, struct text *
     text_add(file, "</script>\n");
 }
 
-void format_html_of_several(const struct profile *const *profiles, size_t count, struct text *file)
-{
-    struct html_profile shown[PROFILE_KINDS] = {0};
-    for (size_t i = 0; i < count; i++)
-        shown[i].profile = profiles[i];
-    html_write(shown, count, file);
-}
-
 void format_html(const struct profile *profile, struct text *file)
 {
     html_write(&(struct html_profile){.profile = profile}, 1, file);
