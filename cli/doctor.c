@@ -89,6 +89,7 @@ static void examine(struct target *target)
         check_diagnostics(target);
         check_profiler(target);
         check_startup_hooks(target);
+        check_inlining(target);
     }
     check_preload(target);
     check_copies(target);

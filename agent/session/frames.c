@@ -124,6 +124,13 @@ static uint32_t locate(struct session *session, const struct sample *sample, uin
         if (library)
             return native_locate(&session->libraries, catalog, library, frame.address);
     }
+    if (!known->location && frame.owner == OWNER_FOUND && session->runtime->locate_source) {
+        struct sampled_code code = {frame.address, frame.cookie, sample->removals, false};
+        uint32_t location = session->runtime->locate_source(session->runtime, catalog, &code);
+        if (code.is_partial)
+            return location;
+        known->location = location;
+    }
     if (!known->location)
         known->location = library
                               ? native_locate(&session->libraries, catalog, library, frame.address)

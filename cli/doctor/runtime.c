@@ -1,5 +1,5 @@
 /* Finds the runtime's version, and checks the runtime's own environment variables: those that
- * switch diagnostics off, and the start-up hooks. */
+ * switch diagnostics off, the one for inlined frames, and the start-up hooks. */
 #include "cli/doctor/target.h"
 
 #include "base/files.h"
@@ -16,11 +16,12 @@
 #define HOOKS "DOTNET_STARTUP_HOOKS"
 
 /* From this version on, EnableDiagnostics=0 keeps a profiler from loading. */
-enum { FIRST_TO_OBEY_SWITCH = 8, DECIMAL = 10 };
+enum { FIRST_TO_OBEY_SWITCH = 8 };
+enum { FIRST_WITH_INLINED_FRAMES = 8, DECIMAL = 10 };
 
-/* Returns whether a runtime switch is set to 0, under either prefix. If so, `variable` has its full
- * name. */
-static bool is_switched_off(const struct target *target, const char *name, struct text *variable)
+/* Returns the value of a runtime switch under either prefix, or -1 if it is not set. If it is,
+ * `variable` has its full name. */
+static long read_switch(const struct target *target, const char *name, struct text *variable)
 {
     static const char *const prefixes[] = {"DOTNET_", "COMPlus_"};
     long value = -1;
@@ -29,7 +30,12 @@ static bool is_switched_off(const struct target *target, const char *name, struc
         text_format(variable, "%s%s", prefixes[i], name);
         value = target_switch(target, text_string(variable));
     }
-    return value == 0;
+    return value;
+}
+
+static bool is_switched_off(const struct target *target, const char *name, struct text *variable)
+{
+    return read_switch(target, name, variable) == 0;
 }
 
 static unsigned version_after(const struct text *text, const char *prefix)
@@ -146,6 +152,19 @@ void check_diagnostics(struct target *target)
     }
     if (!has_switch)
         report_ok("no variable switches diagnostics off");
+    text_free(&variable);
+}
+
+void check_inlining(struct target *target)
+{
+    struct text variable = {0};
+    if (target->runtime_version && target->runtime_version < FIRST_WITH_INLINED_FRAMES)
+        report_note("inlined methods have no frames, since that needs .NET 8 or later");
+    else if (read_switch(target, "RichDebugInfo", &variable) > 0)
+        report_ok("%s is set, so inlined methods have frames", text_string(&variable));
+    else
+        report_note("inlined methods have no frames; to give them frames, start the program with "
+                    "DOTNET_RichDebugInfo=1, as record does");
     text_free(&variable);
 }
 

@@ -46,6 +46,7 @@ unsigned runtime_version_of_program(const char *program);
 void check_without_coreclr(struct target *target);
 void check_diagnostics(struct target *target);
 void check_startup_hooks(struct target *target);
+void check_inlining(struct target *target);
 void check_profiler(struct target *target);
 void check_preload(struct target *target);
 void check_copies(struct target *target);

@@ -8,14 +8,27 @@
 #include <jitunwind.h>
 #include <stdlib.h>
 
-static uint32_t add_mapping(struct catalog *catalog, const struct library *library)
+/* With no build id, pprof could take its lines from a later build of the file. */
+static uint32_t add_mapping(struct catalog *catalog, struct library *library)
 {
+    library_symbols(library); /* which also finds out whether there is a line table */
     const struct mapping mapping = {.start = library->code_start,
                                     .end = library->code_end,
                                     .file_offset = library->code_offset,
                                     .file = catalog_string(catalog, text_string(&library->path)),
-                                    .build_id = catalog_string(catalog, library->build_id)};
+                                    .build_id = catalog_string(catalog, library->build_id),
+                                    .has_line_table =
+                                        library->has_line_table && library->build_id[0]};
     return catalog_mapping(catalog, &mapping);
+}
+
+/* pprof takes the first mapping to be the program's. */
+static void add_program_mapping(struct libraries *libraries, struct catalog *catalog)
+{
+    for (size_t i = 0; i < libraries->loaded.count; i++) {
+        if (libraries->loaded.items[i]->is_program)
+            add_mapping(catalog, libraries->loaded.items[i]);
+    }
 }
 
 static bool has_unwind_data(uint64_t address, uint64_t *start)
@@ -72,9 +85,8 @@ char *native_demangle(const char *symbol)
 uint32_t native_locate(struct libraries *libraries, struct catalog *catalog,
                        struct library *library, uint64_t address)
 {
-    /* pprof takes the first mapping to be the program's. */
-    if (catalog->mappings.count == 0 && libraries_program(libraries))
-        add_mapping(catalog, libraries_program(libraries));
+    if (catalog->mappings.count == 0)
+        add_program_mapping(libraries, catalog);
     uint32_t mapping = add_mapping(catalog, library);
     const char *symbol = symbols_find(library_symbols(library), address - library->bias);
     /* The name is shown without its parameters, as managed names are. */

@@ -151,6 +151,7 @@ void images_remove(struct clr *clr, clr_id id)
     if (images_describe(clr, id, &module) && !module.is_flat && find_table(module.base, &table) &&
         code_look_up((uintptr_t)table.code, &code) && cookie_is(code.cookie, COOKIE_IMAGE))
         code_history_remove(&clr->agent->code, &code);
+    source_remove_module(clr, id);
     metadata_remove_module(clr, id);
     text_free(&module.path);
 }
