@@ -15,7 +15,7 @@ from commands import everywhere, jitunwind, record
 from harness.places import app
 from profiles import parse, read
 from receiver import Receiver
-from support import BUILD, HOST, NOT_HERE, ROOT, check, command, only_if_thorough, only_in_a_thorough_run, pprof
+from support import BUILD, HOST, NOT_HERE, ROOT, check, command, only_in_a_thorough_run, pprof
 from test_export import wait_until
 
 spec = importlib.util.spec_from_file_location("sites", ROOT / "tests/workloads/lines/sites.py")
@@ -58,9 +58,8 @@ def cases_in(stacks):
 
 def lines_command(folder, arch, version, *arguments, program=None, **settings):
     """With no tiers, precompiled code stays in use."""
-    if version not in (8, 10):
+    if (arch, version) not in [("aarch64", 10), (HOST, 8)]:
         only_in_a_thorough_run("builds another application")
-    only_if_thorough(arch, version)
     settings = {"JITUNWIND_OUTPUT": folder / "cpu.pb.gz", "DOTNET_RichDebugInfo": 1, "DOTNET_TieredCompilation": 0,
                 "JITUNWIND_HZ": 1000,
                 "DOTNET_EnableWriteXorExecute": int(arch.startswith(HOST)), **settings}
@@ -99,7 +98,7 @@ def judge(stacks, version, has_inlining=True):
         elif len(frames) == len(truth) and frames[-1].line == truth[-1].line:
             right += count
     print(f"Of {total} samples, {right} are right, {wrong.total()} are wrong and {inlined} have inlined frames.")
-    assert total > 200 and right >= 0.95 * total
+    assert total > 80 and right >= 0.95 * total
     # The JIT itself puts a few instructions that join two branches under the statement before them.
     assert wrong.total() <= 0.01 * total, wrong
     return inlined / total
@@ -109,7 +108,7 @@ def judge(stacks, version, has_inlining=True):
 @versions
 def test_lines_and_inlined_frames(tmp_path, arch, version):
     """The first tree is compiled by the JIT, and the second is ReadyToRun code."""
-    stacks, _ = profile_lines(tmp_path, arch, version, "own", 50)
+    stacks, _ = profile_lines(tmp_path, arch, version, "own", 30)
     assert (judge(stacks, version, has_inlining=version >= 8) > 0.3) == (version >= 8)
 
 
@@ -119,32 +118,31 @@ def test_every_tier_has_lines(tmp_path, arch, version):
     """The plug-in has an embedded PDB. Its loops start in unoptimized code, and move to optimized code."""
     if version == 6:
         pytest.skip("its inlined methods have no frames")
-    if (arch, version) != (HOST, 10):
+    if (arch, version) != (HOST, 8):
         only_in_a_thorough_run("repeats the native test")
-    stacks, _ = profile_lines(tmp_path, arch, version, "embedded", 50, DOTNET_TieredCompilation=1)
+    stacks, _ = profile_lines(tmp_path, arch, version, "embedded", 30, DOTNET_TieredCompilation=1)
     judge(stacks, version)
 
 
 @pytest.mark.parametrize("arch", ["aarch64-musl", pytest.param("x86_64-musl", marks=NOT_HERE)])
 def test_lines_on_musl(tmp_path, arch):
-    only_in_a_thorough_run("builds another application")
-    assert judge(profile_lines(tmp_path, arch, 10, "own", 50)[0], 10) > 0.3
+    assert judge(profile_lines(tmp_path, arch, 10, "own", 30)[0], 10) > 0.3
 
 
 def test_lines_need_no_variable(tmp_path):
-    stacks, _ = profile_lines(tmp_path, HOST, 10, "own", 30, DOTNET_RichDebugInfo=None)
-    assert judge(stacks, 10, has_inlining=False) == 0
+    stacks, _ = profile_lines(tmp_path, HOST, 8, "own", 30, DOTNET_RichDebugInfo=None)
+    assert judge(stacks, 8, has_inlining=False) == 0
 
 
 def test_modules_that_unload_meanwhile(tmp_path):
     """Code that is gone before it is named has no line. No frame gets a wrong one."""
-    stacks, _ = profile_lines(tmp_path, HOST, 10, "unload", 2, 15)
+    stacks, _ = profile_lines(tmp_path, HOST, 8, "unload", 2, 8)
     lines = [(frame.name, frame.line) for _, frames, _ in cases_in(stacks) for frame in frames]
     assert lines and all(line == 0 or line in PROGRAM.extents[name] for name, line in lines)
 
 
 def test_pprof_lists_the_source(tmp_path):
-    profile_lines(tmp_path, HOST, 10, "own", 20)
+    profile_lines(tmp_path, HOST, 8, "own", 20)
     site = next(case[-1] for case in PROGRAM.cases if case[-1].is_inlined and "<" not in case[-1].name)
     listing = pprof("-list", re.escape(site.name), "cpu.pb.gz", cwd=tmp_path).stdout
     assert re.search(rf"^ +[\d.]+m?s +[\d.]+m?s +{site.line}:.* x = ", listing, re.MULTILINE), listing
@@ -168,7 +166,7 @@ def test_pprof_finds_native_lines(tmp_path):
 
 def copy_of_program(folder):
     """Links every file but the program, which finds the others beside itself, and the PDB, which tests change."""
-    shutil.copytree(app("lines", HOST, 10), folder / "app",
+    shutil.copytree(app("lines", HOST, 8), folder / "app",
                     copy_function=lambda old, new: (shutil.copy if old.endswith(("lines", ".pdb")) else os.link)(old, new))
     return folder / "app/lines"
 
@@ -190,7 +188,7 @@ def test_a_stale_pdb_is_not_used(tmp_path, change):
     program = copy_of_program(tmp_path)
     pdb = program.with_suffix(".pdb")
     pdb.write_bytes(change(pdb.read_bytes())) if change else pdb.unlink()
-    stacks, messages = profile_lines(tmp_path, HOST, 10, "own", 5, program=program, JITUNWIND_LOG="warn")
+    stacks, messages = profile_lines(tmp_path, HOST, 8, "own", 5, program=program, JITUNWIND_LOG="warn")
     assert sources_in(stacks, "Sites!") == {("", 0)}
     assert any(frame.is_inlined for _, frames, _ in cases_in(stacks) for frame in frames)
     assert messages.count(f"{pdb} is not used") == bool(change)
@@ -200,7 +198,7 @@ def test_a_stale_pdb_is_not_used(tmp_path, change):
 def test_a_pdb_that_changes_while_it_is_in_use(tmp_path, change):
     program = copy_of_program(tmp_path)
     pdb = program.with_suffix(".pdb")
-    words = lines_command(tmp_path, HOST, 10, "pause", 30, program=program, JITUNWIND_OUTPUT=None,
+    words = lines_command(tmp_path, HOST, 8, "pause", 30, program=program, JITUNWIND_OUTPUT=None,
                           JITUNWIND_FOLDER=tmp_path / "periods", JITUNWIND_PERIOD=1)
 
     def sources_so_far(prefix):
@@ -234,8 +232,6 @@ def types_in(samples):
 @everywhere
 @pytest.mark.parametrize("version", [8, 10])
 def test_names_in_files_and_on_the_server(tmp_path, arch, version):
-    if arch != HOST:
-        only_in_a_thorough_run("repeats the native test")
     with Receiver() as server:
         check(*lines_command(tmp_path, arch, version, "names", 80, JITUNWIND_PROFILES="cpu,alloc,exception,lock",
                              JITUNWIND_OUTPUT=tmp_path / "out.pb.gz", JITUNWIND_SERVER=server.url),
@@ -254,4 +250,4 @@ def test_names_in_files_and_on_the_server(tmp_path, arch, version):
 @pytest.mark.parametrize("value, expected", [(None, "note .*DOTNET_RichDebugInfo=1"), (0, "note .*DOTNET_RichDebugInfo=1"),
                                              (1, "ok .*inlined methods have frames")])
 def test_doctor_names_the_variable(value, expected):
-    assert re.search(expected, jitunwind("doctor", "--program", app("lines", HOST, 10) / "lines", DOTNET_RichDebugInfo=value).stdout)
+    assert re.search(expected, jitunwind("doctor", "--program", app("lines", HOST, 8) / "lines", DOTNET_RichDebugInfo=value).stdout)

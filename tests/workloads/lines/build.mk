@@ -5,8 +5,10 @@ $(GENERATED)/Sites.cs: tests/workloads/lines/sites.py
 
 $(eval $(call dotnet_app,lines,tests/workloads/lines,$(GENERATED)/Sites.cs tests/workloads/lines/embedded/embedded.csproj))
 
+# `make test` takes .NET 10 on ARM64 and .NET 8 on the host, which store their debug information differently.
+LINES_VERSIONS := $(if $(THOROUGH),6 8 9 10 11,$(if $(filter aarch64,$(ARCH)),10) $(if $(CROSS),,8))
 ifeq ($(LIBC),musl)
 workloads: $(if $(THOROUGH),$(OUT)/apps/lines/.ready)
 else
-workloads: $(patsubst %,build/apps/lines-$(ARCH)-%/.ready,10 $(if $(if $(CROSS),$(THOROUGH),native),8) $(if $(THOROUGH),6 9 11))
+workloads: $(LINES_VERSIONS:%=build/apps/lines-$(ARCH)-%/.ready)
 endif
