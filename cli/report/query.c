@@ -120,6 +120,8 @@ static bool check(const struct query *query, const struct merge *merge, const ch
 {
     const struct query_options *options = query->options;
     bool groups_by_time = query_groups_by_time(query, &merge->profile);
+    if (groups_by_time && options->bases.count > 0)
+        return complain("--by time cannot be used with --base, since two runs share no moments");
     for (size_t i = 0; i < options->labels.count; i++) {
         if (!check_label(&merge->profile, role, query->label_names[i]))
             return false;

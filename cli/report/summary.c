@@ -35,6 +35,19 @@ static const char *application_name(const struct row *row)
     return row->key.name ? row->name : "(no application method)";
 }
 
+/* The table is there to name the application's code, however much else there is. */
+static void move_remainder_last(struct tally *tally)
+{
+    struct row *rows = tally->rows.items;
+    for (size_t i = 0; i + 1 < tally->rows.count; i++) {
+        if (rows[i].key.name == 0) {
+            const struct row remainder = rows[i];
+            rows[i] = rows[i + 1];
+            rows[i + 1] = remainder;
+        }
+    }
+}
+
 static void print_application(const struct view *view)
 {
     const struct columns columns = {NULL, "SHARE"};
@@ -44,6 +57,7 @@ static void print_application(const struct view *view)
     bool has_application = count > 1 || (count == 1 && tally.rows.items[0].key.name);
     const char *title = "NEAREST APPLICATION METHOD";
     int width = (int)strlen(title);
+    move_remainder_last(&tally);
     count = !has_application ? 0 : count < view->most_rows ? count : view->most_rows;
     for (size_t i = 0; i < count; i++) {
         int length = (int)strnlen(application_name(&tally.rows.items[i]), WIDEST_METHOD);

@@ -144,14 +144,22 @@ size_t table_sort(struct tally *tally, enum measure order)
     return tally->rows.count;
 }
 
+static bool is_unchanged(const struct view *view, const struct row *row)
+{
+    return unless_negligible(view, row_change(row, MEASURE_SELF)) == 0 &&
+           unless_negligible(view, row_change(row, MEASURE_TOTAL)) == 0;
+}
+
 void table_print(const struct view *view, struct columns columns, struct tally *tally,
                  const char *title)
 {
     size_t count = table_sort(tally, columns.self ? view->order : MEASURE_TOTAL);
     table_print_titles(view, columns, title);
+    while (count > 0 && is_unchanged(view, &tally->rows.items[count - 1]))
+        count--;
     for (size_t i = 0; i < count && i < view->most_rows; i++)
         table_print_row(view, columns, &tally->rows.items[i], tally->rows.items[i].name);
     if (count == 0)
-        table_print_row(view, columns, NULL, "(none)");
+        table_print_row(view, columns, NULL, view_compares(view) ? "(no change)" : "(none)");
     tally_free(tally);
 }

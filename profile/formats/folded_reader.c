@@ -6,6 +6,8 @@
 #define BLANKS " \t\f" DOS_END_OF_FILE
 #define LINE_ENDS "\r\n"
 #define DIGITS "0123456789"
+/* Our own writer reports each limit that was reached as such a stack, with a count of 0. */
+#define LIMIT_PREFIX "limit: "
 
 enum { BYTES_EXAMINED = 4096, MOST_DEPTH = 1 << 20, MOST_BYTES = 1 << 30 };
 
@@ -131,6 +133,8 @@ static bool read_line(struct reader *reader, char *line)
     reader->stacks_with_two_counts +=
         last_word(line) != line && read_count(last_word(line), &other_count);
     reader->has_fractions |= count != (double)rounded(count);
+    if (count == 0 && strncmp(line, LIMIT_PREFIX, strlen(LIMIT_PREFIX)) == 0)
+        text_add_bytes(&reader->saved->comments, line, strlen(line) + 1);
     return count == 0 || add_stack(reader, line, count);
 }
 

@@ -93,10 +93,24 @@ bool application_is_idle(const struct catalog *catalog, const struct stack *stac
     return nearest == stack->depth;
 }
 
-bool application_marks_runtime_work(const char *name)
+static bool marks_runtime_work(const char *name)
 {
     return has_word(name, AT_START,
                     "[garbage [jit [exception [type [allocation] [write [cast] [lock] [runtime: ");
+}
+
+size_t application_index_of_self(const struct catalog *catalog, const struct stack *stack)
+{
+    if (!strstr(catalog_describe(catalog, stack->locations[0]).name, "+0x"))
+        return 0;
+    for (size_t i = 1; i < stack->depth; i++) {
+        const struct frame_description frame = catalog_describe(catalog, stack->locations[i]);
+        if (marks_runtime_work(frame.name))
+            return i;
+        if (!frame.mapping && frame.name[0] != '[')
+            break;
+    }
+    return 0;
 }
 
 bool application_explains(const struct profile_type *type)

@@ -13,8 +13,10 @@ size_t application_nearest(const struct catalog *catalog, const struct stack *st
  * application to end. */
 bool application_is_idle(const struct catalog *catalog, const struct stack *stack);
 
-/* Whether a frame is one that the agent puts above the runtime's work, such as [jit compiler]. */
-bool application_marks_runtime_work(const char *name);
+/* Returns the index of the frame that gets a stack's self time, which is usually 0. The runtime's
+ * own functions have no names, so theirs goes to the frame that marks their work, such as
+ * [garbage collector], if only native frames lie between. */
+size_t application_index_of_self(const struct catalog *catalog, const struct stack *stack);
 
 /* Whether a type's stacks end in a type's name or in a wait, which says little about the cause. */
 bool application_explains(const struct profile_type *type);

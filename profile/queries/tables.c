@@ -6,6 +6,9 @@
 
 #define TYPE_PREFIX "cls:"
 
+/* So small that a type or a wait is a group's hottest only if no method of the application is. */
+static const double weight_outside_application = 0x1p-64;
+
 /* What a table is asked about. Each table uses only some of the members. */
 struct question {
     const struct subject *subject;
@@ -64,26 +67,10 @@ static struct row_key method_at(const struct subject *subject, const struct stac
     return (struct row_key){index < stack->depth ? subject->shown[stack->locations[index]] : 0, 0};
 }
 
-/* The runtime's own functions have no names, so their self time says little. It goes to the frame
- * such as [garbage collector] that marks their work, if only native frames lie between. */
-static size_t index_of_self(const struct catalog *catalog, const struct stack *stack)
-{
-    if (!strstr(catalog_describe(catalog, stack->locations[0]).name, "+0x"))
-        return 0;
-    for (size_t i = 1; i < stack->depth; i++) {
-        const struct frame_description frame = catalog_describe(catalog, stack->locations[i]);
-        if (application_marks_runtime_work(frame.name))
-            return i;
-        if (!frame.mapping && frame.name[0] != '[')
-            break;
-    }
-    return 0;
-}
-
 static void count_methods(const struct question *question, const struct stack *stack, double value,
                           struct tally *tally)
 {
-    size_t self = index_of_self(tally->profile->catalog, stack);
+    size_t self = application_index_of_self(tally->profile->catalog, stack);
     for (size_t i = 0; i < stack->depth; i++)
         tally_add(tally, method_at(question->subject, stack, i), value, i == self);
 }
@@ -174,11 +161,14 @@ static void add_to_group(const struct subject *subject, const struct stack *stac
         tally_add_detail(tally, group, catalog_string(catalog, "[idle]"), 0);
         return;
     }
-    size_t hottest = application_explains(tally->profile->type)
-                         ? application_nearest(catalog, stack)
-                         : stack->depth;
-    if (hottest == stack->depth)
-        hottest = index_of_self(catalog, stack);
+    size_t hottest = application_index_of_self(catalog, stack);
+    if (application_explains(tally->profile->type)) {
+        size_t nearest = application_nearest(catalog, stack);
+        if (nearest < stack->depth)
+            hottest = nearest;
+        else
+            value *= weight_outside_application;
+    }
     tally_add_detail(tally, group, method_at(subject, stack, hottest).name, value);
 }
 
@@ -221,14 +211,12 @@ static void count_times(const struct subject *subject, const struct timed_stack 
 
 struct tally table_of_times(const struct subject *subject, int64_t step)
 {
+    const struct profile *profile = subject->sides[SIDE_PROFILE];
     struct tally tally = {0};
-    for (enum side side = 0; side < SIDES; side++) {
-        const struct profile *profile = subject->sides[side];
-        for (size_t i = 0; profile && i < profile_sample_count(profile); i++) {
-            const struct timed_stack sample = profile_sample(profile, i);
-            tally_next_sample(&tally, profile, side);
-            count_times(subject, &sample, step, &tally);
-        }
+    for (size_t i = 0; i < profile_sample_count(profile); i++) {
+        const struct timed_stack sample = profile_sample(profile, i);
+        tally_next_sample(&tally, profile, SIDE_PROFILE);
+        count_times(subject, &sample, step, &tally);
     }
     return tally;
 }

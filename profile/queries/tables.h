@@ -32,5 +32,6 @@ struct tally table_of_lines(const struct subject *subject, uint32_t method);
 
 /* A row's name is the label's value, and its number is the string of the id, if the key has one. */
 struct tally table_of_label(const struct subject *subject, struct label_key key);
-/* A row's number counts steps of so many nanoseconds from the profile's start. */
+/* A row's number counts steps of so many nanoseconds from the profile's start. Any base is left
+ * out. */
 struct tally table_of_times(const struct subject *subject, int64_t step);

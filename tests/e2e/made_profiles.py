@@ -61,9 +61,11 @@ def write_samples(path, samples, kind=("work", "count"), seconds=0, start=1_700_
     fields += [(2, message(*((1, locations[frames]) for frames in locations_of(sample.stack)), (2, sample.value),
                            *((3, label) for label in labels_of(sample)))) for sample in samples]
     fields += [(4, message((1, number), (2, libraries[frames[0].library] if frames[0].library else 0),
-                           *((4, message((1, functions[frame.name, frame.file]), (2, frame.line))) for frame in frames)))
+                           *((4, message((1, functions[frame.name, frame.file]), (2, frame.line)))
+                             for frame in frames)))
                for frames, number in locations.items()]
-    fields += [(5, message((1, number), (2, text[name]), (4, text[file]))) for (name, file), number in functions.items()]
+    fields += [(5, message((1, number), (2, text[name]), (4, text[file])))
+               for (name, file), number in functions.items()]
     fields += [(3, message((1, number), (2, number << 32), (3, number + 1 << 32), (5, text[name])))
                for name, number in libraries.items()]
     path.write_bytes(gzip.compress(message(*fields, *((6, word.encode()) for word in text)), 1))

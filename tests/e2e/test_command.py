@@ -37,12 +37,12 @@ def test_it_is_static_and_knows_its_version(target):
 def test_help_the_manual_and_the_man_page_name_every_option():
     page = run(["groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rHY=0", ROOT / "docs/jitunwind.1"])
     assert (page.returncode, page.stderr) == (0, "")
-    manual = (ROOT / "docs/command.md").read_text()
+    manual = (ROOT / "docs/command.md").read_text() + (ROOT / "docs/report.md").read_text()
     assert {"record", "attach", "ps", "report", "explain", "doctor"} <= set(subcommands())
     for name in subcommands():
         text = output(name, "--help")
         assert re.search(rf"Examples:\n  jitunwind {name}", text)
-        for word in [f"jitunwind {name}", *re.findall(r"^  -\w, (--\w+)", text, re.MULTILINE)]:
+        for word in [f"jitunwind {name}", *re.findall(r"^  (?:-\w,|   ) (--\w+)", text, re.MULTILINE)]:
             assert word in page.stdout and word in manual
 
 
@@ -63,7 +63,7 @@ def test_help_the_manual_and_the_man_page_name_every_option():
     (["record", "-a", "/bin/sh", "touch", "ran"], 1, "is not libjitunwind-agent.so"),
     (["record", "-a", agent(f"{HOST}-musl"), "touch", "ran"], 1, f"is for {HOST}-musl, and the program is for"),
     (["record", "-t", "alloc", "true"], 1, "only cpu and wall profiles work without CoreCLR, and true ran no .NET"),
-    (["report", "a", "b"], 2, "unexpected argument b"),
+    (["ps", "a", "b"], 2, "unexpected argument b"),
     (["ps", "missing"], 1, "cannot read missing"),
     (["doctor", "self"], 2, "PID must be"),
 ])

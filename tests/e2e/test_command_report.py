@@ -8,7 +8,7 @@ import re
 import jsonschema
 import pytest
 
-from commands import SPIN, binary, everywhere, jitunwind, message, on, output, scenarios, write_pprof
+from commands import SPIN, binary, everywhere, jitunwind, message, on, output, write_pprof
 from support import BUILD, HOST, check, command, only_if_thorough, pprof, read_folded, run
 
 SECOND = 10**9

@@ -36,6 +36,11 @@ def test_folded_stacks_read_alike_however_they_were_saved(tmp_path, arch):
         assert read_folded(tmp_path / "out.folded") == STACKS, content
 
 
+def test_a_limit_that_a_folded_file_reports_is_repeated(tmp_path):
+    (tmp_path / "a.folded").write_text("main 1\nlimit: 3 samples were too deep 0\n")
+    assert output("report", tmp_path / "a.folded").endswith("main\nlimit: 3 samples were too deep\n")
+
+
 @pytest.mark.parametrize("operands", [[], ["-"]])
 def test_standard_input(tmp_path, operands):
     pprof_file = write_samples(tmp_path / "a.pb.gz", [Sample(stack, value) for stack, value in STACKS.items()])
@@ -98,4 +103,5 @@ def test_the_drop_ins_recipe_gives_managed_names(tmp_path):
     assert result.returncode == 3, result.stderr
     output("report", "cpu.prof", "--symbols", ".", "-o", "out.folded", cwd=tmp_path)
     spin = SPIN.replace("Program.", "Program::").replace("!", ".")
-    assert any(spin in stack[-1] and "coreclr_execute_assembly" in stack for stack in read_folded(tmp_path / "out.folded"))
+    stacks = read_folded(tmp_path / "out.folded")
+    assert any(spin in stack[-1] and "coreclr_execute_assembly" in stack for stack in stacks)

@@ -48,7 +48,8 @@ def files(tmp_path):
 @everywhere
 @pytest.mark.parametrize("ours, theirs", [
     ("all/a.pb.gz --focus Method[12]$", "-focus=Method[12]$ all/a.pb.gz"),
-    (r"all/a.pb.gz --focus (?i)file\d\.CS --ignore libzip|Type0", r"-focus=(?i)file\d\.CS -ignore=libzip|Type0 all/a.pb.gz"),
+    (r"all/a.pb.gz --focus (?i)file\d\.CS --ignore libzip|Type0",
+     r"-focus=(?i)file\d\.CS -ignore=libzip|Type0 all/a.pb.gz"),
     ("all/a.pb.gz --label thread_name=Pool", "-tagfocus=thread_name=^Pool$ all/a.pb.gz"),
     ("all/a.pb.gz --label route=/cart --label route=/pay=now --label thread=Main",
      "-tagfocus=route=. -tagignore=thread_name=Pool all/a.pb.gz"),
@@ -92,7 +93,7 @@ def test_callers_and_callees_agree_with_pprof(files):
     _, callers, callees = re.split("CALLED BY|CALLS", output("report", "all/a.pb.gz", "--callers", "Method4", "-n", 99,
                                                              cwd=files))
     text = pprof("-peek=Method4$", "-nodefraction=0", "-edgefraction=0", "-symbolize=none", "all/a.pb.gz", cwd=files)
-    their_callers, their_callees = re.split(r"(?m)^.*\| Shop!Type1.Method4.*$", re.sub(r" /src/\S+", "", text.stdout), 1)
+    their_callers, their_callees = re.split(r"(?m)^.*\| Shop!Type1.Method4.*$", text.stdout, maxsplit=1)
     assert len(amounts_in(callers)) > 5
     assert (amounts_in(callers), amounts_in(callees)) == (amounts_in(their_callers), amounts_in(their_callees))
 
@@ -125,8 +126,10 @@ def test_a_stall_is_found_by_time(tmp_path):
     assert rows == [f"1.00 s 1.7% {second}.00 {second + 1}.00 {'Rebuild' if second in (31, 32) else 'Serve'}"
                     for second in range(60)]
     assert words(output("report", path, "--from", 31.5, "--to", "33500ms"))[:4] == [
-        "cpu: 2.00 s, over 2.00 s", "Selected: 3.3% of 60.00 s", "SELF TOTAL METHOD", "1.50 s 75.0% 1.50 s 75.0% Rebuild"]
-    assert words(output("report", path, "--from", 30, "--to", 34, "--by", "time", "-n", 2, "--focus", "Rebuild"))[3:] == [
+        "cpu: 2.00 s, over 2.00 s", "Selected: 3.3% of 60.00 s", "SELF TOTAL METHOD",
+        "1.50 s 75.0% 1.50 s 75.0% Rebuild"]
+    text = output("report", path, "--from", 30, "--to", 34, "--by", "time", "-n", 2, "--focus", "Rebuild")
+    assert words(text)[3:] == [
         "1.00 s 50.0% 30.00 32.00 Rebuild", "1.00 s 50.0% 32.00 34.00 Rebuild"]
 
 
@@ -138,7 +141,8 @@ def test_merged_files_keep_their_places_in_time(tmp_path):
 
 @pytest.mark.parametrize("kind, seconds, options, change", [
     ("work", 30, [], (30, 30)), ("work", 30, ["--normalize", "none"], (10, -130)), ("work", 10.1, [], (10, -130)),
-    ("work", 0, [], (10, -130)), ("work", 0, ["--normalize", "total"], (26.25, 0)), ("inuse_objects", 30, [], (10, -130)),
+    ("work", 0, [], (10, -130)), ("work", 0, ["--normalize", "total"], (26.25, 0)),
+    ("inuse_objects", 30, [], (10, -130)),
 ])
 def test_a_base_of_another_length_is_scaled(tmp_path, kind, seconds, options, change):
     base = [Sample(["Main"], 30), Sample(["Main", "Same"], 210)]
@@ -149,13 +153,19 @@ def test_a_base_of_another_length_is_scaled(tmp_path, kind, seconds, options, ch
     assert ("not scaled" in text) == (change == (10, -130))
 
 
+def test_a_profile_has_not_changed_from_twice_itself(files):
+    text = output("report", "all/a.pb.gz", "--base", "all/a.pb.gz", "--base", "all/a.pb.gz", cwd=files)
+    assert "scaled by 0.5, from 20.00 s to 10.00 s" in text and words(text)[-1] == "(no change)"
+
+
 def test_files_of_several_types_are_kept_apart(tmp_path):
     (tmp_path / "in").mkdir()
     write_samples(tmp_path / "in/1.pb.gz", [Sample(["A"], SECOND)], CPU)
     write_samples(tmp_path / "in/2.pb.gz", [Sample(["B"], 512)], ("alloc_space", "bytes"))
     text = output("report", "in", "-n", 1, "-o", "out.folded", cwd=tmp_path)
     assert "cpu: 1.00 s\n" in text and "alloc_space: 512 B\n" in text
-    assert [read_folded(tmp_path / f"out-{kind}.folded") for kind in ("cpu", "alloc")] == [{("A",): SECOND}, {("B",): 512}]
+    assert [read_folded(tmp_path / f"out-{kind}.folded") for kind in ("cpu", "alloc")] == [
+        {("A",): SECOND}, {("B",): 512}]
     result = jitunwind("report", "in", "-v", "cpu", cwd=tmp_path)
     assert result.returncode == 0 and "alloc" not in result.stdout and "left out 1 file" in result.stderr
 
@@ -194,13 +204,15 @@ def test_a_name_can_be_pasted_as_a_pattern(tmp_path, option, typed, total):
 def test_the_summary_names_the_nearest_application_method(tmp_path):
     ours = Frame("Shop!Cart.Save", "/src/Cart.cs", 7)
     path = write_samples(tmp_path / "a.pb.gz", [
-        Sample(["Program.Main", ours, "Newtonsoft.Json!Writer.Write", "System!String.Concat", "cls:System.String"], 600),
-        Sample(["Microsoft.AspNetCore.Routing!Router.Route", "Shop!Tax.Rate", "System.Linq!Enumerable.ToList", "cls:Tax[]"],
-               300),
-        Sample(["System.Threading!Timer.Fire", "Interop.Sys.Read", "cls:System.Byte[]"], 100)], ("alloc_space", "bytes"))
+        Sample(["Program.Main", ours, "Newtonsoft.Json!Writer.Write", "System!String.Concat", "cls:System.String"],
+               600),
+        Sample(["Microsoft.AspNetCore.Routing!Router.Route", "Shop!Tax.Rate", "System.Linq!Enumerable.ToList",
+                "cls:Tax[]"], 300),
+        Sample(["System.Threading!Timer.Fire", "Interop.Sys.Read", "cls:System.Byte[]"], 900)],
+        ("alloc_space", "bytes"))
     assert words(output("report", path))[1:5] == [
-        "SHARE NEAREST APPLICATION METHOD MOSTLY", "600 B 60.0% Shop!Cart.Save cls:System.String",
-        "300 B 30.0% Shop!Tax.Rate cls:Tax[]", "100 B 10.0% (no application method) cls:System.Byte[]"]
+        "SHARE NEAREST APPLICATION METHOD MOSTLY", "600 B 33.3% Shop!Cart.Save cls:System.String",
+        "300 B 16.7% Shop!Tax.Rate cls:Tax[]", "900 B 50.0% (no application method) cls:System.Byte[]"]
 
 
 def test_idle_threads_are_set_apart(tmp_path):
@@ -222,7 +234,8 @@ def test_idle_threads_are_set_apart(tmp_path):
 def test_the_runtimes_unnamed_functions_count_as_the_work_that_they_do(tmp_path):
     unnamed = Frame("libcoreclr.so+0x10", library="/app/libcoreclr.so")
     path = write_samples(tmp_path / "a.pb.gz", [
-        Sample(["Main", "[jit compiler]", "[compiling Save]", unnamed], 5), Sample(["[jit compiler]", "Init", unnamed], 2)])
+        Sample(["Main", "[jit compiler]", "[compiling Save]", unnamed], 5),
+        Sample(["[jit compiler]", "Init", unnamed], 2)])
     rows = methods_in(output("report", path))
     assert (rows["[jit compiler]"], rows[unnamed.name]) == ((5, 7), (2, 7))
 
@@ -245,6 +258,7 @@ def test_the_runtimes_unnamed_functions_count_as_the_work_that_they_do(tmp_path)
     ("a.pb.gz --focus Main -o a.pb.gz", 1, "both read and written"),
     ("a.pb.gz --base a.pb.gz -o out.folded", 1, "write an .html file"),
     ("a.pb.gz --base b.folded", 1, "cannot compare work (count) with a base of samples"),
+    ("a.pb.gz --base a.pb.gz --by time", 1, "--by time cannot be used with --base"),
     ("a.pb.gz --symbols b.folded", 1, "Not a directory"),
     ("a.pb.gz missing", 1, "cannot read missing"),
     ("b.folded --to 1", 1, "has no times"),
