@@ -61,9 +61,9 @@ UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
 UNIT_AGENT := $(filter-out $(OBJ)/jitunwind-native.o $(OBJ)/agent/entry/%,$(AGENT_PARTS))
 # Criterion's headers are the same for every architecture.
 CRITERION := $(if $(CROSS),$(ARM64_ROOT))/usr
-$(UNIT_OBJECTS): INCLUDES := $(TEST_INCLUDES) -isystem $(PATCHED)/include \
+$(UNIT_OBJECTS): INCLUDES := $(TEST_INCLUDES) $(AGENT_INCLUDES) -isystem $(PATCHED)/include \
     -idirafter $(CRITERION)/include
-$(UNIT_OBJECTS): | $(PATCHED)/.ready $(if $(CROSS),$(ARM64_ROOT)/.ready)
+$(UNIT_OBJECTS): | $(AGENT_HEADERS) $(PATCHED)/.ready $(if $(CROSS),$(ARM64_ROOT)/.ready)
 
 $(TEST_BIN)/unit: $(UNIT_OBJECTS) $(UNIT_AGENT) $(OUT)/lib/libjitunwind.so $(DROPIN)/libunwind.so.8
 	$(call step,LINK)

@@ -117,6 +117,7 @@ bool blocked_sample(struct blocked_reader *reader, pid_t thread, uint64_t *top,
         landmarks_find(&reader->landmarks, sample, *top, position.sp);
     } else {
         sample->removals = code_history_removals(&reader->agent->code);
+        sample->async.is_present = false;
         if (!runnable_guess(&reader->runnable, *top, sample))
             return false;
     }
