@@ -68,6 +68,15 @@ static bool is_collector(struct session *session, const struct sample *sample)
            sample_first_managed(sample) == sample->depth;
 }
 
+static bool are_all_located(const uint32_t *locations, size_t depth)
+{
+    for (size_t i = 0; i < depth; i++) {
+        if (!locations[i])
+            return false;
+    }
+    return true;
+}
+
 static size_t name_stack(struct session *session, const struct sample *sample,
                          uint32_t locations[DEEPEST_NAMED])
 {
@@ -82,16 +91,16 @@ static size_t name_stack(struct session *session, const struct sample *sample,
              !native_has_symbol(&session->libraries, sample_address(sample, 0)))
         locations[depth++] = locate_system_call(catalog, sample->system_call);
     bool is_replaced;
-    depth += async_callers_locate(session, sample, first, locations + depth, &is_replaced);
+    uint32_t *frames = locations + depth;
+    size_t count = async_callers_locate(session, sample, first, frames, &is_replaced);
     if (is_collector(session, sample))
-        locations[depth++] = catalog_location(catalog, 0, 0, "[garbage collector]", "");
+        frames[count++] = catalog_location(catalog, 0, 0, COLLECTOR_FRAME, "");
+    else if (session->runtime->mark_work && are_all_located(frames, count))
+        count = session->runtime->mark_work(session, sample, frames, count);
+    depth += count;
     if (!is_replaced && (sample->end != JITUNWIND_END_COMPLETE || first == sample->depth))
         locations[depth++] = catalog_incomplete(catalog, jitunwind_end_name(sample->end));
-    for (size_t i = 0; i < depth; i++) {
-        if (!locations[i])
-            return 0;
-    }
-    return depth;
+    return are_all_located(locations, depth) ? depth : 0;
 }
 
 size_t stacks_name(struct session *session, const struct sample *sample, uint64_t stands_for,

@@ -6,10 +6,12 @@
 #include "agent/session/frames.h"
 #include "profile/model/profile.h"
 
+#define COLLECTOR_FRAME "[garbage collector]"
+
 /* A named stack may gain a frame such as a type at its inner end, and at its outer end one for the
  * kind of thread and one for why the walk ended. Async callers and the runtime's work add more. */
 enum {
-    MOST_WORK_FRAMES = 4,
+    MOST_WORK_FRAMES = 2,
     DEEPEST_NAMED = DEEPEST_STACK + 3 + MOST_ASYNC_FRAMES + MOST_WORK_FRAMES
 };
 

@@ -15,6 +15,8 @@ ROOT = "probe_thread"
 
 def label(name):
     """A node's label, STUB for the runtime's glue between two nodes, or the name itself."""
+    if name.startswith("[compiling "):
+        return name
     node = re.search(r"CallTree[.!](Node\d+)(::|\.)Run", name)
     if node:
         return node[1]

@@ -43,7 +43,7 @@ def test_names(tmp_path, arch, version):
                "Scenarios!Program.Outer.Inner<System.Int32>"
                ".Größe<System.Collections.Generic!KeyValuePair<System.Int64, System.Byte>>", SPIN)
     assert has(stacks, "dynamicClass.odd_ name_here", SPIN)
-    assert has(stacks, "Scenarios!Program.Names", "System.Collections.Generic!List<System.Int32>.Sort")
+    assert has(stacks, "Scenarios!Program.Names", "System.Collections.Generic!List<System.Int32>.Sort(Comparison<T>)")
     frames = {frame for stack in stacks for frame in stack}
     assert {"coreclr_execute_assembly", "__libc_start_main"} <= frames
     assert any(re.fullmatch(r"libcoreclr\.so\+0x[0-9a-f]+", frame) for frame in frames)

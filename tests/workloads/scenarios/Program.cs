@@ -66,6 +66,7 @@ public static class Program
             case "native-fault": Spin(amount); strlen(1 << 20); break;
             case "hangups": HangUps(amount); break;
             case "move": Directory.SetCurrentDirectory("/"); Spin(amount); break;
+            case "work": RuntimeWork.Run(amount, arguments[2..]); break;
             case "emitted": Emitted(); break;
             case "forever": Spin(amount); Console.WriteLine("ready"); Spin(int.MaxValue); break;
             default: throw new ArgumentException(arguments[0]);

@@ -3,6 +3,7 @@
 #include "agent/runtimes/clr/async/async.h"
 #include "agent/runtimes/clr/clr.h"
 #include "agent/runtimes/clr/names.h"
+#include "agent/runtimes/clr/work/marks.h"
 #include "base/clock.h"
 
 /* COR_PRF_SUSPEND_REASON. A background collection's second pause is a preparation. */
@@ -11,7 +12,21 @@ enum { SUSPEND_FOR_GC = 1, SUSPEND_FOR_GC_PREP = 7 };
 static hresult compilation_started(struct clr *clr, clr_id function)
 {
     activity_set_compiled(&clr->agent->activity, function);
+    witness_take(&clr->work.compiler);
     return S_OK;
+}
+
+/* One call shows where the type loader is, so this asks for no more. */
+static hresult class_loading(struct clr *clr)
+{
+    uint32_t low;
+    uint32_t high;
+    witness_take(&clr->work.type_loader);
+    if (COM_METHOD(clr->info, INFO_GET_EVENT_MASK2, uint32_t *, uint32_t *)(clr->info, &low,
+                                                                            &high) != S_OK)
+        return S_OK;
+    low &= ~(uint32_t)COR_PRF_MONITOR_CLASS_LOADS;
+    return COM_METHOD(clr->info, INFO_SET_EVENT_MASK2, uint32_t, uint32_t)(clr->info, low, high);
 }
 
 void work_note_compiled(struct clr *clr)
@@ -23,6 +38,7 @@ void work_note_compiled(struct clr *clr)
 void work_note_throw(struct clr *clr)
 {
     activity_set_compiled(&clr->agent->activity, 0);
+    witness_take(&clr->work.exception_dispatch);
 }
 
 void work_note_unload(struct clr *clr, clr_id function)
@@ -83,6 +99,7 @@ static hresult resumption_started(struct clr *clr)
 
 void work_fill_callbacks(com_slot *slots[CALLBACK_SLOTS])
 {
+    slots[CALLBACK_CLASS_LOAD_STARTED] = (com_slot *)class_loading;
     slots[CALLBACK_JIT_COMPILATION_STARTED] = (com_slot *)compilation_started;
     slots[CALLBACK_DYNAMIC_METHOD_JIT_COMPILATION_STARTED] = (com_slot *)compilation_started;
     slots[CALLBACK_RUNTIME_SUSPEND_STARTED] = (com_slot *)suspension_started;
@@ -90,8 +107,19 @@ void work_fill_callbacks(com_slot *slots[CALLBACK_SLOTS])
     slots[CALLBACK_RUNTIME_RESUME_STARTED] = (com_slot *)resumption_started;
 }
 
+static bool add_stub_name(struct runtime *runtime, struct text *name, uint64_t address)
+{
+    struct clr *clr = clr_of(runtime);
+    code_map_update(&clr->work.map, runtime->library);
+    /* The runtime has filled its tables by the time that it loads the application. */
+    return clr->has_application &&
+           code_map_add_stub_name(&clr->work.map, clr->major_version, name, address);
+}
+
 void work_init(struct clr *clr)
 {
     pthread_mutex_init(&clr->work.unload_lock, NULL);
     activity_start(&clr->agent->activity);
+    clr->runtime.add_stub_name = add_stub_name;
+    clr->runtime.mark_work = marks_add;
 }

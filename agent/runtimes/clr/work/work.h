@@ -3,6 +3,8 @@
 #pragma once
 
 #include "agent/runtimes/clr/com.h"
+#include "agent/runtimes/clr/work/code_map.h"
+#include "agent/runtimes/clr/work/witness.h"
 #include "agent/session/activity.h"
 #include "base/text.h"
 
@@ -12,12 +14,15 @@
 struct clr_work {
     pthread_mutex_t unload_lock; /* held while a method that was being compiled is named */
     _Atomic int64_t pause_start; /* 0 unless the collector has stopped the application */
-    struct helpers *helpers;     /* the worker's, made when it first needs them */
+    struct witness compiler;     /* for a single-file program, where the JIT has no library */
+    struct witness type_loader;
+    struct witness exception_dispatch;
+    struct code_map map; /* the worker's */
 };
 
 /* Prepares a zeroed object, and fills in the members of `struct runtime` that are about work. */
 void work_init(struct clr *clr);
-/* Adds the callbacks for the start of a compilation, and for suspensions. */
+/* Adds the callbacks for the start of a compilation, for suspensions and for class loads. */
 void work_fill_callbacks(com_slot *slots[CALLBACK_SLOTS]);
 /* The calling thread has finished compiling a method. */
 void work_note_compiled(struct clr *clr);
