@@ -179,4 +179,5 @@ build/dotnet-trace/dotnet-trace:
 	dotnet tool install dotnet-trace --version 10.0.750501 --tool-path $(@D) >/dev/null
 
 .PHONY: overhead-programs
-overhead-programs: agent build/apps/service-$(ARCH)-10/.ready build/dotnet-trace/dotnet-trace
+overhead-programs: agent $(MANAGED) $(patsubst %,build/apps/service-%-10/.ready,$(sort aarch64 $(ARCH))) \
+    build/dotnet-trace/dotnet-trace $(ARM64_ROOT)/.ready build/arm64-kernel/.ready

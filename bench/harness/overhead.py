@@ -1,35 +1,58 @@
-"""Measures what the agent costs a service, against a copy with no agent that runs at the same time."""
+"""Measures what the agent costs a service, against a copy with no agent that runs at the same time.
+
+docs/overhead.md gives the method and its reasons.
+"""
 
 from __future__ import annotations
 
 import os
+import random
 import statistics
 import sys
 import time
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .service import PEER, Service, start_sink
+from .intervals import percent, with_interval
+from .places import BUILD, ROOT, agent_settings, app, output_of
+from .service import PEER, WITH_HOOK, Service, start_sink
 
-# The first is a second copy with no agent, which shows the noise.
-CONFIGURATIONS = ["", "cpu", "wall", "alloc", "heap", "lock", "exception", "all", PEER]
-ROUNDS = {"": 3, "cpu": 3, "all": 3}
-WARM_SECONDS, SECONDS, SLICES, STARTS, IDLE_SECONDS = 12, 15, 10, 45, 30
+# The pairs of processes for each row. The first row is a second copy with no agent, which shows the noise.
+PAIRS = {"": 8, "cpu": 12, "all": 8, "cpu" + WITH_HOOK: 4, "wall": 4, "alloc,heap": 4, "lock,exception": 4, PEER: 2}
+WARM_SECONDS, SECONDS, ENDING_SECONDS, CALIBRATION_SECONDS = 14, 15, 1, 12
+STARTS, IDLE_SECONDS, MACHINE_RUNS = 150, 30, 2
 SETTLING_SECONDS = 60  # on one CPU, the runtime has bursts of its own work for this long
+CORES = sorted(os.sched_getaffinity(0))[:2]
 
 
-def take_turns(services: list[Service], seconds: float) -> list[list[float]]:
-    """Sends requests to the services in turn, so that all meet the same conditions. Returns their latencies."""
+@dataclass
+class Phase:
+    """What a pair of services did in some seconds. Each list has the plain service first."""
+    cpu: list[float]
+    latencies: list[list[float]]
+
+    def ratios(self) -> dict[str, float]:
+        means = [statistics.fmean(one) for one in self.latencies]
+        slowest = [statistics.quantiles(one, n=100)[-1] for one in self.latencies]
+        return {"cpu": self.cpu[1] / self.cpu[0], "latency": means[1] / means[0], "p99": slowest[1] / slowest[0]}
+
+
+def take_turns(services: list[Service], seconds: float) -> Phase:
+    """Sends one request to each service in turn, in a random order, so that all meet the same conditions."""
     latencies: list[list[float]] = [[] for _ in services]
+    turns = list(zip(services, latencies))
+    before = [service.cpu() for service in services]
     end = time.perf_counter() + seconds
     while time.perf_counter() < end:
-        for service, own in zip(services, latencies):
+        random.shuffle(turns)
+        for service, own in turns:
             start = time.perf_counter()
             service.get("/orders")
             own.append(time.perf_counter() - start)
-    return latencies
+    return Phase([service.cpu() - earlier for service, earlier in zip(services, before)], latencies)
 
 
 def saturate(service: Service, seconds: float) -> int:
@@ -46,36 +69,71 @@ def saturate(service: Service, seconds: float) -> int:
         return sum(pool.map(client, range(4)))
 
 
-def under_load(profiles: str, sink: str, is_first: bool) -> dict[str, float]:
-    plain, other = Service("", sink), Service(profiles, sink)
+def under_load(profiles: str, sink: str) -> dict[str, float]:
+    """Measures one pair while the profiler runs, and again after it has stopped."""
+    plain = Service("", sink)
+    stop_at = time.perf_counter() + WARM_SECONDS + SECONDS + ENDING_SECONDS
+    other = Service(profiles, sink, seconds=WARM_SECONDS + SECONDS + ENDING_SECONDS)
     pair = [plain, other]
-    order = 1 if is_first else -1
-    take_turns(pair, WARM_SECONDS)
-    counts, cpu, own = plain.counts(), [one.cpu() for one in pair], other.agent_cpu()
-    latencies = take_turns(pair[::order], SECONDS)[::order]
-    used = [one.cpu() - before for one, before in zip(pair, cpu)]
-    result = {"cpu": used[1] / used[0] - 1, "direct": (other.agent_cpu() - own) / used[1],
-              "megabytes": other.megabytes() - plain.megabytes(), "requests": len(latencies[0]) / SECONDS,
-              "busy": used[0] / SECONDS}
+    take_turns(pair, stop_at - ENDING_SECONDS - SECONDS - time.perf_counter())
+    counts, own = plain.counts(), other.agent_cpu()
+    profiled = take_turns(pair, SECONDS)
+    agent, process = (after - before for after, before in zip(other.agent_cpu(), own))
+    result = {"direct": agent / process if process else 0, "busy": profiled.cpu[0] / SECONDS,
+              "megabytes": other.megabytes() - plain.megabytes(), "requests": len(profiled.latencies[0]) / SECONDS}
     for name, after, before in zip(["bytes", "exceptions", "contentions"], plain.counts(), counts):
         result[name] = (after - before) / SECONDS
-    slowest = [statistics.quantiles(one, n=100)[-1] for one in latencies]
-    served = [sum(column) for column in zip(*([saturate(one, 0.2) for one in pair] for _ in range(SLICES)))]
-    plain.stop()
-    return result | {"p99": slowest[1] / slowest[0] - 1, "throughput": served[1] / served[0] - 1,
-                     "handler": other.stop()}
+    other.stop_peer()
+    while other.health_file() or time.perf_counter() < stop_at + ENDING_SECONDS:
+        take_turns(pair, ENDING_SECONDS)
+    own_ratios = take_turns(pair, CALIBRATION_SECONDS).ratios()
+    for service in pair:
+        service.stop()
+    return (result | {"uncorrected": profiled.ratios()["cpu"] - 1}
+            | {name: ratio / own_ratios[name] - 1 for name, ratio in profiled.ratios().items()})
 
 
-def start_up(sink: str) -> dict[str, float]:
+def pairs_on_core(core: int, rows: list[str]) -> list[tuple[str, dict[str, float]]]:
+    os.sched_setaffinity(0, {core})
+    os.environ["DOTNET_PROCESSOR_COUNT"] = "2"  # the service still has the threads that it has on two cores
+    sink = start_sink()
+    return [(profiles, under_load(profiles, sink)) for profiles in rows]
+
+
+def all_pairs(pairs: dict[str, int]) -> dict[str, list[dict[str, float]]]:
+    rows = [profiles for profiles, count in pairs.items() for _ in range(count)]
+    random.shuffle(rows)
+    with ProcessPoolExecutor(len(CORES)) as pool:
+        shares = pool.map(pairs_on_core, CORES, [rows[first::len(CORES)] for first in range(len(CORES))])
+        results = [result for share in shares for result in share]
+    return {profiles: [result for name, result in results if name == profiles] for profiles in pairs}
+
+
+def start_up(sink: str, starts: int) -> dict[str, Any]:
     """Measures how much the agent adds to the time from starting the service to its first reply."""
-    times = defaultdict(list)
-    for _ in range(STARTS):
-        for name, profiles in [("base", ""), ("", ""), ("cpu", "cpu"), ("all", "all")]:
-            service = Service(profiles, sink)
+    rows = ["", "cpu", "all", "cpu" + WITH_HOOK]
+    times: dict[str | None, list[float]] = defaultdict(list)
+    for _ in range(starts):
+        for name in random.sample([None, *rows], len(rows) + 1):
+            service = Service(name or "", sink)
             times[name].append(service.start_seconds)
             service.stop()
-    base = statistics.median(times.pop("base"))
-    return {"seconds": base} | {name: statistics.median(own) / base - 1 for name, own in times.items()}
+    base = statistics.fmean(times[None])
+    return {"seconds": base} | {name: [(own - plain) / base for own, plain in zip(times[name], times[None])]
+                                for name in rows}
+
+
+def arm64_megabytes(huge_pages: str, profiles: str) -> float:
+    """Returns the service's resident memory on a real ARM64 kernel, in a virtual machine of its own."""
+    settings = agent_settings("aarch64", BUILD) | {"JITUNWIND_PROFILES": profiles, "JITUNWIND_FOLDER": "/tmp/profiles"}
+    script = ["sh", str(ROOT / "bench/overhead/memory.sh"), huge_pages, str(app("service", "aarch64", 10) / "service"),
+              *(f"{name}={value}" for name, value in settings.items() if profiles)]
+    return int(output_of([str(ROOT / "tools/run-system"), *script]).split()[-1]) / 1024
+
+
+def arm64_memory() -> dict[str, list[float]]:
+    return {mode: [arm64_megabytes(mode, "cpu") - arm64_megabytes(mode, "") for _ in range(MACHINE_RUNS)]
+            for mode in ("never", "always")}
 
 
 def small_container(name: str) -> list[Path]:
@@ -117,36 +175,36 @@ def idle(sink: str) -> dict[str, Any]:
 
 
 def measure() -> dict[str, Any]:
+    load = all_pairs(PAIRS)
     sink = start_sink()
-    load = {name: [under_load(name, sink, turn % 2 == 0) for turn in range(ROUNDS.get(name, 1))]
-            for name in CONFIGURATIONS}
-    return {"load": load, "start": start_up(sink), "idle": idle(sink)}
+    return {"load": load, "start": start_up(sink, STARTS), "idle": idle(sink), "arm64": arm64_memory()}
 
 
-def spread(rounds: list[dict[str, float]], key: str, form: str) -> str:
-    values = [one[key] for one in rounds]
-    ends = f" ({min(values):{form}} to {max(values):{form}})" if len(values) > 1 else ""
-    return f"{statistics.median(values):{form}}{ends}"
+def table_row(name: str, pairs: list[dict[str, float]], start: dict[str, Any], still: dict[str, Any]) -> str:
+    column = {key: [pair[key] for pair in pairs] for key in pairs[0]}
+    cells = [name or "No agent (noise)", str(len(pairs)), percent(column["cpu"]), percent(column["uncorrected"], 1),
+             f"{statistics.fmean(column['direct']):.2%}" if name not in ("", PEER) else "",
+             percent(column["latency"], 1), percent(column["p99"], 0), with_interval(column["megabytes"], 1),
+             percent(start[name], 1) if name in start else "", f"{still[name]:.2f}" if name in still else ""]
+    return f"| {' | '.join(cells)} |"
+
+
+def listed(values: list[float]) -> str:
+    return ", ".join(f"{value:.1f}" for value in values)
 
 
 def markdown(results: dict[str, Any]) -> str:
-    load, start, still = results["load"], results["start"], results["idle"]
+    load, start, still, arm64 = results["load"], results["start"], results["idle"], results["arm64"]
     rates = {key: statistics.median(one[key] for one in load[""]) for key in load[""][0]}
-    rows = ["| Profiles | CPU time | Timed directly | Throughput | p99 latency | Memory, MB | Start-up "
-            "| Idle, ms a second |",
-            "|---|--:|--:|--:|--:|--:|--:|--:|"]
-    for name, rounds in load.items():
-        rows.append("| " + " | ".join([
-            name or "No agent (noise)", spread(rounds, "cpu", "+.1%"),
-            spread(rounds, "direct", ".2%") if name not in ("", PEER) else "", spread(rounds, "throughput", "+.1%"),
-            spread(rounds, "p99", "+.0%"), spread(rounds, "megabytes", "+.1f"),
-            f"{start[name]:+.1%}" if name in start else "", f"{still[name]:.2f}" if name in still else ""]) + " |")
     limits = "a quarter of a CPU and 512 MiB" if still["is_limited"] else "no limits"
     return "\n".join([
         f"Each second, the service answers {rates['requests']:,.0f} requests with {rates['busy']:.2f} s of CPU time, "
         f"allocates {rates['bytes'] / 1e6:.0f} MB, throws {rates['exceptions']:.0f} exceptions and waits for "
-        f"{rates['contentions']:.0f} contended locks. It starts in {start['seconds']:.2f} s.", "", *rows, "",
-        f"Over a service's whole life, start-up and saturation included, the CPU profile's handler took "
-        f"{spread(load['cpu'], 'handler', '.2%')} of its CPU time.", "",
+        f"{rates['contentions']:.0f} contended locks. It starts in {start['seconds']:.2f} s.", "",
+        "| Profiles | Pairs | CPU time | Uncorrected | Timed directly | Mean latency | p99 latency | Memory, MB "
+        "| Start-up | Idle, ms a second |", "|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|",
+        *(table_row(name, pairs, start, still) for name, pairs in load.items()), "",
         f"The idle services had {limits}. Saturated there, the one with the CPU profile was larger by "
-        f"{', '.join(f'{size:.1f}' for size in still['megabytes'])} MB, at {SECONDS}-second intervals.", ""])
+        f"{listed(still['megabytes'])} MB, at {SECONDS}-second intervals.", "",
+        f"On an ARM64 kernel, the CPU profile added {listed(arm64['never'])} MB in separate runs without transparent "
+        f"huge pages, and {listed(arm64['always'])} MB with them always on.", ""])

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
 import socket
+import struct
 import subprocess
 import threading
 import time
@@ -16,11 +18,16 @@ from typing import Any
 from .places import BUILD, HOST, agent_settings, app
 
 PEER = "dotnet-trace"
+HEALTH_REPORT = struct.Struct("8xq64xQ")  # two fields of the struct in agent/protocol/health.h
+WITH_HOOK = ", with routes"
 
 
 class Sink(BaseHTTPRequestHandler):
     """A stand-in for the Pyroscope server, which accepts every profile."""
     protocol_version = "HTTP/1.1"
+
+    def log_message(self, *_: Any) -> None:
+        pass
 
     def do_POST(self) -> None:
         self.rfile.read(int(self.headers["content-length"]))
@@ -41,20 +48,26 @@ def cpu_seconds(pid: int) -> float:
 class Service:
     """A running copy of the service.
 
-    `profiles` is a value for JITUNWIND_PROFILES, the name of the other profiler, or empty for no profiler.
+    `profiles` is a value for JITUNWIND_PROFILES, the name of the other profiler, or empty for no profiler. WITH_HOOK
+    after it adds the start-up hook. If `seconds` is given, the agent stops after that long.
     """
 
-    def __init__(self, profiles: str, sink: str, *arguments: str, group: list[Path] | None = None) -> None:
+    def __init__(self, profiles: str, sink: str, *arguments: str, group: list[Path] | None = None,
+                 seconds: int | None = None) -> None:
         # The thread pool's spinning would inflate the baseline, and so make every profiler look cheaper.
         settings = {"DOTNET_ThreadPool_UnfairSemaphoreSpinLimit": "0", "no_proxy": "*"}
         if profiles not in ("", PEER):
             settings |= agent_settings(HOST, BUILD) | {
-                "JITUNWIND_PROFILES": profiles, "JITUNWIND_SERVER": sink, "JITUNWIND_LOG": "info"}
+                "JITUNWIND_PROFILES": profiles.removesuffix(WITH_HOOK), "JITUNWIND_SERVER": sink,
+                "DOTNET_RichDebugInfo": "1"}
+            settings |= {"JITUNWIND_DURATION": str(seconds)} if seconds else {}
+        if profiles.endswith(WITH_HOOK):
+            settings["DOTNET_STARTUP_HOOKS"] = str(BUILD / "managed/Jitunwind.dll")
         join = "".join(f"echo $$ >{folder}/cgroup.procs; " for folder in group or [])
         start = time.perf_counter()
         self.process = subprocess.Popen(["sh", "-c", join + 'exec "$@"', "-", app("service", HOST, 10) / "service",
                                          *arguments], env=os.environ | settings, cwd=BUILD / "bench",
-                                        stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+                                        stdout=subprocess.PIPE, text=True)
         assert self.process.stdout
         self.port = int(self.process.stdout.readline().rsplit(":", 1)[1])
         self.connection = self.connect()
@@ -89,37 +102,33 @@ class Service:
     def cpu(self) -> float:
         return cpu_seconds(self.process.pid) + (cpu_seconds(self.peer.pid) if self.peer else 0)
 
-    def nanoseconds_in_handler(self) -> int:
-        """The agent logs this count only when it stops, so this method reads it from the process's memory."""
-        folder = Path(f"/proc/{self.process.pid}")
-        for base, path in re.findall(r"(?m)^(\w+)-.* (/.*/libjitunwind-agent\.so)$", (folder / "maps").read_text()):
-            symbols = subprocess.run(["nm", path], check=True, capture_output=True, text=True).stdout
-            (offset,) = re.findall(r"(?m)^(\w+) b time_in_handler$", symbols)
-            with (folder / "mem").open("rb", buffering=0) as memory:
-                return int.from_bytes(os.pread(memory.fileno(), 8, int(base, 16) + int(offset, 16)), "little")
-        return 0
+    def health_file(self) -> Path | None:
+        """Returns the file in which the agent shows its counters, for as long as it is profiling."""
+        for link in Path(f"/proc/{self.process.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if "jitunwind health" in os.readlink(link):
+                    return link
+        return None
 
-    def agent_cpu(self) -> float:
-        """Returns the CPU seconds that the agent's own threads and its signal handler have used."""
-        total = self.nanoseconds_in_handler()
-        for task in Path(f"/proc/{self.process.pid}/task").iterdir():
-            try:
-                if (task / "comm").read_text().startswith("jitunwind"):
-                    total += int((task / "schedstat").read_text().split()[0])
-            except OSError:  # the thread has ended
-                continue
-        return total / 1e9
+    def agent_cpu(self) -> tuple[int, int]:
+        """Returns the CPU time of the agent's threads and handler, and the whole process's at that moment."""
+        file = self.health_file()
+        if not file:
+            return 0, 0
+        process, agent = HEALTH_REPORT.unpack_from(file.read_bytes())
+        return agent, process
 
     def megabytes(self) -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1024
 
-    def stop(self) -> float:
-        """Stops the service, and returns the share of its total CPU time that the signal handler took."""
-        used = cpu_seconds(self.process.pid)
-        self.connection.close()
-        self.process.terminate()
-        _, log = self.process.communicate(timeout=60)
+    def stop_peer(self) -> None:
         if self.peer:
+            self.peer.terminate()
             self.peer.wait(120)
-        return sum(map(float, re.findall(r"([\d.]+) ms in the signal handler", log))) / 1000 / used
+            self.peer = None
+
+    def stop(self) -> None:
+        self.connection.close()
+        self.process.kill()
+        self.process.communicate(timeout=60)
