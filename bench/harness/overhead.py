@@ -18,10 +18,11 @@ from typing import Any
 
 from .intervals import percent, with_interval
 from .places import BUILD, ROOT, agent_settings, app, output_of
-from .service import PEER, WITH_HOOK, Service, start_sink
+from .service import PEER, WITH_INLINING, WITH_ROUTES, Service, start_sink
 
 # The pairs of processes for each row. The first row is a second copy with no agent, which shows the noise.
-PAIRS = {"": 8, "cpu": 12, "all": 8, "cpu" + WITH_HOOK: 4, "wall": 4, "alloc,heap": 4, "lock,exception": 4, PEER: 2}
+PAIRS = {"": 8, "cpu": 12, "cpu" + WITH_INLINING: 8, "cpu" + WITH_ROUTES: 6, "all": 8, "wall": 4, "alloc,heap": 4,
+         "lock,exception": 4, PEER: 2}
 WARM_SECONDS, SECONDS, ENDING_SECONDS, CALIBRATION_SECONDS = 14, 15, 1, 12
 STARTS, IDLE_SECONDS, MACHINE_RUNS = 150, 30, 2
 SETTLING_SECONDS = 60  # on one CPU, the runtime has bursts of its own work for this long
@@ -69,13 +70,22 @@ def saturate(service: Service, seconds: float) -> int:
         return sum(pool.map(client, range(4)))
 
 
+def ratios_after_stop(plain: Service, other: Service) -> dict[str, float]:
+    """Measures how the two processes differ by chance, once neither is being profiled."""
+    other.stop_peer()
+    while other.health_file():
+        take_turns([plain, other], ENDING_SECONDS / 2)
+    take_turns([plain, other], ENDING_SECONDS / 2)
+    return take_turns([plain, other], CALIBRATION_SECONDS).ratios()
+
+
 def under_load(profiles: str, sink: str) -> dict[str, float]:
     """Measures one pair while the profiler runs, and again after it has stopped."""
     plain = Service("", sink)
-    stop_at = time.perf_counter() + WARM_SECONDS + SECONDS + ENDING_SECONDS
+    warm_at = time.perf_counter() + WARM_SECONDS
     other = Service(profiles, sink, seconds=WARM_SECONDS + SECONDS + ENDING_SECONDS)
     pair = [plain, other]
-    take_turns(pair, stop_at - ENDING_SECONDS - SECONDS - time.perf_counter())
+    take_turns(pair, warm_at - time.perf_counter())
     counts, own = plain.counts(), other.agent_cpu()
     profiled = take_turns(pair, SECONDS)
     agent, process = (after - before for after, before in zip(other.agent_cpu(), own))
@@ -83,14 +93,12 @@ def under_load(profiles: str, sink: str) -> dict[str, float]:
               "megabytes": other.megabytes() - plain.megabytes(), "requests": len(profiled.latencies[0]) / SECONDS}
     for name, after, before in zip(["bytes", "exceptions", "contentions"], plain.counts(), counts):
         result[name] = (after - before) / SECONDS
-    other.stop_peer()
-    while other.health_file() or time.perf_counter() < stop_at + ENDING_SECONDS:
-        take_turns(pair, ENDING_SECONDS)
-    own_ratios = take_turns(pair, CALIBRATION_SECONDS).ratios()
+    ratios = profiled.ratios()
+    # The start-up hook goes on working when the agent stops, so a correction would hide its cost.
+    own_ratios = dict.fromkeys(ratios, 1.0) if profiles.endswith(WITH_ROUTES) else ratios_after_stop(plain, other)
     for service in pair:
         service.stop()
-    return (result | {"uncorrected": profiled.ratios()["cpu"] - 1}
-            | {name: ratio / own_ratios[name] - 1 for name, ratio in profiled.ratios().items()})
+    return result | {"uncorrected": ratios["cpu"] - 1} | {name: ratios[name] / own_ratios[name] - 1 for name in ratios}
 
 
 def pairs_on_core(core: int, rows: list[str]) -> list[tuple[str, dict[str, float]]]:
@@ -111,7 +119,7 @@ def all_pairs(pairs: dict[str, int]) -> dict[str, list[dict[str, float]]]:
 
 def start_up(sink: str, starts: int) -> dict[str, Any]:
     """Measures how much the agent adds to the time from starting the service to its first reply."""
-    rows = ["", "cpu", "all", "cpu" + WITH_HOOK]
+    rows = ["", "cpu", "cpu" + WITH_INLINING, "all", "cpu" + WITH_ROUTES]
     times: dict[str | None, list[float]] = defaultdict(list)
     for _ in range(starts):
         for name in random.sample([None, *rows], len(rows) + 1):

@@ -19,7 +19,9 @@ from .places import BUILD, HOST, agent_settings, app
 
 PEER = "dotnet-trace"
 HEALTH_REPORT = struct.Struct("8xq64xQ")  # two fields of the struct in agent/protocol/health.h
-WITH_HOOK = ", with routes"
+WITH_INLINING, WITH_ROUTES = " + inlining", " + routes"
+EXTRAS = {WITH_INLINING: {"DOTNET_RichDebugInfo": "1"},
+          WITH_ROUTES: {"DOTNET_STARTUP_HOOKS": str(BUILD / "managed/Jitunwind.dll")}}
 
 
 class Sink(BaseHTTPRequestHandler):
@@ -48,8 +50,8 @@ def cpu_seconds(pid: int) -> float:
 class Service:
     """A running copy of the service.
 
-    `profiles` is a value for JITUNWIND_PROFILES, the name of the other profiler, or empty for no profiler. WITH_HOOK
-    after it adds the start-up hook. If `seconds` is given, the agent stops after that long.
+    `profiles` is a value for JITUNWIND_PROFILES, the name of the other profiler, or empty for no profiler. One of
+    EXTRAS may follow it. If `seconds` is given, the agent stops after that long.
     """
 
     def __init__(self, profiles: str, sink: str, *arguments: str, group: list[Path] | None = None,
@@ -58,11 +60,10 @@ class Service:
         settings = {"DOTNET_ThreadPool_UnfairSemaphoreSpinLimit": "0", "no_proxy": "*"}
         if profiles not in ("", PEER):
             settings |= agent_settings(HOST, BUILD) | {
-                "JITUNWIND_PROFILES": profiles.removesuffix(WITH_HOOK), "JITUNWIND_SERVER": sink,
-                "DOTNET_RichDebugInfo": "1"}
+                "JITUNWIND_PROFILES": profiles.split()[0], "JITUNWIND_SERVER": sink}
             settings |= {"JITUNWIND_DURATION": str(seconds)} if seconds else {}
-        if profiles.endswith(WITH_HOOK):
-            settings["DOTNET_STARTUP_HOOKS"] = str(BUILD / "managed/Jitunwind.dll")
+        for suffix, variables in EXTRAS.items():
+            settings |= variables if profiles.endswith(suffix) else {}
         join = "".join(f"echo $$ >{folder}/cgroup.procs; " for folder in group or [])
         start = time.perf_counter()
         self.process = subprocess.Popen(["sh", "-c", join + 'exec "$@"', "-", app("service", HOST, 10) / "service",
