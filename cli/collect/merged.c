@@ -1,5 +1,6 @@
 #include "cli/collect/merged.h"
 
+#include "base/clock.h"
 #include "profile/formats/pprof_reader.h"
 #include "profile/model/labels.h"
 
@@ -49,6 +50,12 @@ const struct merged_process *merged_find(const struct merged *merged, pid_t pid)
             return &merged->processes.items[i];
     }
     return NULL;
+}
+
+void merged_note_running(struct merged_process *process)
+{
+    const struct interval instant = {now(CLOCK_REALTIME), 0};
+    process->seen = process->seen.start ? interval_join(process->seen, instant) : instant;
 }
 
 static void append_number(struct text *labels, const char *name, long number)
@@ -139,6 +146,7 @@ static bool take_status(struct source source, struct span content)
     if (memcmp(status.protocol, STREAM_PROTOCOL, sizeof STREAM_PROTOCOL) != 0)
         return false;
     memcpy(process->name, status.process_name, sizeof process->name - 1);
+    merged_note_running(process);
     process->pid = process->pid ? process->pid : (pid_t)status.pid;
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
         struct profile *profile = &source.merged->window.profiles[kind];
@@ -312,6 +320,9 @@ void snapshot_add_unsampled(struct snapshot *snapshot, const struct merged_proce
         labels.bytes,
         labels.length,
         {nanoseconds / (double)window->profiles[PROFILE_CPU].period, nanoseconds}};
-    window_add(window, PROFILE_CPU, &stack);
+    struct interval when = process ? process->seen : (struct interval){0};
+    if (cause == UNSAMPLED_END)
+        when = (struct interval){interval_end(when), 0};
+    window_add_during(window, PROFILE_CPU, &stack, when);
     text_free(&labels);
 }

@@ -18,7 +18,8 @@ struct merged_process {
     /* What earlier sessions in this process have covered, as before an exec. The agent cannot know
      * that, and reports it as start-up time. */
     double cpu_covered_before;
-    struct text heap; /* its latest heap profile, as a pprof */
+    struct interval seen; /* from the first to the last sign that it was running */
+    struct text heap;     /* its latest heap profile, as a pprof */
 };
 
 /* This struct points into itself, so it must not be moved. */
@@ -46,12 +47,17 @@ int merged_add_process(struct merged *merged, pid_t pid);
 /* Returns the latest process with that id from which an agent has connected, or NULL. */
 const struct merged_process *merged_find(const struct merged *merged, pid_t pid);
 
+/* Notes that a process is running now. */
+void merged_note_running(struct merged_process *process);
+
 /* Merges the whole messages at the start of the bytes from a process, and moves `bytes` past them.
  * Returns false if the bytes do not follow the protocol. */
 bool merged_take(struct merged *merged, size_t process, struct span *bytes);
 
 /* The caller must not move the snapshot, and must free its window. */
 void merged_snapshot(struct merged *merged, struct snapshot *snapshot);
-/* Adds CPU time that has no stack, under the frame for its cause. `process` may be NULL. */
+/* Adds CPU time that has no stack, under the frame for its cause. The time at a process's end goes
+ * where the process was last seen, and other time is spread over its life. `process` may be NULL,
+ * which stands for the whole run. */
 void snapshot_add_unsampled(struct snapshot *snapshot, const struct merged_process *process,
                             enum unsampled_cause cause, double nanoseconds);

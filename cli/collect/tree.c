@@ -97,6 +97,7 @@ static void update(struct tree *tree, struct member *member, const struct merged
     member->is_alive = read_stat(pid, &line);
     if (!member->is_alive)
         return;
+    merged_note_running(&member->process);
     int64_t cpu = clock_getcpuclockid(pid, &clock) == 0 ? now(clock) : 0;
     if ((cpu > member->cpu || member->runtime_seen_at) && !merged_find(merged, pid))
         look_for_runtime(member);

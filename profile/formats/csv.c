@@ -151,7 +151,7 @@ static bool find_columns(const struct profile *profile, struct label_columns *co
 static void add_heading(struct text *file, const char *first, const char *second)
 {
     struct text heading = {0};
-    text_format(&heading, "%s%s%s", first, *first ? "_" : "", second);
+    text_format(&heading, "%s%s%s", first, *first && *second ? "_" : "", second);
     add_text(file, text_string(&heading));
     text_free(&heading);
 }
@@ -160,8 +160,10 @@ static void add_header(struct text *file, const struct profile *profile,
                        const struct label_columns *columns)
 {
     text_add(file, "time_seconds,duration_seconds,");
-    for (unsigned i = 0; i < profile->type->value_count; i++)
-        add_heading(file, profile->type->values[i].name, profile->type->values[i].unit);
+    for (unsigned i = 0; i < profile->type->value_count; i++) {
+        const struct value_type *type = &profile->type->values[i];
+        add_heading(file, type->name, strcmp(type->unit, "count") == 0 ? "" : type->unit);
+    }
     for (uint32_t i = 0; i < columns->names.count; i++) {
         const char *name = columns->names.entries[i].key;
         add_heading(file, is_own_column(name) ? "label" : "", name);

@@ -49,6 +49,7 @@ struct writer {
     struct firefox_tables tables;
     int32_t *stack_rows; /* for each of the profile's stacks */
     struct weight_type weight;
+    bool is_cpu_time; /* with times, so that the viewer can draw each thread's use of the CPU */
     int64_t interval;
     int64_t step; /* the length of the pieces into which a long sample is cut */
     size_t track_count;
@@ -61,7 +62,7 @@ static struct weight_type weight_type_of(const struct profile *profile)
                                                {"milliseconds", "tracing-ms", 0},
                                                {"bytes", "bytes", 0}};
     for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
-        if (strcmp(types[i].unit, profile->type->values[profile->type->value_count - 1].unit) == 0)
+        if (strcmp(types[i].unit, shown_type(profile)->unit) == 0)
             return types[i];
     }
     return (struct weight_type){"", "samples", 0};
@@ -155,6 +156,11 @@ static void add_samples(struct writer *writer, const struct points *points)
     text_add(json, "],\n\"time\":[");
     for (size_t i = 0; i < points->count; i++)
         add_decimal(json, i == 0, points->items[i].time, MILLISECOND_DECIMALS);
+    if (writer->is_cpu_time) {
+        text_add(json, "],\n\"threadCPUDelta\":[");
+        for (size_t i = 0; i < points->count; i++)
+            json_add_item(json, i == 0, points->items[i].weight);
+    }
     text_add(json, "],\n\"weight\":[");
     for (size_t i = 0; i < points->count; i++)
         add_decimal(json, i == 0, points->items[i].weight, writer->weight.decimals);
@@ -262,7 +268,7 @@ static void add_track(struct writer *writer, const struct thread_samples *thread
     struct text *json = &writer->json;
     struct points points = points_of(writer, thread);
     bool is_main = *thread->id && strcmp(thread->id, thread->pid) == 0;
-    const char *name = *thread->id ? "Thread" : "Samples with no thread";
+    const char *name = *thread->id ? "Thread" : "Unknown thread";
     text_add(json, writer->track_count ? ",\n{" : "\n{");
     add_member(json, "name", *thread->name ? thread->name : name);
     add_member(json, "pid", *thread->pid ? thread->pid : "0");
@@ -332,8 +338,7 @@ static void add_tracks(struct writer *writer, const struct threads *threads)
     if (profile_has_times(writer->profile) || threads->count == 0)
         add_pause_tracks(writer, threads);
     if (writer->track_count == 0)
-        add_track(writer, &(struct thread_samples){"", "", "", "No samples", 0, {0}},
-                  &(struct markers){0});
+        add_track(writer, &NO_THREAD, &(struct markers){0});
 }
 
 static void add_categories(struct text *json)
@@ -400,7 +405,11 @@ static void add_meta(struct writer *writer, size_t thread_count)
     text_add(json, "{" VERSIONS ",\"processType\":0,\"stackwalk\":1,\"symbolicated\":true,"
                    "\"symbolicationNotSupported\":true,\"usesOnlyOneStackType\":true,"
                    "\"sourceCodeIsNotOnSearchfox\":true,\"importedFrom\":\"jitunwind\",\n");
-    add_member(json, "product", profile->type->values[profile->type->value_count - 1].name);
+    add_member(json, "product", shown_type(profile)->name);
+    if (writer->is_cpu_time)
+        text_add(
+            json,
+            "\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"},");
     add_categories(json);
     add_marker_schema(json);
     add_notes(json, profile);
@@ -423,6 +432,9 @@ void format_firefox(const struct profile *profile, struct text *file)
                             .weight = weight_type_of(profile),
                             .interval = interval_of(profile)};
     struct gzip gzip;
+    const struct value_type *type = shown_type(profile);
+    writer.is_cpu_time = profile_has_times(profile) && strcmp(type->name, "cpu") == 0 &&
+                         strcmp(type->unit, "nanoseconds") == 0;
     writer.step = step_of(profile, writer.interval);
     writer.json.failed = threads.failed || !writer.stack_rows;
     for (uint32_t i = 0; writer.stack_rows && i < profile->stacks.count; i++) {

@@ -8,7 +8,7 @@
 const struct format formats[] = {
     {".pb.gz", format_pprof, true},
     {".folded", format_folded, false},
-    {".speedscope.json", format_speedscope, false},
+    {".speedscope.json", format_speedscope, true},
     {".html", format_html, false},
     {".firefox.json.gz", format_firefox, true},
     {".csv", format_csv, true},

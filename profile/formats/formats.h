@@ -35,7 +35,8 @@ void format_add_folded_name(struct text *file, const char *name);
 format_writer format_csv;
 /* Writes the Firefox Profiler's JSON, compressed with gzip, with the last of the type's values. */
 format_writer format_firefox;
-/* Writes speedscope's JSON, with the last of the type's values as the weight. */
+/* Writes speedscope's JSON, a profile for each thread, with the last of the type's values as the
+ * weight. */
 format_writer format_speedscope;
 /* Writes a self-contained page with a flame graph of that same value. */
 format_writer format_html;

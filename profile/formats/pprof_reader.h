@@ -20,9 +20,3 @@ struct saved_profile {
  * saved_free in either case. */
 bool saved_parse(struct span file, const char *value, struct saved_profile *saved);
 void saved_free(struct saved_profile *saved);
-
-/* Returns the value that reports and flame graphs show. */
-static inline const struct value_type *shown_type(const struct profile *profile)
-{
-    return &profile->type->values[profile->type->value_count - 1];
-}

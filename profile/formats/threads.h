@@ -14,6 +14,8 @@ struct thread_samples {
     struct VECTOR(struct timeline_entry) samples; /* as from profile_in_time_order */
 };
 
+#define NO_THREAD ((struct thread_samples){.pid = "", .process_name = "", .id = "", .name = ""})
+
 struct threads VECTOR(struct thread_samples);
 
 /* The thread with the largest total comes first. Samples whose shown value is 0 are left out. If

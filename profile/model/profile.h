@@ -85,6 +85,12 @@ static inline int64_t profile_elapsed(const struct profile *profile, int64_t tim
     return time - profile->start_nanoseconds;
 }
 
+/* Returns the value that reports and flame graphs show. */
+static inline const struct value_type *shown_type(const struct profile *profile)
+{
+    return &profile->type->values[profile->type->value_count - 1];
+}
+
 /* Returns the sum of the type's last value, which is the one that reports show. */
 double profile_total(const struct profile *profile);
 void profile_add_facts(struct profile *profile, const struct profile_facts *facts);

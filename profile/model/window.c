@@ -80,8 +80,8 @@ static bool is_bare(const struct window *window, const struct stack *stack)
     return stack->depth == 1 && stack->labels_size <= window->options.labels.length;
 }
 
-static void add(struct window *window, enum profile_kind kind, const struct stack *stack,
-                struct interval when)
+void window_add_during(struct window *window, enum profile_kind kind, const struct stack *stack,
+                       struct interval when)
 {
     struct profile *profile = &window->profiles[kind];
     bool was_full = window_is_full(window);
@@ -103,7 +103,7 @@ static void add(struct window *window, enum profile_kind kind, const struct stac
 void window_add_at(struct window *window, enum profile_kind kind, const struct stack *stack,
                    int64_t time)
 {
-    add(window, kind, stack, interval_until(window, kind, stack->values, time));
+    window_add_during(window, kind, stack, interval_until(window, kind, stack->values, time));
 }
 
 void window_add(struct window *window, enum profile_kind kind, const struct stack *stack)
@@ -148,7 +148,7 @@ static void merge_stack(struct window *window, enum profile_kind kind, const str
     }
     catalog_set_closed(&window->catalog, false);
     stack.locations = locations;
-    add(window, kind, &stack, sample.when);
+    window_add_during(window, kind, &stack, sample.when);
     free(locations);
 }
 

@@ -17,7 +17,7 @@ struct window {
     struct profile profiles[PROFILE_KINDS];
     struct text span_names; /* a list, as of labels, of span ids and their final names */
     struct pauses pauses;   /* every profile points to these */
-    /* Only a window that goes to the command keeps times. It then gives one to every sample. */
+    /* Set in an agent that sends its windows to the command. Every sample then gets a time. */
     bool keeps_times;
     int64_t clock_offset; /* the Unix time at which the monotonic clock was 0 */
 };
@@ -31,6 +31,9 @@ void window_add(struct window *window, enum profile_kind kind, const struct stac
  * wait that it stands for ended. A time of 0 means now, as for window_add. */
 void window_add_at(struct window *window, enum profile_kind kind, const struct stack *stack,
                    int64_t time);
+/* The same, for a sample whose interval is already known, whether or not `keeps_times` is set. */
+void window_add_during(struct window *window, enum profile_kind kind, const struct stack *stack,
+                       struct interval when);
 /* Adds a pause for garbage collection, if the window keeps times. Its start and end are by the
  * monotonic clock, and may lie before the window's start. */
 void window_add_pause(struct window *window, int64_t start, int64_t end);
