@@ -56,7 +56,8 @@ static class Program
         {
             "time" => Known.Time, "events" => Known.Events, "sample" => Known.SomeOfEach, "serve" => Known.Serve,
             "stacks" => Known.ManyStacks, "bulky" => Known.Bulky, "collect" => Known.Collect,
-            "stall" => Timed.Stall, "pauses" => Timed.Pauses,
+            "stall" => Timed.Stall, "pauses" => Timed.Pauses, "brief-pauses" => Timed.BriefPauses,
+            "attached-pauses" => Timed.PausesWhenAttached,
             "burst" => Known.Burst, "replica" => Known.Replica, "attached" => Known.Attached,
             "threads" => Elusive.Threads, "orphans" => Elusive.WithoutFirstThread, "garbage" => Elusive.Garbage,
             "rare" => Elusive.RareEvents, "lock" => Elusive.ManagedLock, "libraries" => Elusive.Libraries,

@@ -63,8 +63,15 @@ static class Timed
         maintenance.Join();
     }
 
+    static long Paused() =>
+#if NET7_0_OR_GREATER
+        GC.GetTotalPauseDuration().Ticks * 100;
+#else
+        0;
+#endif
+
     // Makes garbage beside a heap that lives on, so that there are collections of every generation.
-    public static void Pauses()
+    static void MakeGarbage()
     {
         var kept = new object[200_000];
         var random = new Random(1);
@@ -75,10 +82,31 @@ static class Timed
             if (random.Next(8) == 0)
                 GC.Collect(2, GCCollectionMode.Forced, blocking: random.Next(2) == 0);
         }
+    }
+
+    static void Measure(Action work)
+    {
+        (int collections, long paused) = (GC.CollectionCount(0), Paused());
+        work();
+        GC.Collect(); // this waits for any background collection
+        Say("collections", GC.CollectionCount(0) - collections);
+        Say("paused", Paused() - paused);
+    }
+
+    public static void Pauses() => Measure(MakeGarbage);
+
+    public static void BriefPauses() => Measure(() =>
+    {
+        for (int i = 0; i < 20_000 * Seconds; i++)
+            GC.Collect(0);
+    });
+
+    public static void PausesWhenAttached()
+    {
+        MakeGarbage();
         GC.Collect();
-        Say("collections", GC.CollectionCount(0));
-#if NET7_0_OR_GREATER
-        Say("paused", GC.GetTotalPauseDuration().Ticks * 100);
-#endif
+        Say("ready", 1);
+        Console.In.ReadToEnd();
+        Pauses();
     }
 }
