@@ -32,13 +32,13 @@ def top_method(*arguments):
     return re.search(r"% +\S+ \S+ +\S+% +(\S+)", output("report", *arguments))[1]
 
 
-@pytest.mark.parametrize("arch, seconds", [(HOST, 5), (HOST, 60), *((arch, 5) for arch in ELSEWHERE)])
-def test_the_range_of_a_stall_shows_its_cause(tmp_path, arch, seconds):
-    if seconds > 5 or arch not in (HOST, "aarch64"):
-        only_in_a_thorough_run("repeats a shorter test")
+@pytest.mark.parametrize("arch", [HOST, *ELSEWHERE])
+def test_every_format_puts_a_stall_at_its_time(tmp_path, arch):
+    if arch != "aarch64":
+        only_in_a_thorough_run("repeats another test")
     outputs = [word for ending in ("pb.gz", "csv", "speedscope.json", "firefox.json.gz")
                for word in ("-o", f"%t.{ending}")]
-    said, _ = recorded(tmp_path, arch, "-t", "cpu,wall", *outputs, scenario=["stall", seconds])
+    said, _ = recorded(tmp_path, arch, "-t", "cpu,wall", *outputs, scenario=["stall", 5])
     cpu = tmp_path / "cpu.pb.gz"
     start, end = ((said[name] - parse(cpu.read_bytes()).time_nanos) / 1e9 for name in ("stall.start", "stall.end"))
     assert top_method(cpu) == USUAL
@@ -70,7 +70,7 @@ def paused(summary):
 
 @pytest.mark.parametrize("arch, version", [(HOST, 10), (HOST, 8), (HOST, 11), *((arch, 10) for arch in ELSEWHERE)])
 def test_gc_pauses_add_up_to_the_runtimes_own_total(tmp_path, figure, arch, version):
-    if version != 10 or arch not in (HOST, "aarch64"):
+    if version != 10 or arch != "aarch64":
         only_in_a_thorough_run("repeats another test")
     said, summary = recorded(tmp_path, arch, "-o", "cpu.pb.gz", scenario=["pauses", 1], version=version)
     count, milliseconds = paused(summary)

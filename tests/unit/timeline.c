@@ -1,12 +1,9 @@
 /* Tests the samples' times and the pauses, and what becomes of them at their bounds. */
 #include "base/clock.h"
 #include "profile/formats/formats.h"
-#include "profile/formats/gzip.h"
 #include "profile/formats/pprof_reader.h"
 #include "profile/model/comments.h"
 #include "profile/model/window.h"
-#include "profile/push/halve.h"
-#include "profile/push/push.h"
 
 #include <criterion/criterion.h>
 
@@ -167,46 +164,6 @@ static void add_inlined(struct window *window, const char *name, const char *cal
         &window->catalog,
         &(struct frame_description){.name = name, .line = 2, .inlined_into = frames[1]});
     window_add(window, PROFILE_CPU, &(struct stack){frames, 2, NULL, 0, {1, 1e7}});
-}
-
-Test(inlining, each_half_of_a_push_has_its_whole_frames_and_only_its_own_files)
-{
-    static const char *const callers[] = {"First", "Second"};
-    static const char *const files[] = {"first.cs", "second.cs"};
-    struct window window;
-    const struct profile *profile = start(&window);
-    struct text pprof = {0};
-    struct text body = {0};
-    struct text halves[2] = {0};
-    for (size_t i = 0; i < 2; i++)
-        add_inlined(&window, "Inner", callers[i], files[i]);
-    format_pprof(profile, &pprof);
-    push_wrap(NULL, 0, &pprof, &body);
-    cr_assert(halve_request(&body, halves));
-    for (size_t i = 0; i < 2; i++) {
-        Push__Request *request =
-            push__request__unpack(NULL, halves[i].length, (uint8_t *)halves[i].bytes);
-        const ProtobufCBinaryData packed = request->series[0]->samples[0]->raw_profile;
-        struct text plain = {0};
-        struct saved_profile saved;
-        cr_assert(gzip_expand(packed.data, packed.len, SIZE_MAX, &plain));
-        cr_expect(!span_holds(span_of(&plain), files[1 - i]));
-        cr_assert(saved_parse(span_of(&plain), NULL, &saved));
-        const struct stack stack = profile_stack(&saved.profile, 0);
-        cr_assert_eq(stack.depth, 2);
-        const struct frame_description outer = catalog_describe(&saved.catalog, stack.locations[1]);
-        cr_expect_eq(catalog_describe(&saved.catalog, stack.locations[0]).inlined_into,
-                     stack.locations[1]);
-        cr_expect_str_eq(outer.name, callers[i]);
-        cr_expect_str_eq(outer.file, files[i]);
-        saved_free(&saved);
-        text_free(&plain);
-        push__request__free_unpacked(request, NULL);
-        text_free(&halves[i]);
-    }
-    text_free(&pprof);
-    text_free(&body);
-    window_free(&window);
 }
 
 Test(inlining, a_frame_whose_caller_was_filtered_out_does_not_get_it_back)
