@@ -374,6 +374,7 @@ static void add_notes(struct text *json, const struct profile *profile)
     struct text notes = {0};
     comments_add_limits(&notes);
     comments_add_facts(&notes, profile);
+    comments_add_resolution(&notes, profile);
     if (!profile_has_times(profile))
         text_format(&notes, "The samples have no times, so their order means nothing%c", '\0');
     text_add(json, "\"extra\":[{\"label\":\"jitunwind\",\"entries\":[");

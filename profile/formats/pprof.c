@@ -208,6 +208,7 @@ static void put_header(struct writer *writer)
     /* A server may get the profile in parts, so it is not told the totals. */
     if (!writer->part->is_for_server)
         comments_add_facts(&comments, profile);
+    comments_add_resolution(&comments, profile);
     for (size_t at = 0; at < comments.length; at += strlen(comments.bytes + at) + 1)
         PUT_ENTRY(writer, comment, put_string(writer, comments.bytes + at));
     text_free(&comments);

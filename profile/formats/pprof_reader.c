@@ -6,6 +6,7 @@
 
 #include "profile/formats/pprof.h"
 #include "profile/formats/protobuf_fields.h"
+#include "profile/model/comments.h"
 #include "profile/model/labels.h"
 
 #include <errno.h>
@@ -202,7 +203,8 @@ static bool read_header(struct reader *reader, const char *value)
     read_times(reader);
     for (size_t i = 0; i < message->n_comment && saved->comments.length < MOST_COMMENT_BYTES; i++) {
         const char *comment = string_at(reader, message->comment[i]);
-        text_add_bytes(&saved->comments, comment, strlen(comment) + 1);
+        if (strncmp(comment, RESOLUTION_COMMENT, strlen(RESOLUTION_COMMENT)) != 0)
+            text_add_bytes(&saved->comments, comment, strlen(comment) + 1);
     }
     return true;
 }

@@ -33,12 +33,15 @@ void comments_add_facts(struct text *comments, const struct profile *profile)
     if (facts->walks > 0)
         text_format(comments, "Stacks that rest on a guess: %" PRIu64 " of %" PRIu64 "%c",
                     facts->guesses, facts->walks, '\0');
-    if (profile->timeline.resolution > 0) {
-        text_add(comments,
-                 "limit: too many samples to keep each one's time, so times are good to ");
-        add_seconds(comments, profile->timeline.resolution);
-        text_format(comments, "; totals are exact%c", '\0');
-    }
+}
+
+void comments_add_resolution(struct text *comments, const struct profile *profile)
+{
+    if (profile->timeline.resolution == 0)
+        return;
+    text_add(comments, RESOLUTION_COMMENT ": totals are exact, and most times are good to ");
+    add_seconds(comments, profile->timeline.resolution);
+    text_add_bytes(comments, "", 1);
 }
 
 static void add_milliseconds(struct text *text, int64_t nanoseconds)

@@ -13,7 +13,7 @@ struct interval {
     int64_t length;
 };
 
-/* A timeline has room for one entry for each distinct stack, and this many more. */
+/* A timeline has room for two entries for each distinct stack, and this many more. */
 enum { MOST_EXTRA_TIMES = 1 << 18 };
 
 struct timeline_entry {
@@ -24,8 +24,8 @@ struct timeline_entry {
 
 struct timeline {
     struct VECTOR(struct timeline_entry) entries; /* in no particular order */
-    /* Samples that began within one stretch of this many nanoseconds may have been joined. It is 0
-     * while every sample has its own time. */
+    /* This is 0 while every sample has its own time. Once some have been joined, most of the total
+     * is still within this many nanoseconds of its time. */
     int64_t resolution;
 };
 

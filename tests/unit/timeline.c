@@ -1,9 +1,12 @@
 /* Tests the samples' times and the pauses, and what becomes of them at their bounds. */
 #include "base/clock.h"
 #include "profile/formats/formats.h"
+#include "profile/formats/gzip.h"
 #include "profile/formats/pprof_reader.h"
 #include "profile/model/comments.h"
 #include "profile/model/window.h"
+#include "profile/push/halve.h"
+#include "profile/push/push.h"
 
 #include <criterion/criterion.h>
 
@@ -25,12 +28,13 @@ static void add(struct window *window, uint64_t address, int64_t elapsed)
         (struct interval){window->profiles[PROFILE_CPU].start_nanoseconds + elapsed, 0});
 }
 
-static double count_between(const struct profile *profile, uint32_t stack, int64_t from, int64_t to)
+static double count_between(const struct profile *profile, uint64_t address, int64_t from,
+                            int64_t to)
 {
     double count = 0;
     for (size_t i = 0; i < profile_sample_count(profile); i++) {
         struct timed_stack sample = profile_sample(profile, i);
-        if (sample.number == stack)
+        if (catalog_describe(profile->catalog, sample.stack.locations[0]).address == address)
             count += sample.stack.values[0] * interval_clip(&sample.when,
                                                             profile->start_nanoseconds + from,
                                                             profile->start_nanoseconds + to);
@@ -41,32 +45,53 @@ static double count_between(const struct profile *profile, uint32_t stack, int64
 static bool mentions(const struct profile *profile, const char *words)
 {
     struct text comments = {0};
-    comments_add_facts(&comments, profile);
+    comments_add_resolution(&comments, profile);
     bool is_found = strstr(text_string(&comments), words) != NULL;
     text_free(&comments);
     return is_found;
 }
 
-Test(timeline, past_its_bound_it_loses_resolution_and_says_so_but_keeps_every_value)
+/* Eight busy threads for ten minutes, with thousands of rare stacks. Stack 0 is the hottest, except
+ * for two seconds in which it gives way to stack 1. */
+Test(timeline, past_its_bound_it_keeps_every_value_and_a_stall_and_says_what_it_lost)
 {
-    enum { SAMPLES = 2 * MOST_EXTRA_TIMES, STALL_START = 100000, STALL_END = 102000 };
+    enum { SAMPLES = 480000, PER_SECOND = 800, RARE_STACKS = 5000, STALL = 100 };
     struct window window;
     const struct profile *profile = start(&window);
+    double hottest = 0;
     for (int64_t i = 0; i < SAMPLES; i++) {
-        add(&window, i >= STALL_START && i < STALL_END, i * MILLISECOND);
+        int64_t time = i * SECOND / PER_SECOND;
+        bool is_stalled = time >= STALL * SECOND && time < (STALL + 2) * SECOND;
+        uint64_t address = i % 4 ? 2 + (uint64_t)(i * i % 1000003 % RARE_STACKS) : is_stalled;
+        hottest += address == 0;
+        add(&window, address, time);
         if (i + 1 == MOST_EXTRA_TIMES)
             cr_expect(profile->timeline.resolution == 0 && !mentions(profile, "limit"));
-        if (profile_sample_count(profile) > profile->stacks.count + MOST_EXTRA_TIMES)
+        if (profile_sample_count(profile) > 2 * profile->stacks.count + MOST_EXTRA_TIMES)
             cr_assert_fail("the timeline has outgrown its bound");
     }
-    cr_expect_eq(profile->timeline.resolution, 10 * MILLISECOND);
-    cr_expect(mentions(profile, "times are good to 0.010 s"));
-    cr_expect_eq(count_between(profile, 0, 0, SAMPLES * MILLISECOND),
-                 SAMPLES - (STALL_END - STALL_START));
-    cr_expect_eq(count_between(profile, 1, STALL_START * MILLISECOND, STALL_END * MILLISECOND),
-                 STALL_END - STALL_START);
-    cr_expect_leq(count_between(profile, 0, STALL_START * MILLISECOND, STALL_END * MILLISECOND), 0);
+    cr_expect(mentions(profile, "most times are good to"));
+    cr_expect_float_eq(count_between(profile, 0, 0, 600 * SECOND), hottest, 0.001);
+    cr_expect_float_eq(count_between(profile, 1, STALL * SECOND, (STALL + 2) * SECOND), 400, 0.001);
+    cr_expect_lt(count_between(profile, 0, STALL * SECOND, (STALL + 2) * SECOND), 20);
     window_free(&window);
+}
+
+Test(timeline, a_blocked_threads_intervals_are_joined_first)
+{
+    struct timeline timeline = {0};
+    for (int64_t i = 1; i <= MOST_EXTRA_TIMES; i++) {
+        timeline_add(&timeline, (struct timeline_entry){{i * SECOND, SECOND}, {SECOND}, 0}, 2);
+        if (i % 100 == 0)
+            timeline_add(&timeline, (struct timeline_entry){{i * SECOND, 1000}, {1000}, 1}, 2);
+    }
+    size_t brief = 0;
+    for (size_t i = 0; i < timeline.entries.count; i++)
+        brief += timeline.entries.items[i].when.length == 1000;
+    cr_expect_eq(timeline.resolution, 0);
+    cr_expect_eq(brief, MOST_EXTRA_TIMES / 100);
+    cr_expect_lt(timeline.entries.count, MOST_EXTRA_TIMES / 10);
+    vector_free(&timeline.entries);
 }
 
 Test(timeline, stacks_that_all_differ_keep_their_own_times)
@@ -164,6 +189,46 @@ static void add_inlined(struct window *window, const char *name, const char *cal
         &window->catalog,
         &(struct frame_description){.name = name, .line = 2, .inlined_into = frames[1]});
     window_add(window, PROFILE_CPU, &(struct stack){frames, 2, NULL, 0, {1, 1e7}});
+}
+
+Test(inlining, each_half_of_a_push_has_its_whole_frames_and_only_its_own_files)
+{
+    static const char *const callers[] = {"First", "Second"};
+    static const char *const files[] = {"first.cs", "second.cs"};
+    struct window window;
+    const struct profile *profile = start(&window);
+    struct text pprof = {0};
+    struct text body = {0};
+    struct text halves[2] = {0};
+    for (size_t i = 0; i < 2; i++)
+        add_inlined(&window, "Inner", callers[i], files[i]);
+    format_pprof(profile, &pprof);
+    push_wrap(NULL, 0, &pprof, &body);
+    cr_assert(halve_request(&body, halves));
+    for (size_t i = 0; i < 2; i++) {
+        Push__Request *request =
+            push__request__unpack(NULL, halves[i].length, (uint8_t *)halves[i].bytes);
+        const ProtobufCBinaryData packed = request->series[0]->samples[0]->raw_profile;
+        struct text plain = {0};
+        struct saved_profile saved;
+        cr_assert(gzip_expand(packed.data, packed.len, SIZE_MAX, &plain));
+        cr_expect(!span_holds(span_of(&plain), files[1 - i]));
+        cr_assert(saved_parse(span_of(&plain), NULL, &saved));
+        const struct stack stack = profile_stack(&saved.profile, 0);
+        cr_assert_eq(stack.depth, 2);
+        const struct frame_description outer = catalog_describe(&saved.catalog, stack.locations[1]);
+        cr_expect_eq(catalog_describe(&saved.catalog, stack.locations[0]).inlined_into,
+                     stack.locations[1]);
+        cr_expect_str_eq(outer.name, callers[i]);
+        cr_expect_str_eq(outer.file, files[i]);
+        saved_free(&saved);
+        text_free(&plain);
+        push__request__free_unpacked(request, NULL);
+        text_free(&halves[i]);
+    }
+    text_free(&pprof);
+    text_free(&body);
+    window_free(&window);
 }
 
 Test(inlining, a_frame_whose_caller_was_filtered_out_does_not_get_it_back)
