@@ -84,6 +84,7 @@ static void add_stacks(struct text *file, const struct html_stacks *stacks)
         if (i > 0 && stack->number == stack[-1].number)
             continue;
         add_item(file, stack->owner);
+        add_item(file, stack->marker);
         add_item(file, stack->shared);
         add_item(file, stack->depth - stack->shared);
         for (uint32_t depth = stack->shared; depth < stack->depth; depth++)

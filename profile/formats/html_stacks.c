@@ -57,19 +57,27 @@ static uint32_t frame_of(struct html_stacks *stacks, const struct catalog *catal
     return known[location] - 1;
 }
 
-static uint32_t owner_of(const struct html_stacks *stacks, const struct profile *profile,
-                         const struct stack *stack, const uint32_t *frames)
+/* `index` counts from the innermost frame, as in a struct stack. */
+static uint32_t method_at(const struct html_stacks *stacks, const struct html_stack *stack,
+                          size_t index)
+{
+    uint32_t frame = stack->frames[stack->depth - 1 - index];
+    return ((const struct html_line *)stacks->lines.entries[frame / 2].key)->method;
+}
+
+/* Sets a stack's owner and marker, by the rules of `report`'s summary. */
+static void attribute(const struct html_stacks *stacks, const struct profile *profile,
+                      const struct stack *original, struct html_stack *stack)
 {
     const char *shown = profile->type->values[profile->type->value_count - 1].name;
     bool is_wall = strcmp(shown, profile_types[PROFILE_WALL].values[0].name) == 0;
-    if (is_wall && application_is_idle(profile->catalog, stack))
-        return OWNER_IDLE;
-    size_t nearest = application_nearest(profile->catalog, stack);
-    if (nearest == stack->depth || stacks->failed)
-        return OWNER_NONE;
-    const struct html_line *line =
-        stacks->lines.entries[frames[stack->depth - 1 - nearest] / 2].key;
-    return OWNER_FIRST_METHOD + line->method;
+    size_t nearest = application_nearest(profile->catalog, original);
+    size_t self = application_index_of_self(profile->catalog, original);
+    if (is_wall && application_is_idle(profile->catalog, original))
+        stack->owner = OWNER_IDLE;
+    else if (nearest < original->depth)
+        stack->owner = OWNER_FIRST_METHOD + method_at(stacks, stack, nearest);
+    stack->marker = self ? 1 + method_at(stacks, stack, self) : 0;
 }
 
 static void add_stacks(struct html_stacks *stacks, const struct profile *profile,
@@ -88,8 +96,8 @@ static void add_stacks(struct html_stacks *stacks, const struct profile *profile
         for (size_t depth = 0; added.frames && depth < stack.depth; depth++)
             added.frames[depth] =
                 frame_of(stacks, profile->catalog, stack.locations[stack.depth - 1 - depth], known);
-        if (added.frames)
-            added.owner = owner_of(stacks, profile, &stack, added.frames);
+        if (added.frames && !stacks->failed)
+            attribute(stacks, profile, &stack, &added);
         if (!added.frames || !vector_add(&stacks->sorted, added)) {
             free(added.frames);
             stacks->failed = true;
@@ -106,7 +114,7 @@ static uint32_t frames_in_common(const struct html_stack *a, const struct html_s
     return count;
 }
 
-static int by_frames_then_owner(const void *left, const void *right)
+static int by_frames_first(const void *left, const void *right)
 {
     const struct html_stack *a = left;
     const struct html_stack *b = right;
@@ -115,6 +123,8 @@ static int by_frames_then_owner(const void *left, const void *right)
         return a->frames[shared] < b->frames[shared] ? -1 : 1;
     if (a->depth != b->depth)
         return a->depth < b->depth ? -1 : 1;
+    if (a->marker != b->marker)
+        return a->marker < b->marker ? -1 : 1;
     return (a->owner > b->owner) - (a->owner < b->owner);
 }
 
@@ -123,10 +133,10 @@ static bool arrange(struct html_stacks *stacks)
 {
     uint32_t count = 0;
     size_t frames = 0;
-    vector_sort(&stacks->sorted, by_frames_then_owner);
+    vector_sort(&stacks->sorted, by_frames_first);
     for (size_t i = 0; i < stacks->sorted.count; i++) {
         struct html_stack *stack = &stacks->sorted.items[i];
-        count += i == 0 || by_frames_then_owner(stack - 1, stack) != 0;
+        count += i == 0 || by_frames_first(stack - 1, stack) != 0;
         stack->shared = i ? frames_in_common(stack - 1, stack) : 0;
         stack->number = count - 1;
         frames += stack->depth - stack->shared;

@@ -29,6 +29,8 @@ struct html_stack {
     uint32_t *frames; /* from the root; each is twice a number in `lines`, plus 1 if inlined */
     uint32_t depth;
     uint32_t owner;
+    uint32_t
+        marker; /* the method that takes its self value, plus 1, or 0 for the innermost frame */
     uint32_t source; /* its number in the profile; the base's numbers follow the profile's */
     uint32_t shared; /* how many frames it has in common with the stack before it */
     uint32_t number; /* on the page, where stacks that are equal have one number */

@@ -51,6 +51,9 @@ function notesOf(selection, root) {
     const self = measure(selection, now.methods.self[root.method], base.methods.self[root.method]);
     notes.push(`The graph divides this method's Total, ${measure(selection, root.now, root.base)}, among its callers. `
       + `Its Self, which leaves out what it calls, is ${self}.`);
+    if (methods[root.method].kind === "runtime" || root.name.includes("+0x")) {
+      notes.push("The runtime's unnamed functions count in the Self of the marker above them.");
+    }
   }
   return notes.filter(note => note);
 }

@@ -28,6 +28,8 @@ export class Graph {
     this.scroller = element("scroller");
     this.canvas = element("graph");
     this.width = 0;
+    /** The value of the narrowest box that is drawn. */
+    this.least = 0;
     /** @type {Box | null} */
     this.zoomed = null;
     /** @type {Box | null} The box under the mouse. */
@@ -67,12 +69,14 @@ export class Graph {
     const {zoomed, scroller} = this;
     if (!zoomed) return;
     this.width = scroller.clientWidth;
-    const least = NARROWEST_BOX * zoomed.value / this.width;
+    this.least = NARROWEST_BOX * zoomed.value / this.width;
     this.rows = [];
     for (let box = zoomed.parent; box; box = box.parent) this.rows.push([box]);
     this.rows.reverse();
-    for (let row = [zoomed]; row.length > 0; row = row.flatMap(box => box.children.filter(c => c.value >= least))) {
+    let row = [zoomed];
+    while (row.length > 0) {
       this.rows.push(row);
+      row = row.flatMap(box => box.children.filter(child => child.value >= this.least));
     }
     const height = (this.rows.length + 1) * ROW_HEIGHT;
     element("extent").style.height = `${Math.max(height, scroller.clientHeight)}px`;
@@ -94,9 +98,11 @@ export class Graph {
     const {zoomed, matches, scroller: {clientWidth, clientHeight, scrollTop}} = this;
     if (!zoomed) return;
     const context = startDrawing("graph", clientWidth, clientHeight);
-    const ink = themeColour("ink");
-    const inView = this.rows.slice(Math.max(0, scrollTop / ROW_HEIGHT), (scrollTop + clientHeight) / ROW_HEIGHT + 1);
+    const [ink, faint] = ["ink", "line"].map(themeColour);
+    const firstRow = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - 1);
+    const inView = this.rows.slice(firstRow, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT));
     for (const box of inView.flat()) {
+      if (box.row >= zoomed.row) this.drawNarrowChildren(context, box, scrollTop, faint);
       const [left, width] = this.spanOf(box);
       const top = box.row * ROW_HEIGHT - scrollTop;
       const isMatch = matches?.[box.method];
@@ -110,6 +116,20 @@ export class Graph {
       context.fillStyle = isFaded ? ink : LABEL_COLOUR; // the page shows through a faded box, and may be dark
       context.fillText(fitName(context, box.name, room), left + LABEL_PADDING, top + ROW_HEIGHT / 2, room);
     }
+  }
+
+  /**
+   * Draws one grey block for the children that are too narrow to see, since a gap would look like the box's own time.
+   * @param {CanvasRenderingContext2D} context @param {Box} box @param {number} scrollTop @param {string} colour
+   */
+  drawNarrowChildren(context, {children, row}, scrollTop, colour) {
+    const first = children.find(child => child.value < this.least);
+    if (!first) return;
+    const [left] = this.spanOf(first);
+    const [lastLeft, lastWidth] = this.spanOf(children[children.length - 1]);
+    context.globalAlpha = 1;
+    context.fillStyle = colour;
+    context.fillRect(left, (row + 1) * ROW_HEIGHT - scrollTop, lastLeft + lastWidth - left, ROW_HEIGHT - 1);
   }
 
   markCurrent() {

@@ -31,7 +31,8 @@ function cellsOf({profile, now, base}, table, row) {
   });
   const colour = profile.isComparison ? colourOfChange(table.now[table.order][row], table.base[table.order][row])
     : colourOfMethod(profile.methods[method]);
-  return [...numbers, swatch(colour), make("span", label)];
+  const pieces = label.split(/(?=[.<])/).flatMap(piece => [piece, make("wbr")]); // a long name wraps at these
+  return [...numbers, swatch(colour), make("span", ...pieces)];
 }
 
 /**

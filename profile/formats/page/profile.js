@@ -15,8 +15,9 @@
  * @property {number[]} methods  rows of name and library
  * @property {number[]} aliases  rows of method and a name that the compiler generated for it
  * @property {number[]} lines  rows of method, source file and line number
- * @property {number[]} stacks  rows of a stack's OWNER, how many frames it shares with the stack before, how many it
- *     adds, and those frames. A frame is twice its row in `lines`, plus 1 if it is inlined.
+ * @property {number[]} stacks  rows of a stack's OWNER, its marker, how many frames it shares with the stack before,
+ *     how many it adds, and those frames. A frame is twice its row in `lines`, plus 1 if it is inlined. A marker
+ *     is 0, or 1 more than a method such as [garbage collector] that takes the self value of unnamed code below it.
  * @property {number[]} samples  rows as in SAMPLE. A value is spread evenly over its slices.
  * @property {number[]} [base]  the samples of a comparison's base
  * @property {number[]} pauses  rows of how many GC pauses, process id, first slice, slices, and the time paused
@@ -33,6 +34,7 @@
  * @property {Uint8Array} isInlined
  * @property {number[]} ofStack  each stack's innermost node
  * @property {number[]} ownerOfStack
+ * @property {number[]} selfOfStack  the method whose Self each stack counts for
  *
  * @typedef {object} Profile
  * @property {Encoded} encoded
@@ -49,6 +51,8 @@ export const MERGED_NAME = "[merged]";
 export const SAMPLE = {stack: 0, thread: 1, first: 2, slices: 3, value: 4, size: 5};
 /** A stack belongs to nobody, to an idle thread, or to the nearest of the application's methods. */
 export const OWNER = {none: 0, idle: 1, firstMethod: 2};
+/** How many numbers come before a stack's frames. */
+const STACK_HEADER = 4;
 
 /** @template T @param {number[]} numbers @param {number} size @param {(row: number[]) => T} convert */
 export function rowsOf(numbers, size, convert) {
@@ -75,15 +79,19 @@ function keyOf(text) {
 /** @param {number[]} stacks @param {Line[]} lines @returns {Nodes} */
 function decodeStacks(stacks, lines) {
   let count = 1;
-  for (let at = 0; at < stacks.length; at += 3 + stacks[at + 2]) count += stacks[at + 2];
+  for (let at = 0; at < stacks.length; at += STACK_HEADER + stacks[at + STACK_HEADER - 1]) {
+    count += stacks[at + STACK_HEADER - 1];
+  }
   const [parent, end, method, line] = Array.from({length: 4}, () => new Int32Array(count));
   const isInlined = new Uint8Array(count);
   const ofStack = [];
   const ownerOfStack = [];
+  const selfOfStack = [];
   const path = [0];
   method[0] = line[0] = ALL;
   for (let at = 0, node = 1; at < stacks.length;) {
     ownerOfStack.push(stacks[at++]);
+    const marker = stacks[at++];
     let depth = stacks[at++];
     for (let added = stacks[at++]; added > 0; added--, node++) {
       const frame = stacks[at++];
@@ -94,12 +102,13 @@ function decodeStacks(stacks, lines) {
       method[node] = lines[frame >> 1].method;
     }
     ofStack.push(path[depth]);
+    selfOfStack.push(marker ? marker - 1 : method[path[depth]]);
   }
   for (let node = count - 1; node >= 0; node--) {
     end[node] = Math.max(end[node], node + 1);
     end[parent[node]] = Math.max(end[parent[node]], end[node]);
   }
-  return {parent, end, method, line, isInlined, ofStack, ownerOfStack};
+  return {parent, end, method, line, isInlined, ofStack, ownerOfStack, selfOfStack};
 }
 
 /** @param {Encoded} encoded @returns {number} enough slices for the duration, and for every sample */

@@ -47,8 +47,9 @@ function sumByKey({nodes: {end}}, nodes, keys, count) {
 
 /** @param {Profile} profile @param {number[]} samples @param {Filter} filter @returns {Side} */
 function sumSide(profile, samples, {slices, thread, includesIdle}) {
-  const {parent, method, line, ofStack, ownerOfStack} = profile.nodes;
+  const {parent, method, line, ofStack, ownerOfStack, selfOfStack} = profile.nodes;
   const self = new Float64Array(parent.length);
+  const selfByMethod = new Float64Array(profile.methods.length);
   const owned = new Float64Array(OWNER.firstMethod + profile.methods.length);
   for (let at = 0; at < samples.length; at += SAMPLE.size) {
     if (thread !== ALL && thread !== samples[at + SAMPLE.thread]) continue;
@@ -56,12 +57,14 @@ function sumSide(profile, samples, {slices, thread, includesIdle}) {
     const part = shareWithin(samples[at + SAMPLE.first], samples[at + SAMPLE.slices], slices);
     const value = part * samples[at + SAMPLE.value];
     owned[ownerOfStack[stack]] += value;
-    if (includesIdle || ownerOfStack[stack] !== OWNER.idle) self[ofStack[stack]] += value;
+    if (!includesIdle && ownerOfStack[stack] === OWNER.idle) continue;
+    self[ofStack[stack]] += value;
+    selfByMethod[selfOfStack[stack]] += value;
   }
   const total = self.slice();
   for (let node = parent.length - 1; node > 0; node--) total[parent[node]] += total[node];
   const nodes = {self, total};
-  const methods = sumByKey(profile, nodes, method, profile.methods.length);
+  const methods = {...sumByKey(profile, nodes, method, profile.methods.length), self: selfByMethod};
   return {sum: total[0], idle: owned[OWNER.idle], nodes, methods,
           lines: sumByKey(profile, nodes, line, profile.lines.length),
           application: {self: owned.subarray(OWNER.firstMethod), total: methods.total}};

@@ -18,7 +18,7 @@ const NARROWEST_BAR = 4;
 const SHORTEST_BAR = SECOND / 20;
 const NARROWEST_TICK = 70;
 const SHORTEST_DRAG = 3;
-const FAINTEST_PAUSE = 0.15;
+const FAINTEST_PAUSE = 0.45;
 const VEIL = 0.7;
 
 /**

@@ -43,21 +43,28 @@ export function signed(change, text) {
   return change > 0 ? `+${text}` : text;
 }
 
-/** @param {string} name @returns {string} without the namespace or assembly that precedes its "!" */
+/** @param {string} name @returns {string} without namespaces: its own, before a "!", and its type arguments' */
 export function shortName(name) {
-  return name.replace(/^[^<![(]+!(?!=)/, "");
+  const short = name.replace(/^[^<![(]+!(?!=)/, "");
+  return short === name ? name : short.replace(/(<|, )(?:\w+[.!])+(?=\w)/g, "$1");
+}
+
+/** @param {string} name @returns {string} with an ellipsis for each outermost list of type arguments */
+function withoutTypeArguments(name) {
+  let [result, depth] = ["", 0];
+  for (const character of name) {
+    if (character === ">" && depth > 0) depth--;
+    if (depth === 0) result += character === "<" ? "<…" : character;
+    if (character === "<") depth++;
+  }
+  return depth === 0 ? result : name;
 }
 
 /** @param {string} name @returns {string[]} ever shorter forms, down to a method's name without its type */
 export function shorterNames(name) {
   const short = shortName(name);
-  if (short === name) return [name];
-  let depth = 0;
-  const endOfType = short.split("").findIndex(character => {
-    depth += Number(character === "<") - Number(character === ">");
-    return character === "." && depth === 0;
-  });
-  return [name, short, short.slice(endOfType + 1)];
+  const plain = withoutTypeArguments(short);
+  return short === name ? [name, plain] : [name, short, plain, plain.slice(plain.indexOf(".") + 1)];
 }
 
 /** @param {import("./profile.js").Line} line */
