@@ -40,7 +40,8 @@ bool images_describe(struct clr *clr, clr_id module, struct module_image *image)
 
 static bool find_table(uint64_t base, struct jitunwind_table *table)
 {
-    *table = (struct jitunwind_table){.struct_size = sizeof *table, .format = CLR_FORMAT};
+    *table = (struct jitunwind_table){
+        .struct_size = sizeof *table, .format = CLR_FORMAT, .flags = JITUNWIND_CODE_TRUSTED};
     return ready_to_run_table(peek_process, base, table);
 }
 
