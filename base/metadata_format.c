@@ -4,8 +4,15 @@
 
 /* Offsets in the metadata root, in a stream's header, and in the #~ stream. */
 enum { ROOT_VERSION_LENGTH = 12, ROOT_VERSION = 16, STREAM_SIZE = 4, STREAM_NAME = 8 };
-enum { TABLES_HEAP_SIZES = 6, TABLES_VALID = 8, TABLES_ROW_COUNTS = 24 };
-enum { WIDE_STRINGS = 1, WIDE_GUIDS = 2, WIDE_BLOBS = 4, NARROW = 2, WIDE = 4 };
+enum { TABLES_HEAP_SIZES = 6, TABLES_VALID = 8, TABLES_SORTED = 16, TABLES_ROW_COUNTS = 24 };
+enum {
+    WIDE_STRINGS = 1,
+    WIDE_GUIDS = 2,
+    WIDE_BLOBS = 4,
+    HAS_EXTRA_WORD = 0x40,
+    NARROW = 2,
+    WIDE = 4
+};
 
 struct metadata_stream metadata_find_stream(struct span root, const char *name)
 {
@@ -24,16 +31,20 @@ void metadata_read_header(struct span tables, struct metadata_header *header)
 {
     uint64_t valid = span_number(tables, TABLES_VALID, sizeof valid);
     uint64_t heaps = span_number(tables, TABLES_HEAP_SIZES, 1);
-    *header = (struct metadata_header){.size = TABLES_ROW_COUNTS,
-                                       .string_width = heaps & WIDE_STRINGS ? WIDE : NARROW,
-                                       .guid_width = heaps & WIDE_GUIDS ? WIDE : NARROW,
-                                       .blob_width = heaps & WIDE_BLOBS ? WIDE : NARROW};
+    *header = (struct metadata_header){
+        .sorted = span_number(tables, TABLES_SORTED, sizeof header->sorted),
+        .size = TABLES_ROW_COUNTS,
+        .string_width = heaps & WIDE_STRINGS ? WIDE : NARROW,
+        .guid_width = heaps & WIDE_GUIDS ? WIDE : NARROW,
+        .blob_width = heaps & WIDE_BLOBS ? WIDE : NARROW};
     for (unsigned table = 0; table < METADATA_TABLES; table++) {
         if (valid >> table & 1) {
             header->counts[table] = span_u32(tables, header->size);
             header->size += sizeof(uint32_t);
         }
     }
+    if (heaps & HAS_EXTRA_WORD)
+        header->size += sizeof(uint32_t);
 }
 
 size_t metadata_index_width(uint32_t count, unsigned tag_bits)

@@ -7,7 +7,7 @@
 
 enum { METADATA_TABLES = 64, METADATA_ROW_MASK = 0xffffff, METADATA_TABLE_SHIFT = 24 };
 /* The size of the largest header that the #~ stream can have. */
-enum { METADATA_TABLES_HEADER = 24 + METADATA_TABLES * sizeof(uint32_t) };
+enum { METADATA_TABLES_HEADER = 28 + METADATA_TABLES * sizeof(uint32_t) };
 
 /* The offset is from the start of the metadata. */
 struct metadata_stream {
@@ -17,6 +17,7 @@ struct metadata_stream {
 
 struct metadata_header {
     uint32_t counts[METADATA_TABLES]; /* of rows */
+    uint64_t sorted;                  /* a bit for each table */
     uint32_t size;                    /* the first table's rows follow */
     uint8_t string_width;             /* of an index into that heap */
     uint8_t guid_width;

@@ -4,11 +4,11 @@
  * dotnet/runtime. */
 #include "cli/explain/image.h"
 
+#include "base/assembly_tables.h"
 #include "base/native_array.h"
-#include "cli/explain/metadata.h"
 
 enum { XDATA_LENGTH_MASK = 0x3ffff, ARM64_INSTRUCTION_SIZE = 4 };
-enum { ENTRY_HAS_FIXUPS = 1 };
+enum { ENTRY_HAS_FIXUPS = 1, LONGEST_NAME = 1024 };
 
 static void add_functions(const struct pe_image *pe, struct image *image)
 {
@@ -32,16 +32,25 @@ static void add_functions(const struct pe_image *pe, struct image *image)
     }
 }
 
+/* A nested type appears without its enclosing type. */
+static void add_method_name(const struct assembly_tables *assembly, uint32_t method,
+                            struct text *name)
+{
+    struct type_name type = assembly_type_name(
+        assembly, TABLE_TYPE_DEF << METADATA_TABLE_SHIFT | assembly_method_owner(assembly, method));
+    text_format(name, "%.*s%s%.*s.%.*s", LONGEST_NAME, type.space, *type.space ? "!" : "",
+                LONGEST_NAME, type.name, LONGEST_NAME, assembly_method_name(assembly, method));
+}
+
 static void add_names(const struct pe_image *pe, struct image *image)
 {
     struct pe_range array;
     struct pe_range root;
-    struct metadata metadata;
+    struct assembly_tables assembly;
     if (!pe_find_ready_to_run(pe, READYTORUN_METHOD_DEF_ENTRY_POINTS, &array) ||
-        !pe_find_metadata(pe, &root))
+        !pe_find_metadata(pe, &root) || !assembly_open(pe_bytes(pe, root), &assembly))
         return;
-    metadata_open(pe_bytes(pe, root), &metadata);
-    for (uint32_t row = 0; row < metadata.methods.count; row++) {
+    for (uint32_t row = 0; row < assembly.tables[TABLE_METHOD_DEF].count; row++) {
         uint32_t element;
         if (!native_array_find(pe, array.rva, row, &element))
             continue;
@@ -50,7 +59,7 @@ static void add_names(const struct pe_image *pe, struct image *image)
         if (number >= image->functions.count || image->functions.items[number].name)
             continue;
         image->functions.items[number].name = image->names.length;
-        metadata_add_method_name(&metadata, row, &image->names);
+        add_method_name(&assembly, row + 1, &image->names);
         text_add_bytes(&image->names, "", 1);
     }
 }

@@ -12,8 +12,12 @@ enum { DISPENSER_OPEN_SCOPE_ON_MEMORY = 5, OPEN_READ_ONLY = 0x10 };
 struct module_metadata {
     struct module_metadata *next;
     clr_id id;
-    uint64_t base; /* 0 once we have tried to open it */
+    uint64_t base;
     bool is_flat;
+    /* The rest is filled in when it is first needed. */
+    bool has_sought_tables;
+    bool has_sought_import;
+    struct assembly_tables *tables;
     struct com_object *import;
 };
 
@@ -54,7 +58,7 @@ void metadata_add_module(struct clr *clr, clr_id id, uint64_t base, bool is_flat
         find_dispenser(clr);
     clr->metadata.has_sought_dispenser = true;
     struct module_metadata **link = find(clr, id);
-    if (clr->metadata.dispenser && !*link && (*link = malloc(sizeof **link)))
+    if (!*link && (*link = malloc(sizeof **link)))
         **link = (struct module_metadata){.id = id, .base = base, .is_flat = is_flat};
     pthread_mutex_unlock(&clr->metadata.lock);
 }
@@ -69,7 +73,34 @@ void metadata_remove_module(struct clr *clr, clr_id id)
     pthread_mutex_unlock(&clr->metadata.lock);
     if (module && module->import)
         com_release(module->import);
+    if (module)
+        free(module->tables);
     free(module);
+}
+
+static void open_tables(struct module_metadata *module)
+{
+    uint64_t address;
+    uint32_t size;
+    struct assembly_tables *tables = malloc(sizeof *tables);
+    if (tables &&
+        ready_to_run_metadata(peek_process, module->base, module->is_flat, &address, &size) &&
+        assembly_open((struct span){(const uint8_t *)(uintptr_t)address, size}, tables))
+        module->tables = tables;
+    else
+        free(tables);
+    module->has_sought_tables = true;
+}
+
+const struct assembly_tables *metadata_tables(struct clr *clr, clr_id id)
+{
+    pthread_mutex_lock(&clr->metadata.lock);
+    struct module_metadata *module = *find(clr, id);
+    if (module && !module->has_sought_tables)
+        open_tables(module);
+    const struct assembly_tables *tables = module ? module->tables : NULL;
+    pthread_mutex_unlock(&clr->metadata.lock);
+    return tables;
 }
 
 static void open_own(struct clr *clr, struct module_metadata *module)
@@ -82,14 +113,14 @@ static void open_own(struct clr *clr, struct module_metadata *module)
                    struct com_object **)(clr->metadata.dispenser, address, size, OPEN_READ_ONLY,
                                          &import2, &module->import) != S_OK)
         module->import = NULL;
-    module->base = 0;
+    module->has_sought_import = true;
 }
 
 struct com_object *metadata_open(struct clr *clr, clr_id id)
 {
     pthread_mutex_lock(&clr->metadata.lock);
     struct module_metadata *module = *find(clr, id);
-    if (module && module->base)
+    if (module && clr->metadata.dispenser && !module->has_sought_import)
         open_own(clr, module);
     struct com_object *import = module ? module->import : NULL;
     if (import)

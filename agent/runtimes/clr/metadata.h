@@ -1,9 +1,10 @@
-/* Each module's IMetaDataImport2. Asking the runtime for it would make the runtime switch to a
- * slower, writable form of that module's metadata, for good. So the agent opens its own on the same
- * bytes. */
+/* Each module's metadata, as tables or as an IMetaDataImport2. Asking the runtime for the latter
+ * would make the runtime switch to a slower, writable form of that module's metadata, for good. So
+ * the agent opens its own on the same bytes. */
 #pragma once
 
 #include "agent/runtimes/clr/com.h"
+#include "base/assembly_tables.h"
 
 #include <pthread.h>
 
@@ -19,6 +20,10 @@ struct metadata_scopes {
 /* base is where the module's image lies. */
 void metadata_add_module(struct clr *clr, clr_id module, uint64_t base, bool is_flat);
 void metadata_remove_module(struct clr *clr, clr_id module);
+
+/* Returns NULL for a module that has no image, or unusual metadata. The result is valid until the
+ * module starts to unload. */
+const struct assembly_tables *metadata_tables(struct clr *clr, clr_id module);
 
 /* Both return NULL on failure, and the caller releases the result. Only the runtime's own metadata
  * has what was added to the module after it was loaded.

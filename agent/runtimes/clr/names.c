@@ -1,27 +1,41 @@
 #include "agent/runtimes/clr/names.h"
 
 #include "agent/runtimes/clr/clr.h"
+#include "agent/runtimes/clr/definitions.h"
 #include "agent/runtimes/clr/metadata.h"
 #include "agent/runtimes/clr/types.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { LONGEST_NAME = 1024, DEEPEST_NESTING = 16, LONGEST_WHOLE_NAME = 4096 };
+enum { DEEPEST_NESTING = 16, LONGEST_WHOLE_NAME = 4096 };
+
+/* The tables do not have what a tool has added to the module since it was loaded. */
+static bool open_definitions(struct clr *clr, clr_id module, uint32_t token,
+                             struct definitions *from)
+{
+    const struct assembly_tables *tables = metadata_tables(clr, module);
+    uint32_t table = token >> METADATA_TABLE_SHIFT;
+    if (tables && table < ASSEMBLY_TABLES &&
+        (token & METADATA_ROW_MASK) <= tables->tables[table].count)
+        *from = (struct definitions){.tables = tables};
+    else
+        *from = (struct definitions){.import = metadata_open_in_runtime(clr, module)};
+    return from->tables || from->import;
+}
+
+static void close_definitions(const struct definitions *from)
+{
+    if (from->import)
+        com_release(from->import);
+}
 
 /* One level of a type, without its arity. Only the outermost has a namespace. */
-static bool add_definition(struct text *name, struct com_object *metadata, uint32_t token,
+static bool add_definition(struct text *name, const struct definitions *from, uint32_t token,
                            char separator)
 {
-    wchar units[LONGEST_NAME];
-    uint32_t ignored;
     size_t start = name->length;
-    if (COM_METHOD(metadata, METADATA_GET_TYPE_DEF_PROPS, uint32_t, wchar *, uint32_t, uint32_t *,
-                   uint32_t *, uint32_t *)(metadata, token, units, LONGEST_NAME, &ignored, &ignored,
-                                           &ignored) < S_OK)
-        return false;
-    text_add_utf16(name, units, LONGEST_NAME);
-    if (name->length == start)
+    if (!definitions_add_type(from, name, token) || name->length == start)
         return false;
     char *arity = strrchr(name->bytes + start, '`');
     if (arity && arity[1 + strspn(arity + 1, "0123456789")] == '\0')
@@ -32,19 +46,18 @@ static bool add_definition(struct text *name, struct com_object *metadata, uint3
     return true;
 }
 
-static bool add_nested(struct text *name, struct com_object *metadata, uint32_t token,
+static bool add_nested(struct text *name, const struct definitions *from, uint32_t token,
                        char separator)
 {
     uint32_t levels[DEEPEST_NESTING] = {token};
     size_t outer = 0;
     while (outer + 1 < DEEPEST_NESTING &&
-           COM_METHOD(metadata, METADATA_GET_NESTED_CLASS_PROPS, uint32_t,
-                      uint32_t *)(metadata, levels[outer], &levels[outer + 1]) == S_OK)
+           (levels[outer + 1] = definitions_enclosing_type(from, levels[outer])))
         outer++;
-    bool added = add_definition(name, metadata, levels[outer], separator);
+    bool added = add_definition(name, from, levels[outer], separator);
     while (added && outer-- > 0) {
         text_add(name, ".");
-        added = add_definition(name, metadata, levels[outer], '.');
+        added = add_definition(name, from, levels[outer], '.');
     }
     return added;
 }
@@ -65,15 +78,14 @@ static void add_type(struct clr *clr, struct text *name, clr_id id, char separat
         text_format(name, "[%.*s]", (int)rank - 1, ",,,,,,,,,,,,,,,,,,,,,,,,,,,,,,,");
         return;
     }
-    struct com_object *metadata = depth < DEEPEST_TYPE && types_describe(clr->info, id, &type)
-                                      ? metadata_open(clr, type.module)
-                                      : NULL;
-    if (metadata && add_nested(name, metadata, type.token, separator))
+    struct definitions from = {0};
+    if (depth < DEEPEST_TYPE && types_describe(clr->info, id, &type) &&
+        open_definitions(clr, type.module, type.token, &from) &&
+        add_nested(name, &from, type.token, separator))
         add_arguments(clr, name, &type.arguments, '.', depth + 1);
     else
         text_add(name, "...");
-    if (metadata)
-        com_release(metadata);
+    close_definitions(&from);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): as above
@@ -88,91 +100,47 @@ static void add_arguments(struct clr *clr, struct text *name, const struct argum
         text_add(name, ">");
 }
 
-/* Returns how many type parameters a type or method has, up to MOST_ARGUMENTS. */
-static uint32_t list_parameters(struct com_object *metadata, uint32_t owner,
-                                uint32_t parameters[MOST_ARGUMENTS])
-{
-    void *enumeration = NULL;
-    uint32_t count = 0;
-    COM_METHOD(metadata, METADATA_ENUM_GENERIC_PARAMS, void **, uint32_t, uint32_t *, uint32_t,
-               uint32_t *)
-    (metadata, &enumeration, owner, parameters, MOST_ARGUMENTS, &count);
-    if (enumeration)
-        COM_METHOD(metadata, METADATA_CLOSE_ENUM, void *)(metadata, enumeration);
-    return count;
-}
-
-static void add_parameter(struct text *name, struct com_object *metadata, uint32_t parameter)
-{
-    wchar units[LONGEST_NAME] = {0};
-    uint32_t ignored;
-    COM_METHOD(metadata, METADATA_GET_GENERIC_PARAM_PROPS, uint32_t, uint32_t *, uint32_t *,
-               uint32_t *, uint32_t *, wchar *, uint32_t, uint32_t *)
-    (metadata, parameter, &ignored, &ignored, &ignored, &ignored, units, LONGEST_NAME, &ignored);
-    text_add_utf16(name, units, LONGEST_NAME);
-}
-
 /* Code that is shared between instantiations has no type of its own, only parameters. */
-static void add_parameters(struct text *name, struct com_object *metadata, uint32_t token)
+static void add_parameters(struct text *name, const struct definitions *from, uint32_t token)
 {
-    uint32_t parameters[MOST_ARGUMENTS];
-    uint32_t count = list_parameters(metadata, token, parameters);
-    for (uint32_t i = 0; i < count; i++) {
-        text_add(name, i == 0 ? "<" : ", ");
-        add_parameter(name, metadata, parameters[i]);
+    uint32_t count = 0;
+    for (; count < MOST_ARGUMENTS; count++) {
+        size_t start = name->length;
+        text_add(name, count == 0 ? "<" : ", ");
+        if (!definitions_add_generic_parameter(from, name, token, count)) {
+            text_truncate(name, start);
+            break;
+        }
     }
     if (count > 0)
         text_add(name, ">");
-}
-
-bool names_add_generic_parameter(struct text *name, struct com_object *metadata, uint32_t owner,
-                                 uint32_t index)
-{
-    uint32_t parameters[MOST_ARGUMENTS];
-    if (index >= list_parameters(metadata, owner, parameters))
-        return false;
-    add_parameter(name, metadata, parameters[index]);
-    return true;
-}
-
-static bool add_member(struct clr *clr, struct text *name, struct com_object *metadata,
-                       uint32_t token, clr_id owner_id)
-{
-    wchar units[LONGEST_NAME];
-    uint32_t owner_token;
-    uint32_t ignored;
-    const void *signature;
-    struct type owner;
-    if (COM_METHOD(metadata, METADATA_GET_METHOD_PROPS, uint32_t, uint32_t *, wchar *, uint32_t,
-                   uint32_t *, uint32_t *, const void **, uint32_t *, uint32_t *,
-                   uint32_t *)(metadata, token, &owner_token, units, LONGEST_NAME, &ignored,
-                               &ignored, &signature, &ignored, &ignored, &ignored) < S_OK ||
-        !add_nested(name, metadata, owner_token, '!'))
-        return false;
-    if (types_describe(clr->info, owner_id, &owner))
-        add_arguments(clr, name, &owner.arguments, '.', 0);
-    else
-        add_parameters(name, metadata, owner_token);
-    text_add(name, ".");
-    text_add_utf16(name, units, LONGEST_NAME);
-    return true;
 }
 
 bool names_add_member(struct clr *clr, struct text *name, clr_id module, uint32_t token,
                       clr_id owner)
 {
     size_t start = name->length;
-    bool added = false;
-    for (int attempt = 0; attempt < 2 && !added; attempt++) {
-        struct com_object *metadata =
-            attempt ? metadata_open_in_runtime(clr, module) : metadata_open(clr, module);
-        added = metadata && add_member(clr, name, metadata, token, owner);
-        if (metadata)
-            com_release(metadata);
-        if (!added)
-            text_truncate(name, start);
+    struct definitions from;
+    struct text member = {0};
+    struct type type;
+    if (!open_definitions(clr, module, token, &from))
+        return false;
+    uint32_t owner_token = definitions_add_method(&from, &member, token);
+    bool is_added = owner_token && add_nested(name, &from, owner_token, '!');
+    if (is_added) {
+        if (types_describe(clr->info, owner, &type))
+            add_arguments(clr, name, &type.arguments, '.', 0);
+        else
+            add_parameters(name, &from, owner_token);
+        text_add(name, ".");
+        text_add(name, text_string(&member));
+        name->failed |= member.failed;
+    } else {
+        text_truncate(name, start);
     }
-    return added;
+    close_definitions(&from);
+    text_free(&member);
+    return is_added;
 }
 
 bool names_add_method(struct clr *clr, struct text *name, clr_id function)

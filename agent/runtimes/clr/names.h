@@ -12,9 +12,6 @@ bool names_add_method(struct clr *clr, struct text *name, clr_id function);
  * is 0 for shared code. */
 bool names_add_member(struct clr *clr, struct text *name, clr_id module, uint32_t token,
                       clr_id owner);
-/* Adds the name of a type parameter of the type or method that has this token. */
-bool names_add_generic_parameter(struct text *name, struct com_object *metadata, uint32_t owner,
-                                 uint32_t index);
 /* Adds the name of a DynamicMethod or an IL stub, and returns its module. */
 clr_id names_add_dynamic(struct clr *clr, struct text *name, clr_id function);
 void names_add_type_of(struct clr *clr, struct text *name, clr_id object);

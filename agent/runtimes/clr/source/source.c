@@ -49,11 +49,9 @@ static bool describe(struct clr *clr, clr_id function, struct known_method *meth
         return false;
     }
     text_add(&names, text_string(&stable));
-    struct com_object *metadata = metadata_open(clr, type.module);
-    if (metadata) {
-        overloads_add_parameters(&names, metadata, type.token);
-        com_release(metadata);
-    }
+    const struct assembly_tables *assembly = metadata_tables(clr, type.module);
+    if (assembly)
+        overloads_add_parameters(&names, assembly, type.token);
     bool has_two_names = names.length > stable.length;
     code_name_cut_to_limit(&names);
     size_t after_name = names.length + 1;
