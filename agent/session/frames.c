@@ -4,6 +4,7 @@
 #include "profile/symbols/native.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 enum { MOST_NAMED = 1 << 15, FEW_NAMED = 1 << 11, NAMED_FOR_EACH_USED = 4 };
@@ -109,7 +110,23 @@ static struct known_frame *known_frame_of(struct session *session, const struct 
     return number == INTERN_FAILED ? NULL : (void *)&session->frames.known.entries[number].value;
 }
 
-static uint32_t locate(struct session *session, const struct sample *sample, uint32_t index)
+static uint16_t this_round(const struct frame_cache *frames)
+{
+    return (uint16_t)(frames->past_rounds + 1);
+}
+
+/* Other JITs do not announce their removals, so an address of theirs must be looked up each time.
+ */
+static bool has_lasting_owner(const struct frame *frame, const struct library *library)
+{
+    if (frame->owner == OWNER_FOUND)
+        return cookie_is(frame->cookie, COOKIE_METHOD) || cookie_is(frame->cookie, COOKIE_IMAGE);
+    return frame->owner == OWNER_NONE || (library && !library->is_unloaded);
+}
+
+/* It sets is_lasting if the result holds until code is removed or the libraries change. */
+static uint32_t locate(struct session *session, const struct sample *sample, uint32_t index,
+                       bool *is_lasting)
 {
     struct catalog *catalog = &session->window.catalog;
     struct library *library;
@@ -135,10 +152,51 @@ static uint32_t locate(struct session *session, const struct sample *sample, uin
         known->location = library
                               ? native_locate(&session->libraries, catalog, library, frame.address)
                               : name_managed(session, &frame);
-    uint16_t this_round = (uint16_t)(session->frames.past_rounds + 1);
-    session->frames.used_this_round += known->round != this_round;
-    known->round = this_round;
+    session->frames.used_this_round += known->round != this_round(&session->frames);
+    known->round = this_round(&session->frames);
+    *is_lasting = known->location && has_lasting_owner(&frame, library);
     return known->location;
+}
+
+static uint32_t caller_if_inlined(const struct catalog *catalog, uint32_t location)
+{
+    return location ? ((const struct location *)catalog->locations.entries[location - 1].key)
+                          ->inlined_into
+                    : 0;
+}
+
+/* The first use of a frame in each round goes the long way, which counts it as used. */
+static struct recent_frame locate_quickly(struct session *session, const struct sample *sample,
+                                          uint32_t index)
+{
+    const uint64_t multiplier = UINT64_C(0x9e3779b97f4a7c15); /* Fibonacci hashing */
+    struct frame_cache *frames = &session->frames;
+    const struct catalog *catalog = &session->window.catalog;
+    const struct libraries *libraries = &session->libraries;
+    bool is_registered = sample->frame_flags[index] & JITUNWIND_FRAME_REGISTERED;
+    uint64_t address = sample_address(sample, index);
+    uint32_t changes =
+        (uint32_t)(is_registered ? sample->removals
+                                 : libraries->last_serial + libraries->counts.unloads);
+    struct recent_frame *recent =
+        &frames->recent[address * multiplier >> (sizeof address * CHAR_BIT - RECENT_FRAME_BITS)];
+    if (frames->known.count == 0)
+        memset(frames->recent, 0, sizeof frames->recent);
+    if (recent->address == address && recent->changes == changes &&
+        recent->is_registered == is_registered && recent->round &&
+        recent->round == this_round(frames))
+        return *recent;
+    bool is_lasting = false;
+    uint32_t location = locate(session, sample, index, &is_lasting);
+    *recent = (struct recent_frame){.address = address,
+                                    .changes = changes,
+                                    .location = location,
+                                    .round = is_lasting ? this_round(frames) : 0,
+                                    .is_registered = is_registered};
+    for (; caller_if_inlined(catalog, location); recent->inlined++)
+        location = caller_if_inlined(catalog, location);
+    recent->name = location ? catalog_location_name(catalog, location) : 0;
+    return *recent;
 }
 
 static bool is_funclet(struct session *session, const struct sample *sample, uint32_t index)
@@ -152,21 +210,6 @@ static bool is_funclet(struct session *session, const struct sample *sample, uin
         known->is_part_known = true;
     }
     return known && known->is_funclet;
-}
-
-static uint32_t caller_if_inlined(const struct catalog *catalog, uint32_t location)
-{
-    return location ? ((const struct location *)catalog->locations.entries[location - 1].key)
-                          ->inlined_into
-                    : 0;
-}
-
-/* Returns the location of the method that a frame was compiled into, and counts those inside it. */
-static uint32_t outermost(const struct catalog *catalog, uint32_t location, size_t *inlined)
-{
-    for (*inlined = 0; caller_if_inlined(catalog, location); ++*inlined)
-        location = caller_if_inlined(catalog, location);
-    return location;
 }
 
 /* A managed lock reports a wait by calling the runtime's event source once the wait is over. This
@@ -196,23 +239,21 @@ size_t frames_locate_between(struct session *session, const struct sample *sampl
     /* Inlined frames get this range's share of the room that the physical ones leave. */
     size_t room = (size_t)(DEEPEST_STACK - sample->depth) * (end - first) / sample->depth;
     size_t depth = 0;
-    uint32_t callee = 0;
+    uint32_t callees_name = 0;
     for (uint32_t i = first; i < end; i++) {
-        size_t inlined;
-        uint32_t location = locate(session, sample, i);
-        uint32_t method = outermost(catalog, location, &inlined);
-        bool has_callees_name =
-            callee && method &&
-            catalog_location_name(catalog, callee) == catalog_location_name(catalog, method);
-        callee = method;
+        struct recent_frame frame = locate_quickly(session, sample, i);
+        bool has_callees_name = frame.name && frame.name == callees_name;
+        callees_name = frame.name;
         if (has_callees_name && is_funclet(session, sample, i - 1))
             continue;
-        if (inlined <= room) {
-            room -= inlined;
-            for (; location != method; location = caller_if_inlined(catalog, location))
-                locations[depth++] = location;
+        bool has_room = frame.inlined <= room;
+        room -= has_room ? frame.inlined : 0;
+        for (; frame.inlined > 0; frame.inlined--) {
+            if (has_room)
+                locations[depth++] = frame.location;
+            frame.location = caller_if_inlined(catalog, frame.location);
         }
-        locations[depth++] = method;
+        locations[depth++] = frame.location;
     }
     return sample->kind == PROFILE_LOCK ? drop_reporting_frames(catalog, locations, depth) : depth;
 }

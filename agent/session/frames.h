@@ -15,10 +15,25 @@ struct sampled_code {
     bool is_partial;   /* the runtime sets this if it may say more for a later sample */
 };
 
+/* What a stack needs of a frame, in one place, so that most frames cost one cache miss. */
+struct recent_frame {
+    uint64_t address;
+    uint32_t changes;  /* how often the registered code or the libraries had changed */
+    uint32_t location; /* the innermost */
+    uint32_t name;     /* of the method that the code was compiled for, in the catalog's strings */
+    uint16_t round;    /* see past_rounds; 0 if the entry may not be used again */
+    uint8_t inlined;   /* the number of methods that are inlined there */
+    bool is_registered;
+};
+
+enum { RECENT_FRAME_BITS = 12 };
+
 /* The frames that have been named in the window's catalog. Start from {0}. */
 struct frame_cache {
     struct intern_table known; /* it must be emptied when the catalog is replaced */
-    uint16_t past_rounds;      /* calls of frames_are_mostly_unused */
+    struct recent_frame
+        recent[1 << RECENT_FRAME_BITS]; /* by address; it is void if `known` is empty */
+    uint16_t past_rounds;               /* calls of frames_are_mostly_unused */
     uint32_t used_this_round;
     uint64_t stacks_named;
     uint64_t agent_start; /* of the agent's own code, once that has been looked up */
