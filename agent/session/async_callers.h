@@ -18,11 +18,22 @@ struct async_trace {
     uint64_t words[ASYNC_TRACE_WORDS];
 };
 
-/* What the runtime's name_async_callers makes of that. */
+enum async_end {
+    ASYNC_WHOLE,
+    ASYNC_TRUNCATED,    /* there are more awaiting methods than fit */
+    ASYNC_NOT_FOLLOWED, /* there are more, of a kind that the agent cannot read */
+};
+
+/* What the runtime's name_async_callers makes of that. It starts as zero. */
 struct async_callers {
-    uint32_t kept_frames; /* how many of the sample's frames stay, from the innermost */
+    /* How many of the sample's frames stay, from the innermost. With 0, the physical stack is kept,
+     * and the next three members mean nothing. */
+    uint32_t kept_frames;
+    enum async_end end;
     uint32_t count;
-    const char *names[MOST_ASYNC_FRAMES]; /* innermost first; valid until the next call */
+    const char *names[MOST_AWAITING_METHODS]; /* innermost first; valid until the next call */
+    /* Optional: how the names start of frames that resume methods whose callers cannot be read. */
+    const char *unfollowed_dispatcher;
 };
 
 /* For the worker. It does what frames_locate does, but a resumed method gets the awaiting methods

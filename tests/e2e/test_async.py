@@ -1,0 +1,148 @@
+"""Async callers: a resumed method's callers are the methods that await it."""
+
+import importlib.util
+import re
+
+import pytest
+
+from support import (ARCHITECTURES, HOST, ON_MUSL, ROOT, command, count, describe, only_in_a_thorough_run, read_folded,
+                     run)
+
+specification = importlib.util.spec_from_file_location("awaits_tree", ROOT / "tests/workloads/awaits/tree.py")
+tree = importlib.util.module_from_spec(specification)
+specification.loader.exec_module(tree)
+ROOTS = {"plain": tree.PLAIN.start, "varied": tree.VARIED.start}
+
+
+def awaits(folder, arch, version, scenario, seconds, **settings):
+    """ARM64 has a real kernel, since user-mode QEMU has no process_vm_readv."""
+    is_emulated = not arch.startswith(HOST)
+    tool, target, *rest = command("awaits", arch, version, [scenario, seconds * (3 if is_emulated else 1)], {
+        "JITUNWIND_OUTPUT": folder / "%t.folded", "DOTNET_EnableWriteXorExecute": int(not is_emulated), **settings})
+    result = run([tool, target, "--system", *rest], cwd=folder)
+    assert result.returncode == 0 and "jitunwind:" not in result.stdout + result.stderr, result.stdout + result.stderr
+    assert int(re.search(r"(\d+) collections", result.stdout)[1]) > 0
+    return read_folded(folder / "cpu.folded")
+
+
+def methods(stack):
+    """The program's async methods in a stack, whether they are running or awaiting."""
+    return tuple(name for frame in stack for name in re.findall(r"^Awaits!\w+\.<(\w+)>d__\d+(?:<.*>)?\.MoveNext$", frame))
+
+
+def node_of(stack):
+    return next((int(number) for frame in stack for number in re.findall(r"^Awaits!Tree\.Node(\d+)$", frame)), None)
+
+
+def is_in_managed_code(stack):
+    return "!" in stack[-1]
+
+
+def is_whole(stack, root):
+    return stack[0] == "[async]" and methods(stack) == tree.path(root, node_of(stack))
+
+
+def is_wrong(stack, root):
+    """A method can be resumed before its callers have begun to await it, so the outer ones may be missing."""
+    if "[async]" not in stack:
+        return False
+    # A method that ends may resume its caller, which is then its physical callee.
+    found = methods(stack[:next((i for i, frame in enumerate(stack) if "!ExecutionContext." in frame), None)])
+    nodes = [node_of(stack)] if node_of(stack) else tree.NODES
+    paths = [tree.path(root, node) for node in nodes]
+    paths += [path[:end] for path in paths for end in range(len(path)) if not node_of(stack)]
+    return not found or not any(path[-len(found):] == found for path in paths)
+
+
+def check_tree(stacks, scenario, least, figure):
+    root = ROOTS[scenario]
+
+    def is_work(stack):
+        return node_of(stack) and is_in_managed_code(stack)
+
+    work = count(stacks, is_work)
+    whole = count(stacks, lambda stack: is_work(stack) and is_whole(stack, root))
+    managed = count(stacks, is_in_managed_code)
+    figure(f"{whole} of {work} samples of work are whole; {managed} are in managed code")
+    assert not count(stacks, lambda stack: is_wrong(stack, root)), describe(stacks, lambda stack: is_wrong(stack, root))
+    assert work > 200 and whole >= least * work, describe(
+        stacks, lambda stack: is_work(stack) and not is_whole(stack, root))
+
+
+@pytest.mark.parametrize("version", [10, 8, 6, 11])
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_a_tree_has_its_logical_stacks(tmp_path, figure, arch, version):
+    if version not in ((8, 10) if arch == HOST else (10,)):
+        only_in_a_thorough_run("needs another application")
+    check_tree(awaits(tmp_path, arch, version, "plain", 4), "plain", 0.99, figure)
+
+
+@pytest.mark.parametrize("version", [10, 8, 6, 11])
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_other_ways_to_await(tmp_path, figure, arch, version):
+    """Pooled boxes, iterators, generic methods, contexts and so on. The first samples of each teach the agent."""
+    if (arch, version) != (HOST, 10):
+        only_in_a_thorough_run("one runtime is enough")
+    check_tree(awaits(tmp_path, arch, version, "varied", 4), "varied", 0.8, figure)
+
+
+@pytest.mark.parametrize("target", ON_MUSL)
+def test_on_musl(tmp_path, figure, target):
+    only_in_a_thorough_run("needs another application")
+    check_tree(awaits(tmp_path, target, 10, "plain", 4), "plain", 0.99, figure)
+
+
+def test_a_wrong_caller_would_be_seen():
+    def stack(*names):
+        return ("[async]", *(f"Awaits!Tree.<{name}>d__1.MoveNext" for name in names), "Awaits!Tree.Node2")
+
+    assert is_whole(stack("Main", "Repeat", "M0", "M1"), 0) and not is_wrong(stack("M0", "M1"), 0)
+    assert is_wrong(stack("Main", "Repeat", "M1"), 0) and is_wrong(stack("Main", "Repeat", "M0", "M0", "M1"), 0)
+
+
+def test_it_can_be_turned_off(tmp_path):
+    stacks = awaits(tmp_path, HOST, 10, "plain", 0.5, JITUNWIND_ASYNC_CALLERS="false")
+    assert count(stacks, node_of) > 0 and not count(stacks, lambda stack: "[async]" in stack)
+
+
+def test_awaiting_frames_have_the_names_of_running_ones(tmp_path):
+    only_in_a_thorough_run("takes two runs")
+    names = [{frame for stack in awaits(tmp_path, HOST, 10, "varied", 5, JITUNWIND_ASYNC_CALLERS=is_on)
+              for frame in stack if re.search(r"^Awaits!Tree\.<M\d", frame)} for is_on in ("true", "false")]
+    assert names[0] == names[1]
+
+
+def test_a_long_chain_is_cut_and_says_so(tmp_path):
+    stacks = awaits(tmp_path, HOST, 10, "deep", 1)
+    logical = [stack for stack in stacks if "[async]" in stack and stack[-1] == "Awaits!Tree.Spin"]
+    assert logical and {(*stack[:2], len(methods(stack))) for stack in logical} == {
+        ("[incomplete: truncated]", "[async]", 129)}
+
+
+def test_allocations_and_exceptions_have_async_callers(tmp_path):
+    awaits(tmp_path, HOST, 10, "throw", 1, JITUNWIND_PROFILES="cpu,alloc,exception")
+    for kind in ("cpu", "alloc", "exception"):
+        stacks = read_folded(tmp_path / f"{kind}.folded")
+        assert count(stacks, lambda stack: methods(stack) == ("Main", "Repeat", "Throw")) > 0.5 * count(
+            stacks, lambda stack: methods(stack)[-1:] == ("Throw",)), kind
+
+
+def test_methods_of_assemblies_that_are_unloaded(tmp_path):
+    stacks = awaits(tmp_path, HOST, 10, "plugin", 2)
+    whole = ("Main", "Repeat", "Plugin", "Deep", "Deep", "Deep")
+    found = {methods(stack) for stack in stacks if stack[0] == "[async]" and stack[-1] == "Awaits!Tree.Spin"}
+    assert found and all(whole[-len(names):] == names for names in found)
+
+
+@pytest.mark.parametrize("version", [10, 11])
+def test_a_librarys_method_is_a_caller_unless_it_is_runtime_async(tmp_path, version):
+    if version != 10:
+        only_in_a_thorough_run("needs another application")
+    stacks = awaits(tmp_path, HOST, version, "library", 1)
+    spinning = count(stacks, lambda stack: stack[-1] == "Awaits!Tree.Spin")
+    if version == 10:
+        right = count(stacks, lambda stack: methods(stack) == ("Main", "Repeat", "ReadAsync") and
+                      stack[3].startswith("System.IO!Stream.<<CopyToAsync>"))
+    else:
+        right = count(stacks, lambda stack: stack[0] == "[runtime async: not followed]")
+    assert right > 0.5 * spinning > 0, describe(stacks, bool)

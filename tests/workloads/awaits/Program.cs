@@ -1,0 +1,128 @@
+// Usage: awaits SCENARIO SECONDS
+// Runs async methods for that much CPU time, while compacting collections move their boxes. tree.py generates the tree.
+using System.Diagnostics;
+using System.Reflection;
+using System.Runtime.CompilerServices;
+using System.Runtime.Loader;
+
+namespace Awaits;
+
+record struct Large(string A, long B, long C, long D, long E);
+
+// Resumes methods on the thread pool, as a context of the application's own would.
+class Context : SynchronizationContext
+{
+    public override void Post(SendOrPostCallback callback, object? state) => base.Post(_ =>
+    {
+        SetSynchronizationContext(this);
+        callback(state);
+        SetSynchronizationContext(null);
+    }, null);
+}
+
+// Reading from it makes a library's async method the caller of ours.
+class SlowStream : MemoryStream
+{
+    int reads;
+
+    public override async ValueTask<int> ReadAsync(Memory<byte> buffer, CancellationToken token)
+    {
+        await Task.Delay(1, token);
+        Tree.Spin();
+        return ++reads < 20 ? 1 : 0;
+    }
+}
+
+static partial class Tree
+{
+    static readonly Task Never = new TaskCompletionSource().Task;
+    static int sum;
+    static byte[]? garbage;
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public static int Spin()
+    {
+        int total = 0;
+        for (int i = 0; i < 1000000; i++)
+            total = total * 31 + i;
+        return total;
+    }
+
+    static void Work(int node)
+    {
+        garbage = new byte[1000];
+        sum += Nodes[node - 1]();
+    }
+
+    static async Task Drain(IAsyncEnumerable<int> items)
+    {
+        await foreach (int item in items)
+            sum += item;
+    }
+
+    static async Task Deep(int depth)
+    {
+        await (depth > 0 ? Deep(depth - 1) : Task.Delay(1));
+        for (int i = 0; i < 20 && depth == 0; i++)
+            Spin();
+    }
+
+    static async Task Throw()
+    {
+        await Task.Delay(1);
+        try
+        {
+            garbage = new byte[1000000];
+            throw new InvalidOperationException();
+        }
+        catch (InvalidOperationException)
+        {
+            Spin();
+        }
+    }
+
+    static async Task Plugin()
+    {
+        var context = new AssemblyLoadContext(null, isCollectible: true);
+        var copy = context.LoadFromAssemblyPath(typeof(Tree).Assembly.Location).GetType("Awaits.Tree")!;
+        await (Task)copy.GetMethod(nameof(Deep), BindingFlags.NonPublic | BindingFlags.Static)!
+            .Invoke(null, new object[] { 2 })!;
+        context.Unload();
+    }
+
+    static async Task Repeat(Func<Task> turn, double seconds, bool hasContext)
+    {
+        await Task.Delay(1);
+        if (hasContext)
+            SynchronizationContext.SetSynchronizationContext(new Context());
+        while (Process.GetCurrentProcess().TotalProcessorTime.TotalSeconds < seconds)
+            await turn();
+    }
+
+    static void Collect()
+    {
+        for (int turn = 0; ; turn++)
+        {
+            Thread.Sleep(10);
+            GC.Collect(turn % 3, GCCollectionMode.Forced, blocking: true, compacting: true);
+        }
+    }
+
+    static async Task Main(string[] arguments)
+    {
+        Func<Task> turn = arguments[0] switch
+        {
+            "deep" => () => Deep(200),
+            "throw" => Throw,
+            "plugin" => Plugin,
+            "library" => () => new SlowStream().CopyToAsync(Stream.Null),
+            "varied" => Varied,
+            _ => Plain,
+        };
+        double seconds = Process.GetCurrentProcess().TotalProcessorTime.TotalSeconds + double.Parse(arguments[1]);
+        new Thread(Collect) { IsBackground = true }.Start();
+        Console.WriteLine("ready");
+        await Task.WhenAll(Repeat(turn, seconds, false), Repeat(turn, seconds, arguments[0] == "varied"));
+        Console.WriteLine($"{GC.CollectionCount(0)} collections");
+    }
+}
