@@ -17,9 +17,9 @@ ROOTS = {"plain": tree.PLAIN.start, "varied": tree.VARIED.start}
 def awaits(folder, arch, version, scenario, seconds, **settings):
     """ARM64 has a real kernel, since user-mode QEMU has no process_vm_readv."""
     is_emulated = not arch.startswith(HOST)
-    tool, target, *rest = command("awaits", arch, version, [scenario, seconds * (3 if is_emulated else 1)], {
+    tool, target, *rest = command("awaits", arch, version, [scenario, seconds], {
         "JITUNWIND_OUTPUT": folder / "%t.folded", "DOTNET_EnableWriteXorExecute": int(not is_emulated), **settings})
-    result = run([tool, target, "--system", *rest], cwd=folder)
+    result = run(["env", "QEMU_CORES=1", tool, target, "--system", *rest], cwd=folder)
     assert result.returncode == 0 and "jitunwind:" not in result.stdout + result.stderr, result.stdout + result.stderr
     assert int(re.search(r"(\d+) collections", result.stdout)[1]) > 0
     return read_folded(folder / "cpu.folded")
@@ -123,7 +123,7 @@ def test_allocations_and_exceptions_have_async_callers(tmp_path):
     awaits(tmp_path, HOST, 10, "throw", 1, JITUNWIND_PROFILES="cpu,alloc,exception")
     for kind in ("cpu", "alloc", "exception"):
         stacks = read_folded(tmp_path / f"{kind}.folded")
-        assert count(stacks, lambda stack: methods(stack) == ("Main", "Repeat", "Throw")) > 0.5 * count(
+        assert count(stacks, lambda stack: methods(stack)[:3] == ("Main", "Repeat", "Throw")) > 0.5 * count(
             stacks, lambda stack: methods(stack)[-1:] == ("Throw",)), kind
 
 

@@ -64,7 +64,7 @@ def test_service(tmp_path, figure, arch, version):
     total = sum(stacks.values())
 
     def is_whole(stack):
-        return stack[stack[0] == "[garbage collector]"] in roots
+        return stack[stack[0] == "[garbage collector]"] in roots | {"[async]"}
 
     whole = count(stacks, is_whole)
     figure(f"{whole} of {total} reach the entry")

@@ -12,7 +12,7 @@ from hosts import (IS_FULL, NATIVE, agents_lines, counted, everywhere, growth, h
 from support import ARCHITECTURES, BUILD, HOST, TIMEOUT, command, count, describe, is_incomplete, read_folded, run
 
 STORMS = ["faults", "collections", "threads", "dynamic", "collectible", "libraries", "children", "recursion",
-          "locks"]
+          "locks", "awaits"]
 ENDINGS = ["return", "exit", "native-exit", "unhandled", "fail-fast", "overflow", "segfault", "abort", "stray-signal"]
 
 
@@ -28,6 +28,7 @@ def test_a_storm(tmp_path, figure, target, storm):
     total = sum(stacks.values())
     figure(f"{lines[-2]}, {count(stacks, is_cut) / total:.2%} incomplete")
     assert count(stacks, is_cut) < 0.02 * total, describe(stacks, is_cut)
+    assert count(stacks, lambda stack: stack[0] == "[async]") > 0 or "awaits" not in storm
     deep = count(stacks, lambda stack: stack[0] == "[incomplete: truncated]" and len(stack) <= 1025)
     assert (deep > 0) == ("recursion" in storm) and deep <= counted(stacks, "samples were too deep") <= 2 * deep
 

@@ -95,16 +95,18 @@ static partial class Tree
         await Task.Delay(1);
         if (hasContext)
             SynchronizationContext.SetSynchronizationContext(new Context());
-        while (Process.GetCurrentProcess().TotalProcessorTime.TotalSeconds < seconds)
+        do
             await turn();
+        while (Process.GetCurrentProcess().TotalProcessorTime.TotalSeconds < seconds);
     }
 
     static void Collect()
     {
         for (int turn = 0; ; turn++)
         {
-            Thread.Sleep(10);
+            var clock = Stopwatch.StartNew();
             GC.Collect(turn % 3, GCCollectionMode.Forced, blocking: true, compacting: true);
+            Thread.Sleep(10 + 2 * (int)Math.Min(clock.ElapsedMilliseconds, 100)); // an emulator needs time for the rest
         }
     }
 

@@ -19,6 +19,7 @@ static class Storms
         ["faults"] = Faults, ["collections"] = Collections, ["threads"] = Threads, ["dynamic"] = DynamicMethods,
         ["collectible"] = CollectibleAssemblies, ["libraries"] = Libraries, ["children"] = Children,
         ["recursion"] = () => Require(Recurse(10000) == 10000), ["locks"] = Locks,
+        ["awaits"] = () => Require(Fork(4).Result == 16),
         ["leak"] = () => { Marshal.WriteByte(Marshal.AllocHGlobal(4096), 1); Thread.Sleep(1); },
     };
 
@@ -69,6 +70,21 @@ static class Storms
         });
         lock (All)
             Require(sum == 8 && Spin(200000) != 0);
+    }
+
+    // The boxes of these two are allocated, pooled and moved while samples follow them.
+    static async Task<int> Fork(int depth)
+    {
+        await Task.Yield();
+        kept = new byte[20000];
+        return depth == 0 ? await Pooled() : (await Task.WhenAll(Fork(depth - 1), Fork(depth - 1)).ConfigureAwait(false)).Sum();
+    }
+
+    [AsyncMethodBuilder(typeof(PoolingAsyncValueTaskMethodBuilder<>))]
+    static async ValueTask<int> Pooled()
+    {
+        await Task.Yield();
+        return Spin(100000) & 1;
     }
 
     static void Threads()

@@ -20,7 +20,7 @@ void async_note_core_library(struct clr *clr, clr_id module)
 void async_note_method(struct clr *clr, const char *name)
 {
     if (strncmp(name, "System.", strlen("System.")) == 0 && strstr(name, "ExecutionContext") &&
-        clr->agent->async_runtime)
+        clr->settings->shows_async_callers)
         core_library_search(clr);
 }
 

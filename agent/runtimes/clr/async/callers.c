@@ -188,7 +188,8 @@ static void check_trace(struct check *check, struct async_callers *callers)
     if (callee.kind != CALLEE_STATE_MACHINE)
         return;
     const struct candidate *chosen = choose(check, callee.name);
-    hint_at_slots(check, trace->keys[number], chosen);
+    if (chosen || check->is_all_loaded)
+        hint_at_slots(check, trace->keys[number], chosen);
     if (chosen && list_callers(check, chosen, callers))
         callers->kept_frames = trace->dispatcher - number;
 }

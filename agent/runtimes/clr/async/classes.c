@@ -133,13 +133,17 @@ uint8_t classes_check_task(struct clr *clr, clr_id task)
     clr_id parent;
     uint32_t count = 0;
     uint32_t size;
-    bool fits = COM_METHOD(clr->info, INFO_GET_CLASS_ID_INFO2, clr_id, clr_id *, uint32_t *,
-                           clr_id *, uint32_t, uint32_t *, clr_id *)(
-                    clr->info, task, &type.module, &type.token, &parent, 0, &count, NULL) == S_OK &&
-                parent == word_of(task, METHOD_TABLE_PARENT) && is_class(task) &&
-                get_layout(clr, task, NULL, &count, &size) &&
+    if (COM_METHOD(clr->info, INFO_GET_CLASS_ID_INFO2, clr_id, clr_id *, uint32_t *, clr_id *,
+                   uint32_t, uint32_t *, clr_id *)(clr->info, task, &type.module, &type.token,
+                                                   &parent, 0, &count, NULL) != S_OK ||
+        !get_layout(clr, task, NULL, &count, &size))
+        return 0; /* it is still being loaded */
+    bool fits = parent == word_of(task, METHOD_TABLE_PARENT) && is_class(task) &&
                 size == method_table_base_size(word_of(task, METHOD_TABLE_SIZES));
-    return fits ? find_field(clr, task, next_fields[0].name, 0) : 0;
+    uint8_t offset = fits ? find_field(clr, task, next_fields[0].name, 0) : 0;
+    if (!offset)
+        LOG_ONCE(LOG_WARN, "no async callers: this runtime's Task has an unknown layout");
+    return offset;
 }
 
 static bool is_runtime_async(struct clr *clr, const struct type *type)

@@ -76,8 +76,6 @@ static void find_task(struct clr *clr)
     core->continuation = classes_check_task(clr, task);
     if (core->continuation)
         core->task = task;
-    else
-        LOG_ONCE(LOG_WARN, "no async callers: this runtime's Task has an unknown layout");
 }
 
 void core_library_search(struct clr *clr)

@@ -58,7 +58,7 @@ bool frame_find(struct reader *reader, const struct sample *sample, uint64_t sp,
     span->low = sp;
     /* The first return address may still be in a register. */
     for (uint32_t i = 2; i <= dispatcher; i++) {
-        if (sample->frame_flags[i] == JITUNWIND_FRAME_REGISTERED)
+        if (frame_has_plain_return(sample, i))
             slot = seek(reader, slot, end, sample->pcs[i]);
         if (i == callee)
             span->low = slot;

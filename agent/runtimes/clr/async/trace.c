@@ -81,13 +81,12 @@ static uint64_t box_around(struct search *search, uint64_t machine, uint8_t *off
     for (uint64_t builder = 0; builder < FARTHEST_BUILDER; builder++) {
         uint64_t box = reader_word(search->reader, machine, builder);
         uint64_t distance = (machine - box) / WORD;
-        struct class_layout layout;
+        struct class_layout layout = {0};
         if (!is_pointer(box) || distance == 0 || distance > FARTHEST_STATE_MACHINE)
             continue;
         *offset = (uint8_t)distance;
-        if (hints_find_class(&search->async->hints, reader_word(search->reader, box, 0), &layout)
-                ? layout.state_machine == distance
-                : words_in(search, box) > distance + builder)
+        hints_find_class(&search->async->hints, reader_word(search->reader, box, 0), &layout);
+        if (layout.state_machine == distance || words_in(search, box) > distance + builder)
             return box;
     }
     return 0;
@@ -179,24 +178,29 @@ static bool note_callees(struct async *async, const struct sample *sample, uint3
 
 static bool is_dispatcher(const struct async *async, const struct sample *sample, uint32_t index)
 {
-    return sample->frame_flags[index] == JITUNWIND_FRAME_REGISTERED &&
+    return frame_has_plain_return(sample, index) &&
            core_library_is_dispatcher(&async->core, sample_address(sample, index));
 }
 
 struct origin {
     uint64_t sp;
     uint64_t argument; /* the register for a call's first argument */
+    bool has_argument;
 };
 
-static struct origin origin_of(const ucontext_t *context)
+static struct origin origin_of(const struct jitunwind_walk_options *options)
 {
+    const ucontext_t *context = options->ucontext;
+    unsigned sp = HOST_IS_ARM64 ? JITUNWIND_ARM64_SP : JITUNWIND_X64_RSP;
+    if (options->registers)
+        return (struct origin){.sp = options->registers->value[sp]};
     if (!context)
-        return (struct origin){(uintptr_t)__builtin_frame_address(0), 0};
+        return (struct origin){.sp = (uintptr_t)__builtin_frame_address(0)};
 #ifdef __aarch64__
-    return (struct origin){context->uc_mcontext.sp, context->uc_mcontext.regs[0]};
+    return (struct origin){context->uc_mcontext.sp, context->uc_mcontext.regs[0], true};
 #else
     return (struct origin){(uint64_t)context->uc_mcontext.gregs[REG_RSP],
-                           (uint64_t)context->uc_mcontext.gregs[REG_RDI]};
+                           (uint64_t)context->uc_mcontext.gregs[REG_RDI], true};
 #endif
 }
 
@@ -206,8 +210,8 @@ static bool search_frame(struct search *search, const struct sample *sample, uin
     struct trace *trace = search->trace;
     struct frame_span span;
     uint32_t callee = trace->dispatcher - trace->callee_count;
-    /* The registers of a frame that another signal interrupted are not at hand. */
-    if ((trace->may_be_in_prolog && callee > 0) ||
+    /* Only the frame that our own signal interrupted has its registers at hand. */
+    if ((trace->may_be_in_prolog && (callee > 0 || !origin.has_argument)) ||
         !frame_find(search->reader, sample, origin.sp, callee, trace->dispatcher, &span))
         return false;
     uint64_t argument = trace->may_be_in_prolog ? origin.argument : 0;
@@ -225,7 +229,7 @@ void async_trace(struct runtime *runtime, struct sample *sample,
     struct trace *trace = (struct trace *)sample->async.words;
     uint32_t dispatcher = 1;
     uint32_t slots = 0;
-    if (!async->core.task || options->registers || async->heap_phase % 2 != 0)
+    if (!async->core.task || async->heap_phase % 2 != 0)
         return;
     while (dispatcher + 1 < sample->depth &&
            !(is_dispatcher(async, sample, dispatcher) &&
@@ -239,7 +243,7 @@ void async_trace(struct runtime *runtime, struct sample *sample,
     trace->candidate_count = 0;
     trace->link_count = 0;
     reader_start(search.reader, peek_process_at_once, &async->heap_phase);
-    if (!search_frame(&search, sample, slots, origin_of(options->ucontext)) ||
+    if (!search_frame(&search, sample, slots, origin_of(options)) ||
         !reader_is_valid(search.reader))
         trace->candidate_count = 0;
     sample->async.is_present = true;
