@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -55,4 +56,25 @@ bool peek_process_at_once(uint64_t address, void *buffer, size_t size)
     bool is_copied = copy_by_call(address, buffer, size) == (long)size;
     errno = saved_errno;
     return is_copied;
+}
+
+/* rt_sigprocmask reads its set before it rejects an unknown operation, and so changes nothing. */
+static bool is_readable(uint64_t address)
+{
+    enum { UNKNOWN_OPERATION = -1 };
+    return address &&
+           syscall(SYS_rt_sigprocmask, UNKNOWN_OPERATION, address, NULL, sizeof(uint64_t)) < 0 &&
+           errno == EINVAL;
+}
+
+bool peek_process_or_probe(uint64_t address, void *buffer, size_t size)
+{
+    int saved_errno = errno;
+    long copied = copy_by_call(address, buffer, size);
+    if (copied < 0 && errno == ENOSYS && is_readable(address)) {
+        memcpy(buffer, (const void *)(uintptr_t)address, size);
+        copied = (long)size;
+    }
+    errno = saved_errno;
+    return copied == (long)size;
 }

@@ -15,3 +15,7 @@ peek_function peek_process;
 /* A signal-safe form of peek_process. It has no fallback, so it fails where process_vm_readv is
  * refused. */
 peek_function peek_process_at_once;
+/* The same, but it also works under user-mode QEMU, which does not implement that call. There it
+ * probes the page and then copies, so it faults if another thread unmaps the page in between. The
+ * bytes must not cross a multiple of 4 KiB. */
+peek_function peek_process_or_probe;

@@ -14,12 +14,10 @@ specification.loader.exec_module(tree)
 ROOTS = {"plain": tree.PLAIN.start, "varied": tree.VARIED.start}
 
 
-def awaits(folder, arch, version, scenario, seconds, **settings):
-    """ARM64 has a real kernel, since user-mode QEMU has no process_vm_readv."""
-    is_emulated = not arch.startswith(HOST)
+def awaits(folder, arch, version, scenario, seconds, real_kernel=False, **settings):
     tool, target, *rest = command("awaits", arch, version, [scenario, seconds], {
-        "JITUNWIND_OUTPUT": folder / "%t.folded", "DOTNET_EnableWriteXorExecute": int(not is_emulated), **settings})
-    result = run(["env", "QEMU_CORES=1", tool, target, "--system", *rest], cwd=folder)
+        "JITUNWIND_OUTPUT": folder / "%t.folded", "DOTNET_EnableWriteXorExecute": int(arch.startswith(HOST)), **settings})
+    result = run([tool, target, *["--system"] * real_kernel, *rest], cwd=folder)
     assert result.returncode == 0 and "jitunwind:" not in result.stdout + result.stderr, result.stdout + result.stderr
     assert int(re.search(r"(\d+) collections", result.stdout)[1]) > 0
     return read_folded(folder / "cpu.folded")
@@ -35,7 +33,7 @@ def node_of(stack):
 
 
 def is_in_managed_code(stack):
-    return "!" in stack[-1]
+    return "!" in stack[-1] and not stack[-1].startswith("[")
 
 
 def is_whole(stack, root):

@@ -37,6 +37,7 @@ static partial class Tree
 {
     static readonly Task Never = new TaskCompletionSource().Task;
     static int sum;
+    static bool isCompiled;
     static byte[]? garbage;
 
     [MethodImpl(MethodImplOptions.NoInlining)]
@@ -51,7 +52,7 @@ static partial class Tree
     static void Work(int node)
     {
         garbage = new byte[1000];
-        sum += Nodes[node - 1]();
+        sum += isCompiled ? Nodes[node - 1]() : 0;
     }
 
     static async Task Drain(IAsyncEnumerable<int> items)
@@ -121,6 +122,10 @@ static partial class Tree
             "varied" => Varied,
             _ => Plain,
         };
+        // A method can be resumed while its caller waits for the JIT, and nothing awaits it yet. So the first turn does no work.
+        if (arguments[0] is "plain" or "varied")
+            await Repeat(turn, 0, false);
+        isCompiled = true;
         double seconds = Process.GetCurrentProcess().TotalProcessorTime.TotalSeconds + double.Parse(arguments[1]);
         new Thread(Collect) { IsBackground = true }.Start();
         Console.WriteLine("ready");

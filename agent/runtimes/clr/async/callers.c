@@ -213,7 +213,7 @@ static bool has_knowledge_for(struct check *check)
 
 void async_name(struct runtime *runtime, const struct sample *sample, struct async_callers *callers)
 {
-    struct clr *clr = runtime_clr(runtime);
+    struct clr *clr = clr_of(runtime);
     struct async *async = &clr->async;
     struct check check = {clr, async, sample, (const struct trace *)sample->async.words, false};
     int64_t time = now(CLOCK_MONOTONIC);

@@ -3,6 +3,7 @@
 #include "agent/runtimes/clr/async/classes.h"
 #include "agent/runtimes/clr/clr.h"
 #include "agent/runtimes/clr/types.h"
+#include "base/peek.h"
 
 enum { INFO_GET_FUNCTION_FROM_TOKEN = 8, METADATA_FIND_TYPE_DEF_BY_NAME = 9 };
 enum { ADDRESS_BITS = 48, LARGEST_DISPATCHER = UINT16_MAX };
@@ -73,6 +74,9 @@ static void find_task(struct clr *clr)
     clr_id task;
     if (!function || !types_describe_method(clr->info, function, &method, &task))
         return;
+    if (!peek_process_at_once(task, &method.module, sizeof method.module))
+        LOG_ONCE(LOG_INFO,
+                 "process_vm_readv is not available, so some or all stacks have no async callers");
     core->continuation = classes_check_task(clr, task);
     if (core->continuation)
         core->task = task;

@@ -7,6 +7,7 @@
 
 #include "agent/runtimes/clr/async/frame.h"
 #include "agent/runtimes/clr/async/method_table.h"
+#include "agent/runtimes/clr/clr.h"
 
 #include <limits.h>
 
@@ -224,7 +225,7 @@ static bool search_frame(struct search *search, const struct sample *sample, uin
 void async_trace(struct runtime *runtime, struct sample *sample,
                  const struct jitunwind_walk_options *options)
 {
-    struct clr *clr = runtime_clr(runtime);
+    struct clr *clr = clr_of(runtime);
     struct async *async = &clr->async;
     struct trace *trace = (struct trace *)sample->async.words;
     uint32_t dispatcher = 1;
@@ -242,7 +243,10 @@ void async_trace(struct runtime *runtime, struct sample *sample,
     trace->dispatcher = dispatcher;
     trace->candidate_count = 0;
     trace->link_count = 0;
-    reader_start(search.reader, peek_process_at_once, &async->heap_phase);
+    /* While a thread is in managed code, no collection can start and unmap a page. */
+    bool is_in_managed_code = options->ucontext && sample_first_managed(sample) == 0;
+    reader_start(search.reader, is_in_managed_code ? peek_process_or_probe : peek_process_at_once,
+                 &async->heap_phase);
     if (!search_frame(&search, sample, slots, origin_of(options)) ||
         !reader_is_valid(search.reader))
         trace->candidate_count = 0;

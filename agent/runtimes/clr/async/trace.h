@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/runtimes/clr/async/reader.h"
-#include "agent/runtimes/clr/clr.h"
+#include "agent/session/async_callers.h"
 
 /* A dispatcher calls a state machine either directly or through a callback. */
 enum { MOST_CALLEES = 2, MOST_CANDIDATES = 8, MOST_LINKS = 2 * MOST_AWAITING_METHODS };
@@ -38,8 +38,3 @@ struct __attribute__((may_alias)) trace {
 };
 
 _Static_assert(sizeof(struct trace) <= ASYNC_TRACE_WORDS * sizeof(uint64_t), "it fits in a sample");
-
-static inline struct clr *runtime_clr(struct runtime *runtime)
-{
-    return (struct clr *)(void *)((char *)runtime - offsetof(struct clr, runtime));
-}
