@@ -78,7 +78,7 @@ static bool read_inputs(struct report *report)
 static bool is_one_process(const struct report *report)
 {
     const struct inputs *inputs = &report->inputs[SIDE_PROFILE];
-    return inputs->count == 1 && inputs->merges[0].parts == 1 &&
+    return inputs->count == 1 && inputs->merges[0].parts.count == 1 &&
            report->inputs[SIDE_BASE].count == 0;
 }
 

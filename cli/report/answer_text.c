@@ -1,11 +1,9 @@
 #include "cli/report/answer_text.h"
 
 #include "cli/report/groups.h"
-#include "cli/report/inputs.h"
 #include "cli/report/method.h"
 #include "cli/report/summary.h"
 #include "cli/support/terminal.h"
-#include "profile/model/comments.h"
 
 /* A minute's profile, which is always a little longer than that, gets a row for each second. */
 enum { DEFAULT_TIME_ROWS = 64, PERCENT = 100 };
@@ -30,8 +28,8 @@ static void print_heading(const struct query *query, const struct answer *answer
     double total = profile_total(profile);
     double whole = profile_total(&merge->profile);
     summary_print_total(stdout, type->name, profile, total, answer->lengths[SIDE_PROFILE]);
-    if (merge->parts > 1)
-        print_line(stdout, "Merged: the sum of %zu %s", merge->parts,
+    if (merge->parts.count > 1)
+        print_line(stdout, "Merged: the sum of %zu %s", merge->parts.count,
                    compare_is_snapshot(profile->type) ? "snapshots"
                                                       : "files, and of their lengths");
     if (query_selects(query) && whole > 0)
@@ -75,13 +73,12 @@ static void print_closing(const struct query *query, const struct answer *answer
                           const struct text *comments)
 {
     const struct profile *profile = &answer->selections[SIDE_PROFILE].profile;
-    bool is_one_file = answer->wholes[SIDE_PROFILE]->parts == 1 && !query_selects(query);
+    bool is_one_file = answer->wholes[SIDE_PROFILE]->parts.count == 1 && !query_selects(query);
     struct text kept = {0};
-    if (!is_one_file)
-        comments_add_facts(&kept, profile);
     for (size_t at = 0; at < comments->length; at += strlen(comments->bytes + at) + 1) {
-        if (is_one_file || !is_about_one_file(comments->bytes + at))
-            inputs_add_comment(&kept, comments->bytes + at);
+        const char *comment = comments->bytes + at;
+        if (is_one_file || !is_about_one_file(comment))
+            text_add_bytes(&kept, comment, strlen(comment) + 1);
     }
     summary_print_closing(stdout, profile, &kept, false);
     text_free(&kept);

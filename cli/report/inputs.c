@@ -102,7 +102,7 @@ static bool load(struct inputs *inputs, const char *path, struct saved_profile *
     return is_loaded;
 }
 
-void inputs_add_comment(struct text *comments, const char *comment)
+static void add_new_comment(struct text *comments, const char *comment)
 {
     for (size_t at = 0; at < comments->length; at += strlen(comments->bytes + at) + 1) {
         if (strcmp(comments->bytes + at, comment) == 0)
@@ -124,7 +124,7 @@ static bool merge_by_type(struct inputs *inputs, const struct saved_profile *sav
         merge_start(&inputs->merges[inputs->count++], inputs->catalog, &saved->type);
     const struct text *comments = &saved->comments;
     for (size_t at = 0; at < comments->length; at += strlen(comments->bytes + at) + 1)
-        inputs_add_comment(&inputs->comments[i], comments->bytes + at);
+        add_new_comment(&inputs->comments[i], comments->bytes + at);
     return merge_add(&inputs->merges[i], &saved->profile) || complain("out of memory");
 }
 

@@ -21,6 +21,4 @@ struct inputs {
 
 /* Returns false unless it read at least one profile, and had no error. */
 bool inputs_read(struct inputs *inputs, const char *const *paths, size_t count);
-/* Appends a comment to such a list, unless the list has it. */
-void inputs_add_comment(struct text *comments, const char *comment);
 void inputs_free(struct inputs *inputs);

@@ -109,7 +109,7 @@ static bool check_times(const struct query *query, const struct merge *merge, co
     if (merge->parts_without_times > 0)
         return complain("%s %s %s has no times; the .pb.gz files of record and attach have them, "
                         "for every type but heap",
-                        merge->parts > 1 ? "a part of the" : "the", type, role);
+                        merge->parts.count > 1 ? "a part of the" : "the", type, role);
     if (profile->stacks.count > 0 && query->from >= profile->duration_nanoseconds)
         return complain("--from is past the end of the %s %s, which lasts %.2f s", type, role,
                         (double)profile->duration_nanoseconds / (double)SECOND);
@@ -142,8 +142,8 @@ static struct extent extent_of(const struct query *query, const struct merge *me
         return extent;
     if (filter_apply(&times, whole, 1, &selection))
         extent.total = profile_total(&selection.profile);
-    extent.length *=
-        (double)selection.profile.duration_nanoseconds / (double)whole->duration_nanoseconds;
+    if (extent.length > 0)
+        extent.length = merge_length_in(merge, filter_range(&times, whole));
     selection_free(&selection);
     return extent;
 }

@@ -134,19 +134,24 @@ static struct sums add_up_by_root(const struct profile *profile)
     return sums;
 }
 
+static void print_comments(FILE *stream, const struct text *comments)
+{
+    for (size_t at = 0; at < comments->length; at += strlen(comments->bytes + at) + 1)
+        print_line(stream, "%s", comments->bytes + at);
+}
+
 void summary_print_closing(FILE *stream, const struct profile *profile, const struct text *comments,
                            bool is_from_agent)
 {
     const struct sums sums = add_up_by_root(profile);
     double observable = sums.total - sums.unobservable;
     double complete = sums.total - sums.incomplete - sums.unsampled;
-    struct text pauses = {0};
-    comments_add_pauses(&pauses, profile);
-    if (pauses.length > 0)
-        print_line(stream, "%s", pauses.bytes);
-    text_free(&pauses);
-    for (size_t at = 0; at < comments->length; at += strlen(comments->bytes + at) + 1)
-        print_line(stream, "%s", comments->bytes + at);
+    struct text about_time = {0};
+    comments_add_pauses(&about_time, profile);
+    comments_add_resolution(&about_time, profile);
+    print_comments(stream, &about_time);
+    text_free(&about_time);
+    print_comments(stream, comments);
     if (sums.unsampled > 0)
         print_line(stream, "Unsampled time: %.1f%%", PERCENT * sums.unsampled / sums.total);
     /* The share is rounded down, so that 100% means that every stack is complete. */

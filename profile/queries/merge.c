@@ -95,7 +95,7 @@ static void add_times(struct merge *merge, const struct profile *part)
     struct profile *profile = &merge->profile;
     int64_t start = part->start_nanoseconds;
     int64_t duration = part->duration_nanoseconds > 0 ? part->duration_nanoseconds : 0;
-    merge->parts++;
+    vector_add(&merge->parts, (struct interval){start, duration});
     merge->parts_without_times += part->stacks.count > 0 && !profile_has_times(part);
     merge->parts_without_length += duration == 0;
     merge->length = add_without_overflow(merge->length, duration);
@@ -112,7 +112,7 @@ static void add_times(struct merge *merge, const struct profile *part)
 
 bool merge_add(struct merge *merge, const struct profile *part)
 {
-    if (merge->parts == 0)
+    if (merge->parts.count == 0)
         merge->profile.period = part->period;
     drop_count_if_unlike(merge, part);
     catalog_copy_numeric_labels(merge->profile.catalog, part->catalog);
@@ -120,11 +120,23 @@ bool merge_add(struct merge *merge, const struct profile *part)
     bool is_whole = ids && add_samples(merge, part, ids);
     free(ids);
     add_times(merge, part);
-    return is_whole && !merge->pauses.failed;
+    return is_whole && !merge->pauses.failed && !merge->parts.failed;
+}
+
+double merge_length_in(const struct merge *merge, struct interval range)
+{
+    double length = 0;
+    for (size_t i = 0; i < merge->parts.count; i++) {
+        struct interval part = merge->parts.items[i];
+        if (interval_clip(&part, range.start, interval_end(range)) > 0)
+            length += (double)part.length;
+    }
+    return length;
 }
 
 void merge_free(struct merge *merge)
 {
     profile_clear(&merge->profile);
     vector_free(&merge->pauses);
+    vector_free(&merge->parts);
 }

@@ -10,8 +10,8 @@ struct merge {
     struct profile profile;
     struct profile_type type;
     struct pauses pauses;
-    size_t parts;
-    size_t parts_without_times; /* not counting the empty ones */
+    struct VECTOR(struct interval) parts; /* when each was recorded */
+    size_t parts_without_times;           /* not counting the empty ones */
     size_t parts_without_length;
     int64_t length; /* the sum of the parts' durations, in nanoseconds */
     int64_t end;    /* of the part that ends last */
@@ -23,4 +23,6 @@ void merge_start(struct merge *merge, struct catalog *catalog, const struct prof
 bool merge_accepts(const struct merge *merge, const struct profile_type *type);
 /* Returns false if memory ran out. */
 bool merge_add(struct merge *merge, const struct profile *part);
+/* Returns how much of the parts' durations lies in a range, which has gaps if they do not meet. */
+double merge_length_in(const struct merge *merge, struct interval range);
 void merge_free(struct merge *merge);

@@ -137,6 +137,7 @@ def test_merged_files_keep_their_places_in_time(tmp_path):
     for name, start in [("A", 1000), ("B", 1015)]:
         write_samples(tmp_path / f"{name}.pb.gz", [Sample([name], 1, at=1)], seconds=10, start=start)
     assert methods_in(output("report", tmp_path, "--from", 15.5, "--to", 16.5)) == {"B": (1, 1)}
+    assert output("report", tmp_path, "--from", 8, "--to", 17).startswith("work: 1 count, over 4.00 s\n")
 
 
 @pytest.mark.parametrize("kind, seconds, options, change", [
