@@ -17,6 +17,8 @@ public static class RuntimeWork
 
     interface IShape { int Corners { get; } }
     sealed class Shape<T> : IShape { public int Corners => 3; }
+    struct Square : IShape { public int Corners => 4; }
+    struct Square<T> : IShape { public int Corners => 4; }
     sealed class Node { public Node? Next; }
     struct Pair<TFirst, TSecond> { }
 
@@ -166,12 +168,21 @@ public static class RuntimeWork
 
     static readonly IShape[] shapes = { new Shape<int>(), new Shape<long>(), new Shape<byte>(), new Shape<char>() };
 
+    static readonly IShape boxed = new Square(), boxedGeneric = new Square<string>();
+    static readonly Func<int, int, int> add = Add;
+    static readonly Func<int, int> measure = Length<string>;
+
+    static int Add(int first, int second) => first + second;
+
+    static int Length<T>(int count) => count;
+
     [MethodImpl(Kept | MethodImplOptions.AggressiveOptimization)]
     static void Dispatch()
     {
         int sum = 0;
         for (int i = 0; i < Steps; i++)
-            sum += shapes[i % shapes.Length].Corners + shapes[0].Corners;
+            sum += shapes[i % shapes.Length].Corners + shapes[0].Corners + boxed.Corners + boxedGeneric.Corners
+                + add(i, 1) + measure(i);
         sink = sum;
     }
 
