@@ -91,11 +91,14 @@ public static class RuntimeWork
         GC.Collect();
     }
 
+    // A small heap is never collected in the background.
     [MethodImpl(Kept)]
     static void CollectInBackground()
     {
-        Collect();
+        for (int i = 0; i < 5 * LiveObjects; i++)
+            live = new Node { Next = live };
         GC.Collect(2, GCCollectionMode.Forced, blocking: false);
+        GC.Collect(); // this waits for the other
     }
 
     [MethodImpl(Kept)]
