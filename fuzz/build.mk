@@ -12,13 +12,16 @@ $(OUT)/fuzz/%: $(OBJ)/fuzz/%.o $(FUZZ_AGENT) $(LIBRARY_PARTS)
 
 $(OUT)/fuzz/stream: $(call objects,cli/collect/merged.c)
 $(OUT)/fuzz/image: $(elfutils_OBJECTS) $(libiberty_OBJECTS) $(call objects,cli/dotnet/platform.c \
-    $(addprefix cli/explain/,image.c elf.c relocations.c jitdump.c ready_to_run.c metadata.c))
+    $(addprefix cli/explain/,image.c elf.c relocations.c jitdump.c ready_to_run.c))
+$(OUT)/fuzz/assembly: $(call objects,$(addprefix agent/runtimes/clr/source/,debug_directory.c overloads.c))
+$(OUT)/fuzz/debug_info $(OUT)/fuzz/pdb: $(OUT)/fuzz/%: $(OBJ)/agent/runtimes/clr/source/%.o
 
 $(OUT)/fuzz/jitdump $(OUT)/fuzz/perf_map: WRAP := -Wl,--wrap=jitunwind_register,--wrap=jitunwind_unregister
 
-build/fuzz/seeds/.ready: fuzz/seeds.py build/apps/scenarios-aarch64-10/.ready build/apps/scenarios-x86_64-10/.ready
+build/fuzz/seeds/.ready: fuzz/seeds.py build/apps/scenarios-aarch64-10/.ready build/apps/scenarios-x86_64-10/.ready \
+    build/apps/lines-aarch64-10/.ready
 	$(call step,GENERATE)
-	python3 $< $(@D) $(patsubst %/.ready,%/System.Private.CoreLib.dll,$(filter %/.ready,$^))
+	python3 $< $(@D) $(patsubst %/.ready,%/System.Private.CoreLib.dll,$(filter build/apps/scenarios%,$^)) build/apps/lines-aarch64-10
 	touch $@
 
 .PHONY: fuzzers

@@ -111,9 +111,33 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
             yield "settings", bytes([number]) + value.encode()
 
 
+def nibbles(*numbers: int) -> bytes:
+    """The runtime's encoding of numbers in debug information. A negative one stands for a method's id."""
+    values: list[int] = []
+    for number in numbers:
+        digits = [int(digit) for digit in f"{abs(number):o}"]
+        values += [-number] + [0] * 15 if number < 0 else [8 + digit for digit in digits[:-1]] + digits[-1:]
+    return bytes(low | high << 4 for low, high in zip(values[::2], values[1::2] + [0]))
+
+
+def source_seeds(lines: Path) -> Iterator[tuple[str, bytes]]:
+    yield "pdb", (lines / "lines.pdb").read_bytes()
+    for name in ("lines.dll", "embedded.dll"):
+        yield "assembly", (lines / name).read_bytes()
+    for name in ("A!B.<>c__DisplayClass0_0<C>.<<D>b__0>d.MoveNext", "A.<<Main>$>g__B|0_0", "A`2+B[C[,],D`1[E]][]"):
+        yield "source_names", name.encode()
+    # Method 8 has method 12 inlined into it, from native offset 4.
+    rich = nibbles(2, 1, -8, 2, 2, 0, -12, 8, 3, 0, 4, 2, 4, 0)
+    for version, bounds in [(8, nibbles(2, 0, 1, 0, 4, 3, 0)), (10, nibbles(2, 2, 2) + bytes([0x20, 0x70]))]:
+        yield "debug_info", (bytes([version, 9, 3]) + bytes(32 if version == 8 else 40) + struct.pack("I", len(rich))
+                             + rich + nibbles(len(bounds), 0) + bounds)
+    bounds = nibbles(1, 1, 2) + bytes([0x60])
+    yield "debug_info", bytes([11, 9]) + nibbles(0, len(bounds), 0, 0, 0, len(rich), 0) + bounds + rich
+
+
 def main() -> None:
-    folder, arm64, x64 = sys.argv[1:]
-    for number, (name, seed) in enumerate(seeds(Image(arm64, 2), Image(x64, 3))):
+    folder, arm64, x64, lines = sys.argv[1:]
+    for number, (name, seed) in enumerate([*seeds(Image(arm64, 2), Image(x64, 3)), *source_seeds(Path(lines))]):
         Path(folder, name).mkdir(parents=True, exist_ok=True)
         Path(folder, name, f"seed-{number}").write_bytes(seed)
 
