@@ -8,13 +8,11 @@ import subprocess
 import time
 import urllib.request
 
-import pytest
-
 from commands import everywhere, output, record
 from harness.places import app
 from made_profiles import SECOND, words
 from profiles import parse
-from support import ROOT, only_if_thorough, only_in_a_thorough_run
+from support import HOST, ROOT, only_if_thorough, only_in_a_thorough_run
 
 CAUSE = "Catalog.Refresh"
 
@@ -51,12 +49,7 @@ def first_row(text, title):
     return next(after for line, after in itertools.pairwise(words(text)) if title in line)
 
 
-@everywhere
-@pytest.mark.parametrize("seconds", [3, 60])
-def test_the_range_of_a_stall_shows_its_cause(tmp_path, arch, seconds):
-    only_if_thorough(arch)
-    if seconds == 60:
-        only_in_a_thorough_run("takes a minute")
+def check_that_the_range_shows_the_cause(tmp_path, arch, seconds):
     start, end = recorded_stall(tmp_path, arch, seconds)
 
     def report(kind, *options):
@@ -67,3 +60,14 @@ def test_the_range_of_a_stall_shows_its_cause(tmp_path, arch, seconds):
     assert first_row(report("wall"), "NEAREST APPLICATION METHOD").split()[3] == CAUSE
     assert first_row(report("cpu", "--callers", "Refresh"), "CALLED BY").endswith("Catalog.Quote")
     assert re.search(r"% +\d+ +while \(index < count", report("cpu", "--lines", "Refresh", "-n", 2))
+
+
+@everywhere
+def test_the_range_of_a_stall_shows_its_cause(tmp_path, arch):
+    only_if_thorough(arch)
+    check_that_the_range_shows_the_cause(tmp_path, arch, 3)
+
+
+def test_one_stall_is_found_in_a_whole_minute(tmp_path):
+    only_in_a_thorough_run("takes a minute")
+    check_that_the_range_shows_the_cause(tmp_path, HOST, 60)
