@@ -29,6 +29,7 @@ struct agent {
     bool labels_threads;           /* a copy of the session's setting, for the signal handler */
     bool keeps_times;              /* a copy of the window's, likewise */
     struct runtime *async_runtime; /* set while a session wants async callers; it is never freed */
+    unsigned async_kinds;          /* the kinds of sample that get async callers */
     _Atomic int64_t time_in_handler; /* in nanoseconds; relaxed, since it is only a sum */
 
     struct own_threads threads;

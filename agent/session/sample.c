@@ -30,7 +30,7 @@ void sample_walk(const struct agent *agent, struct sample *sample,
     sample->activity = (struct thread_activity){0};
     sample->async.is_present = false;
     struct runtime *runtime = agent->async_runtime;
-    if (runtime)
+    if (runtime && agent->async_kinds & KIND_BIT(sample->kind))
         runtime->trace_async_callers(runtime, sample, options);
 }
 

@@ -144,6 +144,7 @@ static void begin_sampling(struct session *session)
     agent->async_runtime = settings->shows_async_callers && session->runtime->trace_async_callers
                                ? session->runtime
                                : NULL;
+    agent->async_kinds = settings->shows_async_events ? KIND_BIT(PROFILE_KINDS) - 1 : TIMED_KINDS;
     agent->keeps_times = session->window.keeps_times;
     agent->time_in_handler = 0;
     code_history_enable(&agent->code, true);

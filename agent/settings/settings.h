@@ -18,6 +18,7 @@ struct settings {
     bool analysis_only;
     bool shows_types;
     bool shows_async_callers;
+    bool shows_async_events;
     bool labels_threads;
     enum log_level log_level;
     unsigned kinds; /* the types of profile to take, as a mask of KIND_BITs */

@@ -31,6 +31,7 @@ const struct setting setting_table[] = {
     {"TYPE_FRAMES", "ALLOCATION_TYPE_LEAF_ENABLED", "true", parse_boolean, AT(shows_types), 0, PLAIN},
     {"THREAD_LABELS", NULL, "false", parse_boolean, AT(labels_threads), 0, PLAIN},
     {"ASYNC_CALLERS", NULL, "true", parse_boolean, AT(shows_async_callers), 0, PLAIN},
+    {"ASYNC_EVENTS", NULL, "false", parse_boolean, AT(shows_async_events), 0, PLAIN},
     {"DURATION", NULL, NULL, parse_seconds, AT(duration_seconds), MOST, PLAIN},
     {"RULES", NULL, "runtime", parse_rules, AT(analysis_only), 0, PLAIN},
     {"SYMBOLS", NULL, NULL, parse_line, AT(symbols), 0, PLAIN},
