@@ -54,6 +54,15 @@ def pprof() -> bytes:
         *((6, word) for word in [b"", b"samples", b"count", b"cpu", b"nanoseconds", b"/A<b>"])])
 
 
+def timed_pprof() -> bytes:
+    """The same with a start, a sample that has a time and a thread, a source file and a pause."""
+    return pprof() + bytes.fromhex("4880808080808080801050ff7f c23e0808051009180920 01") + b"".join(
+        field(number, content) for number, content in [
+            (2, bytes.fromhex("0a0103 12020109 1a06080618052008 1a06080718632008 1a0408091002 1a0408021803")),
+            (4, bytes.fromhex("0803 220408021007 22020801")), (5, bytes.fromhex("0802 1001 2005")),
+            *((6, word) for word in [b"time", b"duration", b"microseconds", b"thread_id"])])
+
+
 def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
     """Where a fuzzer serves both architectures, the input's length chooses one."""
     for begin, info in arm64.entries:
@@ -77,10 +86,12 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
         struct.pack("2IQ", kind, 16 + len(body), 0) + body
         for kind, body in [(4, struct.pack("3Q", len(FRAMES), 0, 0) + FRAMES), (0, load)])
     yield "pprof", pprof()
+    yield "pprof", timed_pprof()
     yield "pprof", gzip.compress(pprof(), mtime=0)
     status = b"jitunwind stream 3".ljust(24, b"\0") + b"app".ljust(256, b"\0") + bytes(16 + 8 * 8 + 6 * 32)
     yield "stream", b"".join(struct.pack("2I", kind, len(content)) + content for kind, content in [
-        (0, status), (1, b"1\0route\0"), (2, struct.pack("3qIi", 1 << 60, 5, 5, 1, 0)), (3, pprof()), (6, pprof())])
+        (0, status), (1, b"1\0route\0"), (2, struct.pack("3qIi", 1 << 60, 5, 5, 1, 0)), (3, timed_pprof()),
+        (6, pprof())])
     # Symbols at 96, their names at 144, and a hash table of either kind at 64 or 152.
     for hash_tag, table in [(4, 64), (0x6ffffef5, 152)]:
         dynamic = struct.pack("8Q", 6, 96, 5, 144, hash_tag, table, 0, 0)
