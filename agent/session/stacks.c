@@ -24,12 +24,16 @@ static bool is_in_agent(struct session *session, uint64_t address)
     return address >= session->frames.agent_start && address < session->frames.agent_end;
 }
 
+static bool is_event(const struct sample *sample)
+{
+    return sample->kind != PROFILE_CPU && sample->kind != PROFILE_WALL;
+}
+
 /* Returns the innermost frame to show. Time in one of our callbacks goes to the runtime's frame
  * that made it. An event goes to the managed code that caused it. */
 static uint32_t first_shown(struct session *session, const struct sample *sample)
 {
-    bool is_event = sample->kind != PROFILE_CPU && sample->kind != PROFILE_WALL;
-    uint32_t first = is_event ? sample_first_managed(sample) : sample->depth;
+    uint32_t first = is_event(sample) ? sample_first_managed(sample) : sample->depth;
     if (first < sample->depth)
         return first;
     while (first > 0 && !is_in_agent(session, sample_address(sample, first - 1)))
@@ -95,7 +99,7 @@ static size_t name_stack(struct session *session, const struct sample *sample,
     size_t count = async_callers_locate(session, sample, first, frames, &is_replaced);
     if (is_collector(session, sample))
         frames[count++] = catalog_location(catalog, 0, 0, COLLECTOR_FRAME, "");
-    else if (session->runtime->mark_work && are_all_located(frames, count))
+    else if (session->runtime->mark_work && !is_event(sample) && are_all_located(frames, count))
         count = session->runtime->mark_work(session, sample, frames, count);
     depth += count;
     if (!is_replaced && (sample->end != JITUNWIND_END_COMPLETE || first == sample->depth))

@@ -196,15 +196,6 @@ struct library *libraries_find(struct libraries *libraries, uint64_t address, bo
     return *is_ambiguous ? NULL : found;
 }
 
-const struct library *libraries_program(struct libraries *libraries)
-{
-    for (size_t i = 0; i < libraries->loaded.count; i++) {
-        if (libraries->loaded.items[i]->is_program)
-            return libraries->loaded.items[i];
-    }
-    return NULL;
-}
-
 const struct symbols *library_symbols(struct library *library)
 {
     if (!library->symbols)

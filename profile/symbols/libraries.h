@@ -62,6 +62,4 @@ void libraries_free(struct libraries *libraries);
 /* Returns the library that held an address when a waiting sample was taken, or NULL if there was
  * none. If that cannot be told, it returns NULL and sets is_ambiguous. */
 struct library *libraries_find(struct libraries *libraries, uint64_t address, bool *is_ambiguous);
-/* Returns NULL if memory ran out. */
-const struct library *libraries_program(struct libraries *libraries);
 const struct symbols *library_symbols(struct library *library);

@@ -1,5 +1,6 @@
 """The frames that name the runtime's own work, against its counters and its perf map."""
 
+import http.client
 import re
 import signal
 import subprocess
@@ -10,8 +11,8 @@ import pytest
 from commands import binary, everywhere, loader_settings, on, scenarios
 from judge import PerfMap
 from profiles import parse
-from support import (HOST, ON_MUSL, TIMEOUT, command, count, describe, only_in_a_thorough_run,
-                     read_folded, run)
+from support import (HOST, ON_MUSL, TIMEOUT, command, count, cpu_time, describe, only_in_a_thorough_run,
+                     read_folded, run, sampled)
 from test_command_attach import is_sampling, wait_until
 
 COLLECTOR, JIT = "[garbage collector]", "[jit compiler]"
@@ -174,3 +175,40 @@ def test_stubs_have_the_kinds_that_the_perf_map_gives(tmp_path, arch, version):
             assert STUBS.get(name, name).lower() in truth.lower(), hex(address)
             checked.add(name)
     assert len(checked) >= (2 if version == 8 else 4), checked
+
+
+def test_in_a_single_file_program(tmp_path):
+    """Its runtime and its JIT are linked into the program."""
+    settings = {"JITUNWIND_OUTPUT": tmp_path / "cpu.folded", "JITUNWIND_HZ": 1000, "DOTNET_ReadyToRun": 0,
+                "DOTNET_TieredCompilation": 0}
+    assert run(command("bundled", HOST, 10, [100], settings)).returncode == 3
+    stacks = read_folded(tmp_path / "cpu.folded")
+    assert count(stacks, lambda stack: JIT in stack[1:] and stack[stack.index(JIT) + 1].startswith("[compiling ")) > 3
+
+
+def has_no_name(stack):
+    is_offset = re.search(r"0x[0-9a-f]+$", stack[-1]) or stack[-1] == "[runtime stub]"
+    return is_offset and not any(map(KIND.fullmatch, stack))
+
+
+@everywhere
+@each_version
+def test_few_of_a_services_samples_have_no_name(tmp_path, figure, arch, version):
+    only_in_a_thorough_run("it needs the benchmark's service, and many samples")
+    settings = {"JITUNWIND_OUTPUT": tmp_path / "cpu.folded", "DOTNET_GCHeapHardLimit": "40000000"}
+    with subprocess.Popen(command("service", arch, version, [], settings), stdout=subprocess.PIPE, text=True) as process:
+        try:
+            client = http.client.HTTPConnection(process.stdout.readline().strip().removeprefix("http://"))
+            end = cpu_time(process.pid) + 10
+            while cpu_time(process.pid) < end:
+                client.request("GET", "/orders")
+                assert client.getresponse().read().startswith(b"[")
+            client.close()
+            process.terminate()
+            assert process.wait(TIMEOUT) == 0
+        finally:
+            process.kill()
+    stacks = sampled(read_folded(tmp_path / "cpu.folded"))
+    share = count(stacks, has_no_name) / sum(stacks.values())
+    figure(f"{share:.1%} of {sum(stacks.values())} samples")
+    assert share < 0.05, describe(stacks, has_no_name)

@@ -90,31 +90,48 @@ static hresult query(struct clr *clr, struct com_object *unknown, const struct g
                       struct com_object **)(unknown, interface, &clr->info);
 }
 
-static hresult set_event_mask(struct clr *clr, unsigned kinds)
+/* The high word of the mask is in the high half. */
+static uint64_t wanted_event_mask(const struct clr *clr)
 {
+    unsigned kinds = clr->called_back_for;
     uint32_t low = COR_PRF_MONITOR_MODULE_LOADS | COR_PRF_MONITOR_JIT_COMPILATION |
                    COR_PRF_MONITOR_THREADS | COR_PRF_MONITOR_SUSPENDS;
     uint32_t high = COR_PRF_HIGH_MONITOR_DYNAMIC_FUNCTION_UNLOADS;
-    if (kinds) /* the first class load switches this off again: see work/work.c */
+    if (kinds && !clr->work.type_loader.is_claimed) /* one class load is enough */
         low |= COR_PRF_MONITOR_CLASS_LOADS;
     /* agent/samplers/cpu/fault_mask.h says why the timers need exceptions. */
     if (kinds & (KIND_BIT(PROFILE_EXCEPTION) | TIMED_KINDS))
         low |= COR_PRF_MONITOR_EXCEPTIONS;
     if (kinds & (KIND_BIT(PROFILE_ALLOC) | KIND_BIT(PROFILE_HEAP) | KIND_BIT(PROFILE_LOCK)))
         high |= COR_PRF_HIGH_MONITOR_EVENT_PIPE;
-    return COM_METHOD(clr->info, INFO_SET_EVENT_MASK2, uint32_t, uint32_t)(clr->info, low, high);
+    return (uint64_t)high << 32 | low;
+}
+
+/* Two threads may do this at once. The one that sets a stale mask sees that, and sets it again. */
+hresult clr_update_callbacks(struct clr *clr)
+{
+    uint64_t mask;
+    hresult result;
+    do {
+        mask = wanted_event_mask(clr);
+        result = COM_METHOD(clr->info, INFO_SET_EVENT_MASK2, uint32_t,
+                            uint32_t)(clr->info, (uint32_t)mask, (uint32_t)(mask >> 32));
+    } while (mask != wanted_event_mask(clr));
+    return result;
 }
 
 hresult clr_ask_for_callbacks(struct clr *clr, unsigned kinds)
 {
     /* A later attach may want any kind, and samplers outlive a change of settings. */
-    return set_event_mask(clr, clr->is_attached || clr->is_running ? KIND_BIT(PROFILE_KINDS) - 1
-                                                                   : kinds);
+    clr->called_back_for =
+        clr->is_attached || clr->is_running ? KIND_BIT(PROFILE_KINDS) - 1 : kinds;
+    return clr_update_callbacks(clr);
 }
 
 void clr_drop_callbacks(struct clr *clr)
 {
-    set_event_mask(clr, 0);
+    clr->called_back_for = 0;
+    clr_update_callbacks(clr);
 }
 
 unsigned clr_possible_kinds(const struct clr *clr, unsigned kinds)

@@ -31,6 +31,7 @@ struct clr {
     const struct settings *settings; /* those for registering methods */
     bool is_attached;
     atomic_bool is_running; /* the application had begun before the session was asked for */
+    _Atomic unsigned called_back_for; /* the kinds of profile whose callbacks are wanted */
 
     unsigned major_version;
     bool has_handles; /* to objects, which the live heap needs */
@@ -66,6 +67,8 @@ void clr_init(struct clr *clr, struct agent *agent, const struct settings *setti
 hresult clr_connect(struct clr *clr, struct com_object *unknown, unsigned *kinds);
 /* Asks again, for other kinds. */
 hresult clr_ask_for_callbacks(struct clr *clr, unsigned kinds);
+/* Asks again, after one of the callbacks is no longer needed. */
+hresult clr_update_callbacks(struct clr *clr);
 /* Keeps only the callbacks that the registry needs, so that exceptions cost nothing between
  * sessions. */
 void clr_drop_callbacks(struct clr *clr);

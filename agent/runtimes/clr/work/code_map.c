@@ -1,10 +1,10 @@
 #include "agent/runtimes/clr/work/code_map.h"
 
+#include "agent/runtimes/clr/work/functions.h"
 #include "agent/runtimes/clr/work/machine_code.h"
 #include "agent/runtimes/clr/work/stub_blocks.h"
 #include "agent/runtimes/clr/work/work_names.h"
 #include "base/host.h"
-#include "profile/symbols/native.h"
 
 #include <dlfcn.h>
 #include <link.h>
@@ -95,13 +95,10 @@ static void add_frame(struct text *frame, const struct entry_point *point)
 static struct function_code read_function(uint64_t start)
 {
     struct function_code function = {.start = start};
-    if (!peek_process(start, function.bytes, sizeof function.bytes))
-        return function;
-    for (size_t step = sizeof function.bytes; step > 0; step /= 2) {
-        size_t size = function.size + step;
-        if (size <= sizeof function.bytes && native_function_or(start + size - 1) == start)
-            function.size = size;
-    }
+    uint64_t size = function_around(start).end - start;
+    function.size = size < sizeof function.bytes ? size : sizeof function.bytes;
+    if (!peek_process(start, function.bytes, function.size))
+        function.size = 0;
     return function;
 }
 

@@ -50,8 +50,7 @@ static bool has_witness(const struct named_stack *stack, const struct run *run,
 {
     const struct address_range code = stack->clr->work.map.runtime.code;
     for (size_t i = run->first; i <= run->entry; i++) {
-        uint64_t address = frame_at(stack, i).address;
-        if (range_holds(code, address) && witness_has(witness, code, native_function_or(address)))
+        if (witness_has(witness, code, frame_at(stack, i).address))
             return true;
     }
     return false;

@@ -1,6 +1,6 @@
 #include "agent/runtimes/clr/work/witness.h"
 
-#include "profile/symbols/native.h"
+#include "agent/runtimes/clr/work/functions.h"
 
 #include <jitunwind.h>
 
@@ -19,19 +19,19 @@ static void find_functions(struct witness *witness, struct address_range runtime
     for (size_t i = 0; i < WITNESSED_FRAMES && count < WITNESS_FUNCTIONS; i++) {
         uint64_t call = (uintptr_t)witness->stack[i] - 1;
         if (range_holds(runtime_code, call))
-            witness->functions[count++] = native_function_or(call);
+            witness->functions[count++] = function_around(call);
         else if (count > 0)
             break;
     }
     witness->has_functions = true;
 }
 
-bool witness_has(struct witness *witness, struct address_range runtime_code, uint64_t function)
+bool witness_has(struct witness *witness, struct address_range runtime_code, uint64_t address)
 {
     if (!witness->has_functions && witness->has_stack)
         find_functions(witness, runtime_code);
     for (size_t i = 0; i < WITNESS_FUNCTIONS; i++) {
-        if (witness->functions[i] == function)
+        if (range_holds(witness->functions[i], address))
             return true;
     }
     return false;

@@ -18,10 +18,10 @@ struct witness {
     void *stack[WITNESSED_FRAMES];
     /* These are the worker's. */
     bool has_functions;
-    uint64_t functions[WITNESS_FUNCTIONS];
+    struct address_range functions[WITNESS_FUNCTIONS];
 };
 
 /* A callback calls this. Only the first call does anything. */
 void witness_take(struct witness *witness);
-/* Whether the function that starts at an address is known to do the work. */
-bool witness_has(struct witness *witness, struct address_range runtime_code, uint64_t function);
+/* Whether the code at an address is known to do the work. */
+bool witness_has(struct witness *witness, struct address_range runtime_code, uint64_t address);

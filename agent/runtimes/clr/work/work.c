@@ -19,14 +19,9 @@ static hresult compilation_started(struct clr *clr, clr_id function)
 /* One call shows where the type loader is, so this asks for no more. */
 static hresult class_loading(struct clr *clr)
 {
-    uint32_t low;
-    uint32_t high;
     witness_take(&clr->work.type_loader);
-    if (COM_METHOD(clr->info, INFO_GET_EVENT_MASK2, uint32_t *, uint32_t *)(clr->info, &low,
-                                                                            &high) != S_OK)
-        return S_OK;
-    low &= ~(uint32_t)COR_PRF_MONITOR_CLASS_LOADS;
-    return COM_METHOD(clr->info, INFO_SET_EVENT_MASK2, uint32_t, uint32_t)(clr->info, low, high);
+    clr_update_callbacks(clr);
+    return S_OK;
 }
 
 void work_note_compiled(struct clr *clr)
