@@ -76,7 +76,7 @@ def check_compiled_names(stacks):
 def check_kinds(stacks):
     for method, frame, share in (("Collect", COLLECTOR, 0.6), ("Throw", "[exception dispatch]", 0.4),
                                  ("LoadTypes", "[type loader]", 0.6), ("Allocate", "[allocation]", 0.05),
-                                 ("Store", "[write barrier]", 0.05)):
+                                 ("Store", "[write barrier]", 0.05), ("Lock", "[lock]", 0.2)):
         phase = under(stacks, method)
         assert kinds(phase)[frame] > share * sum(phase.values()) > 0, describe(phase, lambda _: True)
     for method in "Collect", "Store", "Compute", "Allocate", "LoadTypes":
@@ -87,11 +87,11 @@ def check_kinds(stacks):
     assert all("!" in caller or caller.startswith("dynamicClass.") for caller in callers), callers
 
 
-PHASES = "collect", "compile", "generics", "throw", "load", "allocate", "store", "compute"
+PHASES = "collect", "compile", "generics", "throw", "load", "allocate", "store", "lock", "compute"
 
 
 def duration(arch):
-    return 500 if arch.startswith(HOST) else 1000
+    return 400 if arch.startswith(HOST) else 1000
 
 
 @everywhere

@@ -52,6 +52,7 @@ public static class RuntimeWork
                 "throw" => Throw,
                 "load" => LoadTypes,
                 "allocate" => Allocate,
+                "lock" => Lock,
                 "store" => Store,
                 "dispatch" => Dispatch,
                 "compute" => Compute,
@@ -155,6 +156,16 @@ public static class RuntimeWork
     {
         for (int i = 0; i < Steps; i++)
             sink = i % 3 == 0 ? new Node() : i % 3 == 1 ? new byte[i % 64] : new string('x', 1 + i % 16);
+    }
+
+    [MethodImpl(Kept | MethodImplOptions.AggressiveOptimization)]
+    static void Lock()
+    {
+        for (int i = 0; i < Steps; i++)
+        {
+            lock (shapes)
+                hash++;
+        }
     }
 
     [MethodImpl(Kept | MethodImplOptions.AggressiveOptimization)]

@@ -81,9 +81,11 @@ static void add_fcalls_of_class(struct entry_points *points, const struct words 
     size_t at = (array - words->library->tables.start) / sizeof *words->items;
     for (size_t count = 0; count < MOST_FCALLS_OF_CLASS && at < words->count; count++) {
         uint64_t flags = words->items[at];
-        if (flags == FCALL_END_OF_ARRAY)
+        if (range_holds(words->library->whole, flags))
+            break;
+        if (flags & FCALL_END_OF_ARRAY)
             return;
-        if (flags > UINT32_MAX || !is_string(words, at + 2))
+        if (!is_string(words, at + 2))
             break;
         if (is_code(words, at + 1))
             vector_add(points,

@@ -28,6 +28,11 @@ static struct frame_description frame_at(const struct named_stack *stack, size_t
     return catalog_describe(stack->catalog, stack->locations[index]);
 }
 
+static bool starts_with(const char *name, const char *prefix)
+{
+    return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
 static struct run run_from(const struct named_stack *stack, size_t first)
 {
     const struct code_map *map = &stack->clr->work.map;
@@ -68,7 +73,19 @@ static bool is_compiling(const struct named_stack *stack, const struct run *run)
     return false;
 }
 
-/* Returns NULL if the work cannot be told. */
+/* These two return NULL if the work cannot be told. */
+
+static const char *called_work_of(const struct named_stack *stack, const struct run *run)
+{
+    uint64_t function = native_function_or(frame_at(stack, run->entry).address);
+    const char *frame = code_map_frame_of(&stack->clr->work.map, function);
+    /* This method's FCall may jump to a function that is in no table. */
+    if (!frame && run->end < stack->depth &&
+        starts_with(frame_at(stack, run->end).name, "System!Buffer.BulkMoveWithWriteBarrier"))
+        return WRITE_BARRIER_FRAME;
+    return frame;
+}
+
 static const char *other_work_of(const struct named_stack *stack, const struct run *run,
                                  const struct sample *sample)
 {
@@ -79,8 +96,7 @@ static const char *other_work_of(const struct named_stack *stack, const struct r
     if (has_witness(stack, run, &work->exception_dispatch))
         return EXCEPTION_FRAME;
     if (has_managed_caller)
-        return code_map_frame_of(&work->map,
-                                 native_function_or(frame_at(stack, run->entry).address));
+        return called_work_of(stack, run);
     if (strstr(sample->thread_name, ".NET Tiered"))
         return "[runtime: tiered compilation]";
     return strstr(sample->thread_name, ".NET Finalizer") ? "[runtime: finalizer]" : NULL;
@@ -92,7 +108,7 @@ static bool dispatches_exception(const char *method)
     static const char *const types[] = {"System.Runtime!EH.", "System.Runtime!StackFrameIterator.",
                                         "System.Runtime.ExceptionServices!InternalCalls."};
     for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
-        if (strncmp(method, types[i], strlen(types[i])) == 0)
+        if (starts_with(method, types[i]))
             return true;
     }
     return false;

@@ -15,8 +15,8 @@ static const struct kind {
     const char *frame;
     const char *patterns;
 } kinds[] = {
-    {ALLOCATION_FRAME, HELPER("NEW*") HELPER("BOX*") STRING_ALLOCATOR " *[._]AllocateNewArray *[._]InternalAlloc* "},
-    {WRITE_BARRIER_FRAME, HELPER("*ASSIGN_REF*") HELPER("ASSIGN_BYREF") "*BulkMoveWithWriteBarrier* "},
+    {ALLOCATION_FRAME, HELPER("NEW*") HELPER("BOX*") STRING_ALLOCATOR " *[._]AllocateNewArray RuntimeTypeHandle[._]InternalAlloc* "},
+    {WRITE_BARRIER_FRAME, HELPER("*ASSIGN_REF*") HELPER("ASSIGN_BYREF") "*WriteBarrier* "},
     {"[cast]", HELPER("ISINSTANCEOF*") HELPER("CHKCAST*") HELPER("UNBOX*") "CastHelpers.* *_NoCacheLookup "},
     {EXCEPTION_FRAME, HELPER("*THROW*") HELPER("RNGCHKFAIL") HELPER("OVERFLOW")
                       "SfiInit SfiNext EHEnum* Call*Funclet AppendExceptionStackFrame "},
