@@ -13,7 +13,7 @@ public static class RuntimeWork
     const int ThreadClock = 3, LiveObjects = 100_000, Steps = 100_000;
     static object? sink;
     static int emitted, hash;
-    static double collecting, compiling;
+    static double collecting = 0, compiling = 0;
 
     interface IShape { int Corners { get; } }
     sealed class Shape<T> : IShape { public int Corners => 3; }
@@ -79,6 +79,8 @@ public static class RuntimeWork
         cpu = CpuSeconds() - cpu;
         collecting += cpu * (paused / elapsed);
         compiling += cpu * (compiled / elapsed);
+#else
+        step();
 #endif
     }
 
