@@ -11,12 +11,13 @@ from support import (ARCHITECTURES, HOST, ON_MUSL, ROOT, command, count, describ
 specification = importlib.util.spec_from_file_location("awaits_tree", ROOT / "tests/workloads/awaits/tree.py")
 tree = importlib.util.module_from_spec(specification)
 specification.loader.exec_module(tree)
+STATE_MACHINE = r"^Awaits!\w+\.<(\w+)>d__\d+(?:<.*>)?\.MoveNext$"
 ROOTS = {"plain": tree.PLAIN.start, "varied": tree.VARIED.start}
 
 
 def awaits(folder, arch, version, scenario, seconds, real_kernel=False, **settings):
     tool, target, *rest = command("awaits", arch, version, [scenario, seconds], {
-        "JITUNWIND_OUTPUT": folder / "%t.folded", "DOTNET_EnableWriteXorExecute": int(arch.startswith(HOST)), **settings})
+        "JITUNWIND_OUTPUT": folder / "%t.folded", **settings})
     result = run([tool, target, *["--system"] * real_kernel, *rest], cwd=folder)
     assert result.returncode == 0 and "jitunwind:" not in result.stdout + result.stderr, result.stdout + result.stderr
     assert int(re.search(r"(\d+) collections", result.stdout)[1]) > 0
@@ -25,7 +26,7 @@ def awaits(folder, arch, version, scenario, seconds, real_kernel=False, **settin
 
 def methods(stack):
     """The program's async methods in a stack, whether they are running or awaiting."""
-    return tuple(name for frame in stack for name in re.findall(r"^Awaits!\w+\.<(\w+)>d__\d+(?:<.*>)?\.MoveNext$", frame))
+    return tuple(name for frame in stack for name in re.findall(STATE_MACHINE, frame))
 
 
 def node_of(stack):

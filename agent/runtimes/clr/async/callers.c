@@ -68,25 +68,32 @@ static bool ends_with(const struct text *text, const char *end)
            strcmp(text->bytes + text->length - strlen(end), end) == 0;
 }
 
+static bool add_frame_name(struct check *check, uint32_t frame, struct text *name)
+{
+    struct code_history *history = &check->clr->agent->code;
+    uint64_t address = sample_address(check->sample, frame);
+    uint64_t cookie;
+    if (!check->is_all_loaded ||
+        !code_history_identify(history, address, check->sample->removals, &cookie))
+        return false;
+    if (cookie_is(cookie, COOKIE_IMAGE))
+        check->clr->runtime.add_precompiled_name(&check->clr->runtime, name, address);
+    else
+        code_history_add_name(history, name, address, &cookie);
+    return true;
+}
+
 static bool find_callee(struct check *check, uint32_t number, struct known_callee *callee)
 {
     uint64_t key = check->trace->keys[number];
     const struct interned *entry = intern_find(&check->async->callees, &key, sizeof key);
-    struct code_history *history = &check->clr->agent->code;
-    uint64_t address = sample_address(check->sample, check->trace->dispatcher - 1 - number);
-    uint64_t cookie;
     struct text name = {0};
     if (entry) {
         *callee = *(const struct known_callee *)&entry->value;
         return true;
     }
-    if (!check->is_all_loaded ||
-        !code_history_identify(history, address, check->sample->removals, &cookie))
+    if (!add_frame_name(check, check->trace->dispatcher - 1 - number, &name))
         return false;
-    if (cookie_is(cookie, COOKIE_IMAGE))
-        check->clr->runtime.add_precompiled_name(&check->clr->runtime, &name, address);
-    else
-        code_history_add_name(history, &name, address, &cookie);
     *callee = (struct known_callee){.kind = CALLEE_OTHER};
     if (ends_with(&name, ".ExecutionContextCallback"))
         callee->kind = CALLEE_CALLBACK;
@@ -97,8 +104,27 @@ static bool find_callee(struct check *check, uint32_t number, struct known_calle
     return true;
 }
 
-/* Returns the only candidate that is a box of the method with this name, or NULL. */
-static const struct candidate *choose(struct check *check, uint32_t name)
+static bool has_completed(struct check *check, const struct candidate *candidate)
+{
+    struct known_class class;
+    return candidate->link_count > 1 &&
+           find_class(check, check->trace->links[candidate->first_link + 1].class_id,
+                      check->is_all_loaded, &class) &&
+           class.description.role == ROLE_COMPLETED;
+}
+
+/* A method that has completed its task calls nothing but the core library. */
+static bool is_still_running(struct check *check, uint32_t frame)
+{
+    struct text name = {0};
+    bool is_running = frame > 0 && add_frame_name(check, frame - 1, &name) && name.length > 0 &&
+                      strncmp(name.bytes, "System", strlen("System")) != 0;
+    text_free(&name);
+    return is_running;
+}
+
+/* Returns the only candidate that can be the box of the method in this frame, or NULL. */
+static const struct candidate *choose(struct check *check, uint32_t frame, uint32_t name)
 {
     const struct trace *trace = check->trace;
     const struct candidate *chosen = NULL;
@@ -109,15 +135,20 @@ static const struct candidate *choose(struct check *check, uint32_t name)
         struct known_class class;
         if (candidate->link_count == 0)
             return NULL;
-        if (!find_class(check, trace->links[candidate->first_link].class_id, may_ask, &class)) {
-            if (!may_ask)
-                return NULL;
-        } else if (name && class.name == name &&
-                   class.description.layout.state_machine == candidate->state_machine) {
-            if (chosen)
-                return NULL;
-            chosen = candidate;
-        }
+        bool is_known =
+            find_class(check, trace->links[candidate->first_link].class_id, may_ask, &class);
+        if (!is_known && !may_ask)
+            return NULL;
+        if (!is_known || !name || class.name != name ||
+            class.description.layout.state_machine != candidate->state_machine)
+            continue;
+        /* A recursive call that has just ended often leaves its box in its caller's frame. */
+        if (trace->candidate_count > 1 && has_completed(check, candidate) &&
+            is_still_running(check, frame))
+            continue;
+        if (chosen)
+            return NULL;
+        chosen = candidate;
     }
     return chosen;
 }
@@ -187,7 +218,7 @@ static void check_trace(struct check *check, struct async_callers *callers)
     }
     if (callee.kind != CALLEE_STATE_MACHINE)
         return;
-    const struct candidate *chosen = choose(check, callee.name);
+    const struct candidate *chosen = choose(check, trace->dispatcher - 1 - number, callee.name);
     if (chosen || check->is_all_loaded)
         hint_at_slots(check, trace->keys[number], chosen);
     if (chosen && list_callers(check, chosen, callers))
