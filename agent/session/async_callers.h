@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum { MOST_AWAITING_METHODS = 128, MOST_ASYNC_FRAMES = MOST_AWAITING_METHODS + 2 };
-enum { ASYNC_TRACE_WORDS = 1200 };
+enum { ASYNC_TRACE_WORDS = 1344 };
 
 struct sample;
 struct session;

@@ -119,7 +119,7 @@ def test_a_long_chain_is_cut_and_says_so(tmp_path):
 
 
 def test_allocations_and_exceptions_have_async_callers(tmp_path):
-    awaits(tmp_path, HOST, 10, "throw", 1, JITUNWIND_PROFILES="cpu,alloc,exception")
+    awaits(tmp_path, HOST, 10, "throw", 1, JITUNWIND_PROFILES="cpu,alloc,exception", JITUNWIND_ASYNC_EVENTS="true")
     for kind in ("cpu", "alloc", "exception"):
         stacks = read_folded(tmp_path / f"{kind}.folded")
         assert count(stacks, lambda stack: methods(stack)[:3] == ("Main", "Repeat", "Throw")) > 0.5 * count(

@@ -5,7 +5,7 @@
 
 #include "base/host.h"
 
-enum { FARTHEST_SEARCH = 64 << 10, LARGEST_FRAMES = 16 << 10, CONFIRMING_RECORDS = 8 };
+enum { FARTHEST_SEARCH = 64 << 10, LARGEST_FRAMES = 8 << 10, CONFIRMING_RECORDS = 8 };
 enum { MOST_WITHOUT_RECORDS = 3, ADDRESS_BITS = 48 };
 
 /* On ARM64, a saved return address may have a signature in its top bits. */
@@ -63,15 +63,19 @@ bool frame_find(struct reader *reader, const struct sample *sample, uint64_t sp,
         if (i == callee)
             span->low = slot;
     }
-    end = slot + LARGEST_FRAMES;
     do
         slot = seek(reader, slot + WORD, end, sample->pcs[dispatcher + 1]);
     while (slot < end && !records_match(reader, sample, slot - WORD, dispatcher + 1));
+    if (slot >= end)
+        return false;
     span->record = slot - WORD;
     span->high = span->record;
+    /* An exception's saved contexts have copies of return addresses far below their frames. */
+    if (span->record - span->low > LARGEST_FRAMES)
+        span->low = span->record - LARGEST_FRAMES;
     /* On x64 the registers that the dispatcher saved lie below its record, and are left out. */
-    while (!HOST_IS_ARM64 && slot < end && span->high > span->low &&
+    while (!HOST_IS_ARM64 && span->high > span->low &&
            !holds(reader, span->high, sample->pcs[dispatcher]))
         span->high -= WORD;
-    return slot < end && span->record - span->low < LARGEST_FRAMES;
+    return true;
 }

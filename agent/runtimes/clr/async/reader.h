@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-enum { WORD = sizeof(uint64_t), STACK_BLOCK_WORDS = 512, HEAP_BLOCK_WORDS = 64, HEAP_BLOCKS = 4 };
+enum { WORD = sizeof(uint64_t), STACK_BLOCK_WORDS = 512, HEAP_BLOCK_WORDS = 128, HEAP_BLOCKS = 4 };
 
 struct reader {
     peek_function *peek;
