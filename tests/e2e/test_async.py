@@ -5,8 +5,11 @@ import re
 
 import pytest
 
-from support import (ARCHITECTURES, HOST, ON_MUSL, ROOT, command, count, describe, only_in_a_thorough_run, read_folded,
-                     run)
+from commands import binary, on, started
+from harness.places import app
+from support import (ARCHITECTURES, HOST, ON_MUSL, ROOT, TIMEOUT, check, command, count, describe,
+                     only_in_a_thorough_run, read_folded, run)
+from test_command_attach import attach_for_cpu_time
 
 specification = importlib.util.spec_from_file_location("awaits_tree", ROOT / "tests/workloads/awaits/tree.py")
 tree = importlib.util.module_from_spec(specification)
@@ -145,3 +148,27 @@ def test_a_librarys_method_is_a_caller_unless_it_is_runtime_async(tmp_path, vers
     else:
         right = count(stacks, lambda stack: stack[0] == "[runtime async: not followed]")
     assert right > 0.5 * spinning > 0, describe(stacks, bool)
+
+
+def test_after_an_attach(sockets, tmp_path, figure):
+    only_in_a_thorough_run("takes seven seconds")
+    program = on(HOST, app("awaits", HOST, 10) / "awaits", "plain", TIMEOUT, TMPDIR=sockets)
+    with started(program) as process:
+        attach_for_cpu_time(on(HOST, binary(), "attach", process.pid, "--hz", 250, "-o", tmp_path / "cpu.folded",
+                               TMPDIR=sockets), process.pid, HOST)
+    check_tree(read_folded(tmp_path / "cpu.folded"), "plain", 0.99, figure)
+
+
+@pytest.mark.parametrize("option", ["Optimize=false", "PublishReadyToRun=true"])
+def test_other_builds(tmp_path, figure, option):
+    """A debug build's state machines are classes. A precompiled one has no callback to announce its code."""
+    only_in_a_thorough_run("builds another application")
+    check(ROOT / "tools/publish", ROOT / "tests/workloads/awaits", tmp_path / "other", HOST, 10, f"-p:{option}")
+    check(*command("awaits", HOST, 10, [], {"JITUNWIND_OUTPUT": tmp_path / "cpu.folded"})[:-1],
+          tmp_path / "other/awaits", "plain", 4)
+    check_tree(read_folded(tmp_path / "cpu.folded"), "plain", 0.99, figure)
+
+
+def test_on_a_real_arm64_kernel(tmp_path, figure):
+    only_in_a_thorough_run("boots a machine")
+    check_tree(awaits(tmp_path, "aarch64", 10, "plain", 4, real_kernel=True), "plain", 0.99, figure)
