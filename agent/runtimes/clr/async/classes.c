@@ -37,13 +37,18 @@ struct field_offset {
     uint32_t offset;
 };
 
+/* FindMethod and FindField would first build a hash table of every member in the module. */
 uint32_t classes_find_member(struct com_object *metadata, unsigned slot, uint32_t type,
                              const wchar *name)
 {
-    uint32_t token;
-    hresult result = COM_METHOD(metadata, slot, uint32_t, const wchar *, const void *, uint32_t,
-                                uint32_t *)(metadata, type, name, NULL, 0, &token);
-    return result == S_OK ? token : 0;
+    void *enumeration = NULL;
+    uint32_t token = 0;
+    uint32_t count = 0;
+    COM_METHOD(metadata, slot, void **, uint32_t, const wchar *, uint32_t *, uint32_t, uint32_t *)
+    (metadata, &enumeration, type, name, &token, 1, &count);
+    if (enumeration)
+        COM_METHOD(metadata, METADATA_CLOSE_ENUM, void *)(metadata, enumeration);
+    return count > 0 ? token : 0;
 }
 
 static uint32_t find_member(struct clr *clr, const struct type *type, unsigned slot,
@@ -71,7 +76,7 @@ static uint8_t find_field(struct clr *clr, clr_id id, const wchar *name, uint8_t
     uint32_t size;
     uint32_t offset = 0;
     uint32_t token = types_describe(clr->info, id, &type)
-                         ? find_member(clr, &type, METADATA_FIND_FIELD, name)
+                         ? find_member(clr, &type, METADATA_FIELDS_WITH_NAME, name)
                          : 0;
     struct field_offset *fields = token && get_layout(clr, id, NULL, &count, &size)
                                       ? calloc(count + 1, sizeof *fields)
@@ -176,7 +181,7 @@ static bool describe_box(struct clr *clr, const struct type *box, struct class_l
     clr_id id = count > 0 && count <= MOST_ARGUMENTS ? box->arguments.types[count - 1] : 0;
     if (!types_describe(clr->info, id, &machine))
         return false;
-    uint32_t method = find_member(clr, &machine, METADATA_FIND_METHOD, u"MoveNext");
+    uint32_t method = find_member(clr, &machine, METADATA_METHODS_WITH_NAME, u"MoveNext");
     if (find_iterator_field(clr, id))
         layout->next = layout->state_machine;
     return method && names_add_member(clr, name, machine.module, method, canonical_of(id));

@@ -5,7 +5,7 @@
 #include "agent/runtimes/clr/com.h"
 #include "base/text.h"
 
-enum { METADATA_FIND_METHOD = 27, METADATA_FIND_FIELD = 28 };
+enum { METADATA_METHODS_WITH_NAME = 19, METADATA_FIELDS_WITH_NAME = 21 };
 
 enum class_role {
     ROLE_LINK,          /* the chain goes on, or ends here if its layout has no next field */

@@ -17,7 +17,7 @@ static uint32_t find_token(struct clr *clr, const wchar *type_name, const wchar 
         return 0;
     if (COM_METHOD(metadata, METADATA_FIND_TYPE_DEF_BY_NAME, const wchar *, uint32_t,
                    uint32_t *)(metadata, type_name, 0, &type) == S_OK)
-        method = classes_find_member(metadata, METADATA_FIND_METHOD, type, name);
+        method = classes_find_member(metadata, METADATA_METHODS_WITH_NAME, type, name);
     com_release(metadata);
     return method;
 }
