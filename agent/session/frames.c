@@ -258,12 +258,6 @@ size_t frames_locate_between(struct session *session, const struct sample *sampl
     return sample->kind == PROFILE_LOCK ? drop_reporting_frames(catalog, locations, depth) : depth;
 }
 
-size_t frames_locate(struct session *session, const struct sample *sample, uint32_t first,
-                     uint32_t *locations)
-{
-    return frames_locate_between(session, sample, first, sample->depth, locations);
-}
-
 /* At this ratio, naming the used frames again adds at most a third to the work of naming. */
 bool frames_are_mostly_unused(struct frame_cache *frames)
 {

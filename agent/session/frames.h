@@ -45,8 +45,5 @@ struct frame_cache {
  * all of a sample's ranges together give at most DEEPEST_STACK. */
 size_t frames_locate_between(struct session *session, const struct sample *sample, uint32_t first,
                              uint32_t end, uint32_t *locations);
-/* The same, up to the root. */
-size_t frames_locate(struct session *session, const struct sample *sample, uint32_t first,
-                     uint32_t *locations);
 /* Whether few of the frames in the cache have been seen since the last call. */
 bool frames_are_mostly_unused(struct frame_cache *frames);

@@ -313,8 +313,11 @@ static void search_rich(struct nibbles *in, const struct debug_format *format, u
     if (nodes && read_nodes(in, nodes, node_count) &&
         nodes[0].function == stack->frames[0].function &&
         search_mappings(in, mapping_count, wanted, &mapping) && mapping.node < node_count &&
-        (is_in_il(bound.il_offset) || mapping.native_offset > bound.native_offset))
+        (is_in_il(bound.il_offset) || mapping.native_offset > bound.native_offset)) {
+        if (!is_in_il(bound.il_offset)) /* so a prolog has ended, though no bound says so */
+            stack->frames[0].offset = IL_UNKNOWN;
         add_inlined(nodes, mapping, format, stack);
+    }
     free(nodes);
 }
 
