@@ -65,6 +65,9 @@ enum column {
  * TypeRef and TypeDef. */
 enum { TYPE_NAME = 1, TYPE_NAMESPACE = 2, TYPE_METHODS = 5, METHOD_NAME = 3, METHOD_SIGNATURE = 4 };
 enum { NESTED_TYPE = 0, NESTED_ENCLOSING = 1, PARAMETER_OWNER = 2, PARAMETER_NAME = 3 };
+enum { METHOD_FLAGS = 2, MEMBER_NAME = 1, SPEC_METHOD = 0 };
+
+enum { METHOD_IS_VIRTUAL = 0x40 };
 
 /* No column is an index into Module, so 0 ends a list. A table with no entry here is one that
  * compilers do not write. */
@@ -101,6 +104,7 @@ static const uint8_t layouts[ASSEMBLY_TABLES][MOST_COLUMNS] = {
     [MANIFEST_RESOURCE] = {U32, U32, STRING, IMPLEMENTATION},
     [NESTED_CLASS] = {TYPE_DEF, TYPE_DEF},
     [GENERIC_PARAM] = {U16, U16, TYPE_OR_METHOD_DEF, STRING},
+    [METHOD_SPEC] = {METHOD_DEF_OR_REF, BLOB},
 };
 
 #define BIT(table) (UINT64_C(1) << (table))
@@ -261,6 +265,28 @@ uint32_t assembly_method_owner(const struct assembly_tables *assembly, uint32_t 
 {
     bool exists = method > 0 && method <= assembly->tables[METHOD_DEF].count;
     return exists ? last_up_to(assembly, TYPE_DEF, TYPE_METHODS, method) : 0;
+}
+
+bool assembly_is_virtual(const struct assembly_tables *assembly, uint32_t method)
+{
+    return cell(assembly, METHOD_DEF, method, METHOD_FLAGS) & METHOD_IS_VIRTUAL;
+}
+
+uint32_t assembly_generic_method(const struct assembly_tables *assembly, uint32_t token)
+{
+    if (token >> METADATA_TABLE_SHIFT != METHOD_SPEC)
+        return token;
+    uint32_t coded = cell(assembly, METHOD_SPEC, token & METADATA_ROW_MASK, SPEC_METHOD);
+    uint32_t table = coded & 1 ? MEMBER_REF : METHOD_DEF;
+    return table << METADATA_TABLE_SHIFT | (coded >> 1 & METADATA_ROW_MASK);
+}
+
+const char *assembly_member_name(const struct assembly_tables *assembly, uint32_t token)
+{
+    uint32_t row = token & METADATA_ROW_MASK;
+    return token >> METADATA_TABLE_SHIFT == MEMBER_REF
+               ? string_in(assembly, MEMBER_REF, row, MEMBER_NAME)
+               : assembly_method_name(assembly, row);
 }
 
 const char *assembly_generic_parameter(const struct assembly_tables *assembly, uint32_t token,

@@ -6,7 +6,7 @@
 #include "base/metadata_format.h"
 
 enum { TABLE_TYPE_REF = 0x01, TABLE_TYPE_DEF = 0x02, TABLE_METHOD_DEF = 0x06 };
-enum { ASSEMBLY_TABLES = 0x2b, MOST_COLUMNS = 9 }; /* the later tables are not needed */
+enum { ASSEMBLY_TABLES = 0x2c, MOST_COLUMNS = 9 }; /* the later tables are not needed */
 
 struct assembly_table {
     uint32_t offset; /* in `rows` */
@@ -39,6 +39,13 @@ uint32_t assembly_first_method(const struct assembly_tables *assembly, uint32_t 
 const char *assembly_method_name(const struct assembly_tables *assembly, uint32_t method);
 struct span assembly_method_signature(const struct assembly_tables *assembly, uint32_t method);
 uint32_t assembly_method_owner(const struct assembly_tables *assembly, uint32_t method);
+bool assembly_is_virtual(const struct assembly_tables *assembly, uint32_t method);
+
+/* For a MethodSpec token, returns the token of the method that it instantiates. Any other token is
+ * returned as it is. */
+uint32_t assembly_generic_method(const struct assembly_tables *assembly, uint32_t token);
+/* For a MethodDef or MemberRef token. */
+const char *assembly_member_name(const struct assembly_tables *assembly, uint32_t token);
 
 /* Returns the name of a type parameter of the type or method with this token. */
 const char *assembly_generic_parameter(const struct assembly_tables *assembly, uint32_t token,

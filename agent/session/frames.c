@@ -12,8 +12,9 @@ enum { MOST_NAMED = 1 << 15, FEW_NAMED = 1 << 11, NAMED_FOR_EACH_USED = 4 };
 /* An instruction, and the code that it was part of. */
 struct frame {
     uint64_t address;
-    uint64_t cookie; /* or a library's serial number */
-    uint64_t owner;  /* enum owner */
+    uint64_t cookie;                /* or a library's serial number */
+    uint32_t owner;                 /* enum owner */
+    uint32_t has_registered_callee; /* the runtime can then tell more exactly who made the call */
 };
 
 enum owner {
@@ -82,19 +83,26 @@ static uint32_t name_managed(struct session *session, const struct frame *frame)
     return location;
 }
 
+static bool has_registered_callee(const struct sample *sample, uint32_t index)
+{
+    return index > 0 && !(sample->frame_flags[index] & JITUNWIND_FRAME_EXACT_PC) &&
+           sample->frame_flags[index - 1] & JITUNWIND_FRAME_REGISTERED;
+}
+
 /* Finds whose code a frame is in. It also sets the library, for a frame that has one. */
 static struct frame identify(struct session *session, const struct sample *sample, uint32_t index,
                              struct library **library)
 {
-    struct frame frame = {sample_address(sample, index), 0, OWNER_NONE};
+    struct frame frame = {sample_address(sample, index), 0, OWNER_NONE, false};
     bool is_ambiguous;
     *library = NULL;
     if (sample->frame_flags[index] & JITUNWIND_FRAME_REGISTERED) {
         bool is_found = code_history_identify(&session->agent->code, frame.address,
                                               sample->removals, &frame.cookie);
         frame.owner = is_found ? OWNER_FOUND : OWNER_GONE;
+        frame.has_registered_callee = has_registered_callee(sample, index);
     } else if ((*library = libraries_find(&session->libraries, frame.address, &is_ambiguous))) {
-        frame = (struct frame){frame.address, (*library)->serial, OWNER_LIBRARY};
+        frame = (struct frame){frame.address, (*library)->serial, OWNER_LIBRARY, false};
     } else if (is_ambiguous) {
         frame.owner = OWNER_GONE;
     }
@@ -142,7 +150,12 @@ static uint32_t locate(struct session *session, const struct sample *sample, uin
             return native_locate(&session->libraries, catalog, library, frame.address);
     }
     if (!known->location && frame.owner == OWNER_FOUND && session->runtime->locate_source) {
-        struct sampled_code code = {frame.address, frame.cookie, sample->removals, false};
+        struct sampled_code code = {.frame = {frame.address, frame.cookie},
+                                    .removals = sample->removals};
+        if (frame.has_registered_callee) {
+            const struct frame callee = identify(session, sample, index - 1, &library);
+            code.callee = (struct code_address){callee.address, callee.cookie};
+        }
         uint32_t location = session->runtime->locate_source(session->runtime, catalog, &code);
         if (code.is_partial)
             return location;
@@ -174,6 +187,7 @@ static struct recent_frame locate_quickly(struct session *session, const struct 
     const struct catalog *catalog = &session->window.catalog;
     const struct libraries *libraries = &session->libraries;
     bool is_registered = sample->frame_flags[index] & JITUNWIND_FRAME_REGISTERED;
+    bool has_callee = is_registered && has_registered_callee(sample, index);
     uint64_t address = sample_address(sample, index);
     uint32_t changes =
         (uint32_t)(is_registered ? sample->removals
@@ -183,8 +197,8 @@ static struct recent_frame locate_quickly(struct session *session, const struct 
     if (frames->known.count == 0)
         memset(frames->recent, 0, sizeof frames->recent);
     if (recent->address == address && recent->changes == changes &&
-        recent->is_registered == is_registered && recent->round &&
-        recent->round == this_round(frames))
+        recent->is_registered == is_registered && recent->has_registered_callee == has_callee &&
+        recent->round && recent->round == this_round(frames))
         return *recent;
     bool is_lasting = false;
     uint32_t location = locate(session, sample, index, &is_lasting);
@@ -192,7 +206,8 @@ static struct recent_frame locate_quickly(struct session *session, const struct 
                                     .changes = changes,
                                     .location = location,
                                     .round = is_lasting ? this_round(frames) : 0,
-                                    .is_registered = is_registered};
+                                    .is_registered = is_registered,
+                                    .has_registered_callee = has_callee};
     for (; caller_if_inlined(catalog, location); recent->inlined++)
         location = caller_if_inlined(catalog, location);
     recent->name = location ? catalog_location_name(catalog, location) : 0;

@@ -7,12 +7,18 @@
 
 struct session;
 
-/* An address in registered code, as a sample had it. */
-struct sampled_code {
+/* An address in registered code. */
+struct code_address {
     uint64_t address;
     uint64_t cookie;
-    uint64_t removals; /* the sample's */
-    bool is_partial;   /* the runtime sets this if it may say more for a later sample */
+};
+
+/* A frame, as a sample had it. */
+struct sampled_code {
+    struct code_address frame;
+    struct code_address callee; /* zeros, unless the frame called registered code */
+    uint64_t removals;          /* the sample's */
+    bool is_partial;            /* the runtime sets this if it may say more for a later sample */
 };
 
 /* What a stack needs of a frame, in one place, so that most frames cost one cache miss. */
@@ -23,7 +29,8 @@ struct recent_frame {
     uint32_t name;     /* of the method that the code was compiled for, in the catalog's strings */
     uint16_t round;    /* see past_rounds; 0 if the entry may not be used again */
     uint8_t inlined;   /* the number of methods that are inlined there */
-    bool is_registered;
+    bool is_registered : 1;
+    bool has_registered_callee : 1;
 };
 
 enum { RECENT_FRAME_BITS = 12 };

@@ -52,7 +52,7 @@ def cases_in(stacks):
     for stack, count in stacks.items():
         for index, frame in enumerate(stack[:-1]):
             case = re.fullmatch(r"Sites!Cases\.Case(\d+)", frame.name)
-            if case and stack[-1].name.startswith("Sites!"):
+            if case and re.match(r"Sites!(Type|Leaf\.Burn)", stack[-1].name):
                 yield PROGRAM.cases[int(case[1])], stack[index + 1:], count
 
 
@@ -76,7 +76,7 @@ def profile_lines(folder, *arguments, **options):
 def is_possible(truth, frames, version):
     """A sample may be on its way to its site, but then too it has the start of the true stack."""
     def has_right_call(frame, true):
-        # From .NET 10 on, the runtime does not say where one inlined method calls another.
+        # From .NET 10 on, the runtime does not say where one inlined method calls another, and the IL may not.
         return frame.line == true.line or (frame.line == 0 and frame.is_inlined and version >= 10)
 
     return ([frame.name for frame in frames] == [frame.name for frame in truth[:len(frames)]]

@@ -40,15 +40,17 @@ class Program:
 
     def add_site(self, name: str, is_inlined: bool) -> None:
         self.write(f"        if (which == {len(self.cases)})", "        {")
-        kind = self.random.choice(["loop", "body", "call"])
+        kind = self.random.choice(["loop", "body", "call", "argument"])
         if kind == "loop":
             line = self.write(f"            for (int i = 0; i < n; i++) {SLOW}")
         elif kind == "body":
             line = self.write("            for (int i = 0; i < n; i++)", f"            {{ {SLOW} {SLOW} {SLOW} {SLOW} }}")
-        else:
+        elif kind == "call":
             line = self.write("            x += Leaf.Burn(n, x);")
+        else:  # the JIT's mapping for the inlined Mix runs on over the call
+            line = self.write("            x += Leaf.Burn(Leaf.Count(n), Leaf.Mix(x));")
         self.write("        }")
-        self.cases.append((Frame(name, line, is_inlined), *[BURN] * (kind == "call")))
+        self.cases.append((Frame(name, line, is_inlined), *[BURN] * (kind in ("call", "argument"))))
 
     def add_method(self, attribute: str, depth: int, may_inline: bool) -> tuple[str, range]:
         """Writes a method after those that it calls. Returns how to call it, and the cases that pass through it."""
@@ -82,7 +84,9 @@ BURN = Frame("Sites!Leaf.Burn", len(HEAD), False)
 def generate() -> Program:
     """One tree is optimized by the JIT and has inlining. The other has none, and is precompiled."""
     program = Program()
-    program.extents[BURN.name] = range(BURN.line - 1, program.write(*HEAD, "        return x;", "    }", "}"))
+    program.extents[BURN.name] = range(BURN.line - 1, program.write(*HEAD, "        return x;", "    }"))
+    program.write("    static long sink;", f"    {NO_INLINE} public static int Count(int n) => n + (int)(sink & 1);",
+                  f"    {INLINE} public static long Mix(long x) {{ sink = x; sink ^= x >> 3; return x + 1; }}", "}")
     trees = [program.add_method(OPTIMIZE, 0, True), program.add_method(NO_INLINE, 1, False)]
     program.write("public static class Cases", "{")
     for root, cases in trees:

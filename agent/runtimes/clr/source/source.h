@@ -2,12 +2,14 @@
  * parameter types if it has overloads, and the methods that are inlined into it, each with its file
  * and line.
  *
- *   address -> methods and IL offsets (debug_info.c) -> files and lines (pdb_files.c, pdb.c)
+ * debug_info.c gives the methods and IL offsets at the address, and call_sites.c checks them
+ * against the IL. known_methods.c then gives the names, and pdb_files.c the files and lines.
  *
  * All of this runs on the worker, and once for each address that is sampled. Nothing is done when a
  * method is compiled or a module is loaded. */
 #pragma once
 
+#include "agent/runtimes/clr/source/known_methods.h"
 #include "agent/runtimes/clr/source/pdb_files.h"
 #include "agent/session/frames.h"
 
@@ -20,7 +22,7 @@ struct sources {
      * module waits for it. */
     pthread_mutex_t lock;
     uint64_t removals_after_unload; /* the count in the code history, after the latest unloading */
-    struct known_method *methods;   /* a cache, which is allocated when it is first needed */
+    struct known_methods methods;
     struct pdb_files pdbs;
 };
 
