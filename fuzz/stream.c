@@ -22,6 +22,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (enum profile_kind kind = 0; kind < PROFILE_KINDS; kind++) {
         struct text file = {0};
         format_folded(&snapshot.window.profiles[kind], &file);
+        format_pprof(&snapshot.window.profiles[kind], &file);
         require(!file.failed);
         text_free(&file);
     }

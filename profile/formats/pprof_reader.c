@@ -20,8 +20,8 @@
 #define TOO_LARGE "it is too large: "
 #define NO_MEMORY "out of memory"
 
-/* Of a longer chain of inlined calls, every so many frames count as a real call. Code that follows
- * a chain, as catalog_copy_location does by recursion, relies on this. */
+/* In a longer chain of inlined calls, every so many frames count as a real call. Copying a frame
+ * copies its whole chain, so without a bound the work would grow with the square of its length. */
 enum { LONGEST_INLINED_CHAIN = 128 };
 enum { MOST_DEPTH = 1 << 20, MOST_LABEL_BYTES = 1 << 20 };
 enum { MOST_BYTES = 1 << 30, MOST_FRAMES = 1 << 30, MOST_COMMENT_BYTES = 1 << 16 };
@@ -475,7 +475,7 @@ static bool read_fields(struct reader *reader, struct span file,
                         bool (*take)(void *argument, const struct field *field))
 {
     static const char *const errors[] = {
-        [FIELDS_MALFORMED] = NOT_PPROF,
+        [FIELDS_MALFORMED] = (NOT_PPROF),
         [FIELDS_BAD_GZIP] = "its gzip data is damaged or cut short",
         [FIELDS_TOO_LARGE] = (TOO_LARGE "the limits are 1 GiB uncompressed, and 4 MiB a record"),
         [FIELDS_NO_MEMORY] = NO_MEMORY};

@@ -1,5 +1,7 @@
 #include "profile/model/catalog.h"
 
+#include "base/vector.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -67,20 +69,32 @@ static uint32_t copy_mapping(struct catalog *catalog, const struct catalog *from
     return catalog_mapping(catalog, &mapping);
 }
 
-uint32_t catalog_copy_location(struct catalog *catalog, const struct catalog *from,
-                               uint32_t location)
+/* `caller` is this catalog's id for the frame that the location was inlined into, or 0. */
+static uint32_t copy_frame(struct catalog *catalog, const struct catalog *from, uint32_t location,
+                           uint32_t caller)
 {
     struct frame_description frame = catalog_describe(from, location);
     if (frame.mapping && catalog->mappings.count == 0)
         copy_mapping(catalog, from, 1);
     if (frame.mapping)
         frame.mapping = copy_mapping(catalog, from, frame.mapping);
-    if (frame.inlined_into) {
-        frame.inlined_into = catalog_copy_location(catalog, from, frame.inlined_into);
-        if (!frame.inlined_into)
-            return 0;
-    }
+    frame.inlined_into = caller;
     return catalog_frame(catalog, &frame);
+}
+
+/* An inlined frame refers to its caller, so the outermost is copied first. */
+uint32_t catalog_copy_location(struct catalog *catalog, const struct catalog *from,
+                               uint32_t location)
+{
+    struct VECTOR(uint32_t) inlined = {0};
+    for (uint32_t caller; (caller = catalog_describe(from, location).inlined_into);
+         location = caller)
+        vector_add(&inlined, location);
+    uint32_t copy = inlined.failed ? 0 : copy_frame(catalog, from, location, 0);
+    while (copy && inlined.count > 0)
+        copy = copy_frame(catalog, from, inlined.items[--inlined.count], copy);
+    vector_free(&inlined);
+    return copy;
 }
 
 void catalog_add_numeric_label(struct catalog *catalog, const char *name, const char *unit)
