@@ -81,6 +81,20 @@ static void read_settings(const char *first, struct settings *settings)
     text_free(&environment);
 }
 
+/* The profiled process may have another working directory than the command. */
+static void make_absolute(const char *variable)
+{
+    const char *given = value_of(variable);
+    char *current = given && given[0] != '/' ? getcwd(NULL, 0) : NULL;
+    struct text path = {0};
+    if (current)
+        text_format(&path, "%s/%s", current, given);
+    if (path.length > 0)
+        setenv(variable, path.bytes, true);
+    text_free(&path);
+    free(current);
+}
+
 static bool make_plan(const struct options *options, const char *first, struct settings *settings)
 {
     *settings = (struct settings){0};
@@ -90,6 +104,7 @@ static bool make_plan(const struct options *options, const char *first, struct s
         return false;
     override_number("JITUNWIND_HZ", "--hz", options->hertz);
     override_number("JITUNWIND_DURATION", "--duration", options->seconds);
+    make_absolute("JITUNWIND_SYMBOLS");
     if (!value_of("JITUNWIND_THREAD_LABELS"))
         setenv("JITUNWIND_THREAD_LABELS", "true", true);
     report_unused((const char *const[]){"JITUNWIND_OUTPUT", "JITUNWIND_FOLDER", "JITUNWIND_SERVER",
@@ -134,13 +149,16 @@ bool plan_for_attach(const struct options *options, unsigned runtime_version,
 
 void plan_add_variables(const struct settings *settings, struct text *variables)
 {
-    static const char *const passed[] = {"JITUNWIND_LOG", "JITUNWIND_LABELS", "PYROSCOPE_LABELS"};
+    static const char *const passed[] = {"JITUNWIND_LOG", "JITUNWIND_LABELS", "PYROSCOPE_LABELS",
+                                         "JITUNWIND_SYMBOLS"};
     text_add(variables, "JITUNWIND_PROFILES=");
     kinds_add_names(variables, settings->kinds);
     text_format(variables, "%cJITUNWIND_HZ=%u%cJITUNWIND_WALL_HZ=%u%c", '\0', settings->hertz, '\0',
                 settings->wall_hertz, '\0');
     text_format(variables, "JITUNWIND_TYPE_FRAMES=%d%cJITUNWIND_THREAD_LABELS=%d%c",
                 settings->shows_types, '\0', settings->labels_threads, '\0');
+    text_format(variables, "JITUNWIND_ASYNC_CALLERS=%d%cJITUNWIND_ASYNC_EVENTS=%d%c",
+                settings->shows_async_callers, '\0', settings->shows_async_events, '\0');
     text_format(variables, "JITUNWIND_MAX_MEGABYTES=%u%c", settings->most_megabytes, '\0');
     if (settings->duration_seconds)
         text_format(variables, "JITUNWIND_DURATION=%u%c", settings->duration_seconds, '\0');

@@ -212,3 +212,13 @@ def test_the_variables_of_net_11(tmp_path, sockets, tracer):
     assert result.stdout.startswith(f"<{clsid * tracer}>") and result.returncode == 3, result.stderr
     assert "Known.Compute" in (tmp_path / "cpu.folded").read_text()
     assert "Known.Contend" in (tmp_path / "lock.folded").read_text()
+
+
+def test_the_program_gets_the_settings_for_symbols_and_inlining(tmp_path, sockets):
+    def seen(**settings):
+        arguments = on(HOST, binary(), "record", "--", "sh", "-c", "echo $JITUNWIND_SYMBOLS $DOTNET_RichDebugInfo",
+                       TMPDIR=sockets, JITUNWIND_SYMBOLS="debug", **settings)
+        return run(arguments, cwd=tmp_path).stdout.split()
+
+    assert seen() == [str(tmp_path.resolve() / "debug"), "1"]
+    assert seen(DOTNET_RichDebugInfo=0)[1] == "0"
