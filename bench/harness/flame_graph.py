@@ -12,10 +12,10 @@ from selenium.webdriver import Keys
 from .browser import start_browser
 from .places import BUILD, HOST, ROOT, app, target
 
-SECONDS, WIDTH, HEIGHT = 20, 1200, 720
+SECONDS, WIDTH, HEIGHT = 60, 1200, 720
 # The picture is zoomed to the widest frame that has this in its name.
-ZOOM = "HttpProtocol.ProcessRequests"
-RANGE = "from=8&to=16"
+ZOOM = "EndpointMiddleware.Invoke"
+RANGE = "from=35&to=55"
 
 
 def load(port: int) -> None:
@@ -30,8 +30,8 @@ def load(port: int) -> None:
 def record(page: Path) -> None:
     command, folder = BUILD / target(HOST) / "bin/jitunwind", app("web", HOST, 10)
     page.unlink(missing_ok=True)
-    with subprocess.Popen([command, "record", "-t", "cpu,wall,alloc", "-o", page, folder / "web"], cwd=folder,
-                          stdout=subprocess.PIPE) as service:
+    with subprocess.Popen([command, "record", "-t", "cpu,wall,alloc", "--hz", "250", "-o", page, folder / "web"],
+                          cwd=folder, stdout=subprocess.PIPE) as service:
         try:
             assert service.stdout
             load(int(service.stdout.readline().rsplit(b":", 1)[1]))

@@ -18,6 +18,9 @@
 EMBED(page_markup, "build/generated/page/markup.html");
 EMBED(page_script, "build/generated/page/script.js");
 
+/* Most samples have one value, so a row says so in place of repeating it. */
+enum { SAME_VALUE = -1 };
+
 /* Every member but the first starts with this. */
 static void start_member(struct text *file, const char *name)
 {
@@ -122,9 +125,12 @@ static int64_t add_samples(struct text *file, const struct html_profile *shown, 
 {
     struct html_samples samples = html_samples_of(shown, is_base, stacks);
     start_array(file, is_base ? "base" : "samples");
+    struct html_sample previous = {0};
     for (size_t i = 0; i < samples.sorted.count; i++) {
         const struct html_sample *sample = &samples.sorted.items[i];
-        add_row(file, sample->stack, sample->thread, sample->when, sample->value);
+        add_row(file, sample->stack - previous.stack, sample->thread, sample->when,
+                sample->value == previous.value ? SAME_VALUE : sample->value);
+        previous = *sample;
     }
     text_add(file, "]");
     file->failed |= samples.sorted.failed;

@@ -59,7 +59,7 @@ static void collect(struct html_samples *samples, const struct profile *profile,
         const struct html_sample sample = {source->stack, source->thread,
                                            html_slices_of(profile, samples->slice, timed.when),
                                            timed.stack.values[profile->type->value_count - 1]};
-        if (source->is_shown)
+        if (source->is_shown && sample.value > 0)
             (void)vector_add(&samples->sorted, sample);
     }
     vector_sort(&samples->sorted, by_all_but_value);

@@ -7,8 +7,9 @@
 
 /* Up to these limits, a browser opens the page in about a second. */
 enum { MOST_STACKS = 200000, MOST_FRAMES = 4000000 };
-/* Each round of merging multiplies the threshold by this. */
-enum { THRESHOLD_GROWTH = 3 };
+/* Merging starts with the call paths that are under one of this many parts of the total, which is
+ * less than a tenth of a pixel. Each further round multiplies that threshold. */
+enum { FIRST_THRESHOLD_PARTS = 20000, THRESHOLD_GROWTH = 3 };
 
 /* page/profile.js knows this name too. */
 static const char merged_name[] = "[merged]";
@@ -26,13 +27,26 @@ uint32_t html_text(struct html_stacks *stacks, const char *text)
     return number_in(stacks, &stacks->texts, text, strlen(text));
 }
 
+/* As in `report`, a name is one method wherever its library lies, so that two releases can be
+ * compared. The name's entry in `texts` holds the first library that it was seen in, plus 1. */
+static struct html_method method_named(struct html_stacks *stacks, const char *name,
+                                       const char *library)
+{
+    struct html_method method = {html_text(stacks, name), html_text(stacks, library)};
+    if (stacks->failed)
+        return method;
+    uint64_t *first_library = &stacks->texts.entries[method.name].value;
+    if (!*first_library)
+        *first_library = 1 + method.library;
+    return (struct html_method){method.name, (uint32_t)*first_library - 1};
+}
+
 static uint32_t add_frame(struct html_stacks *stacks, const struct frame_description *frame,
                           const char *library)
 {
     struct text name = {0};
     source_name_add(&name, frame->name);
-    const struct html_method method = {html_text(stacks, text_string(&name)),
-                                       html_text(stacks, library)};
+    const struct html_method method = method_named(stacks, text_string(&name), library);
     const struct html_line line = {number_in(stacks, &stacks->methods, &method, sizeof method),
                                    frame->line ? html_text(stacks, frame->file) : 0, frame->line};
     const struct html_alias alias = {line.method, html_text(stacks, frame->name)};
@@ -225,10 +239,11 @@ struct html_stacks html_stacks_of(const struct html_profile *shown)
     add_stacks(&stacks, shown->profile, 0);
     if (shown->base)
         add_stacks(&stacks, shown->base, shown->profile->stacks.count);
-    for (double threshold = total / MOST_STACKS; !stacks.failed && !arrange(&stacks);) {
-        stacks.merged_below = threshold;
+    while (!stacks.failed && !arrange(&stacks) && stacks.merged_below <= total) {
+        bool is_first = stacks.merged_below == 0;
+        stacks.merged_below =
+            is_first ? total / FIRST_THRESHOLD_PARTS : stacks.merged_below * THRESHOLD_GROWTH;
         merge_small_paths(&stacks);
-        threshold *= THRESHOLD_GROWTH;
     }
     return stacks;
 }

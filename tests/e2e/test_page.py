@@ -175,6 +175,10 @@ def test_no_action_loses_the_focus(show):
     assert page.text("heading") == "Callers of Tax.Rate" and page.focus().endswith("%Tax.Rate")
     page.press(Keys.TAB, Keys.ENTER)
     assert page.text("heading") == "Callers of memcpy"
+    page = show(MINUTE, seconds=60)
+    page.fill("to", "10" + Keys.ENTER)
+    page.element("hottest").find_element("tag name", "button").send_keys(Keys.ESCAPE)
+    assert page.focus() == "88.2%88.2%Cart.Total"
 
 
 def test_it_searches(show):
@@ -319,11 +323,12 @@ def test_wall_time_names_the_application_and_leaves_idle_threads_out(show):
 
 
 def test_a_comparison_is_coloured_and_normalised(show, tmp_path):
-    """The base ran for half as long, so its values count double."""
+    """The base ran for half as long, so its values count double, and its library was in another directory."""
     def samples(**seconds):
         return [Sample(("main", name), round(value * SECOND)) for name, value in seconds.items()]
 
     base = write_profile(tmp_path / "base.pb", samples(Grown=1, Same=1.5, Shrunk=2, Gone=0.5), seconds=10)
+    base.write_bytes(base.read_bytes().replace(b"/lib/", b"/old/"))
     page = show(samples(Grown=5, Same=3, Shrunk=2), "--base", base, seconds=20)
     assert "10 s → 10 s" in page.text("total") and "scaled" in page.text("notes")
     assert page.at(2, 0.2) == ("Grown", "2 s → 5 s, +3 s (+30.0%) · self 2 s → 5 s · managed")
@@ -350,20 +355,21 @@ def test_too_many_stacks_are_merged_and_it_says_so(show):
 @pytest.mark.parametrize("count", [100_000, 1_000_000])
 def test_large_profiles_keep_their_totals(show, tmp_path, count):
     only_in_a_thorough_run("makes up a large profile")
-    own, second = Counter(), Counter()
+    own, paths = Counter(), Counter()
 
     def counted():
         for sample in distinct_stacks(count, 600, range(15, 35)):
             own[re.search(r"!(\S+)", sample.frames[-1])[1]] += 100 / count
-            second[re.search(r"\S+", sample.frames[1])[0]] += 100 / count
+            paths[tuple(frame.split()[0] for frame in sample.frames[:2])] += 100 / count
             yield sample
 
     page = show(counted(), seconds=600)
     assert ("merged" in page.text("notes")) == (count > 100_000) and f"{count:,} distinct" in page.text("total")
     assert (tmp_path / "out.html").stat().st_size < 20e6
-    assert all(percentage(share) == pytest.approx(own[name], abs=0.051) for share, _, name in page.rows())
-    name, numbers = page.at(2, 0.1)
-    assert percentage(numbers) == pytest.approx(second[name], abs=0.051)
+    assert all(percentage(share) == pytest.approx(own[name], abs=0.051)
+               for share, _, name in page.rows() if name != "[merged]")
+    (first, _), (second, numbers) = page.at(1, 0.1), page.at(2, 0.1)
+    assert percentage(numbers) == pytest.approx(paths[first, second], abs=0.051)
 
 
 @pytest.mark.parametrize("seconds", [5, 60])

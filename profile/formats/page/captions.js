@@ -40,7 +40,9 @@ function notesOf(selection, root) {
   if (isComparison) notes.push("Each percentage is a change, as a share of the base's total.");
   if (now.idle && !includesIdle) notes.push(`Idle threads are left out: ${amount(now.idle, encoded.unit)}.`);
   const resolution = Math.max(encoded.resolution, encoded.slice);
-  if (slices && resolution > FINEST_TIME) notes.push(`Times are known to ${amount(resolution, "nanoseconds")}.`);
+  if (slices && resolution > FINEST_TIME) {
+    notes.push(`Most times are accurate to ${amount(resolution, "nanoseconds")}.`);
+  }
   if (encoded.mergedBelow) {
     const merged = now.methods.total[methods.findIndex(method => method.name === MERGED_NAME)] || 0;
     notes.push(`To keep this page small, call paths under ${amount(encoded.mergedBelow, encoded.unit)} are merged: `

@@ -184,7 +184,9 @@ function listen() {
   field("search").oninput = () => go({search: field("search").value}, !view.search || !field("search").value);
   element("hottest").onclick = ({target}) => {
     const key = target instanceof Element && target.closest("button")?.dataset.key;
-    if (key) go({callers: key, callersZoom: ""});
+    if (!key) return;
+    go({callers: key, callersZoom: ""});
+    element("column").scrollIntoView({block: "nearest"}); // in a narrow window, the list is below the graph
   };
   element("copy").onclick = () => {
     getSelection()?.selectAllChildren(element("name"));

@@ -7,7 +7,7 @@
  * @property {string} note  sentences to show above the graph
  * @property {string} firstList  the list of hottest methods to start with
  * @property {number} duration  0 if it is not known
- * @property {number} resolution  samples within this time may have been joined before the page was written
+ * @property {number} resolution  if samples were joined before the page was written, how accurate most times are
  * @property {number} slice  the unit of the samples' times, or 0 if they have none
  * @property {number} distinctStacks  before any were merged
  * @property {number} mergedBelow  call paths with a smaller value were merged; 0 if none were
@@ -18,7 +18,8 @@
  * @property {number[]} stacks  rows of a stack's OWNER, its marker, how many frames it shares with the stack before,
  *     how many it adds, and those frames. A frame is twice its row in `lines`, plus 1 if it is inlined. A marker
  *     is 0, or 1 more than a method such as [garbage collector] that takes the self value of unnamed code below it.
- * @property {number[]} samples  rows as in SAMPLE. A value is spread evenly over its slices.
+ * @property {number[]} samples  rows as in SAMPLE. A value is spread evenly over its slices. In the file, a stack
+ *     counts from the previous row's, and a value may be SAME_VALUE.
  * @property {number[]} [base]  the samples of a comparison's base
  * @property {number[]} pauses  rows of how many GC pauses, process id, first slice, slices, and the time paused
  *
@@ -53,6 +54,7 @@ export const SAMPLE = {stack: 0, thread: 1, first: 2, slices: 3, value: 4, size:
 export const OWNER = {none: 0, idle: 1, firstMethod: 2};
 /** How many numbers come before a stack's frames. */
 const STACK_HEADER = 4;
+const SAME_VALUE = -1;
 
 /** @template T @param {number[]} numbers @param {number} size @param {(row: number[]) => T} convert */
 export function rowsOf(numbers, size, convert) {
@@ -111,6 +113,15 @@ function decodeStacks(stacks, lines) {
   return {parent, end, method, line, isInlined, ofStack, ownerOfStack, selfOfStack};
 }
 
+/** @param {number[]} samples are changed so that each row stands by itself */
+function decodeSamples(samples) {
+  for (let at = SAMPLE.size; at < samples.length; at += SAMPLE.size) {
+    const previous = at - SAMPLE.size;
+    samples[at + SAMPLE.stack] += samples[previous + SAMPLE.stack];
+    if (samples[at + SAMPLE.value] === SAME_VALUE) samples[at + SAMPLE.value] = samples[previous + SAMPLE.value];
+  }
+}
+
 /** @param {Encoded} encoded @returns {number} enough slices for the duration, and for every sample */
 function countSlices({slice, duration, samples}) {
   if (!slice) return 0;
@@ -125,11 +136,12 @@ function countSlices({slice, duration, samples}) {
 export function decodeProfile(json) {
   /** @type {Encoded} */
   const encoded = JSON.parse(json);
-  const {texts} = encoded;
+  const {texts, samples, base = []} = encoded;
+  [samples, base].forEach(decodeSamples);
   /** @type {Method[]} */
   const methods = rowsOf(encoded.methods, 2, row => {
     const [name, library] = [texts[row[0]], texts[row[1]]];
-    return {name, library, aliases: [], kind: kindOf(name, library), key: keyOf(name + library)};
+    return {name, library, aliases: [], kind: kindOf(name, library), key: keyOf(name)};
   });
   for (const [method, name] of rowsOf(encoded.aliases, 2, row => row)) methods[method].aliases.push(texts[name]);
   const lines = rowsOf(encoded.lines, 3, ([method, file, number]) => ({method, file: texts[file], number}));
