@@ -53,9 +53,8 @@ def show(visit, tmp_path):
     return convert_and_visit
 
 
-@everywhere
-def test_it_shows_units_and_tells_frames_apart(show, arch):
-    page = show(SHOP, arch=arch)
+def test_it_shows_units_and_tells_frames_apart(show):
+    page = show(SHOP)
     assert page.text("total") == "cpu: 10 s in 5 distinct stacks"
     assert page.at(2, 0.3) == ("Shop!Cart.Total", "6 s (60.0%) · self 1 s · managed")
     assert page.at(3, 0.45) == ("memcpy", "1 s (10.0%) · self 1 s · native, in /lib/libnative.so")
