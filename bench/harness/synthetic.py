@@ -25,6 +25,7 @@ class Sample(NamedTuple):
 
 
 def varint(number: int) -> bytes:
+    number %= 1 << 64
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
 
