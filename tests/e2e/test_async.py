@@ -11,7 +11,7 @@ from support import (ARCHITECTURES, HOST, ON_MUSL, ROOT, TIMEOUT, check, command
                      only_in_a_thorough_run, read_folded, run)
 from test_command_attach import attach_for_cpu_time
 
-specification = importlib.util.spec_from_file_location("awaits_tree", ROOT / "tests/workloads/awaits/tree.py")
+specification = importlib.util.spec_from_file_location("awaits_tree", ROOT / "tests/workloads/awaits/await_tree.py")
 tree = importlib.util.module_from_spec(specification)
 specification.loader.exec_module(tree)
 STATE_MACHINE = r"^Awaits!\w+\.<(\w+)>d__\d+(?:<.*>)?\.MoveNext$"

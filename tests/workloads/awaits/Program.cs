@@ -1,5 +1,6 @@
 // Usage: awaits SCENARIO SECONDS
-// Runs async methods for that much CPU time, while compacting collections move their boxes. tree.py generates the tree.
+// Runs async methods for that much CPU time, while compacting collections move their boxes.
+// await_tree.py generates the trees.
 using System.Diagnostics;
 using System.Reflection;
 using System.Runtime.CompilerServices;

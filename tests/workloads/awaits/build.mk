@@ -1,5 +1,5 @@
 # A generated tree of async methods, for tests/e2e/test_async.py.
-$(GENERATED)/Awaits.cs: tests/workloads/awaits/tree.py
+$(GENERATED)/Awaits.cs: tests/workloads/awaits/await_tree.py
 	$(call step,GENERATE)
 	python3 $< >$@
 
