@@ -76,6 +76,13 @@ static void follow(struct search *search, struct candidate *candidate, uint64_t 
     candidate->is_cut = object != 0;
 }
 
+/* The header before an object starts with four bytes of padding. That tells it from an entry in the
+ * runtime's tables for generic code, which can also start with a box's class. */
+static bool has_header(struct search *search, uint64_t object)
+{
+    return (uint32_t)reader_word(search->reader, object - WORD, 0) == 0;
+}
+
 /* A state machine that is a struct lies inside its box, and its builder points back to that. */
 static uint64_t box_around(struct search *search, uint64_t machine, uint8_t *offset)
 {
@@ -83,7 +90,8 @@ static uint64_t box_around(struct search *search, uint64_t machine, uint8_t *off
         uint64_t box = reader_word(search->reader, machine, builder);
         uint64_t distance = (machine - box) / WORD;
         struct class_layout layout = {0};
-        if (!is_pointer(box) || distance == 0 || distance > FARTHEST_STATE_MACHINE)
+        if (!is_pointer(box) || distance == 0 || distance > FARTHEST_STATE_MACHINE ||
+            !has_header(search, box))
             continue;
         *offset = (uint8_t)distance;
         hints_find_class(&search->async->hints, reader_word(search->reader, box, 0), &layout);
