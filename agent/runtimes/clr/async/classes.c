@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum { INFO_GET_CLASS_LAYOUT = 40, DEEPEST_CLASS = 32, LONGEST_NAME = 64 };
-enum { FIRST_TO_GIVE_SHARED_CLASSES = 7 };
+enum { FIRST_TO_GIVE_SHARED_CLASSES = 10 };
 
 /* A ManualResetValueTaskSourceCore has its continuation, and then the argument for it, which is the
  * awaiting box. The API cannot give the class of a field, so this offset is only checked by what is
@@ -185,7 +185,7 @@ static bool describe_box(struct clr *clr, const struct type *box, struct class_l
     uint32_t method = find_member(clr, &machine, METADATA_METHODS_WITH_NAME, u"MoveNext");
     if (find_iterator_field(clr, id))
         layout->next = layout->state_machine;
-    /* As in a running frame's name. On .NET 6, the API gives no class for shared code. */
+    /* As in a running frame's name. Older runtimes give no class for shared code. */
     clr_id owner = canonical_of(id);
     if (owner != id && clr->major_version < FIRST_TO_GIVE_SHARED_CLASSES)
         owner = 0;
