@@ -253,6 +253,13 @@ const char *assembly_method_name(const struct assembly_tables *assembly, uint32_
     return string_in(assembly, METHOD_DEF, method, METHOD_NAME);
 }
 
+bool assembly_have_same_name(const struct assembly_tables *assembly, uint32_t method,
+                             uint32_t other)
+{
+    return cell(assembly, METHOD_DEF, method, METHOD_NAME) ==
+           cell(assembly, METHOD_DEF, other, METHOD_NAME);
+}
+
 struct span assembly_method_signature(const struct assembly_tables *assembly, uint32_t method)
 {
     struct blob blob = {

@@ -37,6 +37,9 @@ uint32_t assembly_enclosing_type(const struct assembly_tables *assembly, uint32_
 uint32_t assembly_first_method(const struct assembly_tables *assembly, uint32_t type);
 
 const char *assembly_method_name(const struct assembly_tables *assembly, uint32_t method);
+/* It compares places in the heap of strings, where compilers put each name once. */
+bool assembly_have_same_name(const struct assembly_tables *assembly, uint32_t method,
+                             uint32_t other);
 struct span assembly_method_signature(const struct assembly_tables *assembly, uint32_t method);
 uint32_t assembly_method_owner(const struct assembly_tables *assembly, uint32_t method);
 bool assembly_is_virtual(const struct assembly_tables *assembly, uint32_t method);

@@ -12,8 +12,8 @@
 #define INSTRUMENTED UINT32_MAX
 
 enum { HAS_PATCHPOINTS = 1, HAS_RICH_PART = 2 };
-enum { NIBBLE_BITS = 4, NIBBLE_MASK = 0xf, NIBBLE_MORE = 8, NIBBLE_VALUE_BITS = 3 };
-enum { LONGEST_HEADER = 48, SMALLEST_PAGE = 4096, LARGEST_PART = 1 << 20 };
+enum { NIBBLE_BITS = 4, NIBBLE_MORE = 8, NIBBLE_VALUE_BITS = 3, LONGEST_NUMBER = 11 };
+enum { LONGEST_HEADER = 48, FIRST_READ = 1024, SMALLEST_PAGE = 4096, LARGEST_PART = 1 << 20 };
 enum { WIDEST_BOUND = 56, SMALLEST_NODE = 9 }; /* in bits, and in bytes */
 
 /* The sizes in the long header, which are also the order of the parts. */
@@ -58,32 +58,44 @@ bool debug_format_of_image(unsigned ready_to_run_version, struct debug_format *f
     return ready_to_run_version >= OF_NET_6 && ready_to_run_version <= OF_NET_11;
 }
 
-/* A stream of 4-bit values, the low one of each byte first. After a failure they are all 0. */
+/* A stream of 4-bit values, the low one of each byte first. */
 struct nibbles {
     struct span bytes;
     size_t taken;
     bool failed;
 };
 
-static uint32_t take_nibble(struct nibbles *in)
+/* Returns at least the next 15 nibbles, with zeros past the end. */
+static uint64_t look_ahead(const struct nibbles *in)
 {
-    in->failed |= in->taken / 2 >= in->bytes.size;
-    if (in->failed)
-        return 0;
-    size_t at = in->taken++;
-    return in->bytes.bytes[at / 2] >> (at % 2 * NIBBLE_BITS) & NIBBLE_MASK;
+    uint64_t word = 0;
+    struct span rest = span_from(in->bytes, in->taken / 2);
+    if (rest.size >= sizeof word)
+        memcpy(&word, rest.bytes, sizeof word);
+    else
+        word = span_number(rest, 0, rest.size);
+    return word >> (in->taken % 2 * NIBBLE_BITS);
+}
+
+static void advance(struct nibbles *in, size_t count)
+{
+    in->taken += count;
+    in->failed |= in->taken > 2 * in->bytes.size;
 }
 
 /* Each nibble gives three bits, the most significant first, and says whether more follow. */
 static uint32_t take_unsigned(struct nibbles *in)
 {
-    uint64_t value = 0;
-    for (uint32_t nibble = NIBBLE_MORE; nibble & NIBBLE_MORE;) {
-        nibble = take_nibble(in);
-        value = value << NIBBLE_VALUE_BITS | nibble % NIBBLE_MORE;
-        in->failed |= value > UINT32_MAX;
+    uint64_t word = look_ahead(in);
+    uint64_t value = word % NIBBLE_MORE;
+    size_t count = 1;
+    for (; word & NIBBLE_MORE; count++) {
+        word >>= NIBBLE_BITS;
+        value = value << NIBBLE_VALUE_BITS | word % NIBBLE_MORE;
     }
-    return in->failed ? 0 : (uint32_t)value;
+    advance(in, count);
+    in->failed |= count > LONGEST_NUMBER || value > UINT32_MAX;
+    return (uint32_t)value;
 }
 
 /* Bit 0 is the sign, and the rest is the magnitude. The result is for a sum that wraps. */
@@ -95,10 +107,12 @@ static uint32_t take_signed(struct nibbles *in)
 
 static uint64_t take_pointer(struct nibbles *in)
 {
-    uint64_t pointer = 0;
-    for (unsigned shift = 0; shift < sizeof pointer * CHAR_BIT; shift += NIBBLE_BITS)
-        pointer |= (uint64_t)take_nibble(in) << shift;
-    return pointer;
+    enum { HALF_BITS = 32 };
+    uint64_t low = (uint32_t)look_ahead(in);
+    advance(in, HALF_BITS / NIBBLE_BITS);
+    uint64_t high = (uint32_t)look_ahead(in);
+    advance(in, HALF_BITS / NIBBLE_BITS);
+    return high << HALF_BITS | low;
 }
 
 static size_t bytes_taken(const struct nibbles *in)
@@ -111,27 +125,49 @@ static bool is_finished(const struct nibbles *in)
     return !in->failed && bytes_taken(in) == in->bytes.size;
 }
 
+/* Each peek is a system call, so the start of the data is copied once. That is mostly all of it. */
+struct memory {
+    peek_function *peek;
+    uint64_t start;
+    struct span copy;
+};
+
+static bool read_memory(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    struct span part = span_part(memory->copy, address - memory->start, size);
+    if (part.size == 0)
+        return memory->peek(address, buffer, size);
+    memcpy(buffer, part.bytes, size);
+    return true;
+}
+
+static size_t rest_of_page(uint64_t address)
+{
+    return SMALLEST_PAGE - address % SMALLEST_PAGE;
+}
+
 struct stored_part {
     uint64_t address;
     uint32_t size;
 };
 
 /* Moves past the flag byte and the parts that it announces. */
-static bool skip_flagged(peek_function *peek, uint64_t *address, const struct debug_format *format,
-                         struct stored_part *rich)
+static bool skip_flagged(const struct memory *memory, uint64_t *address,
+                         const struct debug_format *format, struct stored_part *rich)
 {
     uint8_t flags;
     uint32_t locals;
-    if (!peek((*address)++, &flags, sizeof flags) || flags > (HAS_PATCHPOINTS | HAS_RICH_PART))
+    if (!read_memory(memory, (*address)++, &flags, sizeof flags) ||
+        flags > (HAS_PATCHPOINTS | HAS_RICH_PART))
         return false;
     if (flags & HAS_PATCHPOINTS) {
-        if (!peek(*address + format->patchpoint_locals, &locals, sizeof locals) ||
+        if (!read_memory(memory, *address + format->patchpoint_locals, &locals, sizeof locals) ||
             locals > UINT16_MAX)
             return false;
         *address += format->patchpoint_size + locals * sizeof(uint32_t);
     }
     if (flags & HAS_RICH_PART) {
-        if (!peek(*address, &rich->size, sizeof rich->size))
+        if (!read_memory(memory, *address, &rich->size, sizeof rich->size))
             return false;
         rich->address = *address + sizeof rich->size;
         *address = rich->address + rich->size;
@@ -140,17 +176,17 @@ static bool skip_flagged(peek_function *peek, uint64_t *address, const struct de
 }
 
 /* Fails for IL that a profiler has rewritten, since the PDB does not describe that. */
-static bool find_parts(peek_function *peek, uint64_t address, const struct debug_format *format,
-                       struct stored_part parts[PARTS])
+static bool find_parts(const struct memory *memory, uint64_t address,
+                       const struct debug_format *format, struct stored_part parts[PARTS])
 {
     uint8_t header[LONGEST_HEADER];
-    if (format->has_flag_byte && !skip_flagged(peek, &address, format, &parts[RICH]))
+    if (format->has_flag_byte && !skip_flagged(memory, &address, format, &parts[RICH]))
         return false;
     /* The header's length is not known yet, and the next page may be unmapped. */
     struct nibbles in = {.bytes = {header, sizeof header}};
-    if (!peek(address, header, in.bytes.size)) {
-        in.bytes.size = SMALLEST_PAGE - address % SMALLEST_PAGE;
-        if (in.bytes.size > sizeof header || !peek(address, header, in.bytes.size))
+    if (!read_memory(memory, address, header, in.bytes.size)) {
+        in.bytes.size = rest_of_page(address);
+        if (in.bytes.size > sizeof header || !read_memory(memory, address, header, in.bytes.size))
             return false;
     }
     parts[BOUNDS].size = take_unsigned(&in);
@@ -167,10 +203,10 @@ static bool find_parts(peek_function *peek, uint64_t address, const struct debug
 }
 
 /* The caller frees the bytes. They are empty if the part is, or cannot be read. */
-static struct nibbles copy_part(peek_function *peek, struct stored_part part)
+static struct nibbles copy_part(const struct memory *memory, struct stored_part part)
 {
     uint8_t *bytes = part.size > 0 && part.size <= LARGEST_PART ? malloc(part.size) : NULL;
-    bool is_read = bytes && peek(part.address, bytes, part.size);
+    bool is_read = bytes && read_memory(memory, part.address, bytes, part.size);
     return (struct nibbles){.bytes = {bytes, is_read ? part.size : 0}};
 }
 
@@ -321,26 +357,30 @@ static void search_rich(struct nibbles *in, const struct debug_format *format, u
     free(nodes);
 }
 
-void debug_info_find(peek_function *peek, uint64_t address, const struct debug_format *format,
+bool debug_info_find(peek_function *peek, uint64_t address, const struct debug_format *format,
                      uint32_t native_offset, struct il_stack *stack)
 {
     struct stored_part parts[PARTS] = {0};
     struct il_mapping bound = {.il_offset = IL_UNKNOWN};
-    if (!find_parts(peek, address, format, parts))
-        return;
-    struct nibbles in = copy_part(peek, parts[BOUNDS]);
+    uint8_t copy[FIRST_READ];
+    size_t size = rest_of_page(address) < sizeof copy ? rest_of_page(address) : sizeof copy;
+    const struct memory memory = {peek, address, {copy, peek(address, copy, size) ? size : 0}};
+    if (!find_parts(&memory, address, format, parts))
+        return false;
+    struct nibbles in = copy_part(&memory, parts[BOUNDS]);
     bool is_valid = format->packed_flag_bits
                         ? search_packed_bounds(&in, format->packed_flag_bits, native_offset, &bound)
                         : search_plain_bounds(&in, native_offset, &bound);
     free((void *)in.bytes.bytes);
     if (!is_valid)
-        return;
+        return false;
     /* As in the runtime's stack traces, a method's prolog counts as the start of its IL. */
     if (bound.il_offset == IL_PROLOG && bound.native_offset == 0)
         stack->frames[0].offset = 0;
     else if (is_in_il(bound.il_offset))
         stack->frames[0].offset = bound.il_offset;
-    in = copy_part(peek, parts[RICH]);
+    in = copy_part(&memory, parts[RICH]);
     search_rich(&in, format, native_offset, bound, stack);
     free((void *)in.bytes.bytes);
+    return parts[RICH].size > 0;
 }

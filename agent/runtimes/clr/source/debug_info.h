@@ -38,6 +38,6 @@ struct il_stack {
 };
 
 /* `stack` must start with the method alone, at IL_UNKNOWN. This adds what the data at `address`
- * says. */
-void debug_info_find(peek_function *peek, uint64_t address, const struct debug_format *format,
+ * says, and returns whether that has the rich part. */
+bool debug_info_find(peek_function *peek, uint64_t address, const struct debug_format *format,
                      uint32_t native_offset, struct il_stack *stack);

@@ -180,12 +180,11 @@ void overloads_add_parameters(struct text *name, const struct assembly_tables *a
     const uint32_t method = token & METADATA_ROW_MASK;
     const uint32_t type = assembly_method_owner(assembly, method);
     const uint32_t end = assembly_first_method(assembly, type + 1);
-    const char *own_name = assembly_method_name(assembly, method);
     struct text list = {0};
     bool is_overloaded = false;
     unsigned number = 1;
     for (uint32_t other = assembly_first_method(assembly, type); other < end; other++) {
-        if (other == method || strcmp(assembly_method_name(assembly, other), own_name) != 0)
+        if (other == method || !assembly_have_same_name(assembly, method, other))
             continue;
         is_overloaded = is_overloaded || describe(assembly, method, &list);
         if (!is_overloaded)

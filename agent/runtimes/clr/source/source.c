@@ -31,8 +31,19 @@ static void read_compiled(struct clr *clr, const struct jitunwind_code *part, ui
     const struct compiled method = {.function = stack->frames[0].function,
                                     .start = start_of_method(part)};
     uint64_t info = code_header_debug_info(peek_process, &method);
-    if (info && debug_format_of_jit(clr->major_version, HOST_IS_ARM64, &format))
-        debug_info_find(peek_process, info, &format, (uint32_t)(address - method.start), stack);
+    if (!info || !debug_format_of_jit(clr->major_version, HOST_IS_ARM64, &format))
+        return;
+    if (debug_info_find(peek_process, info, &format, (uint32_t)(address - method.start), stack))
+        clr->sources.has_seen_tree = true;
+    else if (stack->frames[0].offset != IL_UNKNOWN)
+        clr->sources.reads_without_tree++;
+}
+
+/* The runtime keeps the tree for all methods or for none, and has no call that says which. */
+static bool may_have_trees(const struct sources *sources)
+{
+    enum { CONVINCING = 16 };
+    return sources->has_seen_tree || sources->reads_without_tree < CONVINCING;
 }
 
 static void read_precompiled(struct clr *clr, const struct jitunwind_code *image, clr_id module,
@@ -113,14 +124,15 @@ static uint32_t locate(struct clr *clr, struct catalog *catalog, struct sampled_
     clr_id rejit = 0;
     clr_id function = method_at(clr, code->frame, &registered, &rejit);
     const struct known_method *method = method_of(clr, function);
-    struct il_stack stack = {1, {{function, IL_UNKNOWN}}};
+    struct il_stack stack = {.depth = 1, .frames = {{function, IL_UNKNOWN}}};
     if (!method)
         return 0;
+    bool has_pdb = pdb_files_cover(clr, &clr->sources.pdbs, method->module);
     /* A rejit id means that another profiler has rewritten the IL, which the PDB describes. */
-    if (cookie_is(code->frame.cookie, COOKIE_METHOD) && !rejit)
+    if (cookie_is(code->frame.cookie, COOKIE_METHOD) && !rejit &&
+        (has_pdb || may_have_trees(&clr->sources)))
         read_compiled(clr, &registered, code->frame.address, &stack);
-    else if (cookie_is(code->frame.cookie, COOKIE_IMAGE) &&
-             pdb_files_cover(clr, &clr->sources.pdbs, method->module))
+    else if (cookie_is(code->frame.cookie, COOKIE_IMAGE) && has_pdb)
         read_precompiled(clr, &registered, method->module, code->frame.address, &stack);
     if (stack.depth > 1)
         check_inlined(clr, code, &stack);

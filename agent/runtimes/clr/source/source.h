@@ -22,6 +22,8 @@ struct sources {
      * module waits for it. */
     pthread_mutex_t lock;
     uint64_t removals_after_unload; /* the count in the code history, after the latest unloading */
+    bool has_seen_tree;             /* of inlined methods, in any method's debug information */
+    unsigned reads_without_tree;
     struct known_methods methods;
     struct pdb_files pdbs;
 };
