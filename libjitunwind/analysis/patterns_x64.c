@@ -21,8 +21,21 @@ static size_t instruction_length(uint8_t modrm, uint8_t sib)
     return length;
 }
 
+/* Whether any of the eight bytes before `end` is 0xff, the opcode of an indirect call. */
+static bool follows_group5_opcode(const uint8_t *end)
+{
+    const uint64_t low_bits = 0x0101010101010101;
+    const uint64_t high_bits = 0x8080808080808080;
+    uint64_t bytes;
+    memcpy(&bytes, end - sizeof bytes, sizeof bytes);
+    return (~bytes - low_bits) & bytes & high_bits;
+}
+
+/* Registering a method asks this about every byte, so the usual answer is found first. */
 static enum call_kind call_ending_at(const uint8_t *end)
 {
+    if (!follows_group5_opcode(end))
+        return end[-REL32_LENGTH] == OPCODE_CALL_REL32 ? CALL_DIRECT : CALL_NONE;
     for (size_t length = 2; length <= LONGEST_CALL; length++) {
         const uint8_t *bytes = end - length;
         if (length == REL32_LENGTH && bytes[0] == OPCODE_CALL_REL32)
