@@ -45,7 +45,7 @@ def is_whole(stack, root):
 
 
 def is_wrong(stack, root):
-    """A method can be resumed before its callers have begun to await it, so the outer ones may be missing."""
+    """A task can start before its caller has begun to await it, so the outer methods may be missing."""
     if "[async]" not in stack:
         return False
     # A method that ends may resume its caller, which is then its physical callee.
@@ -65,7 +65,8 @@ def check_tree(stacks, scenario, least, figure):
     work = count(stacks, is_work)
     whole = count(stacks, lambda stack: is_work(stack) and is_whole(stack, root))
     managed = count(stacks, is_in_managed_code)
-    figure(f"{whole} of {work} samples of work are whole; {managed} are in managed code")
+    logical = count(stacks, lambda stack: is_in_managed_code(stack) and stack[0] == "[async]")
+    figure(f"{whole} of {work} samples of work are whole; {logical} of {managed} in managed code are logical")
     assert not count(stacks, lambda stack: is_wrong(stack, root)), describe(stacks, lambda stack: is_wrong(stack, root))
     assert work > 200 and whole >= least * work, describe(
         stacks, lambda stack: is_work(stack) and not is_whole(stack, root))
@@ -76,7 +77,7 @@ def check_tree(stacks, scenario, least, figure):
 def test_a_tree_has_its_logical_stacks(tmp_path, figure, arch, version):
     if version not in ((8, 10) if arch == HOST else (10,)):
         only_in_a_thorough_run("needs another application")
-    check_tree(awaits(tmp_path, arch, version, "plain", 4), "plain", 0.99, figure)
+    check_tree(awaits(tmp_path, arch, version, "plain", 3), "plain", 0.99, figure)
 
 
 @pytest.mark.parametrize("version", [10, 8, 6, 11])
@@ -85,13 +86,13 @@ def test_other_ways_to_await(tmp_path, figure, arch, version):
     """Pooled boxes, iterators, generic methods, contexts and so on. The first samples of each teach the agent."""
     if (arch, version) != (HOST, 10):
         only_in_a_thorough_run("one runtime is enough")
-    check_tree(awaits(tmp_path, arch, version, "varied", 4), "varied", 0.8, figure)
+    check_tree(awaits(tmp_path, arch, version, "varied", 2.5), "varied", 0.8, figure)
 
 
 @pytest.mark.parametrize("target", ON_MUSL)
 def test_on_musl(tmp_path, figure, target):
     only_in_a_thorough_run("needs another application")
-    check_tree(awaits(tmp_path, target, 10, "plain", 4), "plain", 0.99, figure)
+    check_tree(awaits(tmp_path, target, 10, "plain", 3), "plain", 0.99, figure)
 
 
 def test_a_wrong_caller_would_be_seen():
@@ -115,7 +116,7 @@ def test_awaiting_frames_have_the_names_of_running_ones(tmp_path):
 
 
 def test_a_long_chain_is_cut_and_says_so(tmp_path):
-    stacks = awaits(tmp_path, HOST, 10, "deep", 1)
+    stacks = awaits(tmp_path, HOST, 10, "deep", 0.5)
     logical = [stack for stack in stacks if "[async]" in stack and stack[-1] == "Awaits!Tree.Spin"]
     assert logical and {(*stack[:2], len(methods(stack))) for stack in logical} == {
         ("[incomplete: truncated]", "[async]", 129)}
@@ -134,6 +135,15 @@ def test_methods_of_assemblies_that_are_unloaded(tmp_path):
     whole = ("Main", "Repeat", "Plugin", "Deep", "Deep", "Deep")
     found = {methods(stack) for stack in stacks if stack[0] == "[async]" and stack[-1] == "Awaits!Tree.Spin"}
     assert found and all(whole[-len(names):] == names for names in found)
+
+
+@pytest.mark.parametrize("version", [8, 10])
+def test_a_storm_of_unloads_does_no_harm(tmp_path, version):
+    """The boxes and their methods are the core library's generics, over types of the assemblies that go."""
+    only_in_a_thorough_run("takes half a minute")
+    stacks = awaits(tmp_path, HOST, version, "plugins", 30, JITUNWIND_HZ=10000, JITUNWIND_PROFILES="cpu,wall,alloc",
+                    JITUNWIND_ASYNC_EVENTS="true")
+    assert count(stacks, lambda stack: stack[-1] == "Awaits!Tree.Spin") > 0
 
 
 @pytest.mark.parametrize("version", [10, 11])
@@ -165,10 +175,16 @@ def test_other_builds(tmp_path, figure, option):
     only_in_a_thorough_run("builds another application")
     check(ROOT / "tools/publish", ROOT / "tests/workloads/awaits", tmp_path / "other", HOST, 10, f"-p:{option}")
     check(*command("awaits", HOST, 10, [], {"JITUNWIND_OUTPUT": tmp_path / "cpu.folded"})[:-1],
-          tmp_path / "other/awaits", "plain", 4)
+          tmp_path / "other/awaits", "plain", 3)
     check_tree(read_folded(tmp_path / "cpu.folded"), "plain", 0.99, figure)
 
 
 def test_on_a_real_arm64_kernel(tmp_path, figure):
     only_in_a_thorough_run("boots a machine")
-    check_tree(awaits(tmp_path, "aarch64", 10, "plain", 4, real_kernel=True), "plain", 0.99, figure)
+    check_tree(awaits(tmp_path, "aarch64", 10, "plain", 3, real_kernel=True), "plain", 0.99, figure)
+
+
+def test_a_blocked_method_has_async_callers(tmp_path):
+    awaits(tmp_path, HOST, 10, "sleep", 0, JITUNWIND_PROFILES="cpu,wall", JITUNWIND_WALL_HZ=100)
+    stacks = read_folded(tmp_path / "wall.folded")
+    assert count(stacks, lambda stack: stack[0] == "[async]" and methods(stack) == ("Main", "Repeat", "Sleep"))

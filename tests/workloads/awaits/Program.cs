@@ -38,7 +38,8 @@ static partial class Tree
 {
     static readonly Task Never = new TaskCompletionSource().Task;
     static int sum;
-    static bool isCompiled;
+    static readonly AsyncLocal<bool> IsInTree = new(Release);
+    [ThreadStatic] static Queue<TaskCompletionSource>? waiting;
     static byte[]? garbage;
 
     [MethodImpl(MethodImplOptions.NoInlining)]
@@ -50,10 +51,25 @@ static partial class Tree
         return total;
     }
 
+    // A method could be resumed on another thread before its caller has begun to await it. Awaiting this prevents that:
+    // it completes when this thread leaves the tree's ExecutionContext, and so has returned from the caller.
+    static Task CallerHasReturned()
+    {
+        var source = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        (waiting ??= new()).Enqueue(source);
+        return source.Task;
+    }
+
+    static void Release(AsyncLocalValueChangedArgs<bool> change)
+    {
+        while (!change.CurrentValue && waiting?.Count > 0)
+            waiting.Dequeue().SetResult();
+    }
+
     static void Work(int node)
     {
         garbage = new byte[1000];
-        sum += isCompiled ? Nodes[node - 1]() : 0;
+        sum += Nodes[node - 1]();
     }
 
     static async Task Drain(IAsyncEnumerable<int> items)
@@ -83,18 +99,25 @@ static partial class Tree
         }
     }
 
-    static async Task Plugin()
+    static async Task Sleep()
+    {
+        await CallerHasReturned();
+        Thread.Sleep(1500);
+    }
+
+    static async Task Plugin(int calls)
     {
         var context = new AssemblyLoadContext(null, isCollectible: true);
         var copy = context.LoadFromAssemblyPath(typeof(Tree).Assembly.Location).GetType("Awaits.Tree")!;
-        await (Task)copy.GetMethod(nameof(Deep), BindingFlags.NonPublic | BindingFlags.Static)!
-            .Invoke(null, new object[] { 2 })!;
+        var deep = copy.GetMethod(nameof(Deep), BindingFlags.NonPublic | BindingFlags.Static)!;
+        for (int i = 0; i < calls; i++)
+            await (Task)deep.Invoke(null, new object[] { 2 })!;
         context.Unload();
     }
 
     static async Task Repeat(Func<Task> turn, double seconds, bool hasContext)
     {
-        await Task.Delay(1);
+        await CallerHasReturned();
         if (hasContext)
             SynchronizationContext.SetSynchronizationContext(new Context());
         do
@@ -118,15 +141,15 @@ static partial class Tree
         {
             "deep" => () => Deep(200),
             "throw" => Throw,
-            "plugin" => Plugin,
+            "sleep" => Sleep,
+            "plugin" => () => Plugin(8),
+            "plugins" => () => Plugin(1),
             "library" => () => new SlowStream().CopyToAsync(Stream.Null),
             "varied" => Varied,
             _ => Plain,
         };
-        // A method can be resumed while its caller waits for the JIT, and nothing awaits it yet. So the first turn does no work.
-        if (arguments[0] is "plain" or "varied")
-            await Repeat(turn, 0, false);
-        isCompiled = true;
+        await Task.Yield();
+        IsInTree.Value = true;
         double seconds = Process.GetCurrentProcess().TotalProcessorTime.TotalSeconds + double.Parse(arguments[1]);
         new Thread(Collect) { IsBackground = true }.Start();
         Console.WriteLine("ready");

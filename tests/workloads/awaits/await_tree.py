@@ -64,10 +64,11 @@ def define(method):
              for text, callee in zip(calls, callees(method))]
     style = STYLES[method % (PLAIN_STYLES if method in PLAIN else len(STYLES))]
     # A long loop makes the runtime replace the method while it runs.
-    loop = "for (int i = 0; isCompiled && i < 300000; i++) sum = sum * 31 + i;" * (method % 4 == 1)
+    loop = "for (int i = 0; i < 300000; i++) sum = sum * 31 + i;" * (method % 4 == 1)
     return f"""
     {attribute}static async {returned} M{method}{"<T>" * bool(argument)}(int node)
     {{
+        await CallerHasReturned();
         await Task.Delay(1){".ConfigureAwait(false)" * (method % 2)};
         Work(node);
         await Task.Yield();
