@@ -157,8 +157,8 @@ static uint32_t locate(struct session *session, const struct sample *sample, uin
             code.callee = (struct code_address){callee.address, callee.cookie};
         }
         uint32_t location = session->runtime->locate_source(session->runtime, catalog, &code);
-        if (code.is_partial)
-            return location;
+        if (code.is_too_old)
+            return name_managed(session, &frame);
         known->location = location;
     }
     if (!known->location)

@@ -18,7 +18,7 @@ struct sampled_code {
     struct code_address frame;
     struct code_address callee; /* zeros, unless the frame called registered code */
     uint64_t removals;          /* the sample's */
-    bool is_partial;            /* the runtime sets this if it may say more for a later sample */
+    bool is_too_old;            /* the runtime sets this if it can answer only for a later sample */
 };
 
 /* What a stack needs of a frame, in one place, so that most frames cost one cache miss. */

@@ -86,8 +86,7 @@ static uint32_t add_frames(struct clr *clr, struct catalog *catalog, uint64_t ad
     return location;
 }
 
-/* A dynamic method has no source, and it can be freed at any moment. Other code stays valid for as
- * long as it is registered and the lock is held. */
+/* A dynamic method has no source, and it can be freed at any moment, so it gives 0. */
 static clr_id method_at(struct clr *clr, struct code_address at, struct jitunwind_code *registered,
                         clr_id *rejit)
 {
@@ -101,24 +100,17 @@ static clr_id method_at(struct clr *clr, struct code_address at, struct jitunwin
     return is_safe ? names_version_at(clr, at.address, rejit) : 0;
 }
 
-static void check_inlined(struct clr *clr, struct sampled_code *code, struct il_stack *stack)
+static void check_inlined(struct clr *clr, const struct sampled_code *code, struct il_stack *stack)
 {
     struct jitunwind_code registered;
     clr_id rejit;
-    /* Code that was running kept the modules of its inlined methods loaded. If a module has started
-     * to unload since then, it may be one of those. */
-    code->is_partial = code->removals < clr->sources.removals_after_unload;
-    if (code->is_partial) {
-        stack->depth = 1;
-        return;
-    }
     clr_id callee = method_at(clr, code->callee, &registered, &rejit);
     if (callee)
         call_sites_check(clr, stack, callee);
     call_sites_complete(clr, stack);
 }
 
-static uint32_t locate(struct clr *clr, struct catalog *catalog, struct sampled_code *code)
+static uint32_t locate(struct clr *clr, struct catalog *catalog, const struct sampled_code *code)
 {
     struct jitunwind_code registered;
     clr_id rejit = 0;
@@ -142,7 +134,12 @@ static uint32_t locate(struct clr *clr, struct catalog *catalog, struct sampled_
 uint32_t source_locate(struct clr *clr, struct catalog *catalog, struct sampled_code *code)
 {
     pthread_mutex_lock(&clr->sources.lock);
-    uint32_t location = locate(clr, catalog, code);
+    /* Code that is running keeps everything loaded that it needs: its module, and those of its type
+     * arguments and inlined methods. A module that has started to unload since may be one of them.
+     * Only ReadyToRun code never needs one that can unload. */
+    code->is_too_old = code->removals < clr->sources.removals_after_unload &&
+                       !cookie_is(code->frame.cookie, COOKIE_IMAGE);
+    uint32_t location = code->is_too_old ? 0 : locate(clr, catalog, code);
     pthread_mutex_unlock(&clr->sources.lock);
     return location;
 }

@@ -30,7 +30,7 @@ struct sources {
 
 /* The implementation of locate_source in `struct runtime`. */
 uint32_t source_locate(struct clr *clr, struct catalog *catalog, struct sampled_code *code);
-/* Call this when a module starts to unload, once its methods have been unregistered. */
+/* Call this when a module starts to unload. */
 void source_remove_module(struct clr *clr, clr_id module);
 /* Frees the caches. */
 void source_forget(struct clr *clr);
