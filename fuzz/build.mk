@@ -10,6 +10,7 @@ $(OUT)/fuzz/%: $(OBJ)/fuzz/%.o $(FUZZ_AGENT) $(LIBRARY_PARTS)
 	$(call step,LINK)
 	$(LINK) -fsanitize=fuzzer $(WRAP) -o $@ $^
 
+$(OUT)/fuzz/runtime_tables: $(call objects,$(addprefix agent/runtimes/clr/work/,entry_points.c machine_code.c stub_blocks.c))
 $(OUT)/fuzz/stream: $(call objects,cli/collect/merged.c)
 $(OUT)/fuzz/image: $(elfutils_OBJECTS) $(libiberty_OBJECTS) $(call objects,cli/dotnet/platform.c \
     $(addprefix cli/explain/,image.c elf.c relocations.c jitdump.c ready_to_run.c))

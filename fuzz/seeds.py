@@ -63,6 +63,25 @@ def timed_pprof() -> bytes:
             *((6, word) for word in [b"time", b"duration", b"microseconds", b"thread_id"])])
 
 
+def runtime_tables() -> Iterator[bytes]:
+    """Memory as fuzz/runtime_tables.c lays it out, with each kind of table in turn."""
+    def memory(*parts: tuple[int, list[int]]) -> bytes:
+        content = bytearray(b"CORINFO_HELP_UNDEF\0CORINFO_HELP_READYTORUN_NEW\0CORINFO_HELP_BOX\0".ljust(0x2000, b"\0"))
+        for offset, words in parts:
+            struct.pack_into(f"{len(words)}Q", content, offset, *words)
+        return bytes(content)
+
+    first, unused, name, code = (INFO_ADDRESS + offset for offset in (0, 19, 47, 0x200))
+    yield memory((0x400, [name, code] * 64), (0x900, [name, name, INFO_ADDRESS + 0xc00] * 12),
+                 (0xc00, [0, code, name, 1]))
+    yield memory((0x400, [first, unused] + [name] * 126), (0x900, [0, 0, 1, code]), (0x1800, [code] + [1 << 40] * 9),
+                 (0x1400, [INFO_ADDRESS + 0x900, INFO_ADDRESS + 0x1800]))
+    yield memory((0, [INFO_ADDRESS, INFO_ADDRESS + 0x400]), (0x1f8, [6]),
+                 (0x400, [0, code, code + 64, INFO_ADDRESS + 0x500]),
+                 (0x500, [code, code + 64, 2, 0, 0, INFO_ADDRESS + 0x600]),
+                 (0x600, [0, 0, code, code + 64, code, INFO_ADDRESS + 0x700]), (0x700, [1 << 28]))
+
+
 def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
     """Where a fuzzer serves both architectures, the input's length chooses one."""
     for begin, info in arm64.entries:
@@ -102,6 +121,7 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
     yield "folded", "main;work 3\n".encode("utf-16")
     yield "gperftools", (struct.pack("<12Q", 0, 3, 0, 10000, 0, 200, 2, 0x401100, 0x401200, 0, 1, 0)
                          + b"00400000-00402000 r-xp 00000000 00:00 1 /srv/app\n")
+    yield from (("runtime_tables", seed) for seed in runtime_tables())
     yield "eh_frame", FRAMES
     yield "eh_frame", bytes.fromhex("410e10 8602 430d06 0a 0c0708 0b 0f03767806 1006027600")
     yield "elf_headers", Path(sys.executable).read_bytes()[64:1024]
