@@ -27,7 +27,7 @@ static const struct template x64_templates[] = {
     /* mov rax, [rip + n]; dec word [rax]; je */
     {"call counting", "488b05........66ff087406" X64_JUMP X64_JUMP},
     /* mov r10, [r11 + n]; add r11, n; jmp r10 */
-    {"delegate", "*4d8b53..4983c3..41ffe2"},
+    {"delegate", "*4d8b53..4983c3..4.ffe2"},
     /* mov register, [rdi] */
     {"unboxing", "*4.8b.7" X64_UNBOX X64_JUMP_FAR},
     {"unboxing", X64_UNBOX X64_JUMP_FAR},
