@@ -135,7 +135,7 @@ def test_lines_need_no_variable(tmp_path):
 
 
 def test_modules_that_unload_meanwhile(tmp_path):
-    """Code that is gone before it is named has no line. No frame gets a wrong one."""
+    """Code that is gone before it is named has no line. No frame gets a wrong one, and the process survives."""
     stacks, _ = profile_lines(tmp_path, HOST, 8, "unload", 2, 8)
     lines = [(frame.name, frame.line) for _, frames, _ in cases_in(stacks) for frame in frames]
     assert lines and all(line == 0 or line in PROGRAM.extents[name] for name, line in lines)
@@ -166,8 +166,10 @@ def test_pprof_finds_native_lines(tmp_path):
 
 def copy_of_program(folder):
     """Links every file but the program, which finds the others beside itself, and the PDB, which tests change."""
-    shutil.copytree(app("lines", HOST, 8), folder / "app",
-                    copy_function=lambda old, new: (shutil.copy if old.endswith(("lines", ".pdb")) else os.link)(old, new))
+    def copy(old, new):
+        return shutil.copy(old, new) if old.endswith(("lines", ".pdb")) else os.link(old, new)
+
+    shutil.copytree(app("lines", HOST, 8), folder / "app", copy_function=copy)
     return folder / "app/lines"
 
 
@@ -202,12 +204,12 @@ def test_a_pdb_that_changes_while_it_is_in_use(tmp_path, change):
                           JITUNWIND_FOLDER=tmp_path / "periods", JITUNWIND_PERIOD=1)
 
     def sources_so_far(prefix):
-        return {source for path in tmp_path.glob("periods/**/*.pb.gz") for source in sources_in(stacks_in(path), prefix)}
+        return {source for path in tmp_path.glob("periods/**/*.pb.gz")
+                for source in sources_in(stacks_in(path), prefix)}
 
     with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout.readline() == "paused\n"
-        wait_until(lambda: sources_so_far("Sites!Leaf"))
-        assert (str(SOURCE), sites.BURN.line) in sources_so_far("Sites!Leaf")
+        wait_until(lambda: (str(SOURCE), sites.BURN.line) in sources_so_far("Sites!Leaf"))
         pdb.write_bytes(change(pdb.read_bytes()))
         process.communicate("\n")
     assert process.returncode == 0
@@ -247,7 +249,7 @@ def test_names_in_files_and_on_the_server(tmp_path, arch, version):
         "cls:Lines.Failure`1[System.Collections.Generic.List`1[System.Int32][]]"}
 
 
-@pytest.mark.parametrize("value, expected", [(None, "note .*DOTNET_RichDebugInfo=1"), (0, "note .*DOTNET_RichDebugInfo=1"),
-                                             (1, "ok .*inlined methods have frames")])
-def test_doctor_names_the_variable(value, expected):
-    assert re.search(expected, jitunwind("doctor", "--program", app("lines", HOST, 8) / "lines", DOTNET_RichDebugInfo=value).stdout)
+@pytest.mark.parametrize("value", [None, 0, 1])
+def test_doctor_names_the_variable(value):
+    result = jitunwind("doctor", "--program", app("lines", HOST, 8) / "lines", DOTNET_RichDebugInfo=value)
+    assert re.search("ok .*inlined methods have frames" if value else "note .*DOTNET_RichDebugInfo=1", result.stdout)

@@ -1,4 +1,5 @@
 // Methods and types whose names need care.
+using System.Diagnostics.Tracing;
 using System.Runtime.CompilerServices;
 
 namespace Lines;
@@ -35,7 +36,7 @@ static unsafe class Names
 
     static void AllocateAndThrow()
     {
-        for (int i = 0; i < 1000; i++)
+        for (int i = 0; i < 20000; i++)
             sink = new Failure<List<int>[]>();
         try
         {
@@ -67,7 +68,7 @@ static unsafe class Names
         waiter.Join();
     }
 
-    public static void Run(double milliseconds)
+    public static void CallOverloads(double milliseconds)
     {
         Program.Repeat(milliseconds, () => Single(1));
         Program.Repeat(milliseconds, () => Parse());
@@ -77,6 +78,13 @@ static unsafe class Names
         Program.Repeat(milliseconds, () => Parse<int>(default, null));
         Program.Repeat(milliseconds, () => Parse(new Left.Options()));
         Program.Repeat(milliseconds, () => Parse(new Right.Options()));
+    }
+
+    // The agent subscribes to the runtime's events on a thread of its own.
+    public static void CauseEvents(double milliseconds)
+    {
+        while (!EventSource.GetSources().Any(source => source.Name == "Microsoft-Windows-DotNETRuntime" && source.IsEnabled()))
+            Thread.Sleep(10);
         Program.Repeat(milliseconds, AllocateAndThrow);
         for (int i = 0; i < 5; i++)
             Contend();

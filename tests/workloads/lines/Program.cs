@@ -65,13 +65,14 @@ static unsafe class Program
                 }
                 break;
             case "pause": // for the test to change the PDB, after it has been used
-                Names.Run(milliseconds);
+                Names.CallOverloads(milliseconds);
                 Console.WriteLine("paused");
                 Console.ReadLine();
                 RunCases(typeof(Program).Assembly, milliseconds / 10);
                 break;
             default:
-                Names.Run(milliseconds);
+                Names.CallOverloads(milliseconds);
+                Names.CauseEvents(milliseconds);
                 break;
         }
     }

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 
 SEED = 20260101
 DEPTH = 3
+BODY_STATEMENTS = 12  # so that a loop's own line gets about 1% of its time
 INLINE = "[MethodImpl(MethodImplOptions.AggressiveInlining)]"
 NO_INLINE = "[MethodImpl(MethodImplOptions.NoInlining)]"
 # The ReadyToRun compiler leaves such a method to the JIT, which optimizes it at once.
@@ -44,7 +45,8 @@ class Program:
         if kind == "loop":
             line = self.write(f"            for (int i = 0; i < n; i++) {SLOW}")
         elif kind == "body":
-            line = self.write("            for (int i = 0; i < n; i++)", f"            {{ {SLOW} {SLOW} {SLOW} {SLOW} }}")
+            self.write("            for (int i = 0; i < n; i++)")
+            line = self.write(f"            {{ {' '.join([SLOW] * BODY_STATEMENTS)} }}")
         elif kind == "call":
             line = self.write("            x += Leaf.Burn(n, x);")
         else:  # the JIT's mapping for the inlined Mix runs on over the call
@@ -55,8 +57,10 @@ class Program:
     def add_method(self, attribute: str, depth: int, may_inline: bool) -> tuple[str, range]:
         """Writes a method after those that it calls. Returns how to call it, and the cases that pass through it."""
         first = len(self.cases)
-        callees = [self.add_method(INLINE if may_inline and self.random.random() < 0.8 else inner, depth + 1, may_inline)
-                   for inner in [OPTIMIZE if may_inline else NO_INLINE] * (2 if depth < DEPTH else 0)]
+        callees = []
+        for _ in range(2 if depth < DEPTH else 0):
+            inner = NO_INLINE if not may_inline else INLINE if self.random.random() < 0.8 else OPTIMIZE
+            callees.append(self.add_method(inner, depth + 1, may_inline))
         owner = f"Type{len(self.extents)}"
         is_generic = self.random.random() < 0.3
         call = f"{owner}{'<long>' * is_generic}.Run"
