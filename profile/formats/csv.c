@@ -116,17 +116,6 @@ static void end_row(struct text *file)
     text_add(file, "\r\n");
 }
 
-static bool is_own_column(const char *name)
-{
-    static const char *const names[] = {
-        "time_seconds", "duration_seconds", "method", "file", "line", "stack", OTHER_LABELS};
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    }
-    return false;
-}
-
 struct label_columns {
     struct intern_table names;
     bool has_others; /* labels that have no column, because there are too many */
@@ -148,28 +137,49 @@ static bool find_columns(const struct profile *profile, struct label_columns *co
     return true;
 }
 
-static void add_heading(struct text *file, const char *first, const char *second)
+static void add_value_heading(struct text *heading, const struct value_type *type)
 {
-    struct text heading = {0};
-    text_format(&heading, "%s%s%s", first, *first && *second ? "_" : "", second);
-    add_text(file, text_string(&heading));
-    text_free(&heading);
+    text_add(heading, type->name);
+    if (*type->unit && strcmp(type->unit, "count") != 0)
+        text_format(heading, "_%s", type->unit);
 }
 
-static void add_header(struct text *file, const struct profile *profile,
+static bool is_own_column(const struct profile_type *type, const char *name)
+{
+    static const char *const names[] = {
+        "time_seconds", "duration_seconds", "method", "file", "line", "stack", OTHER_LABELS};
+    bool is_own = false;
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        is_own |= strcmp(name, names[i]) == 0;
+    for (unsigned i = 0; i < type->value_count; i++) {
+        struct text heading = {0};
+        add_value_heading(&heading, &type->values[i]);
+        is_own |= strcmp(name, text_string(&heading)) == 0;
+        text_free(&heading);
+    }
+    return is_own;
+}
+
+static void add_header(struct text *file, const struct profile_type *type,
                        const struct label_columns *columns)
 {
+    struct text heading = {0};
     text_add(file, "time_seconds,duration_seconds,");
-    for (unsigned i = 0; i < profile->type->value_count; i++) {
-        const struct value_type *type = &profile->type->values[i];
-        add_heading(file, type->name, strcmp(type->unit, "count") == 0 ? "" : type->unit);
+    for (unsigned i = 0; i < type->value_count; i++) {
+        text_truncate(&heading, 0);
+        add_value_heading(&heading, &type->values[i]);
+        add_text(file, text_string(&heading));
     }
     for (uint32_t i = 0; i < columns->names.count; i++) {
         const char *name = columns->names.entries[i].key;
-        add_heading(file, is_own_column(name) ? "label" : "", name);
+        text_truncate(&heading, 0);
+        text_format(&heading, "%s%s", is_own_column(type, name) ? "label_" : "", name);
+        add_text(file, text_string(&heading));
     }
     text_add(file, columns->has_others ? OTHER_LABELS "," : "");
     text_add(file, "method,file,line,stack\r\n");
+    file->failed |= heading.failed;
+    text_free(&heading);
 }
 
 /* pprof lets a sample have several values for one name. They share a cell. */
@@ -259,7 +269,7 @@ void format_csv(const struct profile *profile, struct text *file)
     struct timeline_entry *samples = profile_in_time_order(profile);
     size_t start = file->length;
     file->failed |= !samples || !find_columns(profile, &columns);
-    add_header(file, profile, &columns);
+    add_header(file, profile->type, &columns);
     for (size_t i = 0; samples && !file->failed && i < profile_sample_count(profile); i++)
         add_row(file, profile, &samples[i], &columns);
     mark_if_not_ascii(file, start);

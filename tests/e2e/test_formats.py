@@ -171,7 +171,8 @@ PLAIN = ['say "hi", twice', "two\nlines", "Größe", ".ctor", "(anonymous)", "4b
 
 
 def hostile(folder):
-    samples = [((name,), [1], {"note": name, "=name": "x", "method": "GET"}) for name in NOT_TEXT + PLAIN]
+    samples = [((name,), [1], {"note": name, "=name": "x", "method": "GET", "cpu_nanoseconds": "y"})
+               for name in NOT_TEXT + PLAIN]
     return convert(write(folder / "in.pb", samples), "out.csv")
 
 
@@ -180,6 +181,7 @@ def test_csv_marks_each_name_that_a_spreadsheet_would_not_take_as_text(tmp_path)
     for column in "method", "note":
         assert [row[column].replace("\t'", "\t") for row in table] == [f"'{name}" for name in NOT_TEXT] + PLAIN
     assert (table[0]["'=name"], table[0]["label_method"], table[0]["time_seconds"]) == ("x", "GET", "")
+    assert (table[0]["cpu_nanoseconds"], table[0]["label_cpu_nanoseconds"]) == ("1", "y")
 
 
 def test_csv_keeps_a_stack_within_one_cell(tmp_path):

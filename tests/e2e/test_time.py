@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from commands import binary, on, output, record
+from commands import binary, loader_settings, on, output
 from harness.places import app, target
 from profiles import parse, totals_command
 from support import HOST, TIMEOUT, only_in_a_thorough_run, run
@@ -24,7 +24,8 @@ def numbers(text):
 def recorded(folder, arch, *options, scenario, version=10):
     """What the program says that it did, and the command's summary. With W^X on, QEMU misses the runtime's changes to
     its write barrier, and a background collection then crashes, with or without the agent."""
-    words = record(arch, folder, *options, program=[app("totals", arch, version) / "totals", *scenario])
+    program = on(arch, app("totals", arch, version) / "totals", *scenario, **loader_settings(arch))
+    words = on(arch, binary(arch), "record", *options, "--", *program, TMPDIR=folder)
     result = run(words, cwd=folder, stdin=subprocess.DEVNULL,
                  env={**os.environ, "DOTNET_EnableWriteXorExecute": str(int(arch.startswith(HOST)))})
     assert result.returncode == 3, result.stderr
