@@ -21,7 +21,8 @@ each_version = pytest.mark.parametrize("version", [8, 10])
 KIND = re.compile(r"\[(garbage collector|jit compiler|exception dispatch|type loader|allocation|write barrier|cast|lock"
                   r"|runtime: .*|stub: .*)\]")
 # What the perf map calls each kind of stub.
-STUBS = {"[stub: precode]": "precode", "[stub: virtual dispatch]": "DispatchStub", "[stub: virtual lookup]": "LookupStub",
+STUBS = {"[stub: precode]": "precode", "[stub: virtual dispatch]": "DispatchStub",
+         "[stub: virtual lookup]": "LookupStub",
          "[stub: virtual resolve]": "ResolveStub", "[stub: vtable call]": "VTableCallStub", "[stub: jump]": "jump",
          "[stub: ReadyToRun helper]": "DynamicHelper", "[stub: delegate]": "ShuffleThunk",
          "[stub: unboxing]": "UnboxingStub", "[stub: instantiating]": "InstantiatingStub", "[write barrier]": "Barrier"}
@@ -54,7 +55,7 @@ def kinds(stacks):
 
 
 def check_shares(stacks, said, figure):
-    """A sample's kind is a draw for each compilation, so a share's standard deviation is under 0.8 points."""
+    """Each phase's length is fixed, so chance acts only within it, and moves a share by under a point."""
     measured = under(stacks, "Measure")
     total = sum(measured.values())
     for frame, counter in (COLLECTOR, "collecting"), (JIT, "compiling"):
@@ -65,7 +66,8 @@ def check_shares(stacks, said, figure):
 
 def check_compiled_names(stacks):
     """Each method is compiled at its first call, so its caller shows which it is."""
-    for method, compiled in ("Compile", r"dynamicClass\.Emitted\d+"), ("CompileGenerics", r"Scenarios!RuntimeWork\.Instantiated<.*"):
+    for method, compiled in (("Compile", r"dynamicClass\.Emitted\d+"),
+                             ("CompileGenerics", r"Scenarios!RuntimeWork\.Instantiated<.*")):
         names = Counter(stack[stack.index(JIT) + 1] for stack in under(stacks, method).elements() if JIT in stack)
         own = [name for name in names.elements() if re.fullmatch(rf"\[compiling {compiled}\]", name)]
         assert len(own) > 0.25 * sum(names.values()) and len(set(own)) > 3, names
@@ -196,7 +198,8 @@ def has_no_name(stack):
 def test_few_of_a_services_samples_have_no_name(tmp_path, figure, arch, version):
     only_in_a_thorough_run("it needs the benchmark's service, and many samples")
     settings = {"JITUNWIND_OUTPUT": tmp_path / "cpu.folded", "DOTNET_GCHeapHardLimit": "40000000"}
-    with subprocess.Popen(command("service", arch, version, [], settings), stdout=subprocess.PIPE, text=True) as process:
+    service = command("service", arch, version, [], settings)
+    with subprocess.Popen(service, stdout=subprocess.PIPE, text=True) as process:
         try:
             client = http.client.HTTPConnection(process.stdout.readline().strip().removeprefix("http://"))
             end = cpu_time(process.pid) + 10

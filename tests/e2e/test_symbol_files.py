@@ -45,7 +45,8 @@ def test_the_agent_finds_the_debug_file(tmp_path, arch, is_beside):
     if arch != HOST:
         only_in_a_thorough_run("the search is the same everywhere")
     debug_file, build_id = split(tmp_path, arch)
-    place(debug_file, tmp_path / ("tests/libhelper.so.dbg" if is_beside else "symbols/" + LAYOUTS[2].format(id=build_id)))
+    name = "tests/libhelper.so.dbg" if is_beside else "symbols/" + LAYOUTS[2].format(id=build_id)
+    place(debug_file, tmp_path / name)
     assert named(record(tmp_path, arch, "cpu.folded", JITUNWIND_SYMBOLS=tmp_path / "symbols")) > 20
 
 
