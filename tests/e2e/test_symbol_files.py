@@ -6,20 +6,38 @@ import shutil
 import pytest
 
 from commands import everywhere, jitunwind
-from harness.places import target, tool
-from support import BUILD, HOST, check, command, count, only_in_a_thorough_run, read_folded, run
+from harness.places import tool
+from support import HOST, check, command, count, only_in_a_thorough_run, read_folded, run
 
 LAYOUTS = ["libhelper.so.dbg", "libhelper.so.debug", "_.debug/elf-buildid-sym-{id}/_.debug",
            ".build-id/{start}/{rest}.debug", "{id}/debuginfo"]
+# It stands in for the library that a scenario calls, and spins in a function that is not exported.
+SOURCE = """
+#include <time.h>
+__attribute__((noinline)) static void hidden(int milliseconds)
+{
+    struct timespec used = {0};
+    while (used.tv_sec * 1000 + used.tv_nsec / 1000000 < milliseconds) {
+        for (volatile int i = 0; i < 100000; i++)
+            continue;
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    }
+}
+void helper_spin_on_native_thread(int milliseconds) { hidden(milliseconds); }
+"""
 
 
 def split(folder, arch):
-    """Makes a stripped copy of the library that a scenario calls, and returns its debug file and build id."""
-    library = BUILD / target(arch) / "tests/libhelper.so"
-    (folder / "tests").mkdir()
-    (folder / "lib").symlink_to(library.parents[1] / "lib")  # for what it links to
+    """Builds a stripped library, and returns its debug file and build id.
+
+    As in the runtime's libraries, its addresses differ from its offsets in the file.
+    """
+    library = folder / "tests/libhelper.so"
+    library.parent.mkdir()
+    check(tool(arch, "gcc"), "-O1", "-fPIC", "-shared", "-Wl,--build-id,-Ttext-segment=0x30000", "-o", library,
+          "-x", "c", "-", input=SOURCE)
     check(tool(arch, "objcopy"), "--only-keep-debug", library, folder / "debug")
-    check(tool(arch, "strip"), "-o", folder / "tests/libhelper.so", library)
+    check(tool(arch, "strip"), library)
     return folder / "debug", re.search(r"Build ID: (\w+)", check("readelf", "-n", library))[1]
 
 
@@ -30,13 +48,13 @@ def place(debug_file, path):
 
 def record(folder, arch, name, **settings):
     settings = {"JITUNWIND_OUTPUT": folder / name, "LD_LIBRARY_PATH": folder / "tests", **settings}
-    result = run(command("scenarios", arch, 10, ["late-deep", 200], settings))
+    result = run(command("scenarios", arch, 10, ["threads", 300], settings))
     assert (result.returncode, result.stderr) == (3, "")
     return folder / name
 
 
 def named(path):
-    return count(read_folded(path), lambda stack: "descend" in stack)
+    return count(read_folded(path), lambda stack: "hidden" in stack)
 
 
 @everywhere
@@ -66,7 +84,7 @@ def test_report_names_frames_afterwards(tmp_path, arch):
     other.parent.mkdir()
     other.write_bytes(debug_file.read_bytes().replace(bytes.fromhex(build_id), bytes(len(build_id) // 2)))
     before = read_folded(report(other.parent))
-    assert not any("descend" in stack for stack in before)
+    assert not any("hidden" in stack for stack in before)
 
     # Each frame is named by the start of its function, which the symbol table has too.
     symbols = check("nm", "--defined-only", debug_file)
