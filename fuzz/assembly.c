@@ -1,9 +1,10 @@
-/* Fuzzes what is read from an assembly for its frames: the metadata tables and signatures, the
+/* Fuzzes what is read from an assembly for its frames: the metadata tables, signatures and IL, the
  * debug directory with its embedded PDB, and the way to a ReadyToRun method's debug information. */
 #include "fuzz.h"
 
 #include "agent/runtimes/clr/ready_to_run.h"
 #include "agent/runtimes/clr/source/debug_directory.h"
+#include "agent/runtimes/clr/source/il_calls.h"
 #include "agent/runtimes/clr/source/overloads.h"
 
 enum { MOST_METHODS = 64, LARGEST_PDB = 1 << 20 };
@@ -31,6 +32,9 @@ static void read_names(void)
         text_add(&name, assembly_type_name(&assembly, type).name);
         overloads_add_parameters(&name, &assembly, method);
         text_free(&name);
+        size_t body = peeked_size / MOST_METHODS * method;
+        il_calls_find((struct span){peeked + body, peeked_size - body}, &assembly,
+                      (struct il_callee){"Run", 0});
     }
 }
 

@@ -14,7 +14,7 @@ $(OUT)/fuzz/runtime_tables: $(call objects,$(addprefix agent/runtimes/clr/work/,
 $(OUT)/fuzz/stream: $(call objects,cli/collect/merged.c)
 $(OUT)/fuzz/image: $(elfutils_OBJECTS) $(libiberty_OBJECTS) $(call objects,cli/dotnet/platform.c \
     $(addprefix cli/explain/,image.c elf.c relocations.c jitdump.c ready_to_run.c))
-$(OUT)/fuzz/assembly: $(call objects,$(addprefix agent/runtimes/clr/source/,debug_directory.c overloads.c))
+$(OUT)/fuzz/assembly: $(call objects,$(addprefix agent/runtimes/clr/source/,debug_directory.c il_calls.c overloads.c))
 $(OUT)/fuzz/debug_info $(OUT)/fuzz/pdb: $(OUT)/fuzz/%: $(OBJ)/agent/runtimes/clr/source/%.o
 
 $(OUT)/fuzz/jitdump $(OUT)/fuzz/perf_map: WRAP := -Wl,--wrap=jitunwind_register,--wrap=jitunwind_unregister

@@ -4,6 +4,7 @@
 #include "agent/runtimes/clr/methods.h"
 #include "agent/runtimes/clr/types.h"
 #include "agent/session/code_history.h"
+#include "base/peek.h"
 #include "base/vector.h"
 
 #include <pthread.h>
@@ -86,6 +87,30 @@ static void note_type(struct clr *clr, clr_id id, const struct noted_method *met
         note_type(clr, type.arguments.types[i], method, depth + 1);
 }
 
+/* Reads a method's class from the runtime's private MethodDescChunk, which starts with it. The
+ * method's third byte says how many words lie between the chunk's header and the method. */
+static clr_id read_class_of(clr_id function)
+{
+    enum { CHUNK_INDEX_OFFSET = 2, CHUNK_HEADER_SIZE = 24 };
+    uint8_t index;
+    clr_id type;
+    bool is_read =
+        peek_process(function + CHUNK_INDEX_OFFSET, &index, sizeof index) &&
+        peek_process(function - index * sizeof type - CHUNK_HEADER_SIZE, &type, sizeof type);
+    return is_read ? type : 0;
+}
+
+/* The API gives no class for code that is shared between instantiations, although a struct among
+ * its type arguments can still be collectible. The private layout is used for those, once it has
+ * agreed with the API about another method. */
+static clr_id class_of(struct clr *clr, clr_id function, clr_id given)
+{
+    atomic_bool *is_layout_known = &clr->collectibles.is_layout_known;
+    if (given && !*is_layout_known && read_class_of(function) == given)
+        *is_layout_known = true;
+    return given || !*is_layout_known ? given : read_class_of(function);
+}
+
 void collectible_note_method(struct clr *clr, const struct compiled *method, uint64_t cookie,
                              clr_id stub_module)
 {
@@ -98,7 +123,7 @@ void collectible_note_method(struct clr *clr, const struct compiled *method, uin
         note_module(clr, stub_module, &noted);
     } else if (types_describe_method(clr->info, method->function, &described, &owner)) {
         note_module(clr, described.module, &noted);
-        note_type(clr, owner, &noted, 0);
+        note_type(clr, class_of(clr, method->function, owner), &noted, 0);
         for (uint32_t i = 0; i < described.arguments.count && i < MOST_ARGUMENTS; i++)
             note_type(clr, described.arguments.types[i], &noted, 0);
     }

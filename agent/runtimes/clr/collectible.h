@@ -13,6 +13,7 @@ struct collectibles {
     pthread_mutex_t lock;
     struct collectible_module *modules;
     atomic_bool has_modules;
+    atomic_bool is_layout_known; /* that of a method and its class */
 };
 
 void collectible_add_module(struct clr *clr, clr_id module);
