@@ -187,12 +187,31 @@ public static class Program
 
     // The runtime reuses the addresses of collected methods. A stale name would therefore show up as a method of an odd
     // round under CallEven.
+    class Shared<TClass, TStruct>
+    {
+        [MethodImpl(Kept)]
+        public static int Run() => new Shared<TClass, TStruct>().Measure();
+
+        [MethodImpl(Kept)]
+        int Measure() => typeof(TClass).Name.Length + typeof(TStruct).Name.Length;
+    }
+
+    // This method's code is shared between classes, and goes when the struct's assembly does.
+    [MethodImpl(Kept)]
+    static int CallSharedCode()
+    {
+        Type collectible = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("Structs"), AssemblyBuilderAccess.RunAndCollect)
+            .DefineDynamicModule("Structs").DefineType("Value", TypeAttributes.Sealed, typeof(ValueType), 8).CreateType()!;
+        return typeof(Shared<,>).MakeGenericType(typeof(string), collectible).GetMethod("Run")!.CreateDelegate<Func<int>>()();
+    }
+
     static void Churn(int rounds)
     {
         long before = 0;
         for (int round = 0; round < rounds; round++)
         {
             sink += round % 2 == 0 ? CallEven(round) : CallOdd(round);
+            sink += CallSharedCode();
             for (int i = 0; i < 2; i++)
             {
                 GC.Collect();
