@@ -4,6 +4,7 @@
 using System.Diagnostics;
 using System.Reflection;
 using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 using System.Runtime.Loader;
 
 namespace Awaits;
@@ -66,6 +67,10 @@ static partial class Tree
             waiting.Dequeue().SetResult();
     }
 
+    // Process.TotalProcessorTime stands still on .NET 8 under user-mode QEMU.
+    [DllImport("libc")] static extern long clock();
+    static double CpuSeconds() => clock() / 1e6;
+
     static void Work(int node)
     {
         garbage = new byte[1000];
@@ -122,7 +127,7 @@ static partial class Tree
             SynchronizationContext.SetSynchronizationContext(new Context());
         do
             await turn();
-        while (Process.GetCurrentProcess().TotalProcessorTime.TotalSeconds < seconds);
+        while (CpuSeconds() < seconds);
     }
 
     static void Collect()
@@ -150,7 +155,7 @@ static partial class Tree
         };
         await Task.Yield();
         IsInTree.Value = true;
-        double seconds = Process.GetCurrentProcess().TotalProcessorTime.TotalSeconds + double.Parse(arguments[1]);
+        double seconds = CpuSeconds() + double.Parse(arguments[1]);
         new Thread(Collect) { IsBackground = true }.Start();
         Console.WriteLine("ready");
         await Task.WhenAll(Repeat(turn, seconds, false), Repeat(turn, seconds, arguments[0] == "varied"));
