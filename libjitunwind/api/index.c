@@ -5,7 +5,7 @@
 #include "registry/readers.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 
 enum { LARGE_RANGE = 1 << 16 };
 
@@ -70,13 +70,21 @@ static bool overlaps(enum index_kind kind, const struct record *record)
     return false;
 }
 
+/* Most of a node stays empty, and calloc would write to all of its pages. Returns NULL on failure.
+ */
+static void *map_node(size_t size)
+{
+    void *node = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return node == MAP_FAILED ? NULL : node;
+}
+
 static bool make_leaf(enum index_kind kind, uint64_t number)
 {
     _Atomic(struct index_branch *) *to_branch =
         &registry_indexes[kind].branches[number >> RADIX_BITS];
     struct index_branch *branch = atomic_load_explicit(to_branch, memory_order_relaxed);
     if (!branch) {
-        branch = calloc(1, sizeof *branch);
+        branch = map_node(sizeof *branch);
         if (!branch)
             return false;
         /* Model: publish_release. */
@@ -85,7 +93,7 @@ static bool make_leaf(enum index_kind kind, uint64_t number)
     leaf_link *to_leaf = &branch->leaves[number % RADIX_FANOUT];
     if (atomic_load_explicit(to_leaf, memory_order_relaxed))
         return true;
-    struct index_leaf *leaf = calloc(1, sizeof *leaf);
+    struct index_leaf *leaf = map_node(sizeof *leaf);
     /* Model: publish_release. */
     atomic_store_explicit(to_leaf, leaf, memory_order_release);
     return leaf != NULL;
@@ -125,7 +133,7 @@ void index_free_retired(void)
         struct index_leaf *leaf = *at;
         if (leaf->retired_epoch < oldest) {
             *at = leaf->next_retired;
-            free(leaf);
+            munmap(leaf, sizeof *leaf);
         } else {
             at = &leaf->next_retired;
         }

@@ -3,17 +3,20 @@
 #include "base/dynamic_section.h"
 #include "base/vector.h"
 
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { LONGEST_LOADED_NAME = 4096, NAME_PIECE = 64 };
 
+enum { ADDRESS_BITS = 48, RANK_BITS = 16, MOST_UNDERSCORES = 15, LONGEST_RANKED = 4095 };
+
+/* It is packed, since a process's libraries have tens of thousands. */
 struct symbol {
-    uint64_t start;
-    uint64_t size;
-    size_t name;       /* an offset into names */
-    size_t alias_rank; /* of several names for one address, the lowest rank is shown */
+    uint64_t start : ADDRESS_BITS;
+    uint64_t alias_rank
+        : RANK_BITS; /* of several names for one address, the lowest rank is shown */
+    uint32_t size;
+    uint32_t name; /* an offset into names */
 };
 
 struct symbols {
@@ -42,13 +45,23 @@ static bool is_function(const Elf64_Sym *entry)
            entry->st_size > 0;
 }
 
+/* The best alias has the fewest leading underscores, and then the shortest name. */
+static uint16_t rank_of(const char *name)
+{
+    size_t underscores = strspn(name, "_");
+    underscores = underscores < MOST_UNDERSCORES ? underscores : MOST_UNDERSCORES;
+    return (uint16_t)(underscores * (LONGEST_RANKED + 1) + strnlen(name, LONGEST_RANKED));
+}
+
 void symbols_add(struct symbols *symbols, const Elf64_Sym *entry, const char *name)
 {
-    if (!is_function(entry) || !name || !*name)
+    const uint64_t highest_address = (UINT64_C(1) << ADDRESS_BITS) - 1;
+    bool fits = entry->st_value <= highest_address && entry->st_size <= UINT32_MAX &&
+                symbols->names.length <= UINT32_MAX;
+    if (!fits || !is_function(entry) || !name || !*name)
         return;
-    /* The best alias has the fewest leading underscores, and then the shortest name. */
-    const struct symbol symbol = {entry->st_value, entry->st_size, symbols->names.length,
-                                  strspn(name, "_") * PATH_MAX + strlen(name)};
+    const struct symbol symbol = {entry->st_value & highest_address, rank_of(name),
+                                  (uint32_t)entry->st_size, (uint32_t)symbols->names.length};
     text_add_bytes(&symbols->names, name, strlen(name) + 1);
     if (!symbols->names.failed)
         vector_add(&symbols->entries, symbol);
@@ -124,5 +137,5 @@ const char *symbols_find(const struct symbols *symbols, uint64_t address)
 uint64_t symbols_end_before(const struct symbols *symbols, uint64_t address)
 {
     const struct symbol *symbol = last_up_to(symbols, address);
-    return symbol ? symbol->start + symbol->size : 0;
+    return symbol ? (uint64_t)symbol->start + symbol->size : 0;
 }
