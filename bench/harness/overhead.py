@@ -90,6 +90,7 @@ def under_load(profiles: str, sink: str) -> dict[str, float]:
     profiled = take_turns(pair, SECONDS)
     agent, process = (after - before for after, before in zip(other.agent_cpu(), own))
     result = {"direct": agent / process if process else 0, "busy": profiled.cpu[0] / SECONDS,
+              "private": other.megabytes("RssAnon") - plain.megabytes("RssAnon"),
               "megabytes": other.megabytes() - plain.megabytes(), "requests": len(profiled.latencies[0]) / SECONDS}
     for name, after, before in zip(["bytes", "exceptions", "contentions"], plain.counts(), counts):
         result[name] = (after - before) / SECONDS
@@ -193,7 +194,8 @@ def table_row(name: str, pairs: list[dict[str, float]], start: dict[str, Any], s
     cells = [name or "No agent (noise)", str(len(pairs)), percent(column["cpu"]), percent(column["uncorrected"], 1),
              f"{statistics.fmean(column['direct']):.2%}" if name not in ("", PEER) else "",
              percent(column["latency"], 1), percent(column["p99"], 0), with_interval(column["megabytes"], 1),
-             percent(start[name], 1) if name in start else "", f"{still[name]:.2f}" if name in still else ""]
+             with_interval(column["private"], 1), percent(start[name], 1) if name in start else "",
+             f"{still[name]:.2f}" if name in still else ""]
     return f"| {' | '.join(cells)} |"
 
 
@@ -209,8 +211,8 @@ def markdown(results: dict[str, Any]) -> str:
         f"Each second, the service answers {rates['requests']:,.0f} requests with {rates['busy']:.2f} s of CPU time, "
         f"allocates {rates['bytes'] / 1e6:.0f} MB, throws {rates['exceptions']:.0f} exceptions and waits for "
         f"{rates['contentions']:.0f} contended locks. It starts in {start['seconds']:.2f} s.", "",
-        "| Profiles | Pairs | CPU time | Uncorrected | Timed directly | Mean latency | p99 latency | Memory, MB "
-        "| Start-up | Idle, ms a second |", "|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|",
+        "| Profiles | Pairs | CPU time | Uncorrected | Timed directly | Mean latency | p99 latency | Resident, MB "
+        "| Private, MB | Start-up | Idle, ms a second |", "|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|",
         *(table_row(name, pairs, start, still) for name, pairs in load.items()), "",
         f"The idle services had {limits}. Saturated there, the one with the CPU profile was larger by "
         f"{listed(still['megabytes'])} MB, at {SECONDS}-second intervals.", "",

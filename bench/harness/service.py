@@ -119,9 +119,9 @@ class Service:
         process, agent = HEALTH_REPORT.unpack_from(file.read_bytes())
         return agent, process
 
-    def megabytes(self) -> float:
+    def megabytes(self, field: str = "VmRSS") -> float:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) / 1024
+        return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
 
     def stop_peer(self) -> None:
         if self.peer:
