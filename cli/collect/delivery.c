@@ -42,13 +42,10 @@ static bool next_file(const char *output, unsigned kinds, unsigned *left, struct
     const struct format *format = format_of(output);
     file->kinds = !mark && format && format->write == format_html ? *left : KIND_BIT(kind);
     *left &= ~file->kinds;
-    if (mark)
-        text_format(&file->path, "%.*s%s%s", (int)(mark - output), output, profile_types[kind].name,
-                    mark + strlen("%t"));
+    if (mark || file->kinds != kinds)
+        result_add_path_for_type(&file->path, output, profile_types[kind].name);
     else
         text_add(&file->path, output);
-    if (!mark && file->kinds != kinds)
-        format_insert_suffix(&file->path, "-%s", profile_types[kind].name);
     return true;
 }
 

@@ -98,6 +98,17 @@ static void add_type_name(struct text *name, const struct profile *profile)
         text_add_bytes(name, isalnum((unsigned char)*shown) ? shown : "_", 1);
 }
 
+void result_add_path_for_type(struct text *path, const char *output, const char *type)
+{
+    const char *mark = strstr(output, "%t");
+    if (mark) {
+        text_format(path, "%.*s%s%s", (int)(mark - output), output, type, mark + strlen("%t"));
+    } else {
+        text_add(path, output);
+        format_insert_suffix(path, "-%s", type);
+    }
+}
+
 bool result_write_each(const char *path, const struct result *results, size_t count)
 {
     const char *mark = strstr(path, "%t");
@@ -108,13 +119,7 @@ bool result_write_each(const char *path, const struct result *results, size_t co
         struct text type = {0};
         struct text own_path = {0};
         add_type_name(&type, results[i].profile);
-        if (mark) {
-            text_format(&own_path, "%.*s%s%s", (int)(mark - path), path, text_string(&type),
-                        mark + strlen("%t"));
-        } else {
-            text_add(&own_path, path);
-            format_insert_suffix(&own_path, "-%s", text_string(&type));
-        }
+        result_add_path_for_type(&own_path, path, text_string(&type));
         is_written = write_results(text_string(&own_path), &results[i], 1);
         text_free(&type);
         text_free(&own_path);

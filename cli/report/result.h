@@ -23,3 +23,5 @@ bool result_write(const char *path, const struct profile *const *profiles, size_
 /* Writes several profiles to one page, or else each to a file that has its type in the name: in
  * place of "%t", or before the extension. */
 bool result_write_each(const char *path, const struct result *results, size_t count);
+/* Adds the name of one type's file: the type replaces %t, or else goes before the extension. */
+void result_add_path_for_type(struct text *path, const char *output, const char *type);
