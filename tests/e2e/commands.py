@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness.places import agent_settings, app, target
+from harness.synthetic import message, varint
 from support import ARCHITECTURES, BUILD, HOST, ROOT, run
 
 everywhere = pytest.mark.parametrize("arch", ARCHITECTURES)
@@ -80,17 +81,6 @@ def in_namespaces(*kinds):
     if run([*words, "true"]).returncode != 0:
         pytest.skip("needs root, for namespaces")
     return words
-
-
-def varint(number):
-    number %= 1 << 64
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def message(*fields):
-    """A protocol buffer, from pairs of a field's number and a number or bytes."""
-    return b"".join(varint(tag << 3) + varint(value) if isinstance(value, int)
-                    else varint(tag << 3 | 2) + varint(len(value)) + value for tag, value in fields)
 
 
 def write_pprof(path, stacks, types=(("cpu", "nanoseconds"),), extra=()):
