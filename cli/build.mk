@@ -42,7 +42,7 @@ $(OBJ)/stripped-agent.so: $(OUT)/lib/libjitunwind-agent.so
 # The linker takes from this archive only what the command calls. The library comes without its
 # constructor, which makes a system call: `doctor` must survive a seccomp filter that forbids it. The
 # command has its own copy of capstone, because the library's copy does not format instructions.
-$(OBJ)/command-support.a: $(filter-out $(elfutils_OBJECTS) $(OBJ)/jitunwind.o,$(AGENT_PARTS)) \
+$(OBJ)/command-support.a: $(filter-out $(elfutils_OBJECTS) $(OBJ)/jitunwind-native.o,$(AGENT_PARTS)) \
     $(OBJ)/jitunwind-without-constructor.o $(capstone_OBJECTS)
 	$(call step,AR)
 	rm -f $@ && $(CROSS)ar qcsD $@ $^

@@ -115,7 +115,7 @@ def test_no_profiler_and_a_needless_wrapper_are_only_notes(tmp_path):
     wrapper = shutil.copy(scenarios().parent / "libclrjit.so", tmp_path / "Pyroscope.Linux.ApiWrapper.x64.so")
     result = examine(**UNSET, LD_PRELOAD=wrapper)
     assert problems(result) == []
-    assert re.search("note +no profiler is set.*\nnote .*which the agent does not need", result.stdout)
+    assert re.search("note +no profiler is set.*\n(note .*\n)?note .*which the agent does not need", result.stdout)
 
 
 @pytest.mark.parametrize("call, manner, diagnosis", [

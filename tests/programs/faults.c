@@ -106,9 +106,9 @@ int __wrap_jitunwind_capture(const struct jitunwind_walk_options *options,
  * the size identifies it. */
 bool __wrap_peek_process(uint64_t address, void *buffer, size_t size)
 {
-    bool is_read = __real_peek_process(address, buffer, size);
-    if (is_read && size == sizeof(uint64_t))
-        *(uint64_t *)buffer += (uint64_t)setting("FAULT_LAYOUT");
-    return is_read;
+    /* Only a method's code header is read in these sizes: with an ARM64 entry, or an x64 one. */
+    bool is_code_header = size == 44 || size == 48;
+    return __real_peek_process(address + (is_code_header ? (uint64_t)setting("FAULT_LAYOUT") : 0),
+                               buffer, size);
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

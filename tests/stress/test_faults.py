@@ -10,7 +10,7 @@ from receiver import Receiver
 from support import count, is_incomplete, run, sampled
 
 FAULTY = {"CORECLR_PROFILER_PATH": program("faulty-agent.so")}
-SPIN = ("Hostile!Program.Main", "Hostile!Program.Busy", "Hostile!Program.Repeat")
+SPIN = ("Hostile!Program.Main", "Hostile!Program.Busy", "Hostile!Program.Repeat(Action)")
 
 
 def is_spinning(stack):

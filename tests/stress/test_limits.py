@@ -18,7 +18,8 @@ def test_names_and_the_size_of_the_profile(tmp_path):
     status, lines, stacks = hostile(tmp_path, NATIVE, "names", 4, JITUNWIND_MAX_MEGABYTES=1, JITUNWIND_PROFILES="cpu")
     (line,) = agents_lines(lines)
     assert status == 3 and "JITUNWIND_MAX_MEGABYTES" in line
-    assert {frame for stack in stacks for frame in stack if "é" in frame} == {"dynamicClass." + "é" * 2040 + "..."}
+    cut = "dynamicClass." + "é" * 2040 + "..."
+    assert {frame for stack in stacks for frame in stack if "é" in frame} - {f"[compiling {cut}]"} == {cut}
     assert counted(stacks, "names were cut short") > 0
     assert counted(stacks, "samples found the profile full") == stacks["[incomplete: profile full]",] > 0
 

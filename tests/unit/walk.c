@@ -359,6 +359,7 @@ Test(walk, it_can_read_a_copy_of_the_stack_from_given_registers)
 
 static NOINLINE void walk_garbage(void *const *rest)
 {
+    enum { NEAR_THE_STACK = 1 << 20 };
     uint64_t seed = 1;
     walk_every_way(rest);
     const struct walk real = walked;
@@ -386,6 +387,9 @@ static NOINLINE void walk_garbage(void *const *rest)
         walk_with((struct jitunwind_walk_options){.ucontext = &context});
         int depth = jitunwind_backtrace(&context, pcs, DEEPEST);
         cr_assert_eq(errno, EDOM);
+        /* Code at an address in the stack changes from one walk to the next. */
+        if ((uint64_t)CONTEXT_PC(&context) - real.frames[2].sp < NEAR_THE_STACK)
+            continue;
         expect_same(pcs, depth);
         expect_same_capture(&context, DEEPEST);
     }

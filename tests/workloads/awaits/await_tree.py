@@ -22,42 +22,42 @@ PLAIN_KINDS, PLAIN_STYLES = 5, 3
 PLAIN, VARIED = range(2 * PLAIN_KINDS), range(2 * PLAIN_KINDS, 2 * PLAIN_KINDS + 2 * len(KINDS))
 
 
-def tree_of(method):
+def tree_of(method: int) -> range:
     return PLAIN if method in PLAIN else VARIED
 
 
-def kind_of(method):
+def kind_of(method: int) -> tuple[str, str, str, str]:
     return KINDS[(method - tree_of(method).start) % (PLAIN_KINDS if method in PLAIN else len(KINDS))]
 
 
-def callees(method):
+def callees(method: int) -> tuple[int, int]:
     """The first two methods of a tree call themselves too."""
     methods, number = tree_of(method), method - tree_of(method).start
     return methods[(2 * number + 1) % len(methods)], method if number < 2 else methods[2 * number % len(methods)]
 
 
-def is_iterator(method):
+def is_iterator(method: int) -> bool:
     return kind_of(method)[1].startswith("IAsync")
 
 
-def method_of(root, node):
+def method_of(root: int, node: int) -> int:
     return root if node == 1 else callees(method_of(root, node // 2))[node % 2]
 
 
-def path(root, node):
+def path(root: int, node: int) -> list[str]:
     """The async methods from Main to a node's own, in the tree that starts at this method."""
     method = method_of(root, node)
     above = path(root, node // 2) if node > 1 else ("Main", "Repeat")
     return above + ("Drain",) * is_iterator(method) + (f"M{method}",)
 
 
-def call(method, node):
+def call(method: int, node: str) -> str:
     argument = kind_of(method)[2]
     text = f"M{method}{f'<{argument}>' * bool(argument)}({node})"
     return f"Drain({text})" if is_iterator(method) else text
 
 
-def define(method):
+def define(method: int) -> str:
     attribute, returned, argument, last = kind_of(method)
     calls = [call(callee, f"2 * node + {i}") for i, callee in enumerate(callees(method))]
     tasks = [text + ".AsTask()" * kind_of(callee)[1].startswith("ValueTask")
