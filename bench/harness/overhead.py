@@ -21,10 +21,10 @@ from .places import BUILD, ROOT, agent_settings, app, output_of
 from .service import PEER, WITH_INLINING, WITH_ROUTES, Service, start_sink
 
 # The pairs of processes for each row. The first row is a second copy with no agent, which shows the noise.
-PAIRS = {"": 8, "cpu": 12, "cpu" + WITH_INLINING: 8, "cpu" + WITH_ROUTES: 6, "all": 8, "wall": 4, "alloc,heap": 4,
+PAIRS = {"": 6, "cpu": 10, "cpu" + WITH_INLINING: 6, "cpu" + WITH_ROUTES: 4, "all": 6, "wall": 4, "alloc,heap": 4,
          "lock,exception": 4, PEER: 2}
 WARM_SECONDS, SECONDS, ENDING_SECONDS, CALIBRATION_SECONDS = 14, 15, 1, 12
-STARTS, IDLE_SECONDS, MACHINE_RUNS = 150, 30, 2
+STARTS, IDLE_SECONDS, MACHINE_RUNS = 60, 30, 1
 SETTLING_SECONDS = 60  # on one CPU, the runtime has bursts of its own work for this long
 CORES = sorted(os.sched_getaffinity(0))[:2]
 
@@ -216,5 +216,5 @@ def markdown(results: dict[str, Any]) -> str:
         *(table_row(name, pairs, start, still) for name, pairs in load.items()), "",
         f"The idle services had {limits}. Saturated there, the one with the CPU profile was larger by "
         f"{listed(still['megabytes'])} MB, at {SECONDS}-second intervals.", "",
-        f"On an ARM64 kernel, the CPU profile added {listed(arm64['never'])} MB in separate runs without transparent "
+        f"On an ARM64 kernel, the CPU profile added {listed(arm64['never'])} MB without transparent "
         f"huge pages, and {listed(arm64['always'])} MB with them always on.", ""])

@@ -9,6 +9,6 @@ shift 2
 cd "$(mktemp -d)" # the service watches its directory
 env "$@" "$service" >address &
 until grep -q http address; do sleep 1; done
-for _ in $(seq 1000); do wget -q -O /dev/null "$(cat address)/orders"; done
+for _ in $(seq 300); do wget -q -O /dev/null "$(cat address)/orders"; done
 sed -n 's/^VmRSS:\s*\([0-9]*\).*/\1/p' "/proc/$!/status"
 kill "$!"

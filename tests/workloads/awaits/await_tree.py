@@ -44,7 +44,7 @@ def method_of(root: int, node: int) -> int:
     return root if node == 1 else callees(method_of(root, node // 2))[node % 2]
 
 
-def path(root: int, node: int) -> list[str]:
+def path(root: int, node: int) -> tuple[str, ...]:
     """The async methods from Main to a node's own, in the tree that starts at this method."""
     method = method_of(root, node)
     above = path(root, node // 2) if node > 1 else ("Main", "Repeat")
