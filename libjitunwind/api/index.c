@@ -5,6 +5,8 @@
 #include "registry/readers.h"
 
 #include <errno.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 enum { LARGE_RANGE = 1 << 16 };
@@ -70,12 +72,17 @@ static bool overlaps(enum index_kind kind, const struct record *record)
     return false;
 }
 
-/* Most of a node stays empty, and calloc would write to all of its pages. Returns NULL on failure.
- */
-static void *map_node(size_t size)
+/* Most of a node stays empty, so the pages that calloc has cleared are given back. A mapping of our
+ * own would hide the records from leak checkers. Returns NULL on failure. */
+static void *allocate_node(size_t size)
 {
-    void *node = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return node == MAP_FAILED ? NULL : node;
+    void *node = calloc(1, size);
+    uintptr_t page = getauxval(AT_PAGESZ);
+    uintptr_t first = ((uintptr_t)node + page - 1) & -page;
+    uintptr_t end = ((uintptr_t)node + size) & -page;
+    if (node && first < end)
+        (void)madvise((void *)first, end - first, MADV_DONTNEED);
+    return node;
 }
 
 static bool make_leaf(enum index_kind kind, uint64_t number)
@@ -84,7 +91,7 @@ static bool make_leaf(enum index_kind kind, uint64_t number)
         &registry_indexes[kind].branches[number >> RADIX_BITS];
     struct index_branch *branch = atomic_load_explicit(to_branch, memory_order_relaxed);
     if (!branch) {
-        branch = map_node(sizeof *branch);
+        branch = allocate_node(sizeof *branch);
         if (!branch)
             return false;
         /* Model: publish_release. */
@@ -93,7 +100,7 @@ static bool make_leaf(enum index_kind kind, uint64_t number)
     leaf_link *to_leaf = &branch->leaves[number % RADIX_FANOUT];
     if (atomic_load_explicit(to_leaf, memory_order_relaxed))
         return true;
-    struct index_leaf *leaf = map_node(sizeof *leaf);
+    struct index_leaf *leaf = allocate_node(sizeof *leaf);
     /* Model: publish_release. */
     atomic_store_explicit(to_leaf, leaf, memory_order_release);
     return leaf != NULL;
@@ -133,7 +140,7 @@ void index_free_retired(void)
         struct index_leaf *leaf = *at;
         if (leaf->retired_epoch < oldest) {
             *at = leaf->next_retired;
-            munmap(leaf, sizeof *leaf);
+            free(leaf);
         } else {
             at = &leaf->next_retired;
         }
