@@ -36,8 +36,8 @@ struct async_callers {
     const char *unfollowed_dispatcher;
 };
 
-/* For the worker. It does what frames_locate does, but a resumed method gets the awaiting methods
- * as its callers, which may add MOST_ASYNC_FRAMES locations. Sets *is_replaced if they have taken
- * the place of the physical callers. */
+/* For the worker. It locates the frames from `first` outwards, but a resumed method gets the
+ * awaiting methods as its callers, which may add MOST_ASYNC_FRAMES locations. Sets *is_replaced if
+ * they have taken the place of the physical callers. */
 size_t async_callers_locate(struct session *session, const struct sample *sample, uint32_t first,
                             uint32_t *locations, bool *is_replaced);

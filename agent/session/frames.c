@@ -178,7 +178,8 @@ static uint32_t caller_if_inlined(const struct catalog *catalog, uint32_t locati
                     : 0;
 }
 
-/* The first use of a frame in each round goes the long way, which counts it as used. */
+/* Looks in the table of recent frames first. An entry holds only for one round, since `locate` must
+ * see each frame once a round to count it as used. */
 static struct recent_frame locate_quickly(struct session *session, const struct sample *sample,
                                           uint32_t index)
 {

@@ -38,9 +38,9 @@ enum { RECENT_FRAME_BITS = 12 };
 /* The frames that have been named in the window's catalog. Start from {0}. */
 struct frame_cache {
     struct intern_table known; /* it must be emptied when the catalog is replaced */
-    struct recent_frame
-        recent[1 << RECENT_FRAME_BITS]; /* by address; it is void if `known` is empty */
-    uint16_t past_rounds;               /* calls of frames_are_mostly_unused */
+    /* Indexed by a hash of the address. It is cleared whenever `known` is found empty. */
+    struct recent_frame recent[1 << RECENT_FRAME_BITS];
+    uint16_t past_rounds; /* calls of frames_are_mostly_unused */
     uint32_t used_this_round;
     uint64_t stacks_named;
     uint64_t agent_start; /* of the agent's own code, once that has been looked up */

@@ -8,12 +8,10 @@
 #include <sys/types.h>
 
 struct async_callers;
+struct catalog;
 struct jitunwind_walk_options;
 struct sample;
-
-struct catalog;
 struct sampled_code; /* see frames.h */
-
 struct session;
 
 /* When and where an object was allocated. */

@@ -3,6 +3,7 @@
  * other address goes to the safe reader, which costs system calls. */
 #pragma once
 
+#include "agent/runtimes/clr/addresses.h"
 #include "base/peek.h"
 
 #include <string.h>
@@ -15,9 +16,8 @@ struct code_view {
 
 static inline struct code_view code_view_around(uint64_t code, uint64_t size)
 {
-    const uint64_t smallest_page = 4096;
-    return (struct code_view){peek_process, code & -smallest_page,
-                              (code + size + smallest_page - 1) & -smallest_page};
+    const uint64_t page = SMALLEST_PAGE;
+    return (struct code_view){peek_process, code & -page, (code + size + page - 1) & -page};
 }
 
 static inline bool code_view_read(const struct code_view *view, uint64_t address, void *buffer,

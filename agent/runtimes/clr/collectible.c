@@ -78,8 +78,10 @@ static void note_type(struct clr *clr, clr_id id, const struct noted_method *met
 {
     struct type type;
     uint32_t rank;
+    /* The runtime writes to `element` even if the type is not an array, so that must not be `id`.
+     */
     for (clr_id element; types_is_array(clr->info, id, &element, &rank);)
-        id = element; /* the runtime overwrites its result even if the type is no array */
+        id = element;
     if (depth == DEEPEST_TYPE || !types_describe(clr->info, id, &type))
         return;
     note_module(clr, type.module, method);

@@ -2,6 +2,7 @@
  * hijacks that walks meet, and what has been learned is checked at every use. */
 #include "agent/runtimes/clr/hijack.h"
 
+#include "agent/runtimes/clr/addresses.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "base/peek.h"
@@ -22,7 +23,6 @@ struct hijack {
 /* The JIT of .NET 11 can sign return addresses, and the Thread keeps the real one as it was. */
 static uint64_t without_signature(uint64_t address)
 {
-    enum { ADDRESS_BITS = 48 };
     return HOST_IS_ARM64 ? address % (UINT64_C(1) << ADDRESS_BITS) : address;
 }
 

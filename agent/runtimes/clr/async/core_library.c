@@ -1,12 +1,13 @@
 #include "agent/runtimes/clr/async/core_library.h"
 
+#include "agent/runtimes/clr/addresses.h"
 #include "agent/runtimes/clr/async/classes.h"
 #include "agent/runtimes/clr/clr.h"
 #include "agent/runtimes/clr/types.h"
 #include "base/peek.h"
 
 enum { INFO_GET_FUNCTION_FROM_TOKEN = 8, METADATA_FIND_TYPE_DEF_BY_NAME = 9 };
-enum { ADDRESS_BITS = 48, LARGEST_DISPATCHER = UINT16_MAX };
+enum { LARGEST_DISPATCHER = UINT16_MAX };
 
 static uint32_t find_token(struct clr *clr, const wchar *type_name, const wchar *name)
 {

@@ -3,10 +3,11 @@
  * the chain of frame records above it, which later calls would have overwritten in a stale copy. */
 #include "agent/runtimes/clr/async/frame.h"
 
+#include "agent/runtimes/clr/addresses.h"
 #include "base/host.h"
 
 enum { FARTHEST_SEARCH = 64 << 10, LARGEST_FRAMES = 8 << 10, CONFIRMING_RECORDS = 8 };
-enum { MOST_WITHOUT_RECORDS = 3, ADDRESS_BITS = 48 };
+enum { MOST_WITHOUT_RECORDS = 3 };
 
 /* On ARM64, a saved return address may have a signature in its top bits. */
 static bool holds(struct reader *reader, uint64_t slot, uint64_t pc)

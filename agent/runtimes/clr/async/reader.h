@@ -3,6 +3,7 @@
  * and kept. */
 #pragma once
 
+#include "agent/runtimes/clr/addresses.h"
 #include "base/peek.h"
 
 #include <stdatomic.h>
@@ -33,6 +34,6 @@ uint64_t reader_word(struct reader *reader, uint64_t object, uint64_t index);
 /* Whether a word could be the address of an object. */
 static inline bool is_pointer(uint64_t word)
 {
-    enum { LOWEST_ADDRESS = 1 << 16, ADDRESS_BITS = 48 };
+    enum { LOWEST_ADDRESS = 1 << 16 };
     return word >= LOWEST_ADDRESS && word >> ADDRESS_BITS == 0 && word % WORD == 0;
 }

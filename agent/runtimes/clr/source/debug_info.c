@@ -1,5 +1,6 @@
 #include "agent/runtimes/clr/source/debug_info.h"
 
+#include "agent/runtimes/clr/addresses.h"
 #include "base/span.h"
 
 #include <limits.h>
@@ -13,7 +14,7 @@
 
 enum { HAS_PATCHPOINTS = 1, HAS_RICH_PART = 2 };
 enum { NIBBLE_BITS = 4, NIBBLE_MORE = 8, NIBBLE_VALUE_BITS = 3, LONGEST_NUMBER = 11 };
-enum { LONGEST_HEADER = 48, FIRST_READ = 1024, SMALLEST_PAGE = 4096, LARGEST_PART = 1 << 20 };
+enum { LONGEST_HEADER = 48, FIRST_READ = 1024, LARGEST_PART = 1 << 20 };
 enum { WIDEST_BOUND = 56, SMALLEST_NODE = 9 }; /* in bits, and in bytes */
 
 /* The sizes in the long header, which are also the order of the parts. */

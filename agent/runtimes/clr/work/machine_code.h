@@ -1,11 +1,12 @@
 /* Recognises pieces of the runtime's machine code by their bytes. */
 #pragma once
 
+#include "agent/runtimes/clr/addresses.h"
 #include "base/peek.h"
 
 #include <jitunwind.h>
 
-enum { FUNCTION_BYTES_READ = 256, SMALLEST_PAGE = 4096 };
+enum { FUNCTION_BYTES_READ = 256 };
 
 /* The first bytes of a function. */
 struct function_code {
