@@ -1,15 +1,11 @@
 #include "profile/queries/methods.h"
 
+#include "profile/queries/pattern.h"
 #include "profile/symbols/source_names.h"
 
-#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define IGNORE_CASE "(?i)"
-#define PLAIN_GROUP "(?:"
-
-enum { LONGEST_ERROR = 128 };
 enum verdict { UNTRIED, MATCHES, DIFFERS };
 
 struct matcher {
@@ -80,7 +76,7 @@ uint8_t *methods_closeness(const struct catalog *catalog, const uint32_t *shown,
 static bool is_pasted_name(const struct catalog *catalog, const uint32_t *shown,
                            const char *pattern)
 {
-    if (!strpbrk(pattern, "[(+$|*") || strcmp(pattern, ".*") == 0)
+    if (!strpbrk(pattern, "[({+$|*") || strcmp(pattern, ".*") == 0)
         return false;
     for (uint32_t id = 1; id <= catalog->locations.count; id++) {
         if (strstr(catalog_text(catalog, shown[id]), pattern) ||
@@ -88,42 +84,6 @@ static bool is_pasted_name(const struct catalog *catalog, const uint32_t *shown,
             return true;
     }
     return false;
-}
-
-/* Rewrites the commonest forms of Go's and .NET's syntax that POSIX lacks. The C libraries read
- * "\<" and "\>" as the ends of a word, where those two read a character. */
-static void add_as_posix(struct text *posix, const char *pattern)
-{
-    while (*pattern) {
-        size_t length = pattern[0] == '\\' && pattern[1] ? 2 : 1;
-        if (strncmp(pattern, PLAIN_GROUP, strlen(PLAIN_GROUP)) == 0) {
-            text_add(posix, "(");
-            length = strlen(PLAIN_GROUP);
-        } else if (length == 2 && pattern[1] == 'd') {
-            text_add(posix, "[0-9]");
-        } else if (length == 2 && strchr("<>`", pattern[1])) {
-            text_add_bytes(posix, pattern + 1, 1);
-        } else {
-            text_add_bytes(posix, pattern, length);
-        }
-        pattern += length;
-    }
-}
-
-static bool compile(regex_t *regex, const char *pattern, struct text *error)
-{
-    bool ignores_case = strncmp(pattern, IGNORE_CASE, strlen(IGNORE_CASE)) == 0;
-    struct text posix = {0};
-    add_as_posix(&posix, pattern + (ignores_case ? strlen(IGNORE_CASE) : 0));
-    int flags = REG_EXTENDED | REG_NOSUB | (ignores_case ? REG_ICASE : 0);
-    int code = posix.failed ? REG_ESPACE : regcomp(regex, text_string(&posix), flags);
-    text_free(&posix);
-    if (code != 0) {
-        char reason[LONGEST_ERROR];
-        regerror(code, regex, reason, sizeof reason);
-        text_add(error, reason);
-    }
-    return code == 0;
 }
 
 static bool string_matches(struct matcher *matcher, uint32_t string)
@@ -154,7 +114,7 @@ bool *methods_matching(const struct catalog *catalog, const uint32_t *shown, con
 {
     struct matcher matcher = {.catalog = catalog,
                               .literal = is_pasted_name(catalog, shown, pattern) ? pattern : NULL};
-    if (!matcher.literal && !compile(&matcher.regex, pattern, error))
+    if (!matcher.literal && !pattern_compile(&matcher.regex, pattern, error))
         return NULL;
     matcher.verdicts = calloc((size_t)catalog->strings.count + 1, sizeof *matcher.verdicts);
     bool *matches =

@@ -194,12 +194,22 @@ def test_lines_stand_beside_the_source(tmp_path, typed):
 
 @pytest.mark.parametrize("option, typed, total", [
     ("--focus", "[garbage collector]", 1), ("--focus", "Program.<Main>$", 2), ("--focus", "^Program.Main$", 2),
-    ("--focus", "Parse(int)", 4), ("--ignore", r"Parse\(", 3)])
+    ("--focus", "Parse(int)", 4), ("--ignore", r"Parse\(", 3), ("--focus", "[jit compiler]", 0),
+    ("--ignore", "[async]|[garbage collector]", 14)])
 def test_a_name_can_be_pasted_as_a_pattern(tmp_path, option, typed, total):
     names = ["[garbage collector]", "Program.<Main>$", "Shop!Cart.Parse(int)", "Shop!Cart.Parse(string)"]
     path = write_samples(tmp_path / "a.pb.gz", [Sample([name], 1 << bit) for bit, name in enumerate(names)])
     assert output("report", path, option, typed).startswith(f"work: {total} count\n")
     assert output("report", path, "--callers", "Parse").count("CALLED BY") == 2
+
+
+@pytest.mark.parametrize("pattern", [
+    r"^[\w.]+$", r"[\d_]$", r"^\D+$", r"[\[\]]", r"^[^\]\s]+$", r"[a\-z]\d", r"[x\^]", r"a.+?b", r"\bb\b", r"[]x]",
+    r"List`1\<", r"^(?:ab|a\Wb)$", "^[abx]", r"[\\]"])
+def test_a_pattern_means_what_it_does_in_other_languages(tmp_path, pattern):
+    names = ["ab", "a.b", "a b", "Run2", "int[]", "x-1", "b3", "op^", "List`1<T>", "w\\d"]
+    path = write_samples(tmp_path / "a.pb.gz", [Sample([name], 1) for name in names])
+    assert set(methods_in(output("report", path, "--focus", pattern))) == set(filter(re.compile(pattern).search, names))
 
 
 def test_the_summary_names_the_nearest_application_method(tmp_path):
@@ -245,6 +255,7 @@ def test_the_runtimes_unnamed_functions_count_as_the_work_that_they_do(tmp_path)
     ("", 2, "it needs FILE"),
     ("a.pb.gz --sort flat", 2, "--sort must be self or total"),
     ("a.pb.gz --focus a(b", 2, "cannot be used as a regular expression"),
+    (r"a.pb.gz --focus \p{Lu}", 2, r"\p is not supported"),
     ("a.pb.gz --focus a --focus b", 2, "too many values for option --focus"),
     ("a.pb.gz --callers", 2, "a value must follow --callers"),
     ("a.pb.gz --label route", 2, "must be NAME=VALUE"),
