@@ -102,11 +102,15 @@ static bool name_frames(struct report *report)
     return true;
 }
 
-static const struct merge *find_base(const struct inputs *bases, const struct merge *merge)
+/* Returns the base of a merge's type, after giving the two one unit. */
+static const struct merge *find_base(struct inputs *bases, struct merge *merge)
 {
-    for (size_t i = 0; i < bases->count; i++) {
-        if (merge_accepts(&bases->merges[i], &merge->type))
-            return &bases->merges[i];
+    for (struct merge *base = bases->merges; base < bases->merges + bases->count; base++) {
+        if (!merge_accepts(base, &merge->profile))
+            continue;
+        merge_take_finer_unit(base, &merge->profile);
+        merge_take_finer_unit(merge, &base->profile);
+        return base;
     }
     const struct value_type *ours = shown_type(&merge->profile);
     const struct value_type *theirs = shown_type(&bases->merges[0].profile);
@@ -117,10 +121,10 @@ static const struct merge *find_base(const struct inputs *bases, const struct me
 
 static bool find_answers(struct report *report)
 {
-    const struct inputs *inputs = &report->inputs[SIDE_PROFILE];
-    const struct inputs *bases = &report->inputs[SIDE_BASE];
+    struct inputs *inputs = &report->inputs[SIDE_PROFILE];
+    struct inputs *bases = &report->inputs[SIDE_BASE];
     while (report->count < inputs->count) {
-        const struct merge *merge = &inputs->merges[report->count];
+        struct merge *merge = &inputs->merges[report->count];
         struct answer *answer = &report->answers[report->count++];
         answer->wholes[SIDE_PROFILE] = merge;
         answer->wholes[SIDE_BASE] = bases->count ? find_base(bases, merge) : NULL;

@@ -115,7 +115,7 @@ static void add_new_comment(struct text *comments, const char *comment)
 static bool merge_by_type(struct inputs *inputs, const struct saved_profile *saved)
 {
     size_t i = 0;
-    while (i < inputs->count && !merge_accepts(&inputs->merges[i], &saved->type))
+    while (i < inputs->count && !merge_accepts(&inputs->merges[i], &saved->profile))
         i++;
     if (i == PROFILE_KINDS)
         return complain("the files have more than %d types of profile; choose one with --value",

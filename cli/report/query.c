@@ -6,6 +6,9 @@
 #include "profile/queries/methods.h"
 
 /* Returns the index of a word among the choices, or their count. No word means the first. */
+/* The writers round sums to 64-bit integers. */
+static const double largest_total = 0x1p62;
+
 static unsigned choose(const char *word, const char *const *choices, unsigned count)
 {
     unsigned index = 0;
@@ -159,8 +162,11 @@ static bool select_side(const struct query *query, struct answer *answer, enum s
         const char *name = query->label_names[i];
         tests[i] = (struct label_test){key_resolve(whole, name), name + strlen(name) + 1};
     }
-    return filter_apply(&filter, whole, scale, &answer->selections[side]) ||
-           complain("out of memory");
+    if (!filter_apply(&filter, whole, scale, &answer->selections[side]))
+        return complain("out of memory");
+    return profile_total(&answer->selections[side].profile) < largest_total ||
+           complain("the total of %s overflows, once the files are merged or scaled",
+                    shown_type(whole)->name);
 }
 
 bool query_answer(const struct query *query, struct answer *answer)

@@ -23,11 +23,47 @@ void merge_start(struct merge *merge, struct catalog *catalog, const struct prof
         merge->type.values[i] = keep_type(catalog, type->values[i]);
 }
 
-bool merge_accepts(const struct merge *merge, const struct profile_type *type)
+/* Returns 0 unless the unit is one of time. */
+static double nanoseconds_in(const char *unit)
 {
-    const struct value_type *ours = &merge->type.values[merge->type.value_count - 1];
-    const struct value_type *theirs = &type->values[type->value_count - 1];
-    return strcmp(ours->name, theirs->name) == 0 && strcmp(ours->unit, theirs->unit) == 0;
+    static const char *const units[] = {"nanoseconds", "microseconds", "milliseconds", "seconds"};
+    const double step = 1000;
+    double size = 1;
+    for (size_t i = 0; i < sizeof units / sizeof *units; i++) {
+        if (strcmp(unit, units[i]) == 0)
+            return size;
+        size *= step;
+    }
+    return 0;
+}
+
+/* Returns what a value in one unit is multiplied by to be in another, or 0 if they are unlike. */
+static double factor_between(const char *from, const char *to)
+{
+    if (strcmp(from, to) == 0)
+        return 1;
+    return nanoseconds_in(to) > 0 ? nanoseconds_in(from) / nanoseconds_in(to) : 0;
+}
+
+bool merge_accepts(const struct merge *merge, const struct profile *part)
+{
+    const struct value_type *ours = shown_type(&merge->profile);
+    const struct value_type *theirs = shown_type(part);
+    return strcmp(ours->name, theirs->name) == 0 && factor_between(ours->unit, theirs->unit) > 0;
+}
+
+void merge_take_finer_unit(struct merge *merge, const struct profile *other)
+{
+    struct profile *profile = &merge->profile;
+    unsigned shown = merge->type.value_count - 1;
+    double factor = factor_between(shown_type(profile)->unit, shown_type(other)->unit);
+    if (factor <= 1)
+        return;
+    for (size_t i = 0; i < profile->values.count; i++)
+        profile->values.items[i].sums[shown] *= factor;
+    for (size_t i = 0; i < profile->timeline.entries.count; i++)
+        profile->timeline.entries.items[i].values[shown] *= factor;
+    merge->type.values[shown].unit = keep(profile->catalog, shown_type(other)->unit);
 }
 
 static void keep_last_value(double values[MOST_VALUES])
@@ -69,6 +105,7 @@ static uint32_t *copy_locations(struct catalog *catalog, const struct catalog *f
 static bool add_samples(struct merge *merge, const struct profile *part, const uint32_t *ids)
 {
     struct VECTOR(uint32_t) locations = {0};
+    double factor = factor_between(shown_type(part)->unit, shown_type(&merge->profile)->unit);
     bool is_whole = true;
     for (size_t i = 0; is_whole && i < profile_sample_count(part); i++) {
         struct timed_stack sample = profile_sample(part, i);
@@ -76,6 +113,7 @@ static bool add_samples(struct merge *merge, const struct profile *part, const u
         for (size_t depth = 0; depth < sample.stack.depth; depth++)
             vector_add(&locations, ids[sample.stack.locations[depth]]);
         sample.stack.locations = locations.items;
+        sample.stack.values[part->type->value_count - 1] *= factor;
         if (part->type->value_count > merge->type.value_count)
             keep_last_value(sample.stack.values);
         is_whole = !locations.failed && profile_add_at(&merge->profile, &sample.stack, sample.when);
@@ -115,6 +153,7 @@ bool merge_add(struct merge *merge, const struct profile *part)
     if (merge->parts.count == 0)
         merge->profile.period = part->period;
     drop_count_if_unlike(merge, part);
+    merge_take_finer_unit(merge, part);
     catalog_copy_numeric_labels(merge->profile.catalog, part->catalog);
     uint32_t *ids = copy_locations(merge->profile.catalog, part->catalog);
     bool is_whole = ids && add_samples(merge, part, ids);

@@ -19,8 +19,10 @@ struct merge {
 
 /* Starts an empty merge for profiles of a type. The catalog is borrowed. */
 void merge_start(struct merge *merge, struct catalog *catalog, const struct profile_type *type);
-/* Whether profiles of a type show the same value as the merge, in the same unit. */
-bool merge_accepts(const struct merge *merge, const struct profile_type *type);
+/* Whether a profile shows the same value as the merge, in the same unit or in another of time. */
+bool merge_accepts(const struct merge *merge, const struct profile *part);
+/* Converts the merge to the unit of a profile that it accepts, if that unit is the smaller. */
+void merge_take_finer_unit(struct merge *merge, const struct profile *other);
 /* Returns false if memory ran out. */
 bool merge_add(struct merge *merge, const struct profile *part);
 /* Returns how much of the parts' durations lies in a range, which has gaps if they do not meet. */

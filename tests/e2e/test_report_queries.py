@@ -171,6 +171,21 @@ def test_files_of_several_types_are_kept_apart(tmp_path):
     assert result.returncode == 0 and "alloc" not in result.stdout and "left out 1 file" in result.stderr
 
 
+def test_times_in_unlike_units_are_merged_and_compared(tmp_path):
+    for name, value, unit in [("a", 3, "milliseconds"), ("b", 500, "microseconds"), ("c", 1, "seconds")]:
+        write_samples(tmp_path / f"{name}.pb.gz", [Sample(["Main"], value, at=1)], ("cpu", unit), seconds=2)
+    output("report", ".", "-o", "out.folded", cwd=tmp_path)
+    assert read_folded(tmp_path / "out.folded") == {("Main",): 1_003_500}
+    for now, base, change in [("a.pb.gz", "b.pb.gz", 2500), ("b.pb.gz", "a.pb.gz", -2500)]:
+        assert methods_in(output("report", now, "--base", base, cwd=tmp_path)) == {"Main": (change, change)}
+
+
+def test_a_merged_total_does_not_overflow(tmp_path):
+    (tmp_path / "a.folded").write_text("Main 4e18\n")
+    result = jitunwind("report", *["a.folded"] * 3, "-o", "out.folded", cwd=tmp_path)
+    assert result.returncode == 1 and "overflows" in result.stderr
+
+
 @pytest.mark.parametrize("typed", ["Cart.Save", "<Save>d__3.MoveNext", "save"])
 def test_lines_stand_beside_the_source(tmp_path, typed):
     """The program was built on Windows, and the source is in the current directory."""
