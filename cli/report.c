@@ -64,10 +64,8 @@ static bool read_inputs(struct report *report)
     while (paths[count])
         count++;
     for (enum side side = 0; side < SIDES; side++)
-        report->inputs[side] = (struct inputs){.catalog = &report->catalog,
-                                               .value = options->value,
-                                               .outputs = options->outputs.items,
-                                               .output_count = options->outputs.count};
+        report->inputs[side] =
+            (struct inputs){.catalog = &report->catalog, .value = options->value};
     if (!inputs_read(&report->inputs[SIDE_PROFILE], count ? paths : standard_input,
                      count ? count : 1))
         return false;
@@ -134,6 +132,29 @@ static bool find_answers(struct report *report)
     return true;
 }
 
+/* Checks every name before any file is written. A name that has a type in it is known only now. */
+static bool loses_nothing(const struct report *report, const char *output,
+                          const struct result *results)
+{
+    struct text paths[PROFILE_KINDS] = {0};
+    size_t count = result_paths(output, results, report->count, paths);
+    bool is_safe = true;
+    for (size_t i = 0; is_safe && i < count; i++) {
+        const char *path = text_string(&paths[i]);
+        for (enum side side = 0; is_safe && side < SIDES; side++) {
+            if (inputs_include(&report->inputs[side], path))
+                is_safe = complain("%s is both read and written; write to another file", path);
+        }
+        for (size_t earlier = 0; is_safe && earlier < i; earlier++) {
+            if (strcmp(text_string(&paths[earlier]), path) == 0)
+                is_safe = complain("two types would be written to %s; convert them apart", path);
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        text_free(&paths[i]);
+    return is_safe;
+}
+
 static bool write_outputs(const struct report *report)
 {
     const struct option_list *outputs = &report->options->outputs;
@@ -153,6 +174,10 @@ static bool write_outputs(const struct report *report)
     }
     if (outputs->count > 0 && !has_samples && query_selects(&report->query))
         return complain("no samples match, so nothing is written");
+    for (size_t i = 0; i < outputs->count; i++) {
+        if (!loses_nothing(report, outputs->items[i], results))
+            return false;
+    }
     for (size_t i = 0; i < outputs->count; i++) {
         if (!result_write_each(outputs->items[i], results, report->count))
             return false;

@@ -128,16 +128,21 @@ static bool merge_by_type(struct inputs *inputs, const struct saved_profile *sav
     return merge_add(&inputs->merges[i], &saved->profile) || complain("out of memory");
 }
 
-static bool is_an_output(const struct inputs *inputs, const char *path)
+static void note_identity(struct inputs *inputs, const char *path)
 {
-    struct stat input;
-    struct stat output;
+    struct stat status;
     bool is_standard = strcmp(path, STANDARD_INPUT) == 0;
-    if ((is_standard ? fstat(STDIN_FILENO, &input) : stat(path, &input)) != 0)
-        return false;
-    for (size_t i = 0; i < inputs->output_count; i++) {
-        if (stat(inputs->outputs[i], &output) == 0 && output.st_dev == input.st_dev &&
-            output.st_ino == input.st_ino)
+    if ((is_standard ? fstat(STDIN_FILENO, &status) : stat(path, &status)) == 0)
+        vector_add(&inputs->files, (struct file_identity){status.st_dev, status.st_ino});
+}
+
+bool inputs_include(const struct inputs *inputs, const char *path)
+{
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    for (size_t i = 0; exists && i < inputs->files.count; i++) {
+        const struct file_identity *file = &inputs->files.items[i];
+        if (file->device == status.st_dev && file->inode == status.st_ino)
             return true;
     }
     return false;
@@ -148,8 +153,9 @@ static bool read_file(struct reading *reading, const char *path)
     const char *name = strcmp(path, STANDARD_INPUT) == 0 ? "standard input" : path;
     struct saved_profile saved = {0};
     bool succeeded = true;
-    if (is_an_output(reading->inputs, path))
-        return complain("%s is both read and written; write to another file", name);
+    note_identity(reading->inputs, path);
+    if (reading->inputs->files.failed)
+        return complain("out of memory");
     if (load(reading->inputs, path, &saved))
         succeeded = merge_by_type(reading->inputs, &saved);
     else if (!saved.lacks_value)
@@ -220,4 +226,5 @@ void inputs_free(struct inputs *inputs)
         merge_free(&inputs->merges[i]);
         text_free(&inputs->comments[i]);
     }
+    vector_free(&inputs->files);
 }

@@ -4,15 +4,21 @@
 
 #include "profile/queries/merge.h"
 
+#include <sys/types.h>
+
 #define STANDARD_INPUT "-"
 
-/* To start, set the first four members and zero the rest. The struct must not be moved. */
+struct file_identity {
+    dev_t device;
+    ino_t inode;
+};
+
+/* To start, set the first two members and zero the rest. The struct must not be moved. */
 struct inputs {
     struct catalog *catalog;
-    const char *value;          /* the sample type to read, or NULL for each file's default */
-    const char *const *outputs; /* the files that will be written, none of which may be read */
-    size_t output_count;
+    const char *value; /* the sample type to read, or NULL for each file's default */
 
+    struct VECTOR(struct file_identity) files;
     struct merge merges[PROFILE_KINDS];
     struct text comments[PROFILE_KINDS]; /* the distinct ones, each followed by a zero byte */
     size_t count;
@@ -21,4 +27,6 @@ struct inputs {
 
 /* Returns false unless it read at least one profile, and had no error. */
 bool inputs_read(struct inputs *inputs, const char *const *paths, size_t count);
+/* Whether a path leads to a file that was read. */
+bool inputs_include(const struct inputs *inputs, const char *path);
 void inputs_free(struct inputs *inputs);

@@ -109,20 +109,31 @@ void result_add_path_for_type(struct text *path, const char *output, const char 
     }
 }
 
-bool result_write_each(const char *path, const struct result *results, size_t count)
+size_t result_paths(const char *output, const struct result *results, size_t count,
+                    struct text *paths)
 {
-    const char *mark = strstr(path, "%t");
-    bool is_written = true;
-    if (!mark && (count == 1 || format_of(path)->write == format_html))
-        return write_results(path, results, count);
-    for (size_t i = 0; is_written && i < count; i++) {
+    if (!strstr(output, "%t") && (count == 1 || format_of(output)->write == format_html)) {
+        text_add(paths, output);
+        return 1;
+    }
+    for (size_t i = 0; i < count; i++) {
         struct text type = {0};
-        struct text own_path = {0};
         add_type_name(&type, results[i].profile);
-        result_add_path_for_type(&own_path, path, text_string(&type));
-        is_written = write_results(text_string(&own_path), &results[i], 1);
+        result_add_path_for_type(&paths[i], output, text_string(&type));
         text_free(&type);
-        text_free(&own_path);
+    }
+    return count;
+}
+
+bool result_write_each(const char *output, const struct result *results, size_t count)
+{
+    struct text paths[PROFILE_KINDS] = {0};
+    size_t files = result_paths(output, results, count, paths);
+    bool is_written = true;
+    for (size_t i = 0; i < files; i++) {
+        is_written = is_written &&
+                     write_results(text_string(&paths[i]), &results[i], files == 1 ? count : 1);
+        text_free(&paths[i]);
     }
     return is_written;
 }

@@ -22,6 +22,10 @@ bool result_check(const char *path);
 bool result_write(const char *path, const struct profile *const *profiles, size_t count);
 /* Writes several profiles to one page, or else each to a file that has its type in the name: in
  * place of "%t", or before the extension. */
-bool result_write_each(const char *path, const struct result *results, size_t count);
+bool result_write_each(const char *output, const struct result *results, size_t count);
+/* Adds the name of each file that result_write_each would write to one of `paths`, and returns how
+ * many there are. */
+size_t result_paths(const char *output, const struct result *results, size_t count,
+                    struct text *paths);
 /* Adds the name of one type's file: the type replaces %t, or else goes before the extension. */
 void result_add_path_for_type(struct text *path, const char *output, const char *type);

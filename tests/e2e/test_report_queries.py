@@ -171,6 +171,18 @@ def test_files_of_several_types_are_kept_apart(tmp_path):
     assert result.returncode == 0 and "alloc" not in result.stdout and "left out 1 file" in result.stderr
 
 
+@pytest.mark.parametrize("other, name, cause", [
+    (WALL, "run.pb.gz", "run-cpu.pb.gz is both read and written"), (WALL, "run-%t.pb.gz", "both read and written"),
+    (("cpu", "cycles"), "out.folded", "two types would be written to out-cpu.folded")])
+def test_a_file_that_is_named_by_its_type_replaces_no_other(tmp_path, other, name, cause):
+    paths = [write_samples(tmp_path / file, [Sample(["A"], 1), Sample(["B"], 1)], kind)
+             for file, kind in [("run-cpu.pb.gz", CPU), ("run-wall.pb.gz", other)]]
+    before = {path: path.read_bytes() for path in paths}
+    result = jitunwind("report", ".", "--focus", "A", "-o", name, cwd=tmp_path)
+    assert result.returncode == 1 and cause in result.stderr
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
 def test_times_in_unlike_units_are_merged_and_compared(tmp_path):
     for name, value, unit in [("a", 3, "milliseconds"), ("b", 500, "microseconds"), ("c", 1, "seconds")]:
         write_samples(tmp_path / f"{name}.pb.gz", [Sample(["Main"], value, at=1)], ("cpu", unit), seconds=2)
