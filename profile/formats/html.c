@@ -7,6 +7,7 @@
 #include "profile/formats/json.h"
 #include "profile/queries/application.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define EMBED(name, path)                                                                          \
@@ -164,16 +165,32 @@ static void add_profile(struct text *file, const struct html_profile *shown)
     html_stacks_free(&stacks);
 }
 
+/* The id is the label of a type's button, and stands for the type in links. Another profiler's type
+ * may have any name, even that of another type. */
+static void add_id(struct text *file, const char *name, struct intern_table *taken)
+{
+    struct text id = {0};
+    for (; *name; name++)
+        text_add_bytes(&id, isalnum((unsigned char)*name) || *name == '-' ? name : "_", 1);
+    while (!id.failed && (id.length == 0 || intern_find(taken, id.bytes, id.length)))
+        text_add(&id, "_");
+    file->failed |= id.failed || intern(taken, id.bytes, id.length) == INTERN_FAILED;
+    text_add(file, text_string(&id));
+    text_free(&id);
+}
+
 void html_write(const struct html_profile *profiles, size_t count, struct text *file)
 {
+    struct intern_table ids = {0};
     text_add(file, page_markup);
     for (size_t i = 0; i < count; i++) {
-        const char *name = count > 1 ? profiles[i].profile->type->name : "profile";
-        int safe_length = (int)strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_");
-        text_format(file, "<script id=\"%.*s\" type=\"application/json\">\n", safe_length, name);
+        text_add(file, "<script id=\"");
+        add_id(file, count > 1 ? profiles[i].profile->type->name : "profile", &ids);
+        text_add(file, "\" type=\"application/json\">\n");
         add_profile(file, &profiles[i]);
         text_add(file, "</script>\n");
     }
+    intern_free(&ids);
     text_add(file, "<script type=\"module\">\n");
     text_add(file, page_script);
     text_add(file, "</script>\n");

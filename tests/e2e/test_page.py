@@ -83,6 +83,17 @@ def test_names_stay_text(show):
     assert page.run("return [document.scripts.length, document.images.length]") == [2, 0]
 
 
+def test_a_type_of_any_name_has_its_own_button(show, tmp_path):
+    others = [write_profile(tmp_path / f"{value}.pb", [Sample(("main",), value)], kind=(name, "count"))
+              for value, name in [(2, 'L1 "misses"'), (3, "CPU-cycles"), (4, "cpu")]]
+    page = show(SHOP, *others)
+    totals = [page.text("total")]
+    for label in ["L1__misses_", "CPU-cycles", "cpu_"]:
+        page.choose("types", label)
+        totals.append(page.text("total"))
+    assert [total.split(" in ")[0] for total in totals] == ["cpu: 10 s", 'L1 "misses": 2', "CPU-cycles: 3", "cpu: 4"]
+
+
 def test_it_zooms_by_mouse_and_by_keys(show):
     page = show(SHOP)
     page.zoom(2, 0.7)
