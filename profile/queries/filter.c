@@ -1,5 +1,7 @@
 #include "profile/queries/filter.h"
 
+#include "profile/model/labels.h"
+
 #include <string.h>
 
 enum { DECIMAL = 10 };
@@ -13,10 +15,18 @@ static bool has_marked_frame(const struct stack *stack, const bool *marks)
     return false;
 }
 
+/* pprof lets a sample have several values for one label, and any of them may match. */
 static bool passes(const struct stack *stack, const struct label_test *test)
 {
-    return strcmp(key_value(stack, test->key.name), test->value) == 0 ||
-           (*test->value && strcmp(key_value(stack, test->key.id), test->value) == 0);
+    const struct label_key key = test->key;
+    if (!*test->value)
+        return !*key_value(stack, key.name);
+    for (struct label label = {0}; label_next(stack->labels, stack->labels_size, &label);) {
+        if (strcmp(label.value, test->value) == 0 &&
+            (strcmp(label.name, key.name) == 0 || (key.id && strcmp(label.name, key.id) == 0)))
+            return true;
+    }
+    return false;
 }
 
 static bool passes_one_for(const struct filter *filter, const struct stack *stack, const char *name)

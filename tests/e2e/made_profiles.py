@@ -50,8 +50,9 @@ def write_samples(path, samples, kind=("work", "count"), seconds=0, start=1_700_
     assert text[""] == 0
 
     def labels_of(sample):
-        for name, value in sample.labels.items():
-            yield message((1, text[name]), (2, text[value]) if isinstance(value, str) else (3, value))
+        for name, values in sample.labels.items():
+            for value in values if isinstance(values, list) else [values]:
+                yield message((1, text[name]), (2, text[value]) if isinstance(value, str) else (3, value))
         for name, time in [("time", sample.at), ("duration", sample.lasting or None)]:
             if time is not None:
                 yield message((1, text[name]), (3, round(time * 1e6)), (4, text["microseconds"]))

@@ -78,6 +78,12 @@ def test_converting_keeps_lines_and_labels(tmp_path):
         assert expected and methods_by_pprof(*question, "out.pb.gz", cwd=tmp_path) == expected
 
 
+def test_any_of_a_labels_values_selects_a_sample(tmp_path):
+    write_samples(tmp_path / "a.pb.gz", [Sample([name], 1, {"tag": list(name)}) for name in ["xy", "y", "x"]])
+    assert (methods_in(output("report", "a.pb.gz", "--label", "tag=y", cwd=tmp_path))
+            == methods_by_pprof("-tagfocus=tag=y", "a.pb.gz", cwd=tmp_path) == {"xy": (1, 1), "y": (1, 1)})
+
+
 def test_sorting(files):
     for column, order in enumerate(["self", "total"]):
         rows = methods_in(output("report", "all", "--sort", order, "-n", 99, cwd=files))
