@@ -85,8 +85,6 @@ static void add_stacks(struct text *file, const struct html_stacks *stacks)
     start_array(file, "stacks");
     for (size_t i = 0; i < stacks->sorted.count; i++) {
         const struct html_stack *stack = &stacks->sorted.items[i];
-        if (i > 0 && stack->number == stack[-1].number)
-            continue;
         add_item(file, stack->owner);
         add_item(file, stack->marker);
         add_item(file, stack->shared);

@@ -1,16 +1,10 @@
 #include "profile/formats/html_samples.h"
 
 #include "base/clock.h"
+#include "profile/formats/merge_sort.h"
 #include "profile/model/labels.h"
 
 enum { MOST_SAMPLES = 400000, FEWEST_SLICES = 100, SLICE_GROWTH = 10 };
-
-/* What the page needs to know of each of the profile's stacks. */
-struct source {
-    bool is_shown;
-    uint32_t stack;
-    uint32_t thread;
-};
 
 static uint32_t thread_of(struct html_stacks *stacks, const struct stack *stack)
 {
@@ -26,13 +20,17 @@ static uint32_t thread_of(struct html_stacks *stacks, const struct stack *stack)
     return number;
 }
 
+static struct html_slices slices_between(int64_t first, int64_t end)
+{
+    return (struct html_slices){first, end > first ? end - first : 1};
+}
+
 struct html_slices html_slices_of(const struct profile *profile, int64_t slice,
                                   struct interval when)
 {
     int64_t start = profile_elapsed(profile, when.start);
     int64_t first = slice && start > 0 ? start / slice : 0;
-    int64_t end = slice ? (start + when.length) / slice : 0;
-    return (struct html_slices){first, end > first ? end - first : 1};
+    return slices_between(first, slice ? (start + when.length) / slice : 0);
 }
 
 static int by_all_but_value(const void *left, const void *right)
@@ -48,21 +46,10 @@ static int by_all_but_value(const void *left, const void *right)
     return (a->when.count > b->when.count) - (a->when.count < b->when.count);
 }
 
-/* Replaces the samples with the profile's, and joins those that differ only in their values. */
-static void collect(struct html_samples *samples, const struct profile *profile,
-                    const struct source *sources)
+/* Sorts the samples, and joins those that differ only in their values. */
+static void join_alike(struct html_samples *samples)
 {
-    samples->sorted.count = 0;
-    for (size_t i = 0; i < profile_sample_count(profile); i++) {
-        const struct timed_stack timed = profile_sample(profile, i);
-        const struct source *source = &sources[timed.number];
-        const struct html_sample sample = {source->stack, source->thread,
-                                           html_slices_of(profile, samples->slice, timed.when),
-                                           timed.stack.values[profile->type->value_count - 1]};
-        if (source->is_shown && sample.value > 0)
-            (void)vector_add(&samples->sorted, sample);
-    }
-    vector_sort(&samples->sorted, by_all_but_value);
+    vector_merge_sort(&samples->sorted, by_all_but_value);
     struct html_sample *items = samples->sorted.items;
     size_t count = 0;
     for (size_t i = 0; i < samples->sorted.count; i++) {
@@ -80,31 +67,35 @@ static bool needs_longer_slices(const struct html_samples *samples, const struct
            profile->duration_nanoseconds / samples->slice / SLICE_GROWTH >= FEWEST_SLICES;
 }
 
+static void lengthen_slices(struct html_samples *samples)
+{
+    samples->slice *= SLICE_GROWTH;
+    for (size_t i = 0; i < samples->sorted.count; i++) {
+        struct html_slices *when = &samples->sorted.items[i].when;
+        *when =
+            slices_between(when->first / SLICE_GROWTH, (when->first + when->count) / SLICE_GROWTH);
+    }
+}
+
 struct html_samples html_samples_of(const struct html_profile *shown, bool is_base,
                                     struct html_stacks *stacks)
 {
     const struct profile *profile = is_base ? shown->base : shown->profile;
-    uint32_t first_source = is_base ? shown->profile->stacks.count : 0;
-    struct source *sources = calloc(profile->stacks.count + 1, sizeof *sources);
-    struct html_samples samples = {.sorted.failed = !sources,
-                                   .slice = profile_has_times(profile) && !shown->base ? MILLISECOND
-                                                                                       : 0};
-    if (!sources)
-        return samples;
-    for (size_t i = 0; i < stacks->sorted.count; i++) {
-        const struct html_stack *stack = &stacks->sorted.items[i];
-        uint32_t number = stack->source - first_source;
-        if (stack->source < first_source || number >= profile->stacks.count)
+    size_t first_id = is_base ? shown->profile->stacks.count : 0;
+    bool has_times = profile_has_times(profile) && !shown->base;
+    struct html_samples samples = {.slice = has_times ? MILLISECOND : 0};
+    for (size_t i = 0; !stacks->failed && i < profile_sample_count(profile); i++) {
+        const struct timed_stack timed = profile_sample(profile, i);
+        uint32_t id = stacks->ids.items[first_id + timed.number];
+        double value = timed.stack.values[profile->type->value_count - 1];
+        if (!id || value <= 0)
             continue;
-        const struct stack original = profile_stack(profile, number);
-        sources[number] =
-            (struct source){true, stack->number, shown->base ? 0 : thread_of(stacks, &original)};
+        const struct html_sample sample = {
+            id - 1, shown->base ? 0 : thread_of(stacks, &timed.stack),
+            html_slices_of(profile, samples.slice, timed.when), value};
+        (void)vector_add(&samples.sorted, sample);
     }
-    collect(&samples, profile, sources);
-    while (needs_longer_slices(&samples, profile)) {
-        samples.slice *= SLICE_GROWTH;
-        collect(&samples, profile, sources);
-    }
-    free(sources);
+    for (join_alike(&samples); needs_longer_slices(&samples, profile); join_alike(&samples))
+        lengthen_slices(&samples);
     return samples;
 }

@@ -1,5 +1,6 @@
 #include "profile/formats/html_stacks.h"
 
+#include "profile/formats/merge_sort.h"
 #include "profile/queries/application.h"
 #include "profile/symbols/source_names.h"
 
@@ -94,28 +95,33 @@ static void attribute(const struct html_stacks *stacks, const struct profile *pr
     stack->marker = self ? 1 + method_at(stacks, stack, self) : 0;
 }
 
-static void add_stacks(struct html_stacks *stacks, const struct profile *profile,
-                       uint32_t first_source)
+static size_t count_frames(const struct profile *profile)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; profile && i < profile->stacks.count; i++)
+        count += profile_stack(profile, i).depth;
+    return count;
+}
+
+static void add_stacks(struct html_stacks *stacks, const struct profile *profile)
 {
     uint32_t *known = calloc(profile->catalog->locations.count + 1, sizeof *known);
     stacks->failed |= !known;
     for (uint32_t i = 0; known && !stacks->failed && i < profile->stacks.count; i++) {
         const struct stack stack = profile_stack(profile, i);
-        struct html_stack added = {.depth = (uint32_t)stack.depth,
-                                   .source = first_source + i,
+        struct html_stack added = {.frames = stacks->frames + stacks->frame_count,
+                                   .depth = (uint32_t)stack.depth,
+                                   .index = (uint32_t)stacks->sorted.count,
                                    .value = stack.values[profile->type->value_count - 1]};
+        stacks->failed |= !vector_add(&stacks->ids, added.value > 0 ? added.index + 1 : 0);
         if (added.value <= 0)
             continue;
-        added.frames = calloc(stack.depth, sizeof *added.frames);
-        for (size_t depth = 0; added.frames && depth < stack.depth; depth++)
-            added.frames[depth] =
-                frame_of(stacks, profile->catalog, stack.locations[stack.depth - 1 - depth], known);
-        if (added.frames && !stacks->failed)
+        for (size_t depth = stack.depth; depth-- > 0;)
+            stacks->frames[stacks->frame_count++] =
+                frame_of(stacks, profile->catalog, stack.locations[depth], known);
+        if (!stacks->failed)
             attribute(stacks, profile, &stack, &added);
-        if (!added.frames || !vector_add(&stacks->sorted, added)) {
-            free(added.frames);
-            stacks->failed = true;
-        }
+        stacks->failed |= !vector_add(&stacks->sorted, added);
     }
     free(known);
 }
@@ -142,22 +148,51 @@ static int by_frames_first(const void *left, const void *right)
     return (a->owner > b->owner) - (a->owner < b->owner);
 }
 
-/* Sorts and numbers the stacks. Returns true if they are within the limits. */
-static bool arrange(struct html_stacks *stacks)
+/* Sorts the stacks, and joins those that are equal. Their frames move to a new block in that order,
+ * so that later passes do not miss the cache at every stack. */
+static void arrange(struct html_stacks *stacks)
 {
+    struct html_stack *items = stacks->sorted.items;
+    uint32_t *frames = calloc(stacks->frame_count + 1, sizeof *frames);
+    uint32_t *new_ids = calloc(stacks->sorted.count + 1, sizeof *new_ids);
     uint32_t count = 0;
-    size_t frames = 0;
-    vector_sort(&stacks->sorted, by_frames_first);
-    for (size_t i = 0; i < stacks->sorted.count; i++) {
-        struct html_stack *stack = &stacks->sorted.items[i];
-        count += i == 0 || by_frames_first(stack - 1, stack) != 0;
-        stack->shared = i ? frames_in_common(stack - 1, stack) : 0;
-        stack->number = count - 1;
-        frames += stack->depth - stack->shared;
+    stacks->failed |= !frames || !new_ids;
+    if (!frames || !new_ids || stacks->failed) {
+        free(frames);
+        free(new_ids);
+        return;
     }
-    if (!stacks->distinct)
-        stacks->distinct = count;
-    return count <= MOST_STACKS && frames <= MOST_FRAMES;
+    vector_merge_sort(&stacks->sorted, by_frames_first);
+    stacks->frame_count = 0;
+    for (size_t i = 0; i < stacks->sorted.count; i++) {
+        struct html_stack stack = items[i];
+        uint32_t old_id = stack.index + 1;
+        if (count > 0 && by_frames_first(&items[count - 1], &stack) == 0) {
+            items[count - 1].value += stack.value;
+        } else {
+            stack.frames =
+                memcpy(frames + stacks->frame_count, stack.frames, stack.depth * sizeof *frames);
+            stack.shared = count ? frames_in_common(&items[count - 1], &stack) : 0;
+            stack.index = count;
+            stacks->frame_count += stack.depth;
+            items[count++] = stack;
+        }
+        new_ids[old_id] = count;
+    }
+    for (size_t i = 0; i < stacks->ids.count; i++)
+        stacks->ids.items[i] = new_ids[stacks->ids.items[i]];
+    stacks->sorted.count = count;
+    free(stacks->frames);
+    stacks->frames = frames;
+    free(new_ids);
+}
+
+static bool is_within_limits(const struct html_stacks *stacks)
+{
+    size_t frames = 0;
+    for (size_t i = 0; i < stacks->sorted.count; i++)
+        frames += stacks->sorted.items[i].depth - stacks->sorted.items[i].shared;
+    return stacks->sorted.count <= MOST_STACKS && frames <= MOST_FRAMES;
 }
 
 /* Sets kept[i] to the length of the longest call path in stack i that reaches the threshold. The
@@ -235,15 +270,21 @@ struct html_stacks html_stacks_of(const struct html_profile *shown)
 {
     struct html_stacks stacks = {0};
     double total = profile_total(shown->profile) + (shown->base ? profile_total(shown->base) : 0);
+    stacks.frames =
+        calloc(count_frames(shown->profile) + count_frames(shown->base) + 1, sizeof *stacks.frames);
+    stacks.failed = !stacks.frames;
     html_text(&stacks, "");
-    add_stacks(&stacks, shown->profile, 0);
+    add_stacks(&stacks, shown->profile);
     if (shown->base)
-        add_stacks(&stacks, shown->base, shown->profile->stacks.count);
-    while (!stacks.failed && !arrange(&stacks) && stacks.merged_below <= total) {
+        add_stacks(&stacks, shown->base);
+    arrange(&stacks);
+    stacks.distinct = (uint32_t)stacks.sorted.count;
+    while (!stacks.failed && !is_within_limits(&stacks) && stacks.merged_below <= total) {
         bool is_first = stacks.merged_below == 0;
         stacks.merged_below =
             is_first ? total / FIRST_THRESHOLD_PARTS : stacks.merged_below * THRESHOLD_GROWTH;
         merge_small_paths(&stacks);
+        arrange(&stacks);
     }
     return stacks;
 }
@@ -254,7 +295,7 @@ void html_stacks_free(struct html_stacks *stacks)
     intern_free(&stacks->methods);
     intern_free(&stacks->lines);
     intern_free(&stacks->aliases);
-    for (size_t i = 0; i < stacks->sorted.count; i++)
-        free(stacks->sorted.items[i].frames);
+    free(stacks->frames);
+    vector_free(&stacks->ids);
     vector_free(&stacks->sorted);
 }

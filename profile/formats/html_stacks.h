@@ -29,11 +29,10 @@ struct html_stack {
     uint32_t *frames; /* from the root; each is twice a number in `lines`, plus 1 if inlined */
     uint32_t depth;
     uint32_t owner;
-    uint32_t
-        marker; /* the method that takes its self value, plus 1, or 0 for the innermost frame */
-    uint32_t source; /* its number in the profile; the base's numbers follow the profile's */
+    /* The method that takes its self value, plus 1, or 0 for the innermost frame. */
+    uint32_t marker;
     uint32_t shared; /* how many frames it has in common with the stack before it */
-    uint32_t number; /* on the page, where stacks that are equal have one number */
+    uint32_t index;  /* where it was before the stacks were sorted */
     double value;
 };
 
@@ -42,9 +41,13 @@ struct html_stacks {
     struct intern_table methods;
     struct intern_table lines;
     struct intern_table aliases;
-    struct VECTOR(struct html_stack) sorted; /* stacks with no value are left out */
-    uint32_t distinct;                       /* before any were merged */
-    double merged_below;                     /* 0 if none were */
+    struct VECTOR(struct html_stack) sorted; /* all differ, and all have a value */
+    uint32_t *frames;                        /* the block that holds every stack's frames */
+    size_t frame_count;
+    /* For each stack of the profile, and then of its base: its index in `sorted` plus 1, or 0. */
+    struct VECTOR(uint32_t) ids;
+    uint32_t distinct;   /* before any were merged */
+    double merged_below; /* 0 if none were */
     bool failed;
 };
 
