@@ -168,6 +168,7 @@ static bool write_outputs(const struct report *report)
         results[i] =
             (struct result){.profile = &answer->selections[SIDE_PROFILE].profile,
                             .base = answer->wholes[SIDE_BASE] ? base : NULL,
+                            .merge = answer->wholes[SIDE_PROFILE],
                             .note = answer->scaling.bytes,
                             .root_label = groups_by_time ? NULL : report->options->query.by};
         has_samples |= results[i].profile->stacks.count + base->stacks.count > 0;

@@ -125,7 +125,8 @@ static bool merge_by_type(struct inputs *inputs, const struct saved_profile *sav
     const struct text *comments = &saved->comments;
     for (size_t at = 0; at < comments->length; at += strlen(comments->bytes + at) + 1)
         add_new_comment(&inputs->comments[i], comments->bytes + at);
-    return merge_add(&inputs->merges[i], &saved->profile) || complain("out of memory");
+    return merge_add(&inputs->merges[i], &saved->profile, &saved->recordings) ||
+           complain("out of memory");
 }
 
 static void note_identity(struct inputs *inputs, const char *path)

@@ -5,6 +5,7 @@
 #include "cli/support/terminal.h"
 #include "profile/formats/formats.h"
 #include "profile/formats/html.h"
+#include "profile/formats/pprof.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -40,6 +41,16 @@ static const struct profile *with_roots(const struct format *format, const struc
     return roots_add(copy, profile, label, !result->base) ? copy : NULL;
 }
 
+/* A merge with times lasts from its first start to its last end. A comparison needs to know how
+ * much of that was recorded. */
+static void encode_pprof(const struct result *result, struct text *content)
+{
+    struct pprof_part whole = PPROF_WHOLE;
+    if (result->merge && result->merge->parts.count > 1 && profile_has_times(result->profile))
+        whole.recordings = result->merge->parts;
+    pprof_write_part(result->profile, &whole, content);
+}
+
 static void encode(const struct format *format, const struct result *results, size_t count,
                    struct text *content)
 {
@@ -56,6 +67,8 @@ static void encode(const struct format *format, const struct result *results, si
     }
     if (!content->failed && format->write == format_html)
         html_write(shown, count, content);
+    else if (format->write == format_pprof)
+        encode_pprof(results, content);
     else if (!content->failed)
         format->write(shown[0].profile, content);
     for (size_t i = 0; i < count; i++) {

@@ -11,6 +11,7 @@ struct result {
     const struct profile *base; /* to compare it with, already scaled; only a page can show that */
     const char *note;           /* a sentence about the base's scale */
     const char *root_label;     /* the label to group stacks by, in a format that has no labels */
+    const struct merge *merge;  /* from which the profile was selected */
 };
 
 /* Checks that the file extension names a format, and that the file can be written. Call it before

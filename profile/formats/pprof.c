@@ -370,6 +370,22 @@ static void find_mapping_details(struct writer *writer)
     }
 }
 
+/* A recording with no start is put at the profile's. */
+static void put_recordings(struct writer *writer)
+{
+    const struct profile *profile = writer->profile;
+    const struct interval span = {profile->start_nanoseconds, profile->duration_nanoseconds};
+    for (size_t i = 0; i < writer->part->recordings.count; i++) {
+        struct interval when = writer->part->recordings.items[i];
+        if (when.start && interval_clip(&when, span.start, interval_end(span)) <= 0)
+            continue;
+        Pprof__Recording recording = PPROF__RECORDING__INIT;
+        recording.start = when.start ? profile_elapsed(profile, when.start) : 0;
+        recording.length = when.length;
+        PUT_ENTRY(writer, recording, &recording);
+    }
+}
+
 static void put_profile(struct writer *writer)
 {
     bool is_file = !writer->part->is_for_server && !writer->part->is_for_stream;
@@ -378,6 +394,7 @@ static void put_profile(struct writer *writer)
     put_header(writer);
     if (is_file)
         put_pauses(writer);
+    put_recordings(writer);
     if (profile_has_times(writer->profile) && !writer->part->is_for_server)
         put_timeline(writer);
     else

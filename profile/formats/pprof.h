@@ -2,7 +2,7 @@
  * request. */
 #pragma once
 
-#include "profile/model/profile.h"
+#include "profile/queries/merge.h"
 
 /* A sample's time is in two numeric labels: when it began, from the profile's start, and how long
  * it lasted, unless it is an instant. */
@@ -15,13 +15,14 @@ struct pprof_part {
     uint32_t next_stack; /* the first stack to write; it advances past those that are written */
     uint32_t most_stacks;
     size_t most_bytes; /* before compression; the last stack may exceed it */
-    size_t
-        most_depth; /* in pprof's locations; a deeper stack keeps the innermost, under cut_root */
+    /* In pprof's locations. A deeper stack keeps the innermost, under cut_root. */
+    size_t most_depth;
     uint32_t cut_root;   /* a location id */
     bool is_for_server;  /* values also go under their aliases, and names are the stable ones */
     bool is_for_stream;  /* it is not compressed, and the pauses are sent apart from it */
     const char *skipped; /* a list of labels, whose names are left out of every sample */
     size_t skipped_size;
+    struct recordings recordings; /* borrowed; empty unless the profile is a merge */
 };
 
 #define PPROF_WHOLE                                                                                \

@@ -183,6 +183,11 @@ static void read_times(const struct reader *reader)
         if (pause.when.start)
             pauses_append(&reader->saved->pauses, pause);
     }
+    for (size_t i = 0; i < message->n_recording; i++) {
+        const Pprof__Recording *theirs = message->recording[i];
+        vector_add(&reader->saved->recordings,
+                   interval_from(profile, theirs->start, theirs->length));
+    }
 }
 
 static bool read_header(struct reader *reader, const char *value)
@@ -275,7 +280,8 @@ static bool can_continue(const struct reader *reader)
                   reader->functions.bytes + reader->locations.bytes +
                   catalog_bytes(&saved->catalog) + profile_bytes(&saved->profile);
     if (reader->header.failed || reader->strings.failed || reader->string_starts.failed ||
-        reader->frames.failed || reader->function_names.failed || saved->pauses.failed)
+        reader->frames.failed || reader->function_names.failed || saved->pauses.failed ||
+        saved->recordings.failed)
         fail(saved, NO_MEMORY);
     if (kept > MOST_BYTES)
         fail(saved, TOO_LARGE "its names and distinct stacks take more than 1 GiB");
@@ -549,6 +555,7 @@ void saved_free(struct saved_profile *saved)
     profile_clear(&saved->profile);
     catalog_free(&saved->catalog);
     vector_free(&saved->pauses);
+    vector_free(&saved->recordings);
     text_free(&saved->comments);
     text_free(&saved->error);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/span.h"
-#include "profile/model/profile.h"
+#include "profile/queries/merge.h"
 
 /* This struct points into itself, so it must not be moved. */
 struct saved_profile {
@@ -10,6 +10,7 @@ struct saved_profile {
     struct catalog catalog;
     struct profile_type type;
     struct pauses pauses;
+    struct recordings recordings; /* empty unless the file is a merge */
     bool lacks_value;     /* the error is that the file has no sample type of the given name */
     struct text comments; /* each comment is followed by a zero byte */
     struct text error;

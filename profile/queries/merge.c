@@ -128,15 +128,24 @@ static int64_t add_without_overflow(int64_t a, int64_t b)
     return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
 }
 
-static void add_times(struct merge *merge, const struct profile *part)
+static void add_recording(struct merge *merge, struct interval when)
+{
+    vector_add(&merge->parts, when);
+    merge->parts_without_length += when.length == 0;
+    merge->length = add_without_overflow(merge->length, when.length);
+}
+
+static void add_times(struct merge *merge, const struct profile *part,
+                      const struct recordings *recordings)
 {
     struct profile *profile = &merge->profile;
     int64_t start = part->start_nanoseconds;
     int64_t duration = part->duration_nanoseconds > 0 ? part->duration_nanoseconds : 0;
-    vector_add(&merge->parts, (struct interval){start, duration});
+    for (size_t i = 0; i < recordings->count; i++)
+        add_recording(merge, recordings->items[i]);
+    if (recordings->count == 0)
+        add_recording(merge, (struct interval){start, duration});
     merge->parts_without_times += part->stacks.count > 0 && !profile_has_times(part);
-    merge->parts_without_length += duration == 0;
-    merge->length = add_without_overflow(merge->length, duration);
     if (start > 0 && (profile->start_nanoseconds == 0 || start < profile->start_nanoseconds))
         profile->start_nanoseconds = start;
     if (start > 0 && add_without_overflow(start, duration) > merge->end)
@@ -148,7 +157,7 @@ static void add_times(struct merge *merge, const struct profile *part)
     pauses_add_between(&merge->pauses, part->pauses, 0, INT64_MAX);
 }
 
-bool merge_add(struct merge *merge, const struct profile *part)
+bool merge_add(struct merge *merge, const struct profile *part, const struct recordings *recordings)
 {
     if (merge->parts.count == 0)
         merge->profile.period = part->period;
@@ -158,7 +167,7 @@ bool merge_add(struct merge *merge, const struct profile *part)
     uint32_t *ids = copy_locations(merge->profile.catalog, part->catalog);
     bool is_whole = ids && add_samples(merge, part, ids);
     free(ids);
-    add_times(merge, part);
+    add_times(merge, part, recordings);
     return is_whole && !merge->pauses.failed && !merge->parts.failed;
 }
 

@@ -146,6 +146,14 @@ def test_merged_files_keep_their_places_in_time(tmp_path):
     assert output("report", tmp_path, "--from", 8, "--to", 17).startswith("work: 1 count, over 4.00 s\n")
 
 
+@pytest.mark.parametrize("gap, options, length", [(0, [], 20), (86400, [], 20), (100, ["--from", 5], 15)])
+def test_a_saved_merge_is_as_long_as_its_parts(tmp_path, gap, options, length):
+    for name, start in [("a", 1000), ("b", 1000 + gap)]:
+        write_samples(tmp_path / f"{name}.pb.gz", [Sample(["Main"], 1, at=6)], seconds=10, start=start)
+    output("report", ".", *options, "-o", "both.pb.gz", cwd=tmp_path)
+    assert f"from {length}.00 s to 10.00 s" in output("report", "a.pb.gz", "--base", "both.pb.gz", cwd=tmp_path)
+
+
 @pytest.mark.parametrize("kind, seconds, options, change", [
     ("work", 30, [], (30, 30)), ("work", 30, ["--normalize", "none"], (10, -130)), ("work", 10.1, [], (10, -130)),
     ("work", 0, [], (10, -130)), ("work", 0, ["--normalize", "total"], (26.25, 0)),
