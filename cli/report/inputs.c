@@ -163,6 +163,8 @@ static bool read_file(struct reading *reading, const char *path)
         succeeded = complain("cannot read %s: %s", name, text_string(&saved.error));
     else if (reading->lacking_count++ == 0)
         text_format(&reading->lacking, "%s: %s", name, text_string(&saved.error));
+    if (succeeded && saved.warning.length > 0)
+        complain("%s: %s", name, text_string(&saved.warning));
     saved_free(&saved);
     return succeeded;
 }

@@ -113,6 +113,8 @@ static bool check_times(const struct query *query, const struct merge *merge, co
         return complain("%s %s %s has no times; the .pb.gz files of record and attach have them, "
                         "for every type but heap",
                         merge->parts.count > 1 ? "a part of the" : "the", type, role);
+    if (profile->stacks.count > 0 && profile->duration_nanoseconds == 0)
+        return complain("the %s %s states no length, so its times cannot be used", type, role);
     if (profile->stacks.count > 0 && query->from >= profile->duration_nanoseconds)
         return complain("--from is past the end of the %s %s, which lasts %.2f s", type, role,
                         (double)profile->duration_nanoseconds / (double)SECOND);

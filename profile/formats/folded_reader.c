@@ -158,11 +158,11 @@ static void check_whole(const struct reader *reader)
         text_add(&saved->error, "each line has two counts, as a difference of two profiles does; "
                                 "give one profile, and the other with --base");
     if (reader->first_invalid_line)
-        text_format(&saved->comments, "Line %zu is not UTF-8, so some names contain \ufffd.%c",
-                    reader->first_invalid_line, '\0');
+        text_format(&saved->warning, "line %zu is not UTF-8, so some names contain \ufffd",
+                    reader->first_invalid_line);
     if (reader->has_fractions)
-        text_format(&saved->comments, "Counts have fractions, which a converted file rounds.%c",
-                    '\0');
+        text_format(&saved->warning, "%scounts have fractions, which a converted file rounds",
+                    saved->warning.length ? "; " : "");
 }
 
 bool folded_parse(struct span file, struct saved_profile *saved)

@@ -557,5 +557,6 @@ void saved_free(struct saved_profile *saved)
     vector_free(&saved->pauses);
     vector_free(&saved->recordings);
     text_free(&saved->comments);
+    text_free(&saved->warning);
     text_free(&saved->error);
 }

@@ -13,6 +13,7 @@ struct saved_profile {
     struct recordings recordings; /* empty unless the file is a merge */
     bool lacks_value;     /* the error is that the file has no sample type of the given name */
     struct text comments; /* each comment is followed by a zero byte */
+    struct text warning;  /* what may have been lost in reading the file */
     struct text error;
 };
 

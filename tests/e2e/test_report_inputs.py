@@ -41,6 +41,14 @@ def test_a_limit_that_a_folded_file_reports_is_repeated(tmp_path):
     assert output("report", tmp_path / "a.folded").endswith("main\nlimit: 3 samples were too deep\n")
 
 
+@pytest.mark.parametrize("content, loss", [(b"a 1\nGr\xf6\xdfe 2\n", "line 2 is not UTF-8"),
+                                           (b"a;b 0.25\n", "counts have fractions")])
+def test_converting_says_what_it_loses(tmp_path, content, loss):
+    (tmp_path / "a.folded").write_bytes(content)
+    result = jitunwind("report", "a.folded", "-o", "out.pb.gz", cwd=tmp_path)
+    assert result.returncode == 0 and f"a.folded: {loss}" in result.stderr
+
+
 @pytest.mark.parametrize("operands", [[], ["-"]])
 def test_standard_input(tmp_path, operands):
     pprof_file = write_samples(tmp_path / "a.pb.gz", [Sample(stack, value) for stack, value in STACKS.items()])
