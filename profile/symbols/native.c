@@ -8,6 +8,8 @@
 #include <jitunwind.h>
 #include <stdlib.h>
 
+enum { LARGE_CODE = 1 << 20, SHORT_GAP = 8 << 10, GAP_STEP = 16 };
+
 /* With no build id, pprof could take its lines from a later build of the file. */
 static uint32_t add_mapping(struct catalog *catalog, struct library *library)
 {
@@ -52,6 +54,39 @@ static uint64_t end_of_described(uint64_t low, uint64_t high)
     return high;
 }
 
+/* Returns the nearest address in one direction that unwind data describes, or that is outside the
+ * code. Returns 0 if there is none nearby. */
+static uint64_t edge_of_gap(const struct code_section *code, uint64_t address, int step)
+{
+    for (uint64_t unused, steps = 0; steps < SHORT_GAP / GAP_STEP; steps++) {
+        address += (uint64_t)step;
+        if (address - code->address >= code->size || has_unwind_data(address, &unused))
+            return address;
+    }
+    return 0;
+}
+
+/* Searching a large library takes tens of milliseconds, and makes all of its code resident. That is
+ * too much for a short gap in its unwind data, such as the PLT, so the gap counts as one function.
+ * Returns 0 if the start cannot be told. */
+static uint64_t guess_start(struct library *library, const struct code_section *code,
+                            uint64_t address)
+{
+    uint64_t before =
+        code->size >= LARGE_CODE && !library->is_unloaded && edge_of_gap(code, address, GAP_STEP)
+            ? edge_of_gap(code, address, -GAP_STEP)
+            : 0;
+    if (before)
+        return before > code->address ? before : code->address;
+    if (!library->has_starts && !library->is_unloaded) {
+        function_starts_find(code, &library->starts);
+        library->has_starts = true;
+    }
+    if (!library->has_starts || library->starts.failed)
+        return 0;
+    return code->address + function_starts_before(&library->starts, address - code->address);
+}
+
 /* For an address that no symbol covers. A function that has no unwind data either cannot start
  * inside one that has a symbol or such data. */
 static uint64_t start_of_function(struct library *library, uint64_t address)
@@ -62,13 +97,9 @@ static uint64_t start_of_function(struct library *library, uint64_t address)
     uint64_t start = address;
     if (!library->is_unloaded && has_unwind_data(address, &start))
         return start;
-    if (!library->has_starts && !library->is_unloaded) {
-        function_starts_find(&code, &library->starts);
-        library->has_starts = true;
-    }
-    if (!library->has_starts || library->starts.failed || address - code.address >= code.size)
+    start = address - code.address < code.size ? guess_start(library, &code, address) : 0;
+    if (!start)
         return address;
-    start = code.address + function_starts_before(&library->starts, address - code.address);
     uint64_t after_symbol =
         library->bias + symbols_end_before(library_symbols(library), address - library->bias);
     start = after_symbol > start ? after_symbol : start;

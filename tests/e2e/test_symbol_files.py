@@ -95,3 +95,43 @@ def test_report_names_frames_afterwards(tmp_path, arch):
         assert named(report(folder)) > 20
         after = read_folded(folder / "out.folded")
         assert after == {tuple(names.get(frame, frame) for frame in stack): n for stack, n in before.items()}
+
+
+# `hidden` lies between two functions that have unwind data, and has none itself. The library prints how much of the
+# process's files became resident while it ran.
+DESCRIBED = '__asm__(".text; .balign 16; .cfi_startproc; .skip %d; .cfi_endproc");\n'
+WITH_A_GAP = DESCRIBED % (48 << 20) + SOURCE.replace("void helper_", DESCRIBED % 16 + "static void ") + r"""
+#include <stdio.h>
+static long resident_kilobytes(void)
+{
+    FILE *status = fopen("/proc/self/status", "r");
+    long found = 0;
+    for (char line[256]; fgets(line, sizeof line, status);)
+        sscanf(line, "RssFile: %ld", &found);
+    fclose(status);
+    return found;
+}
+void helper_spin_on_native_thread(int milliseconds)
+{
+    long before = resident_kilobytes();
+    spin_on_native_thread(3 * milliseconds);
+    printf("grew by %ld kB\n", resident_kilobytes() - before);
+}
+"""
+
+
+@everywhere
+def test_a_short_gap_in_a_large_library_is_named_without_reading_it_all(tmp_path, arch):
+    if arch != HOST:
+        only_in_a_thorough_run("the search is the same everywhere")
+    library = tmp_path / "libhelper.so"
+    check(tool(arch, "gcc"), "-O1", "-fPIC", "-shared", "-fno-toplevel-reorder", "-fno-asynchronous-unwind-tables",
+          "-fno-unwind-tables", "-o", library, "-x", "c", "-", input=WITH_A_GAP)
+    start = int(re.search(r"(\w+) t hidden", check("nm", library))[1], 16)
+    check(tool(arch, "strip"), library)
+    (tmp_path / "tests").mkdir()
+    library.rename(tmp_path / "tests/libhelper.so")
+    result = run(command("scenarios", arch, 10, ["threads", 300], {
+        "JITUNWIND_OUTPUT": tmp_path / "cpu.folded", "LD_LIBRARY_PATH": tmp_path / "tests"}))
+    assert int(re.search(r"grew by (-?\d+) kB", result.stdout)[1]) < 24_000
+    assert count(read_folded(tmp_path / "cpu.folded"), lambda stack: stack[-1] == f"libhelper.so+{start:#x}") > 20
