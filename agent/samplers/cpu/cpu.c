@@ -25,6 +25,7 @@ struct cpu_sampler {
     bool has_scanned;
     int64_t cpu_at_scan;
     int64_t steady_from;
+    int64_t next_scan;
 };
 
 static void mask_during_faults(struct cpu_sampler *cpu)
@@ -115,14 +116,13 @@ static void collect_unsampled(struct cpu_sampler *cpu, bool is_last)
     }
 }
 
-/* Looks for new threads and for a new owner of the signal, unless the process has been idle. */
-static int64_t poll_threads(struct sampler *sampler)
+/* Looks for new threads and for a new owner of the signal, unless the process has been idle.
+ * Returns the time until the next scan. */
+static int64_t scan(struct cpu_sampler *cpu)
 {
-    struct cpu_sampler *cpu = (struct cpu_sampler *)sampler;
-    collect_unsampled(cpu, false);
     int64_t used = now(CLOCK_PROCESS_CPUTIME_ID) - now(CLOCK_THREAD_CPUTIME_ID);
     if (cpu->has_scanned && used - cpu->cpu_at_scan < CPU_BETWEEN_SCANS)
-        return now(CLOCK_MONOTONIC) + WHILE_IDLE;
+        return WHILE_IDLE;
     cpu->has_scanned = true;
     cpu->cpu_at_scan = used;
     keep_signal(cpu);
@@ -131,7 +131,23 @@ static int64_t poll_threads(struct sampler *sampler)
     if (timers_scan(&cpu->timers))
         cpu->steady_from = time + SECOND;
     explain_missing_time(cpu, false);
-    return now(CLOCK_MONOTONIC) + (time < cpu->steady_from ? WHILE_THREADS_CHANGE : WHILE_STEADY);
+    if (time < cpu->steady_from)
+        return WHILE_THREADS_CHANGE;
+    /* CoreCLR announces its own threads, so there a scan seldom finds one. */
+    return cpu->session->runtime->library ? WHILE_IDLE : WHILE_STEADY;
+}
+
+/* Other samplers wake the worker far more often than a scan is needed. One that is nearly due is
+ * done at once, to save waking for it. */
+static int64_t poll_threads(struct sampler *sampler)
+{
+    struct cpu_sampler *cpu = (struct cpu_sampler *)sampler;
+    collect_unsampled(cpu, false);
+    if (now(CLOCK_MONOTONIC) + WHILE_THREADS_CHANGE >= cpu->next_scan) {
+        int64_t pause = scan(cpu);
+        cpu->next_scan = now(CLOCK_MONOTONIC) + pause;
+    }
+    return cpu->next_scan;
 }
 
 /* A thread's first sample also stands for the time that it used before it had a timer. */
