@@ -11,8 +11,10 @@ import statistics
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +23,16 @@ from .places import BUILD, ROOT, agent_settings, app, output_of
 from .service import PEER, WITH_INLINING, WITH_ROUTES, Service, start_sink
 
 # The pairs of processes for each row. The first row is a second copy with no agent, which shows the noise.
-PAIRS = {"": 6, "cpu": 10, "cpu" + WITH_INLINING: 6, "cpu" + WITH_ROUTES: 4, "all": 6, "wall": 4, "alloc,heap": 4,
+PAIRS = {"": 12, "cpu": 12, "cpu" + WITH_INLINING: 12, "cpu" + WITH_ROUTES: 4, "all": 6, "wall": 4, "alloc,heap": 4,
          "lock,exception": 4, PEER: 2}
 WARM_SECONDS, SECONDS, ENDING_SECONDS, CALIBRATION_SECONDS = 14, 15, 1, 12
-STARTS, IDLE_SECONDS, MACHINE_RUNS = 60, 30, 1
+STARTED = ["", "cpu", "cpu" + WITH_INLINING, "cpu" + WITH_ROUTES, "all"]  # the rows whose start-up is measured
+STARTS_TOGETHER, STARTS_ALONE, IDLE_SECONDS, MACHINE_RUNS = 16, 80, 30, 1
 SETTLING_SECONDS = 60  # on one CPU, the runtime has bursts of its own work for this long
 CORES = sorted(os.sched_getaffinity(0))[:2]
+
+# Measures one pair, given its row, whether the plain service starts first, and the server's address.
+PairMethod = Callable[[str, bool, str], dict[str, float]]
 
 
 @dataclass
@@ -79,11 +85,12 @@ def ratios_after_stop(plain: Service, other: Service) -> dict[str, float]:
     return take_turns([plain, other], CALIBRATION_SECONDS).ratios()
 
 
-def under_load(profiles: str, sink: str) -> dict[str, float]:
+def under_load(profiles: str, is_plain_first: bool, sink: str) -> dict[str, float]:
     """Measures one pair while the profiler runs, and again after it has stopped."""
-    plain = Service("", sink)
+    earlier = Service("", sink) if is_plain_first else None
     warm_at = time.perf_counter() + WARM_SECONDS
     other = Service(profiles, sink, seconds=WARM_SECONDS + SECONDS + ENDING_SECONDS)
+    plain = earlier or Service("", sink)
     pair = [plain, other]
     take_turns(pair, warm_at - time.perf_counter())
     counts, own = plain.counts(), other.agent_cpu()
@@ -102,33 +109,49 @@ def under_load(profiles: str, sink: str) -> dict[str, float]:
     return result | {"uncorrected": ratios["cpu"] - 1} | {name: ratios[name] / own_ratios[name] - 1 for name in ratios}
 
 
-def pairs_on_core(core: int, rows: list[str]) -> list[tuple[str, dict[str, float]]]:
+def starting_together(profiles: str, is_plain_first: bool, sink: str) -> dict[str, float]:
+    """Starts a pair at once, and compares the CPU time that each uses until its first reply."""
+    def until_first_reply(name: str) -> float:
+        service = Service(name, sink)
+        used = service.cpu()
+        service.stop()
+        return used
+
+    order = 1 if is_plain_first else -1
+    with ThreadPoolExecutor(2) as pool:
+        plain, other = list(pool.map(until_first_reply, ["", profiles][::order]))[::order]
+    return {"cpu": other / plain - 1}
+
+
+def pairs_on_core(method: PairMethod, core: int, rows: list[tuple[str, bool]]) -> list[tuple[str, dict[str, float]]]:
     os.sched_setaffinity(0, {core})
     os.environ["DOTNET_PROCESSOR_COUNT"] = "2"  # the service still has the threads that it has on two cores
     sink = start_sink()
-    return [(profiles, under_load(profiles, sink)) for profiles in rows]
+    return [(profiles, method(profiles, is_plain_first, sink)) for profiles, is_plain_first in rows]
 
 
-def all_pairs(pairs: dict[str, int]) -> dict[str, list[dict[str, float]]]:
-    rows = [profiles for profiles, count in pairs.items() for _ in range(count)]
+def all_pairs(method: PairMethod, pairs: dict[str, int]) -> dict[str, list[dict[str, float]]]:
+    """Measures each row's pairs, in a random order. In half of them, the plain service starts first."""
+    rows = [(profiles, number % 2 == 0) for profiles, count in pairs.items() for number in range(count)]
     random.shuffle(rows)
     with ProcessPoolExecutor(len(CORES)) as pool:
-        shares = pool.map(pairs_on_core, CORES, [rows[first::len(CORES)] for first in range(len(CORES))])
+        shares = pool.map(partial(pairs_on_core, method), CORES,
+                          [rows[first::len(CORES)] for first in range(len(CORES))])
         results = [result for share in shares for result in share]
     return {profiles: [result for name, result in results if name == profiles] for profiles in pairs}
 
 
-def start_up(sink: str, starts: int) -> dict[str, Any]:
-    """Measures how much the agent adds to the time from starting the service to its first reply."""
-    rows = ["", "cpu", "cpu" + WITH_INLINING, "all", "cpu" + WITH_ROUTES]
-    times: dict[str | None, list[float]] = defaultdict(list)
+def starting_alone(sink: str, starts: int) -> dict[str, Any]:
+    """Measures how much the agent adds to the time until the first reply, when the service has every core."""
+    rows = ["cpu", "all"]
+    times: dict[str, list[float]] = defaultdict(list)
     for _ in range(starts):
-        for name in random.sample([None, *rows], len(rows) + 1):
-            service = Service(name or "", sink)
+        for name in random.sample(["", *rows], len(rows) + 1):
+            service = Service(name, sink)
             times[name].append(service.start_seconds)
             service.stop()
-    base = statistics.fmean(times[None])
-    return {"seconds": base} | {name: [(own - plain) / base for own, plain in zip(times[name], times[None])]
+    base = statistics.fmean(times[""])
+    return {"seconds": base} | {name: [(own - plain) / base for own, plain in zip(times[name], times[""])]
                                 for name in rows}
 
 
@@ -184,18 +207,22 @@ def idle(sink: str) -> dict[str, Any]:
 
 
 def measure() -> dict[str, Any]:
-    load = all_pairs(PAIRS)
+    load = all_pairs(under_load, PAIRS)
+    together = all_pairs(starting_together, dict.fromkeys(STARTED, STARTS_TOGETHER))
     sink = start_sink()
-    return {"load": load, "start": start_up(sink, STARTS), "idle": idle(sink), "arm64": arm64_memory()}
+    return {"load": load, "together": together, "alone": starting_alone(sink, STARTS_ALONE), "idle": idle(sink),
+            "arm64": arm64_memory()}
 
 
-def table_row(name: str, pairs: list[dict[str, float]], start: dict[str, Any], still: dict[str, Any]) -> str:
+def table_row(name: str, results: dict[str, Any]) -> str:
+    pairs, together, alone, still = results["load"][name], results["together"], results["alone"], results["idle"]
     column = {key: [pair[key] for pair in pairs] for key in pairs[0]}
     cells = [name or "No agent (noise)", str(len(pairs)), percent(column["cpu"]), percent(column["uncorrected"], 1),
              f"{statistics.fmean(column['direct']):.2%}" if name not in ("", PEER) else "",
              percent(column["latency"], 1), percent(column["p99"], 0), with_interval(column["megabytes"], 1),
-             with_interval(column["private"], 1), percent(start[name], 1) if name in start else "",
-             f"{still[name]:.2f}" if name in still else ""]
+             with_interval(column["private"], 1),
+             percent([pair["cpu"] for pair in together[name]], 1) if name in together else "",
+             percent(alone[name], 1) if name in alone else "", f"{still[name]:.2f}" if name in still else ""]
     return f"| {' | '.join(cells)} |"
 
 
@@ -204,7 +231,7 @@ def listed(values: list[float]) -> str:
 
 
 def markdown(results: dict[str, Any]) -> str:
-    load, start, still, arm64 = results["load"], results["start"], results["idle"], results["arm64"]
+    load, start, still, arm64 = results["load"], results["alone"], results["idle"], results["arm64"]
     rates = {key: statistics.median(one[key] for one in load[""]) for key in load[""][0]}
     limits = "a quarter of a CPU and 512 MiB" if still["is_limited"] else "no limits"
     return "\n".join([
@@ -212,8 +239,8 @@ def markdown(results: dict[str, Any]) -> str:
         f"allocates {rates['bytes'] / 1e6:.0f} MB, throws {rates['exceptions']:.0f} exceptions and waits for "
         f"{rates['contentions']:.0f} contended locks. It starts in {start['seconds']:.2f} s.", "",
         "| Profiles | Pairs | CPU time | Uncorrected | Timed directly | Mean latency | p99 latency | Resident, MB "
-        "| Private, MB | Start-up | Idle, ms a second |", "|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|",
-        *(table_row(name, pairs, start, still) for name, pairs in load.items()), "",
+        "| Private, MB | Start-up, one core | Start-up, two cores | Idle, ms a second |", "|---|" + "--:|" * 11,
+        *(table_row(name, results) for name in load), "",
         f"The idle services had {limits}. Saturated there, the one with the CPU profile was larger by "
         f"{listed(still['megabytes'])} MB, at {SECONDS}-second intervals.", "",
         f"On an ARM64 kernel, the CPU profile added {listed(arm64['never'])} MB without transparent "
