@@ -16,7 +16,7 @@
 
 /* Every agent that speaks this protocol has this string in its file, so the command can refuse an
  * agent of another version before it is loaded. */
-#define STREAM_PROTOCOL "jitunwind stream 3"
+#define STREAM_PROTOCOL "jitunwind stream 4"
 
 enum { LONGEST_PROCESS_NAME = 256, LARGEST_STREAM_MESSAGE = 1 << 30 };
 

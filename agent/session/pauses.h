@@ -22,7 +22,7 @@ struct pause_ring {
     struct gc_pause pauses[MOST_WAITING_PAUSES];
 };
 
-/* Posts `wake` when pauses pile up. A pause for which there is no room is dropped. */
+/* Posts `wake` when pauses pile up. A pause for which there is no room is dropped, and counted. */
 void pauses_add(struct pause_ring *ring, struct gc_pause pause, sem_t *wake);
 /* Takes the oldest pause. Returns false if there is none. */
 bool pauses_take(struct pause_ring *ring, struct gc_pause *pause);

@@ -26,6 +26,7 @@ bool limits_describe(enum limit limit, struct text *text)
         [LIMIT_NAME] = "names were cut short",
         [LIMIT_LABELS] = "labels were cut or left out",
         [LIMIT_UNSENT] = "profiles were not delivered",
+        [LIMIT_PAUSES] = "GC pauses were left out",
     };
     uint64_t count = limits_total(limit);
     if (count > 0)

@@ -12,6 +12,7 @@ enum limit {
     LIMIT_NAME,
     LIMIT_LABELS,
     LIMIT_UNSENT,
+    LIMIT_PAUSES,
     LIMIT_COUNT
 };
 

@@ -169,6 +169,16 @@ def test_after_an_attach(sockets, tmp_path, figure):
     check_tree(read_folded(tmp_path / "cpu.folded"), "plain", 0.99, figure)
 
 
+def test_an_attach_can_turn_it_off(sockets, tmp_path):
+    only_in_a_thorough_run("takes seven seconds")
+    program = on(HOST, app("awaits", HOST, 10) / "awaits", "plain", TIMEOUT, TMPDIR=sockets)
+    with started(program) as process:
+        attach_for_cpu_time(on(HOST, binary(), "attach", process.pid, "-o", tmp_path / "cpu.folded", TMPDIR=sockets,
+                               JITUNWIND_ASYNC_CALLERS="false"), process.pid, HOST)
+    stacks = read_folded(tmp_path / "cpu.folded")
+    assert count(stacks, node_of) > 0 and not count(stacks, lambda stack: "[async]" in stack)
+
+
 @pytest.mark.parametrize("option", ["Optimize=false", "PublishReadyToRun=true"])
 def test_other_builds(tmp_path, figure, option):
     """A debug build's state machines are classes. A precompiled one has no callback to announce its code."""

@@ -1,5 +1,6 @@
-/* The agent's queue of samples, with a worker that never comes until the end. */
+/* The agent's queues of samples and of GC pauses, with a worker that never comes until the end. */
 #include "agent/session/queue.h"
+#include "agent/session/pauses.h"
 #include "profile/model/limits.h"
 
 #include <criterion/criterion.h>
@@ -92,4 +93,17 @@ Test(queue, a_backlogs_memory_is_given_back_and_samples_in_it_are_not)
     cr_assert(!is_kept(samples[40]) && !is_kept(samples[110]) && !is_kept(samples[195]));
     for (int i = 0; i < COUNT; i++)
         cr_assert(i == HELD || i == LATE || fill() == samples[i]);
+}
+
+Test(queue, pauses_that_find_no_room_are_counted)
+{
+    static struct pause_ring ring;
+    int64_t taken = 0;
+    sem_init(&queue.wake, 0, 0);
+    for (int64_t i = 0; i < 2048 + 5; i++)
+        pauses_add(&ring, (struct gc_pause){i, i + 1}, &queue.wake);
+    for (struct gc_pause pause; pauses_take(&ring, &pause); taken++)
+        cr_assert_eq(pause.start, taken);
+    cr_assert_eq(taken, 2048);
+    cr_assert_eq(limits_total(LIMIT_PAUSES), 5);
 }

@@ -80,7 +80,7 @@ static hresult suspension_ending(struct clr *clr)
     struct agent *agent = clr->agent;
     int64_t start = atomic_exchange(&clr->work.pause_start, 0);
     agent->activity.collector = 0;
-    if (start && queue_wanted_kinds(&agent->queue))
+    if (start && agent->keeps_times && queue_wanted_kinds(&agent->queue))
         pauses_add(&agent->pauses, (struct gc_pause){start, now(CLOCK_MONOTONIC)},
                    &agent->queue.wake);
     return S_OK;
