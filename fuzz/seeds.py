@@ -107,7 +107,7 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
     yield "pprof", pprof()
     yield "pprof", timed_pprof()
     yield "pprof", gzip.compress(pprof(), mtime=0)
-    status = b"jitunwind stream 3".ljust(24, b"\0") + b"app".ljust(256, b"\0") + bytes(16 + 8 * 8 + 6 * 32)
+    status = b"jitunwind stream 4".ljust(24, b"\0") + b"app".ljust(256, b"\0") + bytes(16 + 9 * 8 + 6 * 32)
     yield "stream", b"".join(struct.pack("2I", kind, len(content)) + content for kind, content in [
         (0, status), (1, b"1\0route\0"), (2, struct.pack("3qIi", 1 << 60, 5, 5, 1, 0)), (3, timed_pprof()),
         (6, pprof())])
