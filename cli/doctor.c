@@ -1,6 +1,7 @@
 /* `jitunwind doctor`: finds out what it can about a process or a program, and then runs the checks
  * in doctor/ on it. */
 #include "cli/command.h"
+#include "cli/dotnet/search.h"
 
 #include "base/files.h"
 #include "cli/doctor/target.h"
@@ -68,8 +69,11 @@ static bool describe_by_proc(pid_t pid, int socket_error, struct target *target)
 static bool describe_process(const struct options *options, struct target *target)
 {
     struct process process;
-    pid_t pid = options->socket ? 0 : options_process_id(options->operands[0]);
-    int error = pid ? process_find(pid, &process) : process_open(options->socket, &process);
+    const char *given = options->socket ? options->socket : options->operands[0];
+    pid_t pid = options->socket || is_process_name(given) ? 0 : options_process_id(given);
+    int error = options->socket ? process_open(given, &process)
+                : pid           ? process_find(pid, &process)
+                                : process_find_named(given, &process);
     target->is_running = true;
     if (!error)
         error = process_environment(&process, &target->environment);
@@ -77,7 +81,7 @@ static bool describe_process(const struct options *options, struct target *targe
         describe_by_socket(&process, target);
     process_free(&process);
     if (error && !pid)
-        return complain("%s: %s", options->socket, process_error(error));
+        return error != ECANCELED && complain("%s: %s", given, process_error(error));
     return !error || describe_by_proc(pid, error, target);
 }
 
@@ -107,7 +111,7 @@ static int run(const struct options *options)
 {
     struct target target = {0};
     if (!!options->operands[0] + !!options->socket + !!options->program > 1) {
-        complain("doctor: give only one of PID, --socket and --program");
+        complain("doctor: give only one of PID, NAME, --socket and --program");
         return EXIT_USAGE;
     }
     bool is_described = options->operands[0] || options->socket
@@ -121,7 +125,7 @@ static int run(const struct options *options)
 
 const struct subcommand doctor_subcommand = {
     .name = "doctor",
-    .operand_names = "[PID]",
+    .operand_names = "[PID | NAME]",
     .summary = "Say why profiling would not start, and how to fix it",
     .details =
         "It examines a running process and its agent's health, or else this environment. If that\n"

@@ -18,7 +18,7 @@ enum { SUBCOMMAND_COUNT = sizeof subcommands / sizeof(struct subcommand *) };
 static void print_overview(FILE *stream)
 {
     (void)fputs("Usage: jitunwind COMMAND [OPTION...]\n"
-                "Profiles .NET programs, with managed and native frames.\n\nCommands:\n",
+                "Profiles .NET and native programs, and reads their profiles.\n\nCommands:\n",
                 stream);
     for (size_t i = 0; i < SUBCOMMAND_COUNT; i++)
         print_line(stream, "  %-9s %s", subcommands[i]->name, subcommands[i]->summary);

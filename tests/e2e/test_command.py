@@ -65,7 +65,8 @@ def test_help_the_manual_and_the_man_page_name_every_option():
     (["record", "-t", "alloc", "true"], 1, "only cpu and wall profiles work without CoreCLR, and true ran no .NET"),
     (["ps", "a", "b"], 2, "unexpected argument b"),
     (["ps", "missing"], 1, "cannot read missing"),
-    (["doctor", "self"], 2, "PID must be"),
+    (["doctor", "0"], 2, "PID must be"),
+    (["doctor", "no-such-service"], 1, "no .NET process is called"),
 ])
 def test_a_mistake_gets_one_line_and_leaves_nothing(tmp_path, arguments, status, cause):
     result = jitunwind(*arguments, cwd=tmp_path, TMPDIR=tmp_path)
