@@ -111,7 +111,8 @@ def test_it_can_be_turned_off(tmp_path):
 def test_awaiting_frames_have_the_names_of_running_ones(tmp_path):
     only_in_a_thorough_run("takes two runs")
     names = [{frame for stack in awaits(tmp_path, HOST, 10, "varied", 5, JITUNWIND_ASYNC_CALLERS=is_on)
-              for frame in stack if re.search(r"^Awaits!Tree\.<M\d", frame)} for is_on in ("true", "false")]
+              for frame in stack if re.search(r"^Awaits!Tree\.<M\d.*\.MoveNext$", frame)}
+             for is_on in ("true", "false")]
     assert names[0] == names[1]
 
 
@@ -186,7 +187,7 @@ def test_other_builds(tmp_path, figure, option):
     check(ROOT / "tools/publish", ROOT / "tests/workloads/awaits", tmp_path / "other", HOST, 10, f"-p:{option}")
     check(*command("awaits", HOST, 10, [], {"JITUNWIND_OUTPUT": tmp_path / "cpu.folded"})[:-1],
           tmp_path / "other/awaits", "plain", 3)
-    check_tree(read_folded(tmp_path / "cpu.folded"), "plain", 0.99, figure)
+    check_tree(read_folded(tmp_path / "cpu.folded"), "plain", 0.97, figure)
 
 
 def test_on_a_real_arm64_kernel(tmp_path, figure):

@@ -10,6 +10,7 @@
 #include "agent/runtimes/clr/clr.h"
 
 #include <limits.h>
+#include <string.h>
 
 enum {
     LONGEST_PROLOG = 256,
@@ -124,13 +125,15 @@ static void try_word(struct search *search, box_finder *find_box, uint64_t word,
 {
     struct trace *trace = search->trace;
     uint8_t offset = 0;
+    if (!is_pointer(word))
+        return;
     for (uint32_t i = 0; i < trace->candidate_count; i++) {
         if (search->machines[i] == word) {
             trace->candidates[i].slots |= slot;
             return;
         }
     }
-    uint64_t box = is_pointer(word) ? find_box(search, word, &offset) : 0;
+    uint64_t box = find_box(search, word, &offset);
     search->is_overfull |= box && trace->candidate_count == MOST_CANDIDATES;
     if (!box || search->is_overfull)
         return;
@@ -213,6 +216,17 @@ static struct origin origin_of(const struct jitunwind_walk_options *options)
 #endif
 }
 
+/* A state machine that is a class may lie just after an unrelated object that looks like a box. */
+static bool has_known_box(const struct trace *trace)
+{
+    for (uint32_t i = 0; i < trace->candidate_count; i++) {
+        const struct candidate *candidate = &trace->candidates[i];
+        if (candidate->link_count > 0 && trace->links[candidate->first_link].next != NEXT_NONE)
+            return true;
+    }
+    return false;
+}
+
 static bool search_frame(struct search *search, const struct sample *sample, uint32_t slots,
                          struct origin origin)
 {
@@ -225,8 +239,10 @@ static bool search_frame(struct search *search, const struct sample *sample, uin
         return false;
     uint64_t argument = trace->may_be_in_prolog ? origin.argument : 0;
     try_frame(search, box_around, &span, slots, argument);
-    if (trace->candidate_count == 0)
+    if (!has_known_box(trace)) {
+        memset(search->machines, 0, sizeof search->machines); /* so that each word is tried again */
         try_frame(search, box_beside, &span, slots, argument);
+    }
     return !search->is_overfull;
 }
 
