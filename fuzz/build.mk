@@ -18,6 +18,7 @@ $(OUT)/fuzz/assembly: $(call objects,$(addprefix agent/runtimes/clr/source/,debu
 $(OUT)/fuzz/debug_info $(OUT)/fuzz/pdb: $(OUT)/fuzz/%: $(OBJ)/agent/runtimes/clr/source/%.o
 
 $(OUT)/fuzz/jitdump $(OUT)/fuzz/perf_map: WRAP := -Wl,--wrap=jitunwind_register,--wrap=jitunwind_unregister
+$(OUT)/fuzz/pattern: WRAP := -Wl,--wrap=regcomp
 
 build/fuzz/seeds/.ready: fuzz/seeds.py build/apps/scenarios-aarch64-10/.ready build/apps/scenarios-x86_64-10/.ready \
     build/apps/lines-aarch64-10/.ready

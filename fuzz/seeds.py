@@ -118,6 +118,7 @@ def seeds(arm64: Image, x64: Image) -> Iterator[tuple[str, bytes]]:
         yield "loaded_library", (dynamic + struct.pack("2I24x", 1, 2) + symbols + b"\0name\0\0\0"
                                  + struct.pack("6I", 1, 1, 0, 0, 1, 1) + bytes.fromhex("e8f0ffffff c0035fd6"))
     yield "folded", b"\xef\xbb\xbf# note\r\nmain;a b;c 12\r\nmain;d\t1.5\n"
+    yield "pattern", rb"(?i)[jit compiler]|(?:\d+?\<[^\]\w[:alpha:]-])"
     yield "folded", "main;work 3\n".encode("utf-16")
     yield "gperftools", (struct.pack("<12Q", 0, 3, 0, 10000, 0, 200, 2, 0x401100, 0x401200, 0, 1, 0)
                          + b"00400000-00402000 r-xp 00000000 00:00 1 /srv/app\n")

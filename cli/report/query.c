@@ -5,10 +5,10 @@
 #include "profile/formats/pprof_reader.h"
 #include "profile/queries/methods.h"
 
-/* Returns the index of a word among the choices, or their count. No word means the first. */
 /* The writers round sums to 64-bit integers. */
 static const double largest_total = 0x1p62;
 
+/* Returns the index of a word among the choices, or their count. No word means the first. */
 static unsigned choose(const char *word, const char *const *choices, unsigned count)
 {
     unsigned index = 0;
