@@ -283,7 +283,7 @@ def test_a_process_is_found_by_its_name_unless_two_have_it(sockets, tmp_path):
         assert 'no .NET process is called "scenario"' in attach("scenario").stderr
         assert attach("Scenarios.dll").returncode == 0 and SPIN in (tmp_path / "cpu.folded").read_text()
         examined = jitunwind("doctor", "scenarios", TMPDIR=sockets, before=in_namespaces("--pid", "--mount-proc"))
-        assert examined.stdout.startswith(f"Process {first.pid} "), examined.stdout + examined.stderr
+        assert examined.stdout.startswith(f"Process {first.pid},"), examined.stdout + examined.stderr
         with service(sockets) as second:
             result = attach("scenarios")
     assert result.returncode == 1
