@@ -110,8 +110,9 @@ bool answer_print(const struct options *options, const struct query *query,
                         .order = query->order,
                         .most_rows = options->top};
     bool succeeded = true;
-    for (enum side side = 0; side < SIDES; side++)
-        view.subject.sides[side] = answer->wholes[side] ? &answer->selections[side].profile : NULL;
+    view.subject.sides[SIDE_PROFILE] = &answer->selections[SIDE_PROFILE].profile;
+    view.subject.sides[SIDE_BASE] =
+        answer->wholes[SIDE_BASE] ? &answer->selections[SIDE_BASE].profile : NULL;
     view_measure(&view);
     print_heading(query, answer, &view);
     if (view.whole > 0)

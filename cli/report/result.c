@@ -46,7 +46,8 @@ static const struct profile *with_roots(const struct format *format, const struc
 static void encode_pprof(const struct result *result, struct text *content)
 {
     struct pprof_part whole = PPROF_WHOLE;
-    if (result->merge && result->merge->parts.count > 1 && profile_has_times(result->profile))
+    if (result->merge && result->merge->parts.count > 1 &&
+        profile_has_times(&result->merge->profile))
         whole.recordings = result->merge->parts;
     pprof_write_part(result->profile, &whole, content);
 }

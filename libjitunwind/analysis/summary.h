@@ -21,6 +21,7 @@ static inline struct frame_summary summary_of(const struct arch *arch,
 {
     bool has_return =
         rule->flags & JITUNWIND_RULE_RETURN_SAVED && rule_return_base(rule) == NO_REGISTER;
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): FP is a real register */
     bool has_fp = rule->saved & BIT(arch->fp) && rule_slots_base(rule) == NO_REGISTER;
     return (struct frame_summary){rule->cfa_register, rule->cfa_offset,
                                   has_return ? rule->return_offset : NO_SLOT,

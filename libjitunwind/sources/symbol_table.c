@@ -54,7 +54,7 @@ bool symbol_table_read(int file, uint64_t file_size, struct symbol_table *table)
         table->symbols = read_part(file, file_size, best->sh_offset, best->sh_size);
         table->names = read_part(file, file_size, names->sh_offset, names->sh_size);
     }
-    bool is_read = table->symbols && table->names;
+    bool is_read = best && table->symbols && table->names;
     if (is_read) {
         keep_functions(table, best->sh_size / sizeof *table->symbols,
                        sections[best->sh_link].sh_size);

@@ -44,8 +44,9 @@ uint64_t address_call_target(struct cursor *cursor, uint64_t address)
         HOST_PATTERNS->call_ending_at(bytes + sizeof bytes) != CALL_DIRECT)
         return 0;
     memcpy(&operand, bytes + sizeof bytes - sizeof operand, sizeof operand);
+    if (!HOST_HAS_LR)
+        return address + (uint64_t)operand;
     /* BL counts instructions from itself, in its low 26 bits. */
     int32_t instructions = (int32_t)((uint32_t)operand << BL_OPCODE_BITS) >> BL_OPCODE_BITS;
-    return address +
-           (uint64_t)(HOST_HAS_LR ? (int64_t)(instructions - 1) * HOST_CODE_ALIGNMENT : operand);
+    return address + (uint64_t)((int64_t)(instructions - 1) * HOST_CODE_ALIGNMENT);
 }

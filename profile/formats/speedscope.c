@@ -120,6 +120,7 @@ static struct runs runs_of(struct writer *writer, const struct thread_samples *t
         const struct run run = {writer->stack_numbers[sample->stack],
                                 sample_weight(writer->profile, sample)};
         uint64_t *last = &writer->stacks.entries[run.stack].value;
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): vector_add set it */
         bool is_known = *last < runs.count && runs.items[*last].stack == run.stack;
         if (is_known && (*last + 1 == runs.count || !profile_has_times(writer->profile))) {
             runs.items[*last].weight += run.weight;

@@ -49,9 +49,9 @@ double subject_total(const struct subject *subject, enum side side)
 static struct tally count_stacks(struct question question, counter *count)
 {
     struct tally tally = {0};
-    for (enum side side = 0; side < SIDES; side++) {
+    for (enum side side = 0; side < SIDES && question.subject->sides[side]; side++) {
         const struct profile *profile = question.subject->sides[side];
-        for (uint32_t i = 0; profile && i < profile->stacks.count; i++) {
+        for (uint32_t i = 0; i < profile->stacks.count; i++) {
             const struct stack stack = profile_stack(profile, i);
             tally_next_sample(&tally, profile, side);
             if (shown_value(profile, &stack) > 0 && !is_skipped(question.subject, &stack))

@@ -155,7 +155,7 @@ static const struct source *source_of(struct sources *sources, const struct cata
 
 static void free_sources(struct sources *sources)
 {
-    for (size_t i = 0; i < sources->all.count; i++)
+    for (size_t i = 0; sources->all.items && i < sources->all.count; i++)
         symbols_free(sources->all.items[i].symbols);
     vector_free(&sources->all);
     intern_free(&sources->numbers);
