@@ -9,6 +9,8 @@ AGENT_PARTS := $(AGENT_OBJECTS) $(patsubst %,$(DEPS)/%.pb-c.o,pprof push) $(OBJ)
 
 $(AGENT_OBJECTS): INCLUDES := $(AGENT_INCLUDES)
 $(AGENT_OBJECTS): | $(AGENT_HEADERS)
+# The compiler's lists of dependencies leave out the generated headers, since they count as the system's.
+$(filter $(OBJ)/profile/formats/% $(OBJ)/profile/push/%,$(AGENT_OBJECTS)): $(patsubst %,$(GENERATED)/%.pb-c.c,pprof push)
 # What runs at start-up, once a period or once for each address is built for size.
 $(filter $(addprefix $(OBJ)/,$(addprefix agent/,entry/% outputs/% settings/% runtimes/%) \
     profile/formats/% profile/push/% profile/symbols/%),$(AGENT_OBJECTS)): INCLUDES += $(filter -Os,$(FOR_SIZE))
