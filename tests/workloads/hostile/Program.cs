@@ -51,10 +51,24 @@ public static class Program
             Storms.All[names[i % names.Length]]();
             Interlocked.Increment(ref turns);
         }, () => Environment.TickCount64 / 1000.0))));
-        while (!threads[0].Join(TimeSpan.FromSeconds(seconds / 20)))
-            Console.WriteLine($"memory {host_anonymous_kilobytes()} after {turns} turns and {Storms.Assemblies} assemblies");
+        while (LeastMemory(threads[0], seconds / 20) is long kilobytes)
+            Console.WriteLine($"memory {kilobytes} after {turns} turns and {Storms.Assemblies} assemblies");
         threads.ForEach(thread => thread.Join());
         Console.WriteLine($"{turns} turns");
+    }
+
+    // The storms' stacks and buffers come and go by megabytes, and a leak raises the floor. Returns null once the thread has ended.
+    static long? LeastMemory(Thread thread, double seconds)
+    {
+        int readings = Math.Max(1, (int)seconds);
+        long least = long.MaxValue;
+        for (int i = 0; i < readings; i++)
+        {
+            if (thread.Join(TimeSpan.FromSeconds(seconds / readings)))
+                return null;
+            least = Math.Min(least, host_anonymous_kilobytes());
+        }
+        return least;
     }
 
     static void Crowd()
