@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import judge
-from support import (ARCHITECTURES, HOST, IS_THOROUGH, ON_MUSL, command, count, describe, entries, is_incomplete,
-                     only_if_thorough, only_in_a_thorough_run, read_folded, run, sampled)
+from support import (ARCHITECTURES, HOST, IS_THOROUGH, ON_MUSL, command, count, cpu_of_children, describe, entries,
+                     is_incomplete, only_if_thorough, only_in_a_thorough_run, read_folded, run, sampled)
 
 SAMPLES = 5000
 
@@ -15,10 +15,14 @@ SAMPLES = 5000
 def profile(tmp_path, arch, version, samples, settings):
     settings = {"JITUNWIND_OUTPUT": tmp_path / "%p.folded", "DOTNET_PerfMapEnabled": 3 if version > 6 else 1,
                 "DOTNET_PerfMapJitDumpPath": tmp_path, **settings}
+    before = cpu_of_children()
     result = run(command("calltree", arch, version, [samples, tmp_path / "records"], settings, True))
     assert (result.returncode, result.stderr) == (0, "")
     (folded,) = tmp_path.glob("*.folded")
-    assert sum(read_folded(folded).values()) / 250 == pytest.approx(float(result.stdout.split()[-1]), rel=0.03)
+    # The profile ends after the program has read its clock, and before the process does. Stepped by an emulator, the
+    # agent's work in between takes seconds.
+    assert 0.97 * float(result.stdout.split()[-1]) < sum(read_folded(folded).values()) / 250 < 1.03 * (
+        cpu_of_children() - before)
     name = f"perf-{folded.stem}.map"
     if not (tmp_path / name).exists():  # .NET 6 knows one place only
         (tmp_path / name).write_bytes(Path("/tmp", name).read_bytes())
