@@ -137,8 +137,8 @@ static int64_t scan(struct cpu_sampler *cpu)
     return cpu->session->runtime->library ? WHILE_IDLE : WHILE_STEADY;
 }
 
-/* Other samplers wake the worker far more often than a scan is needed. One that is nearly due is
- * done at once, to save waking for it. */
+/* Other samplers wake the worker far more often than a scan is needed. A scan that is nearly due is
+ * done at once, so that the worker need not wake again for it. */
 static int64_t poll_threads(struct sampler *sampler)
 {
     struct cpu_sampler *cpu = (struct cpu_sampler *)sampler;

@@ -216,7 +216,8 @@ static struct origin origin_of(const struct jitunwind_walk_options *options)
 #endif
 }
 
-/* A state machine that is a class may lie just after an unrelated object that looks like a box. */
+/* Whether some candidate is a task, or has a class that the worker has described. Any other may be
+ * an unrelated object that only looks like a box, and lies just before the state machine. */
 static bool has_known_box(const struct trace *trace)
 {
     for (uint32_t i = 0; i < trace->candidate_count; i++) {
