@@ -204,6 +204,20 @@ def test_during_every_storm(sockets, tmp_path):
     assert count(stacks, is_incomplete) < 0.02 * sum(stacks.values())
 
 
+@everywhere
+def test_while_assemblies_unload(sockets, tmp_path, arch):
+    """The stalls lengthen the moment in which the runtime still lists the methods of a module that it has destroyed."""
+    only_if_thorough(arch)
+    for storm in ["collectible+stalls", "instantiations+stalls"] * 3:
+        hostile = on(arch, app("hostile", arch, 10) / "hostile", storm, 10, TMPDIR=sockets, **loader_settings(arch))
+        with subprocess.Popen(hostile, stdout=subprocess.PIPE, text=True) as process:
+            process.stdout.readline()
+            result = jitunwind("attach", process.pid, "-d", 1, "-o", "cpu.folded", arch=arch, TMPDIR=sockets, cwd=tmp_path)
+            process.terminate()
+            assert process.wait(TIMEOUT) in (-signal.SIGTERM, 128 + signal.SIGTERM, 3), storm
+        assert result.returncode == 0, result.stderr
+
+
 def test_what_stops_an_attach_is_named(sockets, tmp_path):
     def failure(*arguments):
         result = jitunwind("attach", *arguments, TMPDIR=sockets, cwd=tmp_path)

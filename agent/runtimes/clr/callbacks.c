@@ -88,6 +88,12 @@ static hresult runtime_suspended(struct clr *clr)
     return S_OK;
 }
 
+static hresult runtime_resumed(struct clr *clr)
+{
+    catch_up_note_resumed(clr);
+    return S_OK;
+}
+
 static hresult provider_created(struct clr *clr)
 {
     events_note_provider(clr);
@@ -126,5 +132,6 @@ void clr_fill_callbacks(com_slot *slots[CALLBACK_SLOTS])
     slots[CALLBACK_DYNAMIC_METHOD_UNLOADED] = (com_slot *)dynamic_method_unloaded;
     slots[CALLBACK_EXCEPTION_THROWN] = (com_slot *)exception_thrown;
     slots[CALLBACK_RUNTIME_SUSPEND_FINISHED] = (com_slot *)runtime_suspended;
+    slots[CALLBACK_RUNTIME_RESUME_FINISHED] = (com_slot *)runtime_resumed;
     work_fill_callbacks(slots);
 }

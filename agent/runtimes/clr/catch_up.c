@@ -1,12 +1,26 @@
+/* The runtime unloads an assembly in four steps: it takes the modules off its list, destroys them,
+ * pauses to take their code off its list, and frees the methods and types. So it can give us a
+ * method whose module is gone, and most calls about such a method crash. The lock holds up the
+ * second step and the fourth, and a method is used only if its modules are still listed. */
 #include "agent/runtimes/clr/catch_up.h"
 
 #include "agent/runtimes/clr/clr.h"
 #include "agent/runtimes/clr/hijack.h"
 #include "agent/runtimes/clr/images.h"
 #include "agent/runtimes/clr/methods.h"
+#include "agent/runtimes/clr/names.h"
+#include "base/intern.h"
 #include "base/vector.h"
 
 #include <pthread.h>
+
+enum { SUSPEND_FOR_UNLOAD = 2 }; /* COR_PRF_SUSPEND_FOR_APPDOMAIN_SHUTDOWN */
+
+/* For check_module. */
+struct module_check {
+    const struct intern_table *loaded;
+    bool has_failed;
+};
 
 struct compiled_function {
     clr_id function;
@@ -45,17 +59,46 @@ static void adopt_threads(struct clr *clr)
     hijack_adopt(&clr->hijacks, threads.items, threads.count);
 }
 
+/* Call this after the runtime has given the methods, so that it has each module that was loaded. */
+static struct intern_table list_loaded_modules(struct clr *clr)
+{
+    struct intern_table loaded = {0};
+    struct com_object *list = list_of(clr, INFO_ENUM_MODULES);
+    for (clr_id module; next(list, &module);)
+        intern(&loaded, &module, sizeof module);
+    return loaded;
+}
+
+static void check_module(struct clr *clr, clr_id module, void *argument)
+{
+    struct module_check *check = argument;
+    (void)clr;
+    check->has_failed |= !intern_find(check->loaded, &module, sizeof module);
+}
+
+static void add_if_loaded(struct clr *clr, const struct intern_table *loaded,
+                          struct compiled_function method)
+{
+    struct module_check check = {.loaded = loaded};
+    collectible_visit_modules(clr, method.function, check_module, &check);
+    if (!check.has_failed)
+        methods_add_versions(clr, method.function, method.rejit);
+}
+
 void catch_up(struct clr *clr)
 {
     pthread_mutex_lock(&clr->catch_up.list_lock);
+    /* Listing the threads waits for the end of any pause that began before callbacks were on. */
+    adopt_threads(clr);
     struct com_object *list = list_of(clr, INFO_ENUM_MODULES);
     for (clr_id module; next(list, &module);)
         images_add(clr, module);
     clr->catch_up.has_listed_images = true;
     list = list_of(clr, INFO_ENUM_JITED_FUNCTIONS2);
+    struct intern_table loaded = list_loaded_modules(clr);
     for (struct compiled_function method; next(list, &method);)
-        methods_add_versions(clr, method.function, method.rejit);
-    adopt_threads(clr);
+        add_if_loaded(clr, &loaded, method);
+    intern_free(&loaded);
     pthread_mutex_unlock(&clr->catch_up.list_lock);
 }
 
@@ -65,24 +108,40 @@ void catch_up_wait(struct clr *clr)
     pthread_mutex_unlock(&clr->catch_up.list_lock);
 }
 
+void catch_up_note_suspension(struct clr *clr, uint32_t reason)
+{
+    if (reason == SUSPEND_FOR_UNLOAD)
+        clr->catch_up.unloader = (uintptr_t)pthread_self();
+}
+
+void catch_up_note_resumed(struct clr *clr)
+{
+    uintptr_t self = (uintptr_t)pthread_self();
+    if (atomic_compare_exchange_strong(&clr->catch_up.unloader, &self, 0))
+        catch_up_wait(clr);
+}
+
 void catch_up_at(struct clr *clr, uint64_t address)
 {
-    clr_id function = 0;
-    clr_id rejit = 0;
+    struct compiled_function method = {0};
     int32_t is_dynamic = false;
     if (!clr->catch_up.uses_samples)
         return;
+    pthread_mutex_lock(&clr->catch_up.list_lock);
     pthread_mutex_lock(&clr->catch_up.dynamic_lock);
-    bool is_found = COM_METHOD(clr->info, INFO_GET_FUNCTION_FROM_IP3, uint64_t, clr_id *,
-                               clr_id *)(clr->info, address, &function, &rejit) == S_OK &&
-                    function && function != clr->catch_up.going &&
+    method.function = names_version_at(clr, address, &method.rejit);
+    bool is_found = method.function && method.function != clr->catch_up.going &&
                     COM_METHOD(clr->info, INFO_IS_FUNCTION_DYNAMIC, clr_id,
-                               int32_t *)(clr->info, function, &is_dynamic) == S_OK;
+                               int32_t *)(clr->info, method.function, &is_dynamic) == S_OK;
     if (is_found && is_dynamic)
-        methods_add_dynamic(clr, function);
+        methods_add_dynamic(clr, method.function);
     pthread_mutex_unlock(&clr->catch_up.dynamic_lock);
-    if (is_found && !is_dynamic && rejit)
-        methods_add_versions(clr, function, rejit);
+    if (is_found && !is_dynamic && method.rejit) {
+        struct intern_table loaded = list_loaded_modules(clr);
+        add_if_loaded(clr, &loaded, method);
+        intern_free(&loaded);
+    }
+    pthread_mutex_unlock(&clr->catch_up.list_lock);
 }
 
 void catch_up_note_dynamic(struct clr *clr, clr_id function, bool is_going)

@@ -64,8 +64,9 @@ void collectible_remove_module(struct clr *clr, clr_id id)
     free(module);
 }
 
-static void note_module(struct clr *clr, clr_id id, const struct noted_method *method)
+static void note_module(struct clr *clr, clr_id id, void *argument)
 {
+    const struct noted_method *method = argument;
     pthread_mutex_lock(&clr->collectibles.lock);
     struct collectible_module *module = *find(clr, id);
     if (module)
@@ -74,7 +75,7 @@ static void note_module(struct clr *clr, clr_id id, const struct noted_method *m
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): DEEPEST_TYPE bounds it
-static void note_type(struct clr *clr, clr_id id, const struct noted_method *method, int depth)
+static void visit_type(struct clr *clr, clr_id id, module_visitor *visit, void *argument, int depth)
 {
     struct type type;
     uint32_t rank;
@@ -84,9 +85,9 @@ static void note_type(struct clr *clr, clr_id id, const struct noted_method *met
         id = element;
     if (depth == DEEPEST_TYPE || !types_describe(clr->info, id, &type))
         return;
-    note_module(clr, type.module, method);
+    visit(clr, type.module, argument);
     for (uint32_t i = 0; i < type.arguments.count && i < MOST_ARGUMENTS; i++)
-        note_type(clr, type.arguments.types[i], method, depth + 1);
+        visit_type(clr, type.arguments.types[i], visit, argument, depth + 1);
 }
 
 /* Reads a method's class from the runtime's private MethodDescChunk, which starts with it. The
@@ -113,20 +114,27 @@ static clr_id class_of(struct clr *clr, clr_id function, clr_id given)
     return given || !*is_layout_known ? given : read_class_of(function);
 }
 
+void collectible_visit_modules(struct clr *clr, clr_id function, module_visitor *visit,
+                               void *argument)
+{
+    struct type method;
+    clr_id owner;
+    if (!types_describe_method(clr->info, function, &method, &owner))
+        return;
+    visit(clr, method.module, argument);
+    visit_type(clr, class_of(clr, function, owner), visit, argument, 0);
+    for (uint32_t i = 0; i < method.arguments.count && i < MOST_ARGUMENTS; i++)
+        visit_type(clr, method.arguments.types[i], visit, argument, 0);
+}
+
 void collectible_note_method(struct clr *clr, const struct compiled *method, uint64_t cookie,
                              clr_id stub_module)
 {
-    const struct noted_method noted = {method->start, method->size, cookie};
-    struct type described;
-    clr_id owner;
+    struct noted_method noted = {method->start, method->size, cookie};
     if (!clr->collectibles.has_modules)
         return;
-    if (stub_module) {
+    if (stub_module)
         note_module(clr, stub_module, &noted);
-    } else if (types_describe_method(clr->info, method->function, &described, &owner)) {
-        note_module(clr, described.module, &noted);
-        note_type(clr, class_of(clr, method->function, owner), &noted, 0);
-        for (uint32_t i = 0; i < described.arguments.count && i < MOST_ARGUMENTS; i++)
-            note_type(clr, described.arguments.types[i], &noted, 0);
-    }
+    else
+        collectible_visit_modules(clr, method->function, note_module, &noted);
 }

@@ -22,3 +22,9 @@ void collectible_add_module(struct clr *clr, clr_id module);
 void collectible_remove_module(struct clr *clr, clr_id module);
 void collectible_note_method(struct clr *clr, const struct compiled *method, uint64_t cookie,
                              clr_id stub_module);
+
+typedef void module_visitor(struct clr *clr, clr_id module, void *argument);
+/* Visits the modules that a method needs: its own, and those of its and its class's type arguments.
+ * It reads nothing from the modules themselves. */
+void collectible_visit_modules(struct clr *clr, clr_id function, module_visitor *visit,
+                               void *argument);

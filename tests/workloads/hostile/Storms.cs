@@ -19,6 +19,7 @@ static class Storms
         ["faults"] = Faults, ["collections"] = Collections, ["threads"] = Threads, ["dynamic"] = DynamicMethods,
         ["collectible"] = CollectibleAssemblies, ["libraries"] = Libraries, ["children"] = Children,
         ["recursion"] = () => Require(Recurse(10000) == 10000), ["locks"] = Locks,
+        ["instantiations"] = Instantiations, ["stalls"] = () => host_sleep(20),
         ["awaits"] = () => Require(Fork(4).Result == 16),
         ["leak"] = () => { Marshal.WriteByte(Marshal.AllocHGlobal(4096), 1); Thread.Sleep(1); },
     };
@@ -134,6 +135,22 @@ static class Storms
         Require(type.CreateType()!.GetMethod("Run")!.CreateDelegate<Func<int, int>>()(200000) == Spin(200000));
         Forget();
     }
+
+    [MethodImpl(Kept)]
+    public static int Generic<T>() => new Dictionary<string, T> { ["key"] = default! }.Count;
+
+    // These methods belong to assemblies that stay, but their code goes with the type.
+    static void Instantiations()
+    {
+        var type = AssemblyBuilder.DefineDynamicAssembly(new AssemblyName("Values"), AssemblyBuilderAccess.RunAndCollect)
+            .DefineDynamicModule("Values").DefineType("Value", TypeAttributes.Public | TypeAttributes.Sealed, typeof(ValueType));
+        Require(typeof(Storms).GetMethod(nameof(Generic))!.MakeGenericMethod(type.CreateType()!).CreateDelegate<Func<int>>()() == 1);
+        Forget();
+    }
+
+    // The runtime cannot suspend its threads until this call returns.
+    [DllImport("host"), SuppressGCTransition]
+    static extern void host_sleep(int milliseconds);
 
     [UnmanagedCallersOnly]
     static void CalledBack(nint rest) => Spin(50000);

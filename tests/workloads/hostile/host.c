@@ -129,3 +129,11 @@ EXPORT long host_anonymous_kilobytes(void)
     close(file);
     return line ? strtol(line + strlen("RssAnon:"), NULL, 10) : -1;
 }
+
+/* The runtime's signal for a suspension would cut a single sleep short. */
+EXPORT void host_sleep(int milliseconds)
+{
+    struct timespec left = {.tv_nsec = milliseconds * 1000000L};
+    while (nanosleep(&left, &left) != 0)
+        continue;
+}

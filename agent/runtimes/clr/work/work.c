@@ -69,6 +69,7 @@ static hresult suspension_started(struct clr *clr, uint32_t reason)
 {
     struct activity *activity = &clr->agent->activity;
     bool is_for_collection = reason == SUSPEND_FOR_GC || reason == SUSPEND_FOR_GC_PREP;
+    catch_up_note_suspension(clr, reason);
     activity->collector = is_for_collection ? (uintptr_t)pthread_self() : 0;
     clr->work.pause_start = is_for_collection ? now(CLOCK_MONOTONIC) : 0;
     return S_OK;
