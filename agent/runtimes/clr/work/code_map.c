@@ -52,19 +52,6 @@ static int note_library(struct dl_phdr_info *object, size_t size, void *argument
     return 0;
 }
 
-void code_map_update(struct code_map *map, const void *in_runtime)
-{
-    if (map->jit.whole.end)
-        return;
-    dl_iterate_phdr(note_library, &(struct search){map, (uintptr_t)in_runtime});
-    if (!map->jit.whole.end)
-        return;
-    /* Precompiled code runs before the JIT is loaded, and only the JIT has the helpers' names. */
-    map->has_entry_points = false;
-    vector_free(&map->entry_points);
-    intern_free(&map->functions);
-}
-
 /* A single-file program exports it too. */
 static uint64_t find_dac_table(const struct code_map *map)
 {
@@ -75,6 +62,22 @@ static uint64_t find_dac_table(const struct code_map *map)
     uint64_t table = (uintptr_t)dlsym(library ? library : RTLD_DEFAULT, "g_dacTable");
     (void)dlerror();
     return range_holds(map->runtime.whole, table) ? table : 0;
+}
+
+void code_map_update(struct code_map *map, const void *in_runtime)
+{
+    if (map->jit.whole.end)
+        return;
+    bool knew_runtime = map->runtime.whole.end != 0;
+    dl_iterate_phdr(note_library, &(struct search){map, (uintptr_t)in_runtime});
+    if (!knew_runtime)
+        map->dac_table = find_dac_table(map);
+    if (!map->jit.whole.end)
+        return;
+    /* Precompiled code runs before the JIT is loaded, and only the JIT has the helpers' names. */
+    map->has_entry_points = false;
+    vector_free(&map->entry_points);
+    intern_free(&map->functions);
 }
 
 /* Adds nothing if the names cannot be read. */
@@ -119,7 +122,6 @@ static void read_entry_points(struct code_map *map)
     if (map->has_entry_points)
         return;
     map->has_entry_points = true;
-    map->dac_table = find_dac_table(map);
     entry_points_add_helpers(&map->entry_points, peek_process, &map->runtime, &map->jit,
                              map->dac_table);
     entry_points_add_string_allocator(&map->entry_points, peek_process, &map->runtime,
@@ -179,22 +181,18 @@ const char *code_map_frame_of(struct code_map *map, uint64_t function)
     return id ? map->frames.entries[id - 1].key : NULL;
 }
 
-bool code_map_add_stub_name(struct code_map *map, unsigned major_version, struct text *name,
-                            uint64_t address)
+/* The copy has its pages to itself. */
+bool code_map_is_write_barrier(struct code_map *map, uint64_t address)
+{
+    read_entry_points(map);
+    return map->write_barrier && address / SMALLEST_PAGE == map->write_barrier / SMALLEST_PAGE;
+}
+
+const char *code_map_stub_kind(const struct code_map *map, unsigned major_version, uint64_t address)
 {
     uint64_t range_map = 0;
-    read_entry_points(map);
-    /* The copy has its pages to itself. */
-    if (map->write_barrier && address / SMALLEST_PAGE == map->write_barrier / SMALLEST_PAGE) {
-        text_add(name, WRITE_BARRIER_FRAME);
-        return true;
-    }
     const char *kind = map->dac_table && peek_process(map->dac_table, &range_map, sizeof range_map)
                            ? stub_blocks_kind(peek_process, major_version, range_map, address)
                            : NULL;
-    if (!kind)
-        kind = machine_code_stub_kind(peek_process, HOST_ARCH, address);
-    if (kind)
-        text_format(name, "[stub: %s]", kind);
-    return kind != NULL;
+    return kind ? kind : machine_code_stub_kind(peek_process, HOST_ARCH, address);
 }

@@ -22,10 +22,13 @@ struct code_map {
 /* Finds the libraries that are not known yet, given any address in the runtime's. */
 void code_map_update(struct code_map *map, const void *in_runtime);
 
+/* Returns the kind of the stub at an address, or NULL if it is not known. */
+const char *code_map_stub_kind(const struct code_map *map, unsigned major_version,
+                               uint64_t address);
+
 /* The tables that these two read are complete only once managed code has run. */
 
 /* Returns the frame for the work of a function that managed code has called, or NULL. */
 const char *code_map_frame_of(struct code_map *map, uint64_t function);
-/* Adds the frame for a stub. Returns false if its kind is not known. */
-bool code_map_add_stub_name(struct code_map *map, unsigned major_version, struct text *name,
-                            uint64_t address);
+/* Says whether an address is in the runtime's copy of the write barrier. */
+bool code_map_is_write_barrier(struct code_map *map, uint64_t address);

@@ -4,6 +4,7 @@
 #include "agent/runtimes/clr/clr.h"
 #include "agent/runtimes/clr/names.h"
 #include "agent/runtimes/clr/work/marks.h"
+#include "agent/runtimes/clr/work/work_names.h"
 #include "base/clock.h"
 
 /* COR_PRF_SUSPEND_REASON. A background collection's second pause is a preparation. */
@@ -107,9 +108,15 @@ static bool add_stub_name(struct runtime *runtime, struct text *name, uint64_t a
 {
     struct clr *clr = clr_of(runtime);
     code_map_update(&clr->work.map, runtime->library);
-    /* The runtime has filled its tables by the time that it loads the application. */
-    return clr->has_application &&
-           code_map_add_stub_name(&clr->work.map, clr->major_version, name, address);
+    /* The runtime has filled its table of helpers by the time that it loads the application. */
+    if (clr->has_application && code_map_is_write_barrier(&clr->work.map, address)) {
+        text_add(name, WRITE_BARRIER_FRAME);
+        return true;
+    }
+    const char *kind = code_map_stub_kind(&clr->work.map, clr->major_version, address);
+    if (kind)
+        text_format(name, "[stub: %s]", kind);
+    return kind != NULL;
 }
 
 void work_init(struct clr *clr)
