@@ -11,7 +11,7 @@
  */
 #define WHILE_THREADS_CHANGE (50 * MILLISECOND)
 #define WHILE_STEADY (250 * MILLISECOND)
-#define WHILE_IDLE (500 * MILLISECOND)
+#define LONGEST_WAIT (500 * MILLISECOND)
 
 /* Less time than this may only be waiting for its threads' next samples. */
 enum { MISSING_PERIODS_TOLERATED = 4 };
@@ -122,7 +122,7 @@ static int64_t scan(struct cpu_sampler *cpu)
 {
     int64_t used = now(CLOCK_PROCESS_CPUTIME_ID) - now(CLOCK_THREAD_CPUTIME_ID);
     if (cpu->has_scanned && used - cpu->cpu_at_scan < CPU_BETWEEN_SCANS)
-        return WHILE_IDLE;
+        return LONGEST_WAIT;
     cpu->has_scanned = true;
     cpu->cpu_at_scan = used;
     keep_signal(cpu);
@@ -134,7 +134,7 @@ static int64_t scan(struct cpu_sampler *cpu)
     if (time < cpu->steady_from)
         return WHILE_THREADS_CHANGE;
     /* CoreCLR announces its own threads, so there a scan seldom finds one. */
-    return cpu->session->runtime->library ? WHILE_IDLE : WHILE_STEADY;
+    return cpu->session->runtime->library ? LONGEST_WAIT : WHILE_STEADY;
 }
 
 /* Other samplers wake the worker far more often than a scan is needed. A scan that is nearly due is

@@ -131,10 +131,15 @@ static enum unsampled_cause cause_for(const struct timed_thread *thread)
     return thread->blocks_signal ? UNSAMPLED_SIGNAL_BLOCKED : UNSAMPLED_NO_TIMER;
 }
 
+/* A thread that blocks SIGSEGV may have entered the runtime's handler before that masked our
+ * signal. fault_mask.h says why it must not get one there. */
 static bool blocks_signal(struct timers *timers, const struct timed_thread *thread)
 {
+    pid_t id = thread->identity.id;
     return timers->timer_signal &&
-           thread_signal_state(thread->identity.id, timers->timer_signal) == SIGNAL_BLOCKED;
+           (thread_signal_state(id, timers->timer_signal) == SIGNAL_BLOCKED ||
+            (timers->ledger->signal->fault_mask.masked &&
+             thread_signal_state(id, SIGSEGV) == SIGNAL_BLOCKED));
 }
 
 /* Returns whether the thread has run without a timer since the last call. */
