@@ -101,17 +101,17 @@ static bool profile(const struct process *process, const struct options *options
 
 static int run(const struct options *options)
 {
-    const char *pid = options->operands[0];
-    if (!pid == !options->socket) {
+    const char *operand = options->operands[0];
+    if (!operand == !options->socket) {
         complain("attach needs a PID, a name or --socket PATH, and only one of them");
         return EXIT_USAGE;
     }
     struct process process;
-    int error = !pid                   ? process_open(options->socket, &process)
-                : is_process_name(pid) ? process_find_named(pid, &process)
-                                       : process_find(options_process_id(pid), &process);
+    pid_t pid;
+    int error = process_find_given(options, &process, &pid);
     if (error && error != ECANCELED)
-        complain("cannot attach to %s: %s", pid ? pid : options->socket, process_error(error));
+        complain("cannot attach to %s: %s", operand ? operand : options->socket,
+                 process_error(error));
     bool succeeded = !error && profile(&process, options);
     process_free(&process);
     return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -1,11 +1,10 @@
 /* `jitunwind doctor`: finds out what it can about a process or a program, and then runs the checks
  * in doctor/ on it. */
 #include "cli/command.h"
-#include "cli/dotnet/search.h"
 
 #include "base/files.h"
 #include "cli/doctor/target.h"
-#include "cli/dotnet/process.h"
+#include "cli/dotnet/search.h"
 #include "cli/support/paths.h"
 #include "cli/support/terminal.h"
 
@@ -70,10 +69,8 @@ static bool describe_process(const struct options *options, struct target *targe
 {
     struct process process;
     const char *given = options->socket ? options->socket : options->operands[0];
-    pid_t pid = options->socket || is_process_name(given) ? 0 : options_process_id(given);
-    int error = options->socket ? process_open(given, &process)
-                : pid           ? process_find(pid, &process)
-                                : process_find_named(given, &process);
+    pid_t pid;
+    int error = process_find_given(options, &process, &pid);
     target->is_running = true;
     if (!error)
         error = process_environment(&process, &target->environment);

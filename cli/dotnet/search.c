@@ -74,7 +74,7 @@ void processes_visit(const glob_t *sockets, process_visitor *visit, void *argume
     intern_free(&seen);
 }
 
-bool is_process_name(const char *operand)
+static bool is_process_name(const char *operand)
 {
     return operand[strspn(operand, "0123456789")] != '\0';
 }
@@ -103,7 +103,7 @@ static void note_match(void *argument, const struct process *process)
                 process->pid ? (uint64_t)process->pid : process->own_pid);
 }
 
-int process_find_named(const char *name, struct process *process)
+static int find_named(const char *name, struct process *process)
 {
     struct search search = {.name = name};
     glob_t sockets = {0};
@@ -121,4 +121,16 @@ int process_find_named(const char *name, struct process *process)
     text_free(&search.socket);
     text_free(&search.matches);
     return error;
+}
+
+int process_find_given(const struct options *options, struct process *process, pid_t *pid)
+{
+    const char *operand = options->operands[0];
+    *pid = 0;
+    if (options->socket)
+        return process_open(options->socket, process);
+    if (is_process_name(operand))
+        return find_named(operand, process);
+    *pid = options_process_id(operand);
+    return process_find(*pid, process);
 }
