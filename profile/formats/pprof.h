@@ -2,7 +2,7 @@
  * request. */
 #pragma once
 
-#include "profile/queries/merge.h"
+#include "profile/model/profile.h"
 
 /* A sample's time is in two numeric labels: when it began, from the profile's start, and how long
  * it lasted, unless it is an instant. */

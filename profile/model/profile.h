@@ -13,6 +13,9 @@
 #include "profile/model/timeline.h"
 #include "profile/model/types.h"
 
+/* When each part of a merged profile was recorded. */
+struct recordings VECTOR(struct interval);
+
 /* Measures of a profile's quality. */
 struct profile_facts {
     uint64_t walks;

@@ -3,8 +3,6 @@
 
 #include "profile/model/profile.h"
 
-struct recordings VECTOR(struct interval);
-
 /* This struct points into itself, so it must not be moved. */
 struct merge {
     /* Samples keep their times, so it lasts from the earliest start to the latest end. If no sample
