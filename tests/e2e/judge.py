@@ -69,8 +69,11 @@ class PerfMap:
         return name if 0 <= address - start < size else ""
 
     def names(self, stack):
-        """From the root. Native frames have the names that dladdr gave the probe."""
-        return [symbol or self.name(pc - (i > 0)) or hex(pc)
+        """From the root. Native frames have the names that dladdr gave the probe.
+
+        A caller is named by the byte before its address, unless a signal interrupted it at its first instruction.
+        """
+        return [symbol or self.name(pc - (i > 0)) or self.name(pc) or hex(pc)
                 for i, (pc, symbol) in enumerate(stack)][::-1]
 
 
