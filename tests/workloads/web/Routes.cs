@@ -35,8 +35,11 @@ static class Routes
         new Thread(() => { lock (gate) { held.Set(); Thread.Sleep(30); } }).UnsafeStart();
         held.Wait();
         lock (gate) { }
-        while (ThreadCpu() - start < units * 20_000_000L)
-            Thread.SpinWait(1000);
+        // Each reading of the CPU clock lets the scheduler switch threads. On a busy machine, a thread that polls it loses its CPU just
+        // before the ticks on which timers fire, and its samples come late and in lumps.
+        for (long left; (left = start + units * 20_000_000L - ThreadCpu()) > 0;)
+            for (var watch = Stopwatch.StartNew(); watch.Elapsed.TotalNanoseconds < left;)
+                Thread.SpinWait(1000);
         Add($"cpu {route}", ThreadCpu() - start);
         Add($"bytes {route}", GC.GetAllocatedBytesForCurrentThread() - allocated);
         return Activity.Current == null ? "no activity" : "activity";
