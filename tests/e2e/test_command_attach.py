@@ -15,7 +15,7 @@ from commands import (SPIN, agent, binary, everywhere, in_namespaces, jitunwind,
 from harness.places import agent_settings, app, target
 from profiles import read, total, totals_command, under
 from support import (BUILD, HOST, ROOT, TIMEOUT, count, cpu_time, describe, is_incomplete, only_if_thorough,
-                     read_folded, run)
+                     only_in_a_thorough_run, read_folded, run)
 from test_call_tree import is_in_tree, is_right
 from test_profiles import compare
 
@@ -204,15 +204,18 @@ def test_during_every_storm(sockets, tmp_path):
     assert count(stacks, is_incomplete) < 0.02 * sum(stacks.values())
 
 
-@everywhere
-def test_while_assemblies_unload(sockets, tmp_path, arch):
+@pytest.mark.parametrize("arch, version", [(HOST, 10), (HOST, 8), *[("aarch64", 10)] * (HOST != "aarch64")])
+def test_while_assemblies_unload(sockets, tmp_path, arch, version):
     """The stalls lengthen the moment in which the runtime still lists the methods of a module that it has destroyed."""
     only_if_thorough(arch)
+    if version == 8:
+        only_in_a_thorough_run("the run on .NET 10 covers most of the same code")
     for storm in ["collectible+stalls", "instantiations+stalls"] * 3:
-        hostile = on(arch, app("hostile", arch, 10) / "hostile", storm, 10, TMPDIR=sockets, **loader_settings(arch))
+        hostile = on(arch, app("hostile", arch, version) / "hostile", storm, 10, TMPDIR=sockets,
+                     DOTNET_EnableWriteXorExecute=int(arch == HOST), **loader_settings(arch))
         with subprocess.Popen(hostile, stdout=subprocess.PIPE, text=True) as process:
             process.stdout.readline()
-            result = jitunwind("attach", process.pid, "-d", 1, "-o", "cpu.folded", arch=arch, TMPDIR=sockets, cwd=tmp_path)
+            result = jitunwind("attach", process.pid, "-d", 1, arch=arch, TMPDIR=sockets, cwd=tmp_path)
             process.terminate()
             assert process.wait(TIMEOUT) in (-signal.SIGTERM, 128 + signal.SIGTERM, 3), storm
         assert result.returncode == 0, result.stderr

@@ -22,9 +22,10 @@ struct module_check {
     bool has_failed;
 };
 
+/* COR_PRF_FUNCTION */
 struct compiled_function {
     clr_id function;
-    clr_id rejit;
+    clr_id unused;
 };
 
 static struct com_object *list_of(struct clr *clr, enum com_slots slot)
@@ -76,13 +77,11 @@ static void check_module(struct clr *clr, clr_id module, void *argument)
     check->has_failed |= !intern_find(check->loaded, &module, sizeof module);
 }
 
-static void add_if_loaded(struct clr *clr, const struct intern_table *loaded,
-                          struct compiled_function method)
+static bool is_loaded(struct clr *clr, const struct intern_table *loaded, clr_id function)
 {
     struct module_check check = {.loaded = loaded};
-    collectible_visit_modules(clr, method.function, check_module, &check);
-    if (!check.has_failed)
-        methods_add_versions(clr, method.function, method.rejit);
+    collectible_visit_modules(clr, function, check_module, &check);
+    return !check.has_failed;
 }
 
 void catch_up(struct clr *clr)
@@ -94,10 +93,13 @@ void catch_up(struct clr *clr)
     for (clr_id module; next(list, &module);)
         images_add(clr, module);
     clr->catch_up.has_listed_images = true;
-    list = list_of(clr, INFO_ENUM_JITED_FUNCTIONS2);
+    /* The call that also gives rejit ids reads each method's module, and so can crash by itself. */
+    list = list_of(clr, INFO_ENUM_JITED_FUNCTIONS);
     struct intern_table loaded = list_loaded_modules(clr);
-    for (struct compiled_function method; next(list, &method);)
-        add_if_loaded(clr, &loaded, method);
+    for (struct compiled_function method; next(list, &method);) {
+        if (is_loaded(clr, &loaded, method.function))
+            methods_add_versions(clr, method.function, 0);
+    }
     intern_free(&loaded);
     pthread_mutex_unlock(&clr->catch_up.list_lock);
 }
@@ -121,26 +123,31 @@ void catch_up_note_resumed(struct clr *clr)
         catch_up_wait(clr);
 }
 
+static void add_if_rewritten(struct clr *clr, clr_id function, uint64_t address)
+{
+    struct intern_table loaded = list_loaded_modules(clr);
+    clr_id rejit = 0;
+    if (is_loaded(clr, &loaded, function) && names_version_at(clr, address, &rejit) && rejit)
+        methods_add_versions(clr, function, rejit);
+    intern_free(&loaded);
+}
+
 void catch_up_at(struct clr *clr, uint64_t address)
 {
-    struct compiled_function method = {0};
     int32_t is_dynamic = false;
     if (!clr->catch_up.uses_samples)
         return;
     pthread_mutex_lock(&clr->catch_up.list_lock);
     pthread_mutex_lock(&clr->catch_up.dynamic_lock);
-    method.function = names_version_at(clr, address, &method.rejit);
-    bool is_found = method.function && method.function != clr->catch_up.going &&
+    clr_id function = names_method_at(clr, address);
+    bool is_found = function && function != clr->catch_up.going &&
                     COM_METHOD(clr->info, INFO_IS_FUNCTION_DYNAMIC, clr_id,
-                               int32_t *)(clr->info, method.function, &is_dynamic) == S_OK;
+                               int32_t *)(clr->info, function, &is_dynamic) == S_OK;
     if (is_found && is_dynamic)
-        methods_add_dynamic(clr, method.function);
+        methods_add_dynamic(clr, function);
     pthread_mutex_unlock(&clr->catch_up.dynamic_lock);
-    if (is_found && !is_dynamic && method.rejit) {
-        struct intern_table loaded = list_loaded_modules(clr);
-        add_if_loaded(clr, &loaded, method);
-        intern_free(&loaded);
-    }
+    if (is_found && !is_dynamic)
+        add_if_rewritten(clr, function, address);
     pthread_mutex_unlock(&clr->catch_up.list_lock);
 }
 

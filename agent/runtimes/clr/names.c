@@ -197,6 +197,5 @@ clr_id names_version_at(struct clr *clr, uint64_t address, clr_id *rejit)
 
 clr_id names_method_at(struct clr *clr, uint64_t address)
 {
-    clr_id rejit;
-    return names_version_at(clr, address, &rejit);
+    return names_version_at(clr, address, NULL);
 }

@@ -15,8 +15,9 @@ bool names_add_member(struct clr *clr, struct text *name, clr_id module, uint32_
 /* Adds the name of a DynamicMethod or an IL stub, and returns its module. */
 clr_id names_add_dynamic(struct clr *clr, struct text *name, clr_id function);
 void names_add_type_of(struct clr *clr, struct text *name, clr_id object);
-/* Returns the method whose ReadyToRun code holds an address. It is not signal-safe, because the
- * runtime takes a lock. */
+/* Returns the method whose code holds an address. It is not signal-safe, because the runtime takes
+ * a lock. */
 clr_id names_method_at(struct clr *clr, uint64_t address); /* 0 if there is none */
-/* The same, for any code. `rejit` is set to 0 unless another profiler has rewritten the method. */
+/* The same, and `rejit` is set to 0 unless another profiler has rewritten the method. The method's
+ * module must not have started to unload. */
 clr_id names_version_at(struct clr *clr, uint64_t address, clr_id *rejit);
