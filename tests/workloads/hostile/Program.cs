@@ -51,23 +51,24 @@ public static class Program
             Storms.All[names[i % names.Length]]();
             Interlocked.Increment(ref turns);
         }, () => Environment.TickCount64 / 1000.0))));
-        while (LeastMemory(threads[0], seconds / 20) is long kilobytes)
+        long start = Environment.TickCount64;
+        for (int part = 1; LeastMemory(threads[0], start + (long)(seconds * 1000 * part / 20)) is long kilobytes; part++)
             Console.WriteLine($"memory {kilobytes} after {turns} turns and {Storms.Assemblies} assemblies");
         threads.ForEach(thread => thread.Join());
         Console.WriteLine($"{turns} turns");
     }
 
     // The storms' stacks and buffers come and go by megabytes, and a leak raises the floor. Returns null once the thread has ended.
-    static long? LeastMemory(Thread thread, double seconds)
+    static long? LeastMemory(Thread thread, long until)
     {
-        int readings = Math.Max(1, (int)seconds);
         long least = long.MaxValue;
-        for (int i = 0; i < readings; i++)
+        do
         {
-            if (thread.Join(TimeSpan.FromSeconds(seconds / readings)))
+            if (thread.Join((int)Math.Clamp(until - Environment.TickCount64, 0, 1000)))
                 return null;
             least = Math.Min(least, host_anonymous_kilobytes());
         }
+        while (Environment.TickCount64 < until);
         return least;
     }
 
