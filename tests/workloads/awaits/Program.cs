@@ -83,9 +83,18 @@ static partial class Tree
             sum += item;
     }
 
-    static async Task Deep(int depth)
+    // The innermost method resumes only once all the others await it.
+    static Task LongChain()
     {
-        await (depth > 0 ? Deep(depth - 1) : Task.Delay(1));
+        var gate = new TaskCompletionSource(TaskCreationOptions.RunContinuationsAsynchronously);
+        var chain = Deep(200, gate.Task);
+        gate.SetResult();
+        return chain;
+    }
+
+    static async Task Deep(int depth, Task? gate)
+    {
+        await (depth > 0 ? Deep(depth - 1, gate) : gate ?? Task.Delay(1));
         for (int i = 0; i < 20 && depth == 0; i++)
             Spin();
     }
@@ -116,7 +125,7 @@ static partial class Tree
         var copy = context.LoadFromAssemblyPath(typeof(Tree).Assembly.Location).GetType("Awaits.Tree")!;
         var deep = copy.GetMethod(nameof(Deep), BindingFlags.NonPublic | BindingFlags.Static)!;
         for (int i = 0; i < calls; i++)
-            await (Task)deep.Invoke(null, new object[] { 2 })!;
+            await (Task)deep.Invoke(null, new object?[] { 2, null })!;
         context.Unload();
     }
 
@@ -144,7 +153,7 @@ static partial class Tree
     {
         Func<Task> turn = arguments[0] switch
         {
-            "deep" => () => Deep(200),
+            "deep" => LongChain,
             "throw" => Throw,
             "sleep" => Sleep,
             "plugin" => () => Plugin(8),
