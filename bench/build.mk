@@ -164,7 +164,7 @@ ifeq ($(LIBC),musl)
 accuracy-programs: $(filter-out $(GLIBC_UNWINDERS),$(UNWINDERS)) $(OUT)/apps/stepped/.ready
 else
 accuracy-programs: $(UNWINDERS) $(addprefix $(BENCH)/,differential corpus/libraries corpus/libgo.so) \
-    build/apps/stepped-$(ARCH)-10/.ready $(if $(CROSS),,build/apps/composite-$(ARCH)-8/.ready)
+    build/apps/stepped-$(ARCH)-10/.ready
 # The benchmark needs these too, but `make test` does not.
 more-runtimes: $(foreach name,stepped composite,$(patsubst %,build/apps/$(name)-$(ARCH)-%/.ready,8 10)) \
     $(if $(if $(CROSS),$(THOROUGH),native),build/apps/stepped-$(ARCH)-11/.ready)

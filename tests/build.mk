@@ -46,8 +46,8 @@ ifeq ($(LIBC),musl)
 workloads: $(patsubst %,$(OUT)/apps/%/.ready,calltree scenarios totals)
 else
 # Each .NET application takes seconds to build, so those for the long forms wait for THOROUGH=1.
-APPS := calltree-10 calltree-11 scenarios-8 scenarios-10 totals-10 web-10
-NATIVE_APPS := bundled-10 calltree-6 calltree-8 scenarios-6 totals-6 totals-8 totals-11
+APPS := calltree-10 scenarios-8 scenarios-10 totals-10 web-10
+NATIVE_APPS := bundled-10 calltree-6 calltree-8 calltree-11 scenarios-6 totals-6 totals-8 totals-11
 THOROUGH_APPS := calltree-9 hostile-8 totals-9 web-8
 # $(call apps,NAME-VERSION...)
 apps = $(foreach app,$(1),build/apps/$(subst -,-$(ARCH)-,$(app))/.ready)

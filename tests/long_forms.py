@@ -1,4 +1,4 @@
-"""The tests that `make test` leaves to `make test-all`, so that a cold run takes under 30 minutes on two cores.
+"""The tests that `make test` leaves to `make test-all`, so that a cold run takes under 35 minutes on two cores.
 
 Every subject keeps at least one form in `make test`. A pattern is a test's id without its directory, and `*` matches
 anything. A test that is always long can call support.only_in_a_thorough_run instead.
@@ -11,6 +11,8 @@ LONG_FORMS = {
         "test_agent.py::*[8-aarch64]",
         "test_agent.py::test_a_signal_ends_it_as_ever_*[1-10-aarch64]",
         "test_agent.py::test_a_signal_ends_it_as_ever_*[3-10-aarch64]",
+        "test_call_tree.py::test_other_runtimes[aarch64-11]",
+        "test_command_attach.py::test_three_times_in_a_row[aarch64]",
         "test_command_attach.py::test_from_a_sidecar_as_nobody[aarch64]",
         "test_command_attach.py::test_dynamic_methods_from_before_*[aarch64-10]",
         "test_command_attach.py::test_several_types_in_a_*[aarch64]",
@@ -43,8 +45,6 @@ LONG_FORMS = {
         "test_call_tree.py::test_stacks_are_right[x86_64-10-*]",
         "test_call_tree.py::test_analysis_alone[x86_64-*]",
         "test_call_tree.py::test_on_musl[x86_64-musl]",
-        "test_call_tree.py::test_other_runtimes[x86_64-11]",
-        "test_command_attach.py::test_three_times_in_a_row[x86_64]",
         "test_command_native.py::test_a_call_tree_is_right_and_named[c++-x86_64-*]",
         "test_dist.py::test_an_archive_profiles_as_nobody[x86_64-gnu]",
         "test_dist.py::test_the_agent_is_small_and_needs_only_libc[x86_64-gnu]",
@@ -108,6 +108,9 @@ LONG_FORMS = {
     ],
     "the static analyzer takes minutes, and test_lint[tidy] runs clang-tidy's other checks": [
         "test_project.py::test_lint[analyzer]",
+    ],
+    "its composite image takes a minute to build, and other runs step through ReadyToRun code": [
+        "test_stepped.py::test_managed_code[composite-*]",
     ],
     "it needs another archive, and test_build.py links the same object": [
         "test_dist.py::test_the_agent_can_be_linked_again_with_another_libelf",
