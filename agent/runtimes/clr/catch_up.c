@@ -1,6 +1,6 @@
 /* The runtime unloads an assembly in four steps: it takes the modules off its list, destroys them,
  * pauses to take their code off its list, and frees the methods and types. So it can give us a
- * method whose module is gone, and most calls about such a method crash. The lock holds up the
+ * method whose module is gone, and most calls about such a method crash. list_lock holds up the
  * second step and the fourth, and a method is used only if its modules are still listed. */
 #include "agent/runtimes/clr/catch_up.h"
 
@@ -60,7 +60,8 @@ static void adopt_threads(struct clr *clr)
     hijack_adopt(&clr->hijacks, threads.items, threads.count);
 }
 
-/* Call this after the runtime has given the methods, so that it has each module that was loaded. */
+/* Call this after getting the methods that are to be checked. A module that one of them needs is
+ * then missing from the result only if it is being unloaded. */
 static struct intern_table list_loaded_modules(struct clr *clr)
 {
     struct intern_table loaded = {0};
@@ -93,7 +94,7 @@ void catch_up(struct clr *clr)
     for (clr_id module; next(list, &module);)
         images_add(clr, module);
     clr->catch_up.has_listed_images = true;
-    /* The call that also gives rejit ids reads each method's module, and so can crash by itself. */
+    /* EnumJITedFunctions2 reads each method's module, and so would crash inside the runtime. */
     list = list_of(clr, INFO_ENUM_JITED_FUNCTIONS);
     struct intern_table loaded = list_loaded_modules(clr);
     for (struct compiled_function method; next(list, &method);) {

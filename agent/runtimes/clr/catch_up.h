@@ -13,9 +13,9 @@ struct catch_up {
      * waits for it. */
     pthread_mutex_t dynamic_lock;
     clr_id going; /* one thread unloads them, so only the last can be half gone */
-    /* The list has no dynamic methods, and none of the code that the main profiler has had compiled
-     * again, of which only that profiler hears. If this is set, such a method is registered when a
-     * sample is found in it. */
+    /* We may never be told of two kinds of code: dynamic methods from before an attach, and methods
+     * that another profiler has rewritten with ReJIT. If this is set, such a method is registered
+     * when a sample is found in it. */
     atomic_bool uses_samples;
     atomic_bool has_listed_images;
 };

@@ -181,7 +181,7 @@ const char *code_map_frame_of(struct code_map *map, uint64_t function)
     return id ? map->frames.entries[id - 1].key : NULL;
 }
 
-/* The copy has its pages to itself. */
+/* The runtime puts nothing else in the pages of its copy of the write barrier. */
 bool code_map_is_write_barrier(struct code_map *map, uint64_t address)
 {
     read_entry_points(map);
